@@ -1,0 +1,33 @@
+"""What did the user ask for? Wiring only."""
+
+import sys
+from importlib import metadata
+from typing import Annotated
+
+import typer
+
+from moorage.model.errors import UserError
+
+app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
+
+
+def _show_version(asked: bool) -> None:  # noqa: FBT001
+    if asked:
+        typer.echo(f"moorage {metadata.version('moorage')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    *,
+    version: Annotated[bool, typer.Option("--version", callback=_show_version, help="Print the version.")] = False,
+) -> None:
+    """A batch scheduler for Kubernetes that can take Apache YuniKorn's place."""
+
+
+def main() -> None:
+    try:
+        app(prog_name="moorage")
+    except UserError as error:
+        typer.echo(f"moorage: {error}", err=True)
+        sys.exit(2)

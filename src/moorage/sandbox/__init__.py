@@ -1,0 +1,1 @@
+"""How does a real control plane run on this machine?"""

@@ -1,0 +1,1 @@
+"""How does the scheduler run as a process?"""

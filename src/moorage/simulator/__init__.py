@@ -1,0 +1,1 @@
+"""What would happen on a cluster that exists only in memory?"""
