@@ -1,0 +1,106 @@
+"""Builders of Kubernetes objects as plain dicts, shared by the engine's tests, the cluster tests and the benchmarks.
+
+Extra keyword arguments go into the object's `spec` under their API names, as in `pod("a", nodeName="n1")`.
+"""
+
+HOSTNAME = "kubernetes.io/hostname"
+ZONE = "topology.kubernetes.io/zone"
+NO_PROVISIONER = "kubernetes.io/no-provisioner"
+
+
+def manifest(api_version, kind, name, *, namespace=None, labels=None, annotations=None, **fields):
+    metadata = {"name": name, "namespace": namespace, "labels": labels, "annotations": annotations}
+    return {
+        "apiVersion": api_version,
+        "kind": kind,
+        "metadata": {key: value for key, value in metadata.items() if value},
+        **fields,
+    }
+
+
+def namespace(name, *, labels=None, annotations=None):
+    return manifest("v1", "Namespace", name, labels=labels, annotations=annotations)
+
+
+def config_map(name, data, *, namespace="yunikorn"):
+    return manifest("v1", "ConfigMap", name, namespace=namespace, data=data)
+
+
+def container(name="main", requests=None, **fields):
+    requests = _quantities(requests or {})
+    # The API server wants a limit equal to the request for whatever cannot be overcommitted.
+    limits = {key: amount for key, amount in requests.items() if "/" in key or key.startswith("hugepages-")}
+    resources = {"requests": requests, **({"limits": limits} if limits else {})}
+    return {"name": name, "image": "busybox", "resources": resources, **fields}
+
+
+def pod(
+    name,
+    cpu=1,
+    memory="128Mi",
+    *,
+    app=None,
+    namespace="default",
+    labels=None,
+    annotations=None,
+    requests=None,
+    claims=(),
+    **spec,
+):
+    """A pod for this scheduler. `None` for `cpu` or `memory` leaves that request out."""
+    defaults = {
+        "schedulerName": "yunikorn",
+        "containers": [container(requests={"cpu": cpu, "memory": memory, **(requests or {})})],
+    }
+    if claims:
+        defaults["volumes"] = [
+            {"name": f"volume-{index}", "persistentVolumeClaim": {"claimName": claim_name}}
+            for index, claim_name in enumerate(claims)
+        ]
+    labels = {**({"applicationId": app} if app else {}), **(labels or {})}
+    return manifest(
+        "v1", "Pod", name, namespace=namespace, labels=labels, annotations=annotations, spec=defaults | spec
+    )
+
+
+def node(name, cpu=4, memory="64Gi", *, pods=110, resources=None, labels=None, **spec):
+    room = _quantities({"cpu": cpu, "memory": memory, "pods": pods, **(resources or {})})
+    status = {"capacity": room, "allocatable": dict(room), "conditions": [{"type": "Ready", "status": "True"}]}
+    return manifest("v1", "Node", name, labels={HOSTNAME: name, **(labels or {})}, spec=spec, status=status)
+
+
+def storage_class(name="local", *, provisioner=NO_PROVISIONER, mode="WaitForFirstConsumer", **fields):
+    return manifest(
+        "storage.k8s.io/v1", "StorageClass", name, provisioner=provisioner, volumeBindingMode=mode, **fields
+    )
+
+
+def claim(name, size="1Gi", *, storage_class="local", namespace="default", annotations=None, **spec):
+    defaults = {
+        "accessModes": ["ReadWriteOnce"],
+        "resources": {"requests": {"storage": size}},
+        "storageClassName": storage_class,
+    }
+    return manifest(
+        "v1", "PersistentVolumeClaim", name, namespace=namespace, annotations=annotations, spec=defaults | spec
+    )
+
+
+def volume(name, size="1Gi", *, storage_class="local", labels=None, **spec):
+    """A PersistentVolume. The caller gives its source, such as `csi={...}`."""
+    defaults = {"accessModes": ["ReadWriteOnce"], "capacity": {"storage": size}, "storageClassName": storage_class}
+    return manifest("v1", "PersistentVolume", name, labels=labels, spec=defaults | spec)
+
+
+def local_volume(name, node, size="1Gi", **options):
+    """A disk that only the node named `node` can reach."""
+    affinity = {"required": node_selector(HOSTNAME, node)}
+    return volume(name, size, local={"path": f"/mnt/{name}"}, nodeAffinity=affinity, **options)
+
+
+def node_selector(label, *values):
+    return {"nodeSelectorTerms": [{"matchExpressions": [{"key": label, "operator": "In", "values": list(values)}]}]}
+
+
+def _quantities(amounts):
+    return {resource: str(amount) for resource, amount in amounts.items() if amount is not None}
