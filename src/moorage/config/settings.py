@@ -1,0 +1,15 @@
+"""The settings in force."""
+
+from dataclasses import dataclass, field
+
+CONFIG_MAP_NAMES = ("yunikorn-defaults", "yunikorn-configs")  # The later one wins.
+
+
+@dataclass(frozen=True, slots=True)
+class Settings:
+    volume_bind_timeout_s: float = 600
+    gang_scheduling_disabled: bool = False
+    unique_application_ids: bool = False
+    qps: float | None = None  # None leaves the pace to the adaptive window.
+    burst: int | None = None
+    log_levels: dict[str, int] = field(default_factory=dict)  # By logger name, with "" for all; `logging`'s numbers.

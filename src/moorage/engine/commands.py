@@ -1,0 +1,67 @@
+"""What the engine asks of the world."""
+
+from typing import Literal
+
+from msgspec import Struct
+
+from moorage.model.kinds import Kind
+from moorage.model.meta import Object
+from moorage.model.pod import NotScheduled, Pod
+
+
+class _Command(Struct, frozen=True, gc=False):
+    pass
+
+
+class Bind(_Command, frozen=True):
+    """Give the pod its node, if it still has this UID and version."""
+
+    pod: Pod
+    node: str
+
+
+class Read(_Command, frozen=True):
+    """Fetch the present copy of whatever now has this object's name."""
+
+    kind: Kind
+    subject: Object
+
+
+class Patch(_Command, frozen=True):
+    """Apply a JSON merge patch, if the object still has this UID and version."""
+
+    kind: Kind
+    subject: Object
+    changes: dict[str, object]
+    subresource: str = ""
+
+
+class SetCondition(_Command, frozen=True):
+    """Set `PodScheduled=False`, if the pod still has this UID and version."""
+
+    pod: Pod
+    condition: NotScheduled
+    at_s: float
+    fence: bool = False  # A pod's room waits for this write, so it may not yield to bindings as others do.
+
+
+class Announce(_Command, frozen=True):
+    """Create a Kubernetes Event. It yields to every request, and is never answered."""
+
+    kind: Kind
+    subject: Object
+    type: Literal["Normal", "Warning"]
+    reason: str
+    note: str
+    at_s: float
+
+
+class Log(_Command, frozen=True):
+    level: Literal["debug", "info", "warning", "error"]
+    logger: str  # One of YuniKorn's names, so that its `log.<logger>.level` settings apply.
+    message: str
+    fields: dict[str, object]
+
+
+Request = Bind | Read | Patch | SetCondition  # Each is tried once and answered by exactly one `Replied`.
+Command = Request | Announce | Log

@@ -1,0 +1,46 @@
+"""What a pod demands of its node, apart from room."""
+
+from moorage.model.meta import Value, Wire
+from moorage.model.node import Taint
+from moorage.model.selectors import NodeSelector, Selector
+
+ANY_ADDRESS = "0.0.0.0"  # noqa: S104
+
+
+class Toleration(Wire, frozen=True):
+    key: str = ""
+    operator: str = ""
+    value: str = ""
+    effect: str = ""
+
+    def tolerates(self, taint: Taint) -> bool:
+        if self.effect not in ("", taint.effect) or self.key not in ("", taint.key):
+            return False
+        return self.operator == "Exists" or (self.operator in ("", "Equal") and self.value == taint.value)
+
+
+class HostPort(Value, frozen=True):
+    port: int
+    protocol: str
+    address: str
+
+    def clashes_with(self, other: "HostPort") -> bool:
+        same_address = self.address == other.address or ANY_ADDRESS in (self.address, other.address)
+        return same_address and (self.port, self.protocol) == (other.port, other.protocol)
+
+
+class NodeRules(Value, frozen=True):
+    """The demands that only a change to a node itself can meet."""
+
+    selector: Selector = ()
+    affinity: NodeSelector | None = None
+    tolerations: tuple[Toleration, ...] = ()
+
+    def tolerates(self, taint: Taint) -> bool:
+        return any(toleration.tolerates(taint) for toleration in self.tolerations)
+
+
+class Constraints(Value, frozen=True):
+    nodes: NodeRules = NodeRules()
+    host_ports: tuple[HostPort, ...] = ()
+    unsupported: tuple[str, ...] = ()  # Rules that the pod uses and Moorage cannot honour.

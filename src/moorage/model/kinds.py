@@ -1,0 +1,43 @@
+"""The kinds of API object that the scheduler follows."""
+
+from dataclasses import dataclass
+from typing import Protocol
+
+import msgspec
+
+from moorage.model.config_map import ConfigMapJson
+from moorage.model.meta import Object
+from moorage.model.node import NodeJson
+from moorage.model.pod_json import PodJson
+
+
+class _Json(Protocol):
+    def view(self) -> Object: ...
+
+
+@dataclass(frozen=True, slots=True, eq=False, repr=False)
+class Kind:
+    name: str
+    api_version: str
+    plural: str
+    json_type: type[_Json]
+    namespaced: bool = False
+    optional: bool = False  # If it is not served or not readable, only the pods that need it wait.
+
+    def decode(self, document: bytes | memoryview | msgspec.Raw) -> Object:
+        """Raises `ValueError` if the document is not an object of this kind."""
+        return msgspec.json.decode(document, type=self.json_type).view()
+
+    def convert(self, manifest: object) -> Object:
+        """Like `decode`, for a document that is already parsed."""
+        return self.decode(msgspec.json.encode(manifest))
+
+    def __repr__(self) -> str:
+        return self.name
+
+
+POD = Kind("Pod", "v1", "pods", PodJson, namespaced=True)
+NODE = Kind("Node", "v1", "nodes", NodeJson)
+CONFIG_MAP = Kind("ConfigMap", "v1", "configmaps", ConfigMapJson, namespaced=True)
+
+KINDS = {kind.name: kind for kind in (POD, NODE, CONFIG_MAP)}

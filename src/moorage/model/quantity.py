@@ -1,0 +1,46 @@
+"""Kubernetes quantities, in exact integer arithmetic."""
+
+import re
+from functools import lru_cache
+
+# Fixed-width columns and REST clients stop here, so every amount does.
+AMOUNT_MAX = 2**63 - 1
+LENGTH_MAX = 1000
+
+Quantity = str | int | float  # JSON and YAML may carry one as a bare number.
+
+_GRAMMAR = re.compile(
+    r"(?P<sign>[+-]?)(?P<whole>\d*)(?:\.(?P<fraction>\d*))?(?:[eE](?P<exponent>[+-]?\d+)|(?P<suffix>[KMGTPE]i|[numkMGTPE]))?",
+    re.ASCII,
+)
+_POWERS_OF_TEN = {"n": -9, "u": -6, "m": -3, "k": 3, "M": 6, "G": 9, "T": 12, "P": 15, "E": 18}
+_POWERS_OF_TWO = {"Ki": 10, "Mi": 20, "Gi": 30, "Ti": 40, "Pi": 50, "Ei": 60}
+
+
+class QuantityError(ValueError):
+    def __init__(self, text: str) -> None:
+        super().__init__(f"{text[:40]!r} is not a quantity such as 2, 500m, 1.5Gi or 1e3")
+
+
+@lru_cache(maxsize=8192)
+def thousandths(quantity: Quantity) -> int:
+    """The quantity times 1,000, rounded away from zero, which is the precision that the API server keeps."""
+    text = str(quantity).strip()
+    parts = _GRAMMAR.fullmatch(text) if 0 < len(text) <= LENGTH_MAX else None
+    if parts is None:
+        raise QuantityError(text)
+    fraction, suffix = parts["fraction"] or "", parts["suffix"] or ""
+    digits = int(parts["whole"] + fraction or "0") << _POWERS_OF_TWO.get(suffix, 0)
+    power = int(parts["exponent"] or 0) + _POWERS_OF_TEN.get(suffix, 0) + 3 - len(fraction)
+    # Beyond these bounds the result no longer changes, and 10**power could take minutes.
+    power = max(-2 * LENGTH_MAX, min(power, 30))
+    size = digits * 10**power if power >= 0 else -(-digits // 10**-power)
+    return int(min(size, AMOUNT_MAX * 1000)) * (-1 if parts["sign"] == "-" else 1)
+
+
+def whole_units(amount_thousandths: int) -> int:
+    return min(-(-amount_thousandths // 1000), AMOUNT_MAX)
+
+
+def units(quantity: Quantity) -> int:
+    return whole_units(thousandths(quantity))

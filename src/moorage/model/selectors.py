@@ -1,0 +1,76 @@
+"""Label selectors and node selectors."""
+
+import re
+from collections.abc import Mapping
+
+from moorage.model.meta import Labels, Wire
+
+_INTEGER = re.compile(r"[+-]?[0-9]{1,63}")
+
+
+class Requirement(Wire, frozen=True):
+    key: str
+    operator: str
+    values: tuple[str, ...] = ()
+
+    def admits(self, value: str | None) -> bool:
+        """Whether a label with this value, or without one, meets the requirement. A malformed one admits nothing."""
+        match self.operator:
+            case "In":
+                return value in self.values
+            case "NotIn":
+                return bool(self.values) and value not in self.values
+            case "Exists":
+                return not self.values and value is not None
+            case "DoesNotExist":
+                return not self.values and value is None
+            case "Gt" | "Lt" if len(self.values) == 1:
+                number, bound = _integer(value), _integer(self.values[0])
+                if number is None or bound is None:
+                    return False
+                return number > bound if self.operator == "Gt" else number < bound
+        return False
+
+    def __str__(self) -> str:
+        if self.operator == "In" and len(self.values) == 1:
+            return f"{self.key}={self.values[0]}"
+        return f"{self.key} {self.operator} {','.join(self.values)}".rstrip()
+
+
+Selector = tuple[Requirement, ...]  # All must hold, so the empty selector matches everything.
+
+
+def matches(selector: Selector, labels: Mapping[str, str]) -> bool:
+    return all(requirement.admits(labels.get(requirement.key)) for requirement in selector)
+
+
+def selector_for(labels: Labels) -> Selector:
+    return tuple(Requirement(key, "In", (value,)) for key, value in sorted(labels.items()))
+
+
+class LabelSelector(Wire, frozen=True):
+    match_labels: Labels = {}
+    match_expressions: Selector = ()
+
+    @property
+    def requirements(self) -> Selector:
+        return selector_for(self.match_labels) + self.match_expressions
+
+
+class NodeTerm(Wire, frozen=True):
+    """All its requirements must hold, and a term without any matches no node."""
+
+    match_expressions: Selector = ()
+    match_fields: Selector = ()
+
+
+class NodeSelector(Wire, frozen=True):
+    """One of its terms must hold."""
+
+    node_selector_terms: tuple[NodeTerm, ...] = ()
+
+
+def _integer(text: str | None) -> int | None:
+    if text is None or not _INTEGER.fullmatch(text):
+        return None
+    return number if -(2**63) <= (number := int(text)) < 2**63 else None
