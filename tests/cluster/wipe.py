@@ -1,0 +1,39 @@
+"""Takes a control plane back to how it started, far faster than starting another."""
+
+import base64
+
+import urllib3
+
+from tests.cluster.waiting import eventually
+
+_EVERY_KEY = {"key": "AA==", "range_end": "AA=="}  # A zero byte at both ends, in base64.
+_KINDS_CACHED = ("Pod", "Node", "PersistentVolume", "PersistentVolumeClaim", "StorageClass")
+
+
+class Wiper:
+    """Deletes in etcd whatever is newer than itself, where no finalizer or grace period can get in the way."""
+
+    def __init__(self, plane):
+        self._api = plane.api
+        self._etcd = urllib3.connection_from_url(plane.etcd_url)
+        self._first_revision = int(self._call("range", **_EVERY_KEY, count_only=True)["header"]["revision"]) + 1
+
+    def wipe(self):
+        while keys := self._new_keys():  # Again, in case a controller wrote meanwhile.
+            for key in keys:
+                self._call("deleterange", key=key)
+        # The next scheduler may list from the API server's caches, which hear of this a moment later.
+        eventually(lambda: not any(self._api.items(kind, resourceVersion="0") for kind in _KINDS_CACHED))
+
+    def _new_keys(self):
+        found = self._call("range", **_EVERY_KEY, keys_only=True, min_create_revision=self._first_revision)
+        return [entry["key"] for entry in found.get("kvs", ()) if not _is_the_servers(base64.b64decode(entry["key"]))]
+
+    def _call(self, method, **body):
+        return self._etcd.request("POST", f"/v3/kv/{method}", json=body).json()
+
+
+def _is_the_servers(key):
+    return not key.startswith(b"/registry/") or key.startswith(
+        (b"/registry/leases/kube-system/", b"/registry/configmaps/kube-system/", b"/registry/ipaddresses/")
+    )
