@@ -42,7 +42,9 @@ def pytest_collection_finish(session):
         obstacle()
 
 
+@pytest.hookimpl(wrapper=True, tryfirst=True)
 def pytest_terminal_summary(terminalreporter):
+    yield  # So that this comes last, where it is read.
     skipped = [report for report in terminalreporter.stats.get("skipped", ()) if SKIPPED in report.longrepr[2]]
     if skipped:
         terminalreporter.section("tests on a real API server did not run", yellow=True, bold=True)
