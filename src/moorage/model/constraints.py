@@ -39,6 +39,11 @@ class NodeRules(Value, frozen=True):
     def tolerates(self, taint: Taint) -> bool:
         return any(toleration.tolerates(taint) for toleration in self.tolerations)
 
+    @property
+    def term_count(self) -> int:
+        terms = self.affinity.node_selector_terms if self.affinity else ()
+        return len(self.selector) + sum(len(term.match_expressions) + len(term.match_fields) for term in terms)
+
 
 class Constraints(Value, frozen=True):
     nodes: NodeRules = NodeRules()

@@ -6,7 +6,10 @@ from moorage.model.constraints import ANY_ADDRESS, Constraints, HostPort, NodeRu
 from moorage.model.meta import Labels, Metadata, Wire, shared, shared_labels
 from moorage.model.pod import Annotations, NotScheduled, Pod
 from moorage.model.request import ContainerStatus, SizedSpec, effective_request
+from moorage.model.resources import Resources
 from moorage.model.selectors import NodeSelector, selector_for
+
+TERMS_MAX = 2000  # Each costs a scan of the nodes, and one pod may not hold up the others.
 
 _REQUIRED = "requiredDuringSchedulingIgnoredDuringExecution"
 _POD_GROUP_LABEL = "scheduling.x-k8s.io/pod-group"
@@ -88,14 +91,15 @@ class PodJson(Wire, frozen=True):
     def view(self) -> Pod:
         meta, spec, status = self.metadata, self.spec, self.status
         statuses = status.container_statuses + status.init_container_statuses
+        request = effective_request(spec, statuses, resize_infeasible=status.resize_infeasible)
         return Pod(
             *meta.identity,
             created_s=int(meta.creation_timestamp.timestamp()) if meta.creation_timestamp else 0,
             scheduler=shared(spec.scheduler_name),
-            request=shared(effective_request(spec, statuses, resize_infeasible=status.resize_infeasible)),
+            request=shared(request),
             labels=shared_labels(meta.labels),
             annotations=shared(meta.annotations),
-            constraints=shared(self._constraints()),
+            constraints=shared(self._constraints(request)),
             priority=spec.priority,
             node=shared(spec.node_name),
             gated=bool(spec.scheduling_gates),
@@ -104,10 +108,11 @@ class PodJson(Wire, frozen=True):
             condition=status.not_scheduled,
         )
 
-    def _constraints(self) -> Constraints:
+    def _constraints(self, request: Resources) -> Constraints:
         spec = self.spec
         nodes = NodeRules(selector_for(spec.node_selector), spec.affinity.node_affinity.required, spec.tolerations)
-        return Constraints(shared(nodes), self._host_ports(), self._unsupported())
+        ports = self._host_ports()
+        return Constraints(shared(nodes), ports, self._unsupported(nodes.term_count + len(ports) + len(request)))
 
     def _host_ports(self) -> tuple[HostPort, ...]:
         sidecars = (container for container in self.spec.init_containers if container.is_sidecar)
@@ -118,13 +123,15 @@ class PodJson(Wire, frozen=True):
             if port.host_port > 0
         )
 
-    def _unsupported(self) -> tuple[str, ...]:
+    def _unsupported(self, terms: int) -> tuple[str, ...]:
         meta, spec = self.metadata, self.spec
         uses = {
             "inter-pod affinity": spec.affinity.pod_affinity.required or spec.affinity.pod_anti_affinity.required,
             "topology spread": any(s.when_unsatisfiable == "DoNotSchedule" for s in spec.topology_spread_constraints),
             "volume claims": any(v.persistent_volume_claim or v.ephemeral for v in spec.volumes),
             "resource claims": spec.resource_claims,
+            "task groups": meta.annotations.task_groups or meta.annotations.task_group_name,
             "pod groups": spec.workload_ref or meta.annotations.volcano_group or _POD_GROUP_LABEL in meta.labels,
+            f"more than {TERMS_MAX:,} selector terms, ports and resources": terms > TERMS_MAX,
         }
         return tuple(rule for rule, used in uses.items() if used)

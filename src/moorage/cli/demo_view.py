@@ -1,0 +1,63 @@
+"""The demo, drawn in the terminal."""
+
+import time
+
+from rich.console import Console, Group
+from rich.live import Live
+from rich.table import Table
+from rich.text import Text
+
+from moorage.engine.engine import Engine
+from moorage.model.resources import CPU, PODS, format_amount
+from moorage.queues.tree import Queue
+from moorage.simulator.demo import GPU, Demo
+
+_BAR_WIDTH = 16
+_PLAIN_FRAME_S = 30  # In a pipe or a log, frames follow one another instead of moving.
+
+
+def show(demo: Demo, seconds: int, speed: int) -> None:
+    console = Console(highlight=False)
+    if not console.is_terminal:
+        for elapsed_s in range(_PLAIN_FRAME_S, seconds + 1, _PLAIN_FRAME_S):
+            demo.world.run(_PLAIN_FRAME_S)
+            console.print(_frame(demo.engine, elapsed_s), "")
+        return
+    with Live(console=console, refresh_per_second=10) as live:
+        for elapsed_s in range(1, seconds + 1):
+            demo.world.run(1)
+            live.update(_frame(demo.engine, elapsed_s))
+            time.sleep(1 / speed)
+
+
+def _frame(engine: Engine, elapsed_s: int) -> Group:
+    applications = engine.applications
+    heading = Text.assemble(
+        ("Moorage demo", "bold"),
+        f"  {elapsed_s // 60}:{elapsed_s % 60:02} on {len(engine.cluster.table.nodes)} simulated nodes,",
+        f" {len(applications.active)} applications active, {len(applications.completed)} completed",
+    )
+    table = Table("queue", "cpu", "gpu", "running", "waiting", box=None, header_style="dim", pad_edge=False)
+    queues = sorted(engine.tree.root.walk(), key=lambda queue: queue.path)
+    for queue in queues:
+        bars = (_bar(engine, queue, resource) for resource in (CPU, GPU))
+        waiting = Text(str(queue.pending[PODS]), "yellow" if queue.pending else "dim")
+        table.add_row(queue.path, *bars, str(queue.allocated[PODS]), waiting)
+    reasons = [reason for queue in queues if (reason := _why_waiting(engine, queue))]
+    return Group(heading, table, *reasons)
+
+
+def _bar(engine: Engine, queue: Queue, resource: str) -> Text:
+    used = queue.allocated[resource]
+    filled = round(_BAR_WIDTH * used / engine.cluster.table.capacity[resource])
+    colour = "cyan" if resource == CPU else "magenta"
+    amount = format_amount(resource, used)
+    return Text.assemble(("█" * filled, colour), ("·" * (_BAR_WIDTH - filled), "dim"), f" {amount:>3}")
+
+
+def _why_waiting(engine: Engine, queue: Queue) -> Text | None:
+    for application in queue.applications:
+        for uid in application.pods:
+            if refusal := engine.records[uid].refusal:
+                return Text.assemble((f"{application.id} waits: ", "yellow"), (refusal.message, "dim"))
+    return None

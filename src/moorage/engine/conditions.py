@@ -1,0 +1,76 @@
+"""Telling pods why they wait: the `PodScheduled` condition, and an Event beside it."""
+
+from collections.abc import Iterable
+from itertools import islice
+
+from moorage.engine.clock import Clock, back_off
+from moorage.engine.commands import SetCondition
+from moorage.engine.events import Outcome, Replied
+from moorage.engine.outbox import Outbox
+from moorage.engine.record import Record
+from moorage.model.pod import NotScheduled
+from moorage.model.refusal import Reason, Refusal
+
+MESSAGE_MAX = 1000
+RETRY_FIRST_S, RETRY_LONGEST_S = 1, 120
+
+
+class Conditions:
+    """A write costs the API server as much as three bindings. So it is formed at the last moment, from what is true
+    then, and only if the pod does not say so already.
+    """
+
+    def __init__(self, records: dict[str, Record], clock: Clock, outbox: Outbox) -> None:
+        self._records, self._clock, self._outbox = records, clock, outbox
+        self._due: dict[str, None] = {}
+        self._in_flight: set[str] = set()
+        self._failures: dict[str, int] = {}
+
+    def __bool__(self) -> bool:
+        return bool(self._due)
+
+    def tell(self, uids: Iterable[str], refusal: Refusal) -> None:
+        for uid in uids:
+            self._records[uid].refusal = refusal
+            self._due[uid] = None
+
+    def forget(self, uid: str) -> None:
+        self._due.pop(uid, None)
+        if self._failures.pop(uid, 0):
+            self._clock.cancel((Conditions, uid))
+
+    def write(self, most: int) -> None:
+        for uid in list(islice(self._due, most)):
+            del self._due[uid]
+            record = self._records[uid]
+            if uid not in self._in_flight and (condition := _missing_condition(record)):
+                self._in_flight.add(uid)
+                self._outbox.send(SetCondition(record.pod, condition, self._clock.now_s))
+
+    def replied(self, request: SetCondition, reply: Replied) -> None:
+        uid = request.pod.uid
+        self._in_flight.discard(uid)
+        record = self._records.get(uid)
+        if record is None or not record.is_pending:
+            return
+        if reply.outcome is Outcome.DONE:
+            self.forget(uid)
+            if request.condition.reason != Reason.ERROR:  # A failed attempt has had an Event of its own.
+                self._outbox.announce(record.pod, "Warning", "FailedScheduling", request.condition.message)
+            if record.refusal and condition_for(record.refusal) != request.condition:
+                self._due[uid] = None
+            return
+        failures = self._failures[uid] = self._failures.get(uid, 0) + 1
+        delay_s = max(reply.retry_after_s, back_off(failures, RETRY_FIRST_S, RETRY_LONGEST_S))
+        self._clock.after(delay_s, (Conditions, uid), lambda: self._due.setdefault(uid))
+
+
+def condition_for(refusal: Refusal) -> NotScheduled:
+    return NotScheduled(refusal.reason.value, refusal.message[:MESSAGE_MAX])
+
+
+def _missing_condition(record: Record) -> NotScheduled | None:
+    if not record.is_pending or record.refusal is None:
+        return None
+    condition = condition_for(record.refusal)
+    return None if condition == record.pod.condition else condition

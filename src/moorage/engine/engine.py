@@ -1,0 +1,145 @@
+"""The scheduler as a state machine. `handle` takes in what has happened, and `decide` says what to do about it."""
+
+import math
+from typing import NamedTuple, assert_never, cast
+
+from moorage.config.settings import Settings
+from moorage.engine.applications import Applications
+from moorage.engine.binding import Binder
+from moorage.engine.clock import Clock
+from moorage.engine.commands import Bind, Command, SetCondition
+from moorage.engine.conditions import Conditions
+from moorage.engine.configuration import Configuration
+from moorage.engine.events import Changed, Deleted, Event, Listed, Replied, Unavailable, WatchLost, WatchResumed
+from moorage.engine.intake import Intake
+from moorage.engine.ledger import Ledger
+from moorage.engine.mirror import Mirror
+from moorage.engine.outbox import Outbox
+from moorage.engine.placing import Placer
+from moorage.engine.record import Record
+from moorage.engine.sight import Sight
+from moorage.engine.waiting import Waiting
+from moorage.fit.cluster import Cluster
+from moorage.model.kinds import CONFIG_MAP, NODE, POD, Kind
+from moorage.model.node import Node
+from moorage.model.pod import Pod
+from moorage.queues.tree import QueueTree
+
+
+class Budget(NamedTuple):
+    """How much one `decide` may start. It keeps slices short, and the engine close behind the writers."""
+
+    placements: int = 100
+    conditions: int = 100
+
+
+class Engine:
+    def __init__(self, scheduler_names: frozenset[str] = frozenset({"yunikorn"})) -> None:
+        self.clock = clock = Clock()
+        self.cluster = cluster = Cluster()
+        self.tree = QueueTree()
+        self.sight = Sight()
+        self.records: dict[str, Record] = {}  # By UID.
+        self.configuration = Configuration(scheduler_names)
+
+        self._outbox = outbox = Outbox(clock)
+        self._conditions = conditions = Conditions(self.records, clock, outbox)
+        self.waiting = Waiting(cluster, self.tree, conditions.tell)
+        ledger = Ledger(self.records, cluster, self.waiting)
+        self.applications = Applications(self.tree, clock, outbox)
+        self.binder = Binder(ledger, cluster, conditions, clock, outbox)
+        self.placer = Placer(ledger, cluster, self.waiting, self.binder, clock, outbox)
+        self._intake = Intake(self.configuration, ledger, self.applications, self.binder, conditions)
+
+        self._mirrors = {NODE: Mirror(self._set_node), CONFIG_MAP: Mirror(lambda _key, _config_map: None)}
+        self._early_pods: dict[str, Pod] = {}
+        self._capacity_changed = False
+
+    @property
+    def settings(self) -> Settings:
+        return self.configuration.settings
+
+    @property
+    def ready(self) -> bool:
+        """Whether it sees the cluster. Until then it places nothing."""
+        return bool(self.sight)
+
+    def handle(self, event: Event, now_s: float) -> None:
+        self.clock.now_s = now_s
+        match event:
+            case Replied():
+                self._replied(event)
+            case Changed() | Deleted() | Listed() if event.kind is POD:
+                self._pods_seen(event)
+            case Changed(kind, subject):
+                self._mirrors[kind].changed(subject)
+            case Deleted(kind, subject):
+                self._mirrors[kind].deleted(subject.key)
+            case Listed(kind, subjects):
+                self._mirrors[kind].listed(subjects)
+            case Unavailable(kind):
+                self._mirrors[kind].listed([])
+            case WatchLost(kind):
+                self.sight.lost(kind)
+            case WatchResumed(kind):
+                self.sight.regained(kind)
+            case _:
+                assert_never(event)
+        if isinstance(event, Listed | Unavailable):
+            self._kind_listed(event.kind)
+        self.placer.plan_sweep()
+
+    def decide(self, now_s: float, budget: Budget) -> list[Command]:
+        self.clock.now_s = now_s
+        self.clock.run_due()
+        if self.ready:
+            self.binder.advance()
+            if self._capacity_changed:
+                self._capacity_changed = False
+                self.waiting.turns.reconsider_queues()
+            self.placer.place(budget.placements)
+            self._conditions.write(budget.conditions)
+        return self._outbox.take()
+
+    def next_decision_s(self, budget: Budget) -> float:
+        """When `decide` next has something to do, if no event comes first."""
+        has_work = self.ready and (
+            self.binder or (budget.placements and self.placer) or (budget.conditions and self._conditions)
+        )
+        return -math.inf if has_work or self._outbox else self.clock.next_deadline_s
+
+    def _set_node(self, name: str, node: Node | None) -> None:
+        self._capacity_changed |= self.cluster.set_node(name, node)
+
+    def _pods_seen(self, event: Changed | Deleted | Listed) -> None:
+        """Pods are held back until every first list is in, since the settings decide which application each joins."""
+        match event:
+            case Changed(_, Pod() as pod) if self.sight.unlisted:
+                self._early_pods[pod.uid] = pod
+            case Changed(_, Pod() as pod):
+                self._intake.changed(pod)
+            case Deleted(_, pod_gone):
+                self._early_pods.pop(pod_gone.uid, None)
+                self._intake.deleted(pod_gone.uid)
+            case Listed(_, pods) if self.sight.unlisted:
+                self._early_pods = {pod.uid: pod for pod in cast("list[Pod]", pods)}
+            case Listed(_, pods, started_s):
+                self._intake.listed(cast("list[Pod]", pods), started_s)
+
+    def _kind_listed(self, kind: Kind) -> None:
+        if self.sight.unlisted == {kind}:
+            self._intake.listed(self._early_pods.values(), self.clock.now_s)
+            self._early_pods = {}
+            self._outbox.info(
+                "core.scheduler", "recovered", pods=len(self.records), nodes=len(self.cluster.table.hosts)
+            )
+        self.sight.listed(kind)
+
+    def _replied(self, reply: Replied) -> None:
+        request = reply.request
+        pod = request.pod if isinstance(request, Bind | SetCondition) else cast("Pod", request.subject)
+        self._intake.replied(pod, reply, self.clock.now_s)
+        if isinstance(request, SetCondition) and not request.fence:
+            self._conditions.replied(request, reply)
+        else:
+            self.binder.replied(pod.uid, reply)

@@ -1,0 +1,53 @@
+"""The one place where a pod is charged to a node, an application and its queues, and where that is undone."""
+
+from moorage.engine.record import Phase, Record
+from moorage.engine.waiting import Waiting
+from moorage.fit.cluster import Cluster, same_footprint
+from moorage.model.pod import Pod
+
+
+class Ledger:
+    """What a record is charged follows from its phase, node and pod. So every change is the same two steps: take back
+    what the old state was charged, and charge the new one. Nothing can be given back twice, or forgotten.
+    """
+
+    def __init__(self, records: dict[str, Record], cluster: Cluster, waiting: Waiting) -> None:
+        self.records, self._cluster, self._waiting = records, cluster, waiting
+
+    def move(self, record: Record, phase: Phase, node: str = "", pod: Pod | None = None) -> None:
+        """Change a record's phase, its node, its copy of the pod, or all three at once."""
+        pod = pod or record.pod
+        if node == record.node and (node or phase is record.phase) and same_footprint(pod, record.pod):
+            record.phase, record.pod = phase, pod
+            return
+        self._take_back(record)
+        record.phase, record.node, record.pod = phase, node, pod
+        self._charge(record)
+        if record.application is not None:
+            self._waiting.turns.reconsider(record.application)
+
+    def _charge(self, record: Record) -> None:
+        pod, accounts = record.pod, record.application.accounts if record.application else ()
+        if record.node:
+            self._cluster.occupy(pod, record.node)
+            record.refusal = None
+            for account in accounts:
+                account.allocated.add(pod.request)
+        elif record.phase is not Phase.IDLE:
+            for account in accounts:
+                account.pending.add(pod.request)
+                account.priorities.add(pod.priority)
+            if record.phase is Phase.WAITING:
+                self._waiting.add(record)
+
+    def _take_back(self, record: Record) -> None:
+        pod, accounts = record.pod, record.application.accounts if record.application else ()
+        if record.node:
+            self._cluster.vacate(pod, record.node)
+            for account in accounts:
+                account.allocated.subtract(pod.request)
+        elif record.phase is not Phase.IDLE:
+            self._waiting.remove(record)
+            for account in accounts:
+                account.pending.subtract(pod.request)
+                account.priorities.remove(pod.priority)

@@ -1,0 +1,70 @@
+"""Waiting pods: in line while something could come of it, and asleep by shape otherwise."""
+
+from collections.abc import Callable, Iterable
+
+from moorage.engine.record import Record
+from moorage.fit.cluster import Cluster, Shape
+from moorage.fit.search import NoChoice
+from moorage.fit.sleepers import Sleepers
+from moorage.model.pod import Pod
+from moorage.model.refusal import Refusal
+from moorage.queues.tree import QueueTree
+from moorage.queues.turns import Batch, Bucket, Turns
+
+
+class Waiting:
+    def __init__(self, cluster: Cluster, tree: QueueTree, tell: Callable[[Iterable[str], Refusal], None]) -> None:
+        self.turns = Turns(tree.root, cluster.table.capacity)
+        self.buckets: dict[Shape, Bucket] = {}
+        self.sleepers = Sleepers(cluster)  # The shapes whose buckets are closed.
+        self._cluster, self._tell = cluster, tell
+
+    def add(self, record: Record) -> None:
+        assert record.application is not None
+        batch = record.batch = self.turns.join(record.application, self._cluster.shape_of(record.pod), record.pod)
+        if batch.asleep and batch.bucket is not None:
+            self._explain(batch, batch.bucket.refusal)
+
+    def remove(self, record: Record) -> None:
+        if (batch := record.batch) is None:
+            return
+        record.batch = None
+        self.turns.leave(batch, record.pod.uid)
+        if self.buckets and (bucket := self.buckets.get(batch.shape)) is not None and not bucket.by_leaf:
+            del self.buckets[batch.shape]
+            self.sleepers.discard(batch.shape)
+
+    def wake(self) -> None:
+        """Open the buckets that the cluster's changes could help."""
+        for shape in self.sleepers.wake():
+            self.open(shape)
+        self._cluster.changes.clear()
+
+    def open(self, shape: Shape) -> None:
+        self.sleepers.discard(shape)
+        self.turns.open(self.buckets[shape])
+
+    def sleep_if_refused(self, batch: Batch) -> bool:
+        """Put the batch to sleep if another of its shape was refused, and nothing has happened since."""
+        bucket = self.buckets.get(batch.shape) if self.buckets else None
+        if bucket is None or bucket.is_open:
+            return False
+        self.turns.sleep(batch, bucket)
+        self._explain(batch, bucket.refusal)
+        return True
+
+    def refuse(self, shape: Shape, example: Pod, verdict: NoChoice, *, recount: bool = False) -> None:
+        """Close the shape's bucket. Those in it hear of a new cause at once, and of new counts only on `recount`."""
+        bucket = self.buckets.setdefault(shape, Bucket(verdict.refusal))
+        is_news = recount or bucket.refusal.gist != verdict.refusal.gist
+        bucket.refusal, bucket.is_open = verdict.refusal, False
+        self.sleepers.add(shape, example, verdict.wakes_on)
+        for batch in bucket if is_news else ():
+            batch.refusal = None
+            self._explain(batch, verdict.refusal)
+
+    def _explain(self, batch: Batch, refusal: Refusal) -> None:
+        same_cause = batch.refusal is not None and batch.refusal.gist == refusal.gist
+        self._tell(batch.newcomers if same_cause else batch.pods, refusal)
+        batch.refusal = refusal
+        batch.newcomers.clear()

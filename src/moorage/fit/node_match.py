@@ -1,0 +1,45 @@
+"""Which nodes a selector picks."""
+
+import numpy as np
+
+from moorage.fit.table import Coded, Mask, NodeTable
+from moorage.model.selectors import NodeSelector, NodeTerm, Requirement, Selector
+
+
+def with_labels(table: NodeTable, selector: Selector) -> Mask:
+    mask = table.everywhere()
+    for requirement in selector:
+        mask &= _meeting(requirement, table.label(requirement.key))
+    return mask
+
+
+def selected_by(table: NodeTable, selector: NodeSelector) -> Mask:
+    mask = ~table.everywhere()
+    for term in selector.node_selector_terms:
+        if term.match_expressions or term.match_fields:
+            mask |= _matching_term(table, term)
+    return mask
+
+
+def _matching_term(table: NodeTable, term: NodeTerm) -> Mask:
+    mask = with_labels(table, term.match_expressions)
+    for requirement in term.match_fields:
+        names: Coded[str | None] = table.coded("names", lambda node: node.name)
+        mask &= _meeting(requirement, names) & _is_valid_field(requirement)
+    return mask
+
+
+def _is_valid_field(requirement: Requirement) -> bool:
+    return (
+        requirement.key == "metadata.name" and requirement.operator in ("In", "NotIn") and len(requirement.values) == 1
+    )
+
+
+def _meeting(requirement: Requirement, values: Coded[str | None]) -> Mask:
+    # A list says the same of every value that it leaves out, which spares a walk over thousands of host names.
+    is_list = requirement.operator in ("In", "NotIn")
+    verdicts = np.full(len(values.codes), requirement.admits(None))
+    for value in requirement.values if is_list else values.codes:
+        if value in values.codes:
+            verdicts[values.codes[value]] = requirement.admits(value)
+    return verdicts[values.column]

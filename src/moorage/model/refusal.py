@@ -1,0 +1,36 @@
+"""Why a pod waits. Conditions, Events and the REST API all render this one value."""
+
+from enum import StrEnum
+
+from moorage.model.meta import Value
+
+
+class Reason(StrEnum):
+    """The reason of the `PodScheduled=False` condition."""
+
+    UNSCHEDULABLE = "Unschedulable"  # Autoscalers buy nodes for exactly this word.
+    SKIPPED = "SchedulingSkipped"  # More nodes would not help.
+    ERROR = "SchedulerError"
+
+
+class Obstacle(Value, frozen=True):
+    """A rule, and how many nodes it removed from those that earlier rules had left."""
+
+    rule: str
+    nodes: int
+
+
+class Refusal(Value, frozen=True):
+    reason: Reason
+    summary: str
+    obstacles: tuple[Obstacle, ...] = ()
+
+    @property
+    def message(self) -> str:
+        removed = ", ".join(f"{obstacle.nodes} {obstacle.rule}" for obstacle in self.obstacles)
+        return f"{self.summary}: {removed}." if removed else f"{self.summary}."
+
+    @property
+    def gist(self) -> tuple[str, ...]:
+        """The refusal without its counts, which change too often to be worth a write each time."""
+        return (self.reason, *([obstacle.rule for obstacle in self.obstacles] or [self.summary]))

@@ -1,0 +1,206 @@
+"""Whose turn it is, kept up as pods come and go so that no decision sorts anything.
+
+    root ─▶ queues ─▶ applications ─▶ batches ─▶ pods
+
+Each arrow is a `Line` that holds only what has a pod awake below it. A batch that cannot be served leaves the lines
+for a bucket, where it costs nothing until the bucket opens.
+"""
+
+from collections.abc import Hashable, Iterator
+from dataclasses import dataclass, field
+from typing import TypeVar
+
+from moorage.model.pod import Pod
+from moorage.model.refusal import Refusal
+from moorage.model.resources import Tally
+from moorage.queues.line import Line, Rank
+from moorage.queues.policies import application_rank, pod_rank, queue_rank
+from moorage.queues.tree import Application, Queue
+
+_Member = TypeVar("_Member", bound=Hashable)
+
+
+@dataclass(slots=True, eq=False, repr=False)
+class Batch:
+    """The waiting pods of one application that have one shape."""
+
+    application: Application
+    shape: Hashable
+    pods: Line[str] = field(default_factory=Line)  # UIDs.
+    bucket: "Bucket | None" = None  # Where it sleeps; or if it is awake, the bucket whose baton it carries.
+    asleep: bool = False
+    refusal: Refusal | None = None  # Why it last fell asleep.
+    newcomers: dict[str, None] = field(default_factory=dict)  # Pods that have joined since then.
+
+
+@dataclass(slots=True, eq=False, repr=False)
+class Bucket:
+    """Batches that one obstacle has stopped.
+
+    When one pod ends on a full cluster, waking every batch would be a waste. So an open bucket lets out only the first
+    batch of each leaf, which passes the baton to the next once it has had its turn.
+    """
+
+    refusal: Refusal
+    is_open: bool = False
+    by_leaf: dict[Queue, Line[Batch]] = field(default_factory=dict)
+
+    def __iter__(self) -> Iterator[Batch]:
+        for line in self.by_leaf.values():
+            yield from line
+
+
+@dataclass(slots=True)
+class _Backlog:
+    """One application's batches."""
+
+    rank: Rank = ()
+    by_shape: dict[Hashable, Batch] = field(default_factory=dict)
+    awake: Line[Batch] = field(default_factory=Line)
+    with_bucket: dict[Batch, None] = field(default_factory=dict)
+
+
+class Turns:
+    def __init__(self, root: Queue, capacity: Tally) -> None:
+        self._root, self._capacity = root, capacity
+        self._queues: dict[Queue, Line[Queue]] = {}
+        self._applications: dict[Queue, Line[Application]] = {}
+        self._backlogs: dict[Application, _Backlog] = {}
+        self._unranked: dict[Application, None] = {}
+
+    def next(self) -> Batch | None:
+        """The batch whose first pod is due."""
+        self._settle()
+        queue = self._root
+        while (children := self._queues.get(queue)) is not None:
+            queue = children.first
+        applications = self._applications.get(queue)
+        return None if applications is None else self._backlogs[applications.first].awake.first
+
+    def batches(self) -> Iterator[Batch]:
+        for backlog in self._backlogs.values():
+            yield from backlog.by_shape.values()
+
+    def join(self, application: Application, shape: Hashable, pod: Pod) -> Batch:
+        backlog = self._backlogs.get(application)
+        if backlog is None:
+            backlog = self._backlogs[application] = _Backlog(application_rank(application))
+        batch = backlog.by_shape.get(shape)
+        if batch is None:
+            batch = backlog.by_shape[shape] = Batch(application, shape)
+        batch.pods.put(pod.uid, pod_rank(pod))
+        if batch.refusal is not None:
+            batch.newcomers[pod.uid] = None
+        self._line_up(batch, backlog)
+        self._unranked[application] = None
+        return batch
+
+    def leave(self, batch: Batch, uid: str) -> None:
+        backlog = self._backlogs[batch.application]
+        batch.pods.discard(uid)
+        batch.newcomers.pop(uid, None)
+        if batch.bucket is not None and not (batch.asleep and batch.pods):
+            self._leave_bucket(batch)
+        if batch.pods:
+            self._line_up(batch, backlog)
+        else:
+            backlog.awake.discard(batch)
+            del backlog.by_shape[batch.shape]
+        self._unranked[batch.application] = None
+
+    def sleep(self, batch: Batch, bucket: Bucket) -> None:
+        bucket.is_open = False
+        self._leave_bucket(batch)
+        backlog = self._backlogs[batch.application]
+        backlog.awake.discard(batch)
+        batch.bucket, batch.asleep, backlog.with_bucket[batch] = bucket, True, None
+        self._line_up(batch, backlog)
+        self._unranked[batch.application] = None
+
+    def open(self, bucket: Bucket) -> None:
+        bucket.is_open = True
+        for line in list(bucket.by_leaf.values()):
+            self._wake(line.first, bucket)
+
+    def reconsider(self, application: Application) -> None:
+        """The application's totals have changed, and with them its queues'."""
+        self._unranked[application] = None
+
+    def reconsider_queues(self) -> None:
+        """Shares are fractions of the cluster, so they all change when it does."""
+        for line in self._queues.values():
+            for queue in list(line):
+                line.put(queue, queue_rank(queue, self._capacity))
+
+    def _line_up(self, batch: Batch, backlog: _Backlog) -> None:
+        if batch.bucket is None or not batch.asleep:
+            backlog.awake.put(batch, batch.pods.first_rank)
+            return
+        line = _line(batch.bucket.by_leaf, batch.application.queue)
+        line.put(batch, backlog.rank + batch.pods.first_rank)
+        if batch.bucket.is_open and line.first is batch:  # It may have overtaken the one with the baton.
+            self._wake(batch, batch.bucket)
+
+    def _wake(self, batch: Batch, bucket: Bucket) -> None:
+        _discard(bucket.by_leaf, batch.application.queue, batch)
+        batch.asleep = False
+        self._line_up(batch, self._backlogs[batch.application])
+        self._unranked[batch.application] = None
+
+    def _leave_bucket(self, batch: Batch) -> None:
+        bucket, leaf = batch.bucket, batch.application.queue
+        if bucket is None:
+            return
+        if batch.asleep:
+            _discard(bucket.by_leaf, leaf, batch)
+        elif bucket.is_open and leaf in bucket.by_leaf:
+            self._wake(bucket.by_leaf[leaf].first, bucket)
+        batch.bucket, batch.asleep = None, False
+        del self._backlogs[batch.application].with_bucket[batch]
+
+    def _settle(self) -> None:
+        while self._unranked:
+            application, _ = self._unranked.popitem()
+            self._rank_application(application)
+            self._rank_queues(application.queue)
+
+    def _rank_application(self, application: Application) -> None:
+        backlog, leaf = self._backlogs.get(application), application.queue
+        if backlog is None:
+            return
+        rank = application_rank(application)
+        if moved := rank != backlog.rank:
+            backlog.rank = rank
+            for batch in list(backlog.with_bucket):
+                if batch.asleep:
+                    self._line_up(batch, backlog)
+                else:
+                    self._leave_bucket(batch)
+        if not backlog.awake:
+            _discard(self._applications, leaf, application)
+            if not backlog.by_shape:
+                del self._backlogs[application]
+        elif moved or application not in self._applications.get(leaf, ()):
+            _line(self._applications, leaf).put(application, rank)
+
+    def _rank_queues(self, queue: Queue) -> None:
+        while (parent := queue.parent) is not None:
+            if queue in self._applications or queue in self._queues:
+                _line(self._queues, parent).put(queue, queue_rank(queue, self._capacity))
+            else:
+                _discard(self._queues, parent, queue)
+            queue = parent
+
+
+def _line(lines: dict[Queue, Line[_Member]], queue: Queue) -> Line[_Member]:
+    if (line := lines.get(queue)) is None:
+        line = lines[queue] = Line()
+    return line
+
+
+def _discard(lines: dict[Queue, Line[_Member]], queue: Queue, member: _Member) -> None:
+    """Take a member out of a queue's line, and drop the line if that empties it."""
+    if (line := lines.get(queue)) is not None:
+        line.discard(member)
+        if not line:
+            del lines[queue]

@@ -1,0 +1,39 @@
+"""JSON answers in YuniKorn's manner."""
+
+from collections.abc import Callable
+
+import msgspec
+from aiohttp import web
+from aiohttp.typedefs import Handler
+
+from moorage.engine.engine import Engine
+
+ENGINE = web.AppKey("engine", Engine)
+Clock = Callable[[], float]
+
+_HEADERS = {
+    "Content-Type": "application/json; charset=UTF-8",
+    "Access-Control-Allow-Origin": "*",
+    "Access-Control-Allow-Methods": "GET, OPTIONS",
+    "Access-Control-Allow-Headers": "X-Requested-With,Content-Type,Accept,Origin",
+}
+
+
+class RequestError(Exception):
+    def __init__(self, status: int, message: str) -> None:
+        super().__init__(message)
+        self.status, self.message = status, message
+
+
+def answer(body: object, status: int = 200) -> web.Response:
+    return web.Response(body=msgspec.json.encode(body) + b"\n", status=status, headers=_HEADERS)
+
+
+@web.middleware
+async def errors_as_json(request: web.Request, handler: Handler) -> web.StreamResponse:
+    try:
+        return await handler(request)
+    except RequestError as error:
+        return answer(
+            {"status_code": error.status, "message": error.message, "description": error.message}, error.status
+        )
