@@ -1,6 +1,7 @@
 """The rig itself: a test on it proves nothing unless its faults are real and its audit can fail."""
 
 import json
+import signal
 import subprocess
 from http.client import HTTPSConnection
 
@@ -211,3 +212,23 @@ def test_another_user_may_do_only_what_was_granted(cluster, identity, direct):
 
     assert get("pods").returncode == 0
     assert 'reader" cannot list resource "nodes"' in get("nodes").stderr
+
+
+def test_the_scheduler_can_be_started_read_restarted_and_stopped(cluster):
+    cluster.create(node("n1"), pod("before", app="job"))
+    first = cluster.start_scheduler(user=identities.service_account(cluster.plane, "scheduler"))
+    assert cluster.wait_bound("before") == "n1"
+    eventually(lambda: cluster.events("before", "Scheduled"))
+
+    cluster.restart_scheduler(user=identities.client_certificate(cluster.plane, "successor"))
+    cluster.create(pod("after", app="job"))
+
+    assert cluster.wait_bound("after") == "n1"
+    assert cluster.scheduled_condition("after")["status"] == "True"
+    assert not first.process.running
+    assert cluster.proxy.count(BINDING, name="after") >= 1
+    assert list(cluster.applications()) == ["job"]
+    assert cluster.queue("root.default")["allocatedResource"]["vcore"] == 2000
+    cluster.audit()
+    assert cluster.stop_scheduler(signal.SIGTERM) == 0
+    assert "Traceback" not in cluster.log()
