@@ -7,10 +7,12 @@ from typing import Annotated
 import typer
 
 from moorage.cli.demo import demo
+from moorage.cli.run import run
 from moorage.cli.sandbox import sandbox
 from moorage.model.errors import UserError
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
+app.command()(run)
 app.command()(sandbox)
 app.command()(demo)
 

@@ -1,0 +1,49 @@
+"""`moorage run`."""
+
+import os
+import signal
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from moorage.model.errors import UserError
+
+
+def run(
+    kubeconfig: Annotated[
+        Path | None,
+        typer.Option(
+            metavar="FILE",
+            readable=False,
+            help="The cluster to schedule. By default $KUBECONFIG, then ~/.kube/config, then the pod's own account.",
+        ),
+    ] = None,
+    listen: Annotated[
+        str, typer.Option(metavar="HOST:PORT", help="Where to serve the health checks and the REST API.")
+    ] = "127.0.0.1:9080",
+    namespace: Annotated[
+        str | None,
+        typer.Option(
+            metavar="NAME",
+            help="Where the scheduler's ConfigMaps are. By default $NAMESPACE, then the pod's own, then yunikorn.",
+        ),
+    ] = None,
+    scheduler_name: Annotated[
+        list[str] | None,
+        typer.Option(metavar="NAME", help="Take the pods with this schedulerName. Repeatable; by default yunikorn."),
+    ] = None,
+) -> None:
+    """Schedule a cluster's pods, until SIGTERM or Ctrl-C."""
+    for number in (signal.SIGTERM, signal.SIGINT):  # Until the service takes these over, there is nothing to finish.
+        signal.signal(number, lambda *_: os._exit(0))
+
+    from moorage.kube.discovery import find_credentials, find_namespace
+    from moorage.service.listener import Address
+    from moorage.service.scheduler import Options, run_scheduler
+
+    names = frozenset(scheduler_name or ["yunikorn"])
+    if "" in names:
+        raise UserError("--scheduler-name is empty; give the schedulerName that your pods use")
+    address = Address.parse(listen)
+    raise typer.Exit(run_scheduler(Options(find_credentials(kubeconfig), address, find_namespace(namespace), names)))

@@ -1,0 +1,83 @@
+"""A queue of writes of one urgency, and the slots in which they run.
+
+A write that meets trouble reports it at once, but its slot rests before it is used again. If the trouble is general,
+every slot comes to rest and the server is left in peace. If it is one pod's, the other slots carry on.
+"""
+
+import asyncio
+import time
+from collections import deque
+from collections.abc import Awaitable, Callable, Sequence
+
+from moorage.kube.errors import ApiError
+from moorage.kube.window import Window
+
+Write = Callable[[], Awaitable[ApiError | None]]  # Makes one attempt, and returns what went wrong.
+
+STUCK_MAX = 128  # So many stuck writes can be excused from the window.
+_TRICKLE = 1  # The slots left to a lane while a more urgent one is full, so that it never stops altogether.
+
+
+class Lane:
+    def __init__(self, wake: Callable[[], None], stuck_after_s: float, yields_to: Sequence["Lane"] = ()) -> None:
+        self.waiting: deque[Write] = deque()
+        self.window = Window()
+        self._wake = wake
+        self._stuck_after_s = stuck_after_s
+        self._yields_to = yields_to
+        self._in_flight = 0
+        self._stuck: set[Write] = set()  # Among those in flight.
+        self._resting = 0
+
+    @property
+    def idle(self) -> bool:
+        return not self.waiting and not self._in_flight
+
+    @property
+    def room(self) -> int:
+        """How many more writes may start now."""
+        slots = self.window.size
+        for lane in self._yields_to:
+            slots = 0 if lane.full else slots - lane.slots_used
+        return max(slots, _TRICKLE) - self.slots_used
+
+    @property
+    def slots_used(self) -> int:
+        return self._in_flight - min(len(self._stuck), STUCK_MAX) + self._resting
+
+    @property
+    def full(self) -> bool:
+        return self.slots_used >= self.window.size
+
+    def add(self, write: Write) -> None:
+        self.waiting.append(write)
+        self._wake()
+
+    def start_next(self, tasks: asyncio.TaskGroup) -> None:
+        self._in_flight += 1
+        tasks.create_task(self._attempt(self.waiting.popleft()))
+
+    async def _attempt(self, write: Write) -> None:
+        loop, sent_s = asyncio.get_running_loop(), time.monotonic()
+        filled_window = self.full
+        overdue = loop.call_later(self._stuck_after_s, self._excuse, write)
+        try:
+            error = await write()
+        finally:
+            overdue.cancel()
+        if error is not None and error.transient:
+            self._resting += 1
+            loop.call_later(self.window.failed(error, sent_s, time.monotonic()), self._end_rest)
+        else:
+            self.window.answered(full=filled_window)
+        self._in_flight -= 1
+        self._stuck.discard(write)
+        self._wake()
+
+    def _excuse(self, write: Write) -> None:
+        self._stuck.add(write)
+        self._wake()
+
+    def _end_rest(self) -> None:
+        self._resting -= 1
+        self._wake()

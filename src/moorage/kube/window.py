@@ -1,0 +1,43 @@
+"""How many requests of one sort the API server will bear at a time."""
+
+import math
+from http import HTTPStatus
+
+from moorage.kube.errors import ApiError
+from moorage.kube.waiting import backoff_s
+
+WINDOW_FIRST = 32
+WINDOW_MIN = 4  # Above one, so that a single pod which is throttled again and again cannot fill it.
+WINDOW_MAX = 128
+_THROTTLED_REST_S = 1  # If a 429 does not say.
+
+
+class Window:
+    """Grows by one for each full window that is answered, and halves when the server throttles.
+
+    Requests that were in flight together meet the same trouble, so it is counted once for each round trip.
+    """
+
+    def __init__(self) -> None:
+        self._size = float(WINDOW_FIRST)
+        self._failures = 0
+        self._halved_s = self._failed_s = -math.inf
+
+    @property
+    def size(self) -> int:
+        return int(self._size)
+
+    def answered(self, *, full: bool) -> None:
+        self._failures = 0
+        if full:  # A window that is not used up proves nothing about a larger one.
+            self._size = min(self._size + 1 / self._size, WINDOW_MAX)
+
+    def failed(self, error: ApiError, sent_s: float, now_s: float) -> float:
+        """Take in a transient failure, and return how long the request's slot must rest."""
+        if error.status == HTTPStatus.TOO_MANY_REQUESTS:
+            if sent_s >= self._halved_s:
+                self._size, self._halved_s = max(self._size / 2, WINDOW_MIN), now_s
+            return error.retry_after_s or _THROTTLED_REST_S
+        if sent_s >= self._failed_s or not self._failures:
+            self._failures, self._failed_s = self._failures + 1, now_s
+        return max(error.retry_after_s, backoff_s(self._failures))

@@ -1,0 +1,114 @@
+"""Carrying out the engine's commands, the most urgent first.
+
+There are three lanes: whatever a pod's placement waits for, then conditions, then Events. Each has its own window, so
+that the failures of one never take a slot from another, and each yields to those before it.
+"""
+
+import asyncio
+import math
+import time
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+from typing import NoReturn
+
+from moorage.engine.commands import Announce, Bind, Request, SetCondition
+from moorage.engine.events import Outcome, Replied
+from moorage.kube.calls import call_for
+from moorage.kube.client import ApiClient
+from moorage.kube.errors import ApiError
+from moorage.kube.lane import Lane
+from moorage.kube.rate import RateLimit
+from moorage.kube.recorder import Recorder
+from moorage.kube.waiting import Wakeup
+from moorage.model.kinds import POD
+from moorage.model.meta import Object
+
+
+@dataclass(frozen=True, slots=True)
+class Limits:
+    deadline_s: float = 15
+    stuck_after_s: float = 2  # A write that takes longer stops counting against its window.
+    event_backlog: int = 50_000
+    event_repeat_s: float = 30  # From its third time on, an Event's count is written at most this often.
+
+
+class Writer:
+    def __init__(
+        self, client: ApiClient, limits: Limits, *, deliver: Callable[[Replied], None], on_room: Callable[[], None]
+    ) -> None:
+        """`on_room` is called whenever the writer may have more room than before, or may have fallen idle."""
+        self.rate = RateLimit()
+        self._send = partial(client.send, deadline_s=limits.deadline_s)
+        self._deliver = deliver
+        self._on_room = on_room
+        self._work = Wakeup()
+        lane = partial(Lane, self._work.set, limits.stuck_after_s)
+        self._urgent = lane()
+        self._conditions = lane(yields_to=[self._urgent])
+        self._events = lane(yields_to=[self._urgent, self._conditions])
+        self._lanes = (self._urgent, self._conditions, self._events)
+        self.recorder = Recorder(self._send, self._events, limits.event_backlog, limits.event_repeat_s)
+
+    @property
+    def room_for_bindings(self) -> int:
+        """Enough to refill the window at once, and no more: a pod that arrives later may deserve to go first."""
+        return self._room_in_queue(self._urgent, self._urgent.window.size)
+
+    @property
+    def room_for_conditions(self) -> int:
+        """Only as many as can be sent now, because a condition that waits goes stale."""
+        return self._room_in_queue(self._conditions, self._conditions.room)
+
+    @property
+    def idle(self) -> bool:
+        return all(lane.idle for lane in self._lanes)
+
+    def submit(self, command: Request | Announce) -> None:
+        match command:
+            case Announce():
+                self.recorder.record(command)
+            case SetCondition(fence=False):
+                self._conditions.add(partial(self._attempt, command))
+            case _:
+                self._urgent.add(partial(self._attempt, command))
+
+    async def run(self) -> NoReturn:
+        async with asyncio.TaskGroup() as tasks:
+            while True:
+                pause_s = self._start_writes(tasks)
+                self._on_room()
+                await self._work.wait(pause_s)
+
+    def _room_in_queue(self, lane: Lane, length: int) -> int:
+        one_second_of_writes = math.ceil(min(length, self.rate.per_s))
+        return max(one_second_of_writes - len(lane.waiting), 0)
+
+    def _start_writes(self, tasks: asyncio.TaskGroup) -> float:
+        """Start all that may start, and return how long the rate limit holds back the next."""
+        now_s = time.monotonic()
+        for lane in self._lanes:
+            while lane.waiting and lane.room > 0:
+                if pause_s := self.rate.take(now_s):
+                    return pause_s
+                lane.start_next(tasks)
+        return math.inf
+
+    async def _attempt(self, request: Request) -> ApiError | None:
+        try:
+            subject = _returned_by(request, await self._send(call_for(request)))
+        except ApiError as error:
+            self._deliver(Replied(request, error.outcome, detail=str(error), retry_after_s=error.retry_after_s))
+            return error
+        self._deliver(Replied(request, Outcome.DONE, subject))
+        return None
+
+
+def _returned_by(request: Request, body: bytes) -> Object | None:
+    if isinstance(request, Bind):
+        return None
+    kind = POD if isinstance(request, SetCondition) else request.kind
+    try:
+        return kind.decode(body)
+    except Exception as error:  # noqa: BLE001 - The request is owed its reply, whatever the object holds.
+        raise ApiError(f"the answer cannot be read: {error}") from None

@@ -1,0 +1,77 @@
+"""The one task that touches the engine: events in, commands out, asleep when there are neither."""
+
+import gc
+from collections import deque
+from collections.abc import Callable
+
+import structlog
+
+from moorage.config.settings import Settings
+from moorage.engine.commands import Log
+from moorage.engine.engine import Budget, Engine
+from moorage.engine.events import Event
+from moorage.kube.client import ApiClient
+from moorage.kube.waiting import Wakeup
+from moorage.kube.writer import Limits, Writer
+from moorage.service.logs import Logs
+
+_SLICE_PLACEMENTS = 64  # A few milliseconds' worth, after which watches and replies get their turn.
+
+log = structlog.get_logger("shim.scheduler")
+
+
+class Driver:
+    def __init__(
+        self, engine: Engine, client: ApiClient, limits: Limits, clock: Callable[[], float], logs: Logs
+    ) -> None:
+        self._engine = engine
+        self._clock = clock
+        self._logs = logs
+        self._inbox: deque[Event] = deque()
+        self._wakeup = Wakeup()
+        self._settings: Settings | None = None
+        self._recovered = False
+        self._stopping = False
+        self.writer = Writer(client, limits, deliver=self.deliver, on_room=self._wakeup.set)
+
+    def deliver(self, event: Event) -> None:
+        self._inbox.append(event)
+        self._wakeup.set()
+
+    def stop(self) -> None:
+        """Place nothing more, and have `run` return once all that was begun has been written."""
+        self._stopping = True
+        self._wakeup.set()
+
+    async def run(self) -> None:
+        while True:
+            self._handle_events()
+            self._decide()
+            if self._stopping and self.writer.idle:
+                return
+            await self._wakeup.wait(self._engine.next_decision_s(self._budget()) - self._clock())
+
+    def _handle_events(self) -> None:
+        while self._inbox:
+            self._engine.handle(self._inbox.popleft(), self._clock())
+        if (settings := self._engine.settings) is not self._settings:
+            self._settings = settings
+            self._logs.set_levels(settings.log_levels)
+            self.writer.rate.configure(settings.qps, settings.burst)
+        if not self._recovered and self._engine.ready:
+            self._recovered = True
+            gc.freeze()  # Most of what is alive now stays so, and walking it again and again would pause scheduling.
+            log.info("ready")
+
+    def _decide(self) -> None:
+        for command in self._engine.decide(self._clock(), self._budget()):
+            if isinstance(command, Log):
+                self._logs.write(command)
+            else:
+                self.writer.submit(command)
+
+    def _budget(self) -> Budget:
+        if self._stopping:
+            return Budget(placements=0, conditions=0)
+        placements = min(self.writer.room_for_bindings, _SLICE_PLACEMENTS)
+        return Budget(placements=placements, conditions=self.writer.room_for_conditions)

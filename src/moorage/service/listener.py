@@ -1,0 +1,56 @@
+"""The HTTP port."""
+
+import errno
+import os
+import socket
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from dataclasses import dataclass
+from typing import Self
+
+from aiohttp import web
+
+from moorage.model.errors import UserError
+
+_SHUTDOWN_S = 0.5  # For responses in progress.
+
+
+@dataclass(frozen=True, slots=True)
+class Address:
+    host: str  # Empty for every interface.
+    port: int
+
+    @classmethod
+    def parse(cls, text: str) -> Self:
+        host, colon, port = text.rpartition(":")
+        if not (colon and port.isdecimal() and int(port) <= 65535):
+            raise UserError(f"--listen {text!r} is not HOST:PORT; give something like 127.0.0.1:9080")
+        return cls(host.removeprefix("[").removesuffix("]"), int(port))
+
+    def __str__(self) -> str:
+        return f"[{self.host}]:{self.port}" if ":" in self.host else f"{self.host}:{self.port}"
+
+
+@asynccontextmanager
+async def listening(app: web.Application, address: Address) -> AsyncIterator[Address]:
+    """Serve `app`, and give the address with the port that was really taken."""
+    runner = web.AppRunner(app, access_log=None, shutdown_timeout=_SHUTDOWN_S)
+    await runner.setup()
+    try:
+        try:
+            await web.TCPSite(runner, address.host or None, address.port).start()
+        except (OSError, UnicodeError) as error:
+            raise UserError(f"cannot listen on {address}: {_explain(error)}") from None
+        yield Address(address.host, runner.addresses[0][1])
+    finally:
+        await runner.cleanup()
+
+
+def _explain(error: OSError | UnicodeError) -> str:
+    match error:
+        case OSError(errno=errno.EADDRINUSE):
+            return "the port is in use; stop what is using it, or choose another with --listen"
+        case OSError(errno=int(number)) if not isinstance(error, socket.gaierror):
+            return f"{os.strerror(number).lower()}; choose another address with --listen"
+        case _:
+            return "this machine has no such name or address; give --listen one that it has, such as 127.0.0.1"
