@@ -6,14 +6,16 @@ import statistics
 import sys
 from dataclasses import asdict, fields
 
-import rich
 from rich import box
+from rich.console import Console
 from rich.table import Table
 
 from benchmarks.contenders import BLIND_BINDER, CONTENDERS, MOORAGE
 from benchmarks.heat import Figures, run_heat
 from benchmarks.workloads import WORKLOADS
 from moorage.model.errors import UserError
+
+UNWRAPPED = 200  # Columns: wide enough that a table can be pasted as Markdown.
 
 
 def compare(workload, contenders, nodes, pods, runs):
@@ -42,10 +44,10 @@ def ratios(medians):
     }
 
 
-def table(title, columns):
-    result = Table("", title=title, box=box.MARKDOWN)
+def table(columns):
+    result = Table("", box=box.MARKDOWN)
     for heading in columns:
-        result.add_column(heading, justify="right", overflow="fold")
+        result.add_column(heading, justify="right")
     for figure in fields(Figures):
         result.add_row(figure.metadata["label"], *(cell(column[figure.name]) for column in columns.values()))
     return result
@@ -90,7 +92,8 @@ def main():
         if options.output == "json":
             print(json.dumps({"workload": name, "nodes": nodes, "pods": pods, **columns}), flush=True)
         else:
-            rich.print(table(f"{name}, {pods:,} pods on {nodes:,} nodes: {workload.summary}", columns))
+            print(f"{name}, {pods:,} pods on {nodes:,} nodes: {workload.summary}")
+            Console(width=UNWRAPPED).print(table(columns))
 
 
 if __name__ == "__main__":

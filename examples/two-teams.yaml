@@ -1,5 +1,5 @@
-# Two teams each want all 12 CPUs of the sandbox's ordinary nodes. Each namespace has its own queue, and the room that
-# a finished pod leaves goes to the queue that has less, so both settle at about half.
+# Two teams each want 30 CPUs, and the sandbox's ordinary nodes have 12. Each namespace has its own queue. The room that
+# a finished pod leaves goes to the queue that has less, so whoever came first, both get half from the second wave.
 #
 #   kubectl get pods --all-namespaces --field-selector status.phase=Running
 apiVersion: v1
@@ -13,8 +13,8 @@ metadata:
   name: red
   namespace: team-red
 spec:
-  completions: 24
-  parallelism: 12
+  completions: 30
+  parallelism: 30
   template:
     metadata:
       labels:
@@ -40,8 +40,8 @@ metadata:
   name: blue
   namespace: team-blue
 spec:
-  completions: 24
-  parallelism: 12
+  completions: 30
+  parallelism: 30
   template:
     metadata:
       labels:
