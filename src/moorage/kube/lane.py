@@ -5,7 +5,6 @@ every slot comes to rest and the server is left in peace. If it is one pod's, th
 """
 
 import asyncio
-import time
 from collections import deque
 from collections.abc import Awaitable, Callable, Sequence
 
@@ -58,8 +57,8 @@ class Lane:
         tasks.create_task(self._attempt(self.waiting.popleft()))
 
     async def _attempt(self, write: Write) -> None:
-        loop, sent_s = asyncio.get_running_loop(), time.monotonic()
-        filled_window = self.full
+        loop = asyncio.get_running_loop()
+        sent_s, filled_window = loop.time(), self.full
         overdue = loop.call_later(self._stuck_after_s, self._excuse, write)
         try:
             error = await write()
@@ -67,7 +66,7 @@ class Lane:
             overdue.cancel()
         if error is not None and error.transient:
             self._resting += 1
-            loop.call_later(self.window.failed(error, sent_s, time.monotonic()), self._end_rest)
+            loop.call_later(self.window.failed(error, sent_s, loop.time()), self._end_rest)
         else:
             self.window.answered(full=filled_window)
         self._in_flight -= 1

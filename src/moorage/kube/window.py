@@ -35,9 +35,9 @@ class Window:
     def failed(self, error: ApiError, sent_s: float, now_s: float) -> float:
         """Take in a transient failure, and return how long the request's slot must rest."""
         if error.status == HTTPStatus.TOO_MANY_REQUESTS:
-            if sent_s >= self._halved_s:
+            if sent_s > self._halved_s:
                 self._size, self._halved_s = max(self._size / 2, WINDOW_MIN), now_s
             return error.retry_after_s or _THROTTLED_REST_S
-        if sent_s >= self._failed_s or not self._failures:
+        if sent_s > self._failed_s or not self._failures:
             self._failures, self._failed_s = self._failures + 1, now_s
         return max(error.retry_after_s, backoff_s(self._failures))

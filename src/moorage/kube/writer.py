@@ -6,7 +6,6 @@ that the failures of one never take a slot from another, and each yields to thos
 
 import asyncio
 import math
-import time
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
@@ -86,7 +85,7 @@ class Writer:
 
     def _start_writes(self, tasks: asyncio.TaskGroup) -> float:
         """Start all that may start, and return how long the rate limit holds back the next."""
-        now_s = time.monotonic()
+        now_s = asyncio.get_running_loop().time()
         for lane in self._lanes:
             while lane.waiting and lane.room > 0:
                 if pause_s := self.rate.take(now_s):

@@ -2,6 +2,7 @@
 
 import errno
 import os
+import re
 import socket
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
@@ -12,6 +13,7 @@ from aiohttp import web
 
 from moorage.model.errors import UserError
 
+_ADDRESS = re.compile(r"(?P<host>\[.+\]|[\w.-]*):(?P<port>\d{1,5})")
 _SHUTDOWN_S = 0.5  # For responses in progress.
 
 
@@ -22,10 +24,10 @@ class Address:
 
     @classmethod
     def parse(cls, text: str) -> Self:
-        host, colon, port = text.rpartition(":")
-        if not (colon and port.isdecimal() and int(port) <= 65535):
+        parts = _ADDRESS.fullmatch(text)
+        if not parts or int(parts["port"]) > 65535:
             raise UserError(f"--listen {text!r} is not HOST:PORT; give something like 127.0.0.1:9080")
-        return cls(host.removeprefix("[").removesuffix("]"), int(port))
+        return cls(parts["host"].strip("[]"), int(parts["port"]))
 
     def __str__(self) -> str:
         return f"[{self.host}]:{self.port}" if ":" in self.host else f"{self.host}:{self.port}"
