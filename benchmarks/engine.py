@@ -1,7 +1,7 @@
 """The engine alone, with no I/O, drains a backlog: python -m benchmarks.engine
 
-A decision is timed whole: choosing the pod, choosing its node, booking it, issuing the binding, and taking in the
-reply. Taking the backlog in is timed apart, and decoding it not at all.
+A decision is choosing the pod, choosing its node, booking it and issuing the binding. Taking in the backlog and taking
+in the replies to the bindings are timed apart, and decoding not at all.
 """
 
 import argparse
@@ -19,12 +19,12 @@ from moorage.model.kinds import KINDS, NODE, POD
 from tests import manifests
 
 WORKLOADS = {
-    "one-application": lambda i, pods: manifests.pod(f"p{i}", 1, "2Gi", app="app"),
-    "tenants": lambda i, pods: manifests.pod(f"p{i}", 1, "2Gi", app=f"app{i % 1000}", namespace=f"team{i % 100}"),
-    "sizes": lambda i, pods: manifests.pod(
+    "one-application": lambda i: manifests.pod(f"p{i}", 1, "2Gi", app="app"),
+    "tenants": lambda i: manifests.pod(f"p{i}", 1, "2Gi", app=f"app{i % 1000}", namespace=f"team{i % 100}"),
+    "sizes": lambda i: manifests.pod(
         f"p{i}", f"{100 + i % 997}m", "2Gi", app=f"app{i % 1000}", namespace=f"team{i % 100}"
     ),
-    "selectors": lambda i, pods: manifests.pod(
+    "selectors": lambda i: manifests.pod(
         f"p{i}", 1, "2Gi", app=f"app{i % 1000}", namespace=f"team{i % 100}", nodeSelector={"pool": f"pool{i % 4}"}
     ),
 }
@@ -40,18 +40,21 @@ def cluster(workload, nodes, pods):
 
     return {
         NODE: [view(NODE, i, node(i)) for i in range(nodes)],
-        POD: [view(POD, i, WORKLOADS[workload](i, pods)) for i in range(pods)],
+        POD: [view(POD, i, WORKLOADS[workload](i)) for i in range(pods)],
     }
 
 
 def drain(engine):
-    bound, budget = 0, Budget(placements=64)
+    bound, deciding_s, budget = 0, 0, Budget(placements=64)
     while engine.next_decision_s(budget) <= 0:
-        for command in engine.decide(0, budget):
+        started = time.perf_counter()
+        commands = engine.decide(0, budget)
+        deciding_s += time.perf_counter() - started
+        for command in commands:
             if isinstance(command, Bind):
                 engine.handle(Replied(command, Outcome.DONE), 0)
                 bound += 1
-    return bound
+    return bound, deciding_s
 
 
 def measure(objects, profile):
@@ -60,12 +63,16 @@ def measure(objects, profile):
         engine.handle(Listed(kind, objects.get(kind, []), 0), 0)
     recovered = time.perf_counter()
     gc.freeze()  # As the service does.
-    bound = profile.runcall(drain, engine) if profile else drain(engine)
+    bound, deciding_s = profile.runcall(drain, engine) if profile else drain(engine)
     drained = time.perf_counter()
     gc.unfreeze()
     assert bound == len(objects[POD]), f"only {bound} pods were bound"
     assert not audit(engine)
-    return {"decisions_per_s": bound / (drained - recovered), "pods_taken_in_per_s": bound / (recovered - started)}
+    return {
+        "decisions_per_s": bound / deciding_s,
+        "with_replies_per_s": bound / (drained - recovered),
+        "pods_taken_in_per_s": bound / (recovered - started),
+    }
 
 
 def main():

@@ -8,7 +8,7 @@ from rich.table import Table
 from rich.text import Text
 
 from moorage.engine.engine import Engine
-from moorage.model.resources import CPU, PODS, format_amount
+from moorage.model.resources import CPU, format_amount
 from moorage.queues.tree import Queue
 from moorage.simulator.demo import GPU, Demo
 
@@ -41,8 +41,8 @@ def _frame(engine: Engine, elapsed_s: int) -> Group:
     queues = sorted(engine.tree.root.walk(), key=lambda queue: queue.path)
     for queue in queues:
         bars = (_bar(engine, queue, resource) for resource in (CPU, GPU))
-        waiting = Text(str(queue.pending[PODS]), "yellow" if queue.pending else "dim")
-        table.add_row(queue.path, *bars, str(queue.allocated[PODS]), waiting)
+        waiting = Text(str(queue.pending.pods), "yellow" if queue.pending else "dim")
+        table.add_row(queue.path, *bars, str(queue.allocated.pods), waiting)
     reasons = [reason for queue in queues if (reason := _why_waiting(engine, queue))]
     return Group(heading, table, *reasons)
 

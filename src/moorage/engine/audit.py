@@ -2,13 +2,14 @@
 
 from collections import defaultdict
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from enum import Enum, auto
 
 from moorage.engine.engine import Engine
-from moorage.engine.record import Phase
-from moorage.model.resources import Tally
-from moorage.queues.tree import Account, State
+from moorage.engine.record import PLACED, RESTING, WAITING, Record
+from moorage.model.resources import Resources, Tally
+from moorage.queues.priorities import NO_PRIORITY
+from moorage.queues.tree import Application, Queue, State
 
 
 class Books(Enum):
@@ -23,6 +24,20 @@ class Books(Enum):
 class Mismatch:
     books: Books
     what: str
+
+
+@dataclass(slots=True)
+class _Totals:
+    allocated: Tally = field(default_factory=Tally)
+    pending: Tally = field(default_factory=Tally)
+    priority: int = NO_PRIORITY
+
+    def count(self, record: Record) -> None:
+        if record.node:
+            self.allocated.add(record.pod.request)
+        else:
+            self.pending.add(record.pod.request)
+            self.priority = max(self.priority, record.pod.priority)
 
 
 def audit(engine: Engine) -> list[Mismatch]:
@@ -40,29 +55,28 @@ def audit(engine: Engine) -> list[Mismatch]:
 def _capacity(engine: Engine) -> Iterator[str]:
     table, total = engine.cluster.table, Tally()
     for host in table.hosts.values():
-        total.add(host.node.allocatable if host.node else ())
+        total.add(host.node.allocatable if host.node else Resources())
     if total != table.capacity:
         yield f"the cluster has {table.capacity} booked as capacity, but its nodes offer {total}"
 
 
 def _accounts(engine: Engine) -> Iterator[str]:
-    fresh = defaultdict[Account, Account](Account)
+    fresh = defaultdict[Queue | Application, _Totals](_Totals)
     for record in engine.records.values():
-        for account in record.application.accounts if record.application else ():
-            (fresh[account].allocated if record.node else fresh[account].pending).add(record.pod.request)
-            if not record.node:
-                fresh[account].priorities.add(record.pod.priority)
-    names: dict[Account, str] = {queue: f"queue {queue.path}" for queue in engine.tree.root.walk()}
+        if record.application is not None:
+            fresh[record.application].count(record)
+            for queue in record.application.queue.lineage:
+                fresh[queue].count(record)
+    names: dict[Queue | Application, str] = {queue: f"queue {queue.path}" for queue in engine.tree.root.walk()}
     names |= {application: f"application {application.id}" for application in engine.applications.active.values()}
     if fresh.keys() - names.keys():
         yield "some pods are charged to a queue or application that no longer exists"
     for account, name in names.items():
-        if _totals(account) != _totals(fresh[account]):
-            yield f"{name} has {_totals(account)} booked, but its pods come to {_totals(fresh[account])}"
-
-
-def _totals(account: Account) -> dict[str, object]:
-    return {"allocated": account.allocated, "pending": account.pending, "priority": account.priorities.highest}
+        booked = _Totals(account.allocated, account.pending, account.priorities.highest)
+        if booked != fresh[account] or (
+            isinstance(account, Queue) and account.demand != sum(booked.pending.named().values())
+        ):
+            yield f"{name} has {booked} booked, but its pods come to {fresh[account]}"
 
 
 def _applications(engine: Engine) -> Iterator[str]:
@@ -82,9 +96,9 @@ def _lines(engine: Engine) -> Iterator[str]:
     in_line = {uid: batch for batch in engine.waiting.turns.batches() for uid in batch.pods}
     for uid, record in engine.records.items():
         whereabouts = {
-            Phase.WAITING: uid in in_line,
-            Phase.PLACED: uid in engine.binder.attempts,
-            Phase.RESTING: record.phase is Phase.RESTING and engine.clock.is_set(record),
+            WAITING: uid in in_line,
+            PLACED: uid in engine.binder.attempts,
+            RESTING: record.phase is RESTING and engine.clock.is_set(record),
         }
         if any(found != (phase is record.phase) for phase, found in whereabouts.items()):
             yield f"pod {record.pod.key} is {record.phase.name.lower()}, but is not kept where such pods are"

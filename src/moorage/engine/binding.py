@@ -13,7 +13,7 @@ from moorage.engine.conditions import Conditions, condition_for
 from moorage.engine.events import Outcome, Replied
 from moorage.engine.ledger import Ledger
 from moorage.engine.outbox import Outbox
-from moorage.engine.record import Phase, Record
+from moorage.engine.record import PLACED, RESTING, WAITING, Record
 from moorage.engine.setbacks import Setbacks
 from moorage.fit.cluster import Cluster
 from moorage.fit.search import Choice, objection
@@ -64,7 +64,7 @@ class Binder:
         return bool(self._due)
 
     def start(self, record: Record, choice: Choice) -> None:
-        self._ledger.move(record, Phase.PLACED, choice.node)
+        self._ledger.move(record, PLACED, choice.node)
         attempt = self.attempts[record.pod.uid] = Attempt(record, choice.node)
         self._send(attempt, Bind(record.pod, choice.node))
 
@@ -130,9 +130,9 @@ class Binder:
     def _roll_back(self, attempt: Attempt, failure: Failure) -> None:
         record, pod = attempt.record, attempt.record.pod
         del self.attempts[pod.uid]
-        self._ledger.move(record, Phase.RESTING)
+        self._ledger.move(record, RESTING)
         rest_s = self.setbacks.failed(pod.uid, attempt.node, blame_node=failure.blame_node)
-        self._clock.after(rest_s, record, lambda: self._ledger.move(record, Phase.WAITING))
+        self._clock.after(rest_s, record, lambda: self._ledger.move(record, WAITING))
 
         refusal = _refusal(attempt, failure)
         self._conditions.tell([pod.uid], refusal)

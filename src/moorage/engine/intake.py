@@ -12,7 +12,7 @@ from moorage.engine.conditions import Conditions
 from moorage.engine.configuration import Configuration
 from moorage.engine.events import Outcome, Replied
 from moorage.engine.ledger import Ledger
-from moorage.engine.record import Phase, Record
+from moorage.engine.record import BOUND, IDLE, PLACED, RESTING, WAITING, Record
 from moorage.model.pod import Pod
 
 
@@ -64,21 +64,21 @@ class Intake:
     def _follow(self, record: Record, pod: Pod) -> None:
         before, ours = record.phase, pod.scheduler in self._configuration.scheduler_names
         if pod.finished or not (pod.node or (ours and not pod.gated and not pod.deleting)):
-            phase, node = Phase.IDLE, ""
+            phase, node = IDLE, ""
         elif pod.node:
-            phase, node = Phase.BOUND, pod.node
-        elif before in (Phase.PLACED, Phase.RESTING):
+            phase, node = BOUND, pod.node
+        elif before in (PLACED, RESTING):
             phase, node = before, record.node
         else:
-            phase, node = Phase.WAITING, ""
+            phase, node = WAITING, ""
 
-        if ours and phase is not Phase.IDLE and record.application is None:
+        if ours and phase is not IDLE and record.application is None:
             record.application = self._applications.admit(pod, self._configuration.settings)
         self._ledger.move(record, phase, node, pod)
-        if phase is not before and phase is not Phase.WAITING and record.application is not None:
+        if phase is not before and phase is not WAITING and record.application is not None:
             self._binder.conclude(record)
             self._conditions.forget(pod.uid)
-            if phase is Phase.BOUND:
+            if phase is BOUND:
                 self._applications.pod_bound(record.application)
             else:
                 self._applications.dismiss(pod.uid, record.application)

@@ -1,6 +1,6 @@
 """The one place where a pod is charged to a node, an application and its queues, and where that is undone."""
 
-from moorage.engine.record import Phase, Record
+from moorage.engine.record import IDLE, WAITING, Phase, Record
 from moorage.engine.waiting import Waiting
 from moorage.fit.cluster import Cluster, same_footprint
 from moorage.model.pod import Pod
@@ -27,27 +27,23 @@ class Ledger:
             self._waiting.turns.reconsider(record.application)
 
     def _charge(self, record: Record) -> None:
-        pod, accounts = record.pod, record.application.accounts if record.application else ()
+        pod, application = record.pod, record.application
         if record.node:
-            self._cluster.occupy(pod, record.node)
             record.refusal = None
-            for account in accounts:
-                account.allocated.add(pod.request)
-        elif record.phase is not Phase.IDLE:
-            for account in accounts:
-                account.pending.add(pod.request)
-                account.priorities.add(pod.priority)
-            if record.phase is Phase.WAITING:
-                self._waiting.add(record)
+            self._cluster.occupy(pod, record.node)
+            if application is not None:
+                application.allocate(pod.request, 1)
+        elif application is not None and record.phase is not IDLE:
+            application.ask(pod, 1)
+            if record.phase is WAITING:
+                self._waiting.add(record, application)
 
     def _take_back(self, record: Record) -> None:
-        pod, accounts = record.pod, record.application.accounts if record.application else ()
+        pod, application = record.pod, record.application
         if record.node:
             self._cluster.vacate(pod, record.node)
-            for account in accounts:
-                account.allocated.subtract(pod.request)
-        elif record.phase is not Phase.IDLE:
+            if application is not None:
+                application.allocate(pod.request, -1)
+        elif application is not None and record.phase is not IDLE:
             self._waiting.remove(record)
-            for account in accounts:
-                account.pending.subtract(pod.request)
-                account.priorities.remove(pod.priority)
+            application.ask(pod, -1)

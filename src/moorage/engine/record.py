@@ -24,10 +24,13 @@ class Phase(Enum):
     BOUND = auto()
 
 
+IDLE, WAITING, PLACED, RESTING, BOUND = Phase  # In Python 3.11, `Phase.IDLE` costs five times what a global does.
+
+
 @dataclass(slots=True, eq=False)
 class Record:
     pod: Pod  # The newest copy.
-    phase: Phase = Phase.IDLE
+    phase: Phase = IDLE
     node: str = ""  # While placed or bound.
     application: Application | None = None  # Not for idle pods, nor for those of other schedulers.
     batch: Batch | None = None  # While waiting.
@@ -36,4 +39,4 @@ class Record:
 
     @property
     def is_pending(self) -> bool:
-        return self.phase is Phase.WAITING or self.phase is Phase.RESTING
+        return self.phase is WAITING or self.phase is RESTING

@@ -8,7 +8,7 @@ from moorage.fit.search import NoChoice
 from moorage.fit.sleepers import Sleepers
 from moorage.model.pod import Pod
 from moorage.model.refusal import Refusal
-from moorage.queues.tree import QueueTree
+from moorage.queues.tree import Application, QueueTree
 from moorage.queues.turns import Batch, Bucket, Turns
 
 
@@ -19,9 +19,8 @@ class Waiting:
         self.sleepers = Sleepers(cluster)  # The shapes whose buckets are closed.
         self._cluster, self._tell = cluster, tell
 
-    def add(self, record: Record) -> None:
-        assert record.application is not None
-        batch = record.batch = self.turns.join(record.application, self._cluster.shape_of(record.pod), record.pod)
+    def add(self, record: Record, application: Application) -> None:
+        batch = record.batch = self.turns.join(application, self._cluster.shape_of(record.pod), record.pod)
         if batch.asleep and batch.bucket is not None:
             self._explain(batch, batch.bucket.refusal)
 

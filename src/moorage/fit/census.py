@@ -3,7 +3,7 @@
 import numpy as np
 
 from moorage.fit.table import Integers, NodeTable
-from moorage.model.resources import Tally
+from moorage.model.counts import Counts
 
 
 class Census:
@@ -12,13 +12,13 @@ class Census:
     __slots__ = ("_column", "_generation", "_table", "by_node")
 
     def __init__(self, table: NodeTable) -> None:
-        self.by_node = Tally()
+        self.by_node = Counts[str]()
         self._table = table
         self._generation = -1
         self._column: Integers = np.zeros(0, np.int64)
 
     def add(self, node: str, count: int) -> None:
-        self.by_node.subtract(((node, -count),))
+        self.by_node.add(node, count)
         if self._generation == self._table.generation and (row := self._table.row_of(node)) is not None:
             self._column[row] += count
 

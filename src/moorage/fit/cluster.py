@@ -39,11 +39,11 @@ class Cluster:
 
     def occupy(self, pod: Pod, node: str) -> None:
         for rule in self._rules:
-            rule.occupy(pod, node)
+            rule.count(pod, node, 1)
 
     def vacate(self, pod: Pod, node: str) -> None:
         for rule in self._rules:
-            rule.vacate(pod, node)
+            rule.count(pod, node, -1)
         self.changes.nodes[node] = None
 
     def shape_of(self, pod: Pod) -> Shape:

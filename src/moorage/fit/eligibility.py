@@ -22,7 +22,7 @@ class Eligibility(Rule):
 
     def checks(self, pod: Pod) -> Sequence[Check]:
         rules = pod.constraints.nodes
-        return self._table.derived(rules, lambda: self._checks(rules))
+        return self._table.derived(rules, self._checks, rules)
 
     def _checks(self, rules: NodeRules) -> list[Check]:
         masks = (*self._cordons(rules), *self._labels(rules), *self._taints(rules))

@@ -25,14 +25,10 @@ class HostPorts(Rule):
             if taken.clashes_with(wanted)
         ]
 
-    def occupy(self, pod: Pod, node: str) -> None:
+    def count(self, pod: Pod, node: str, sign: int) -> None:
         for taken in pod.constraints.host_ports:
-            self._users.setdefault(taken.port, {}).setdefault(taken, Census(self._table)).add(node, 1)
-
-    def vacate(self, pod: Pod, node: str) -> None:
-        for taken in pod.constraints.host_ports:
-            same_number = self._users[taken.port]
-            same_number[taken].add(node, -1)
+            same_number = self._users.setdefault(taken.port, {})
+            same_number.setdefault(taken, Census(self._table)).add(node, sign)
             if not same_number[taken].by_node:
                 del same_number[taken]
             if not same_number:

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from moorage.fit.rule import Check, Rule
 from moorage.fit.table import NodeTable
 from moorage.model.pod import Pod
-from moorage.model.resources import PODS, Tally
+from moorage.model.resources import PODS, Resources, Tally
 
 
 class Room(Rule):
@@ -14,18 +14,18 @@ class Room(Rule):
         self._table = table
 
     def checks(self, pod: Pod) -> Sequence[Check]:
-        return self._table.derived(pod.request, lambda: [self._check(*wanted) for wanted in pod.request])
+        return self._table.derived(pod.request, self._checks, pod.request)
+
+    def _checks(self, request: Resources) -> list[Check]:
+        return [self._check(resource, amount) for resource, amount in request.named().items()]
 
     def _check(self, resource: str, amount: int) -> Check:
         free = self._table.free(resource)
         obstacle = "with no pod slot left" if resource == PODS else f"with too little {resource}"
         return Check(obstacle, lambda rows: free[rows] >= amount)
 
-    def occupy(self, pod: Pod, node: str) -> None:
-        self._table.book(node, pod.request)
-
-    def vacate(self, pod: Pod, node: str) -> None:
-        self._table.release(node, pod.request)
+    def count(self, pod: Pod, node: str, sign: int) -> None:
+        self._table.book(node, pod.request, sign)
 
     def audit(self, residents: Sequence[tuple[Pod, str]]) -> Iterator[str]:
         table, used = self._table, defaultdict[str, Tally](Tally)
@@ -37,5 +37,5 @@ class Room(Rule):
         for name, host in table.hosts.items():
             if host.used != used[name]:
                 yield f"node {name} has {host.used} booked, but its pods ask for {used[name]}"
-            elif host.node and any(table.free(kind)[host.row] != host.free(kind) for kind in host.allocatable):
+            elif host.node and any(table.free(kind)[host.row] != host.free(kind) for kind in host.allocatable.named()):
                 yield f"node {name} has a stale row in the node table"

@@ -32,11 +32,8 @@ class Rule:
     def checks(self, pod: Pod) -> Sequence[Check]:
         return ()
 
-    def occupy(self, pod: Pod, node: str) -> None:
-        """The pod holds the node from now on, whether it is bound or only placed."""
-
-    def vacate(self, pod: Pod, node: str) -> None:
-        """The exact reverse of `occupy`, with a pod that is equal in all that rules read."""
+    def count(self, pod: Pod, node: str, sign: int) -> None:
+        """The pod comes to hold the node (1), whether bound or only placed, or ceases to (-1)."""
 
     def audit(self, residents: Sequence[tuple[Pod, str]]) -> Iterable[str]:
         """Where what the rule keeps differs from a fresh count of these pods on these nodes."""

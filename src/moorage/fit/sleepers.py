@@ -45,7 +45,7 @@ class Sleepers:
             self._grow()
         slot = self._slots[shape] = self._vacant.pop()
         # Tenants can invent resources. Those get no column: only a change to the nodes can bring them.
-        offered = all(resource in self._cluster.table.capacity for resource, _ in example.request)
+        offered = all(self._cluster.table.capacity[resource] for resource, _ in example.request.others)
         sleeper = self._sleepers[slot] = _Sleeper(shape, example, tuple(dict.fromkeys(topics)) if offered else (NODES,))
         for topic in sleeper.topics:
             self._by_topic.setdefault(topic, {})[shape] = None
@@ -93,7 +93,7 @@ class Sleepers:
     def _write_request(self, slot: int, example: Pod) -> None:
         for requests in self._requests.values():
             requests[slot] = 0
-        for resource, amount in example.request:
+        for resource, amount in example.request.named().items():
             if resource not in self._requests:
                 self._requests[resource] = np.zeros(len(self._in_use), np.int64)
             self._requests[resource][slot] = amount

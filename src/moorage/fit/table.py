@@ -2,13 +2,13 @@
 
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass, field
-from typing import Any, Generic, TypeVar
+from typing import Any, Generic, TypeVar, TypeVarTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from moorage.model.node import Node
-from moorage.model.resources import CPU, MEMORY, Resources, Tally
+from moorage.model.resources import CPU, MEMORY, PODS, Resources, Tally
 
 Mask = NDArray[np.bool_]
 Integers = NDArray[np.int64]
@@ -18,6 +18,7 @@ DERIVED_MAX = 4096  # Cached masks and columns. A mask takes a byte for each nod
 
 _Key = TypeVar("_Key", bound=Hashable)
 _Derived = TypeVar("_Derived")
+_Arguments = TypeVarTuple("_Arguments")
 
 
 @dataclass(slots=True, eq=False)
@@ -35,12 +36,10 @@ class Host:
 
     def score(self) -> float:
         """Above zero, and higher for an emptier node: YuniKorn's `fair` node policy."""
-        load, kinds = 0.0, 0
-        for resource in (CPU, MEMORY):
-            if allocatable := self.allocatable[resource]:
-                load += self.used[resource] / allocatable
-                kinds += 1
-        return 1 / (1 + load / kinds) if kinds else 1.0
+        used, whole = self.used, self.allocatable
+        if whole.cpu and whole.memory:
+            return 1 / (1 + (used.cpu / whole.cpu + used.memory / whole.memory) / 2)
+        return 1 / (1 + (used.cpu / whole.cpu if whole.cpu else used.memory / whole.memory if whole.memory else 0))
 
 
 @dataclass(frozen=True, slots=True)
@@ -66,29 +65,26 @@ class NodeTable:
         self.scores: Scores = np.zeros(0)
         self._free: dict[str, Integers] = {}
         self._derived: dict[Hashable, Any] = {}
-        self._stale = False
+        self._stale = True
 
     def set_node(self, name: str, node: Node | None) -> None:
         host = self._host(name)
-        if host.node is not None:
-            self.capacity.subtract(host.node.allocatable)
+        self.capacity.add(host.allocatable.total(), -1)
+        host.node, host.row, host.allocatable = node, -1, Tally()
         if node is not None:
+            host.allocatable.add(node.allocatable)
             self.capacity.add(node.allocatable)
-        host.node, host.row, host.allocatable = node, -1, Tally(node.allocatable if node else ())
         self._forget_if_unused(host)
         self.generation += 1
         self._stale = True
 
-    def book(self, name: str, request: Resources) -> None:
-        host = self._host(name)
-        host.used.add(request)
-        self._update_row(host, request)
-
-    def release(self, name: str, request: Resources) -> None:
-        host = self.hosts[name]
-        host.used.subtract(request)
-        self._update_row(host, request)
-        self._forget_if_unused(host)
+    def book(self, name: str, request: Resources, sign: int) -> None:
+        host = self.hosts.get(name) or self._host(name)
+        host.used.add(request, sign)
+        if host.node is None:
+            self._forget_if_unused(host)
+        elif not self._stale:
+            self._update_row(host, request)
 
     def refresh(self) -> None:
         """Lay the rows out again if a node has changed. Every search starts with this."""
@@ -98,7 +94,8 @@ class NodeTable:
         for row, node in enumerate(self.nodes):
             self.hosts[node.name].row = row
         self.scores = np.array([self.hosts[node.name].score() for node in self.nodes], np.float64)
-        self._free, self._derived, self._stale = {}, {}, False
+        self._free = {resource: self._free_column(resource) for resource in (CPU, MEMORY, PODS)}
+        self._derived, self._stale = {}, False
 
     def row_of(self, name: str) -> int | None:
         host = self.hosts.get(name)
@@ -109,10 +106,10 @@ class NodeTable:
 
     def free(self, resource: str) -> Integers:
         """A live column: it follows bookings until the generation ends."""
-        if resource not in self.capacity:
-            return self.derived("zeros", lambda: np.zeros(len(self.nodes), np.int64))
         if resource not in self._free:
-            self._free[resource] = np.array([self.hosts[node.name].free(resource) for node in self.nodes], np.int64)
+            if not self.capacity[resource]:
+                return self.derived("zeros", lambda: np.zeros(len(self.nodes), np.int64))
+            self._free[resource] = self._free_column(resource)
         return self._free[resource]
 
     def label(self, key: str) -> Coded[str | None]:
@@ -128,14 +125,17 @@ class NodeTable:
 
         return self.derived(name, encode)
 
-    def derived(self, key: Hashable, make: Callable[[], _Derived]) -> _Derived:
+    def derived(self, key: Hashable, make: Callable[[*_Arguments], _Derived], *arguments: *_Arguments) -> _Derived:
         """Something that follows from the nodes alone, kept until one of them changes."""
         value: _Derived | None = self._derived.get(key)
         if value is None:
             if len(self._derived) >= DERIVED_MAX:
                 self._derived.clear()
-            value = self._derived[key] = make()
+            value = self._derived[key] = make(*arguments)
         return value
+
+    def _free_column(self, resource: str) -> Integers:
+        return np.array([self.hosts[node.name].free(resource) for node in self.nodes], np.int64)
 
     def _host(self, name: str) -> Host:
         host = self.hosts.get(name)
@@ -148,9 +148,12 @@ class NodeTable:
             del self.hosts[host.name]
 
     def _update_row(self, host: Host, request: Resources) -> None:
-        if self._stale or host.node is None:
-            return
-        self.scores[host.row] = host.score()
-        for resource, _ in request:
-            if (column := self._free.get(resource)) is not None:
-                column[host.row] = host.free(resource)
+        row, used, whole, free = host.row, host.used, host.allocatable, self._free
+        self.scores[row] = host.score()
+        # `Host.free`, spelled out for the three that every booking changes, because calls would show in a profile.
+        free[CPU][row] = whole.cpu - used.cpu if used.cpu < whole.cpu else 0
+        free[MEMORY][row] = whole.memory - used.memory if used.memory < whole.memory else 0
+        free[PODS][row] = whole.pods - used.pods if used.pods < whole.pods else 0
+        for resource, _ in request.others:
+            if resource in free:
+                free[resource][row] = host.free(resource)

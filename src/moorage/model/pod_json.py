@@ -112,7 +112,7 @@ class PodJson(Wire, frozen=True):
         spec = self.spec
         nodes = NodeRules(selector_for(spec.node_selector), spec.affinity.node_affinity.required, spec.tolerations)
         ports = self._host_ports()
-        return Constraints(shared(nodes), ports, self._unsupported(nodes.term_count + len(ports) + len(request)))
+        return Constraints(shared(nodes), ports, self._unsupported(nodes.term_count + len(ports) + len(request.others)))
 
     def _host_ports(self) -> tuple[HostPort, ...]:
         sidecars = (container for container in self.spec.init_containers if container.is_sidecar)

@@ -1,33 +1,25 @@
 """A line whose members can move or leave at any time."""
 
-from collections.abc import Hashable, Iterator
+from collections.abc import Hashable
 from heapq import heapify, heappop, heappush, heapreplace
-from typing import Any, Generic, TypeVar
+from typing import Any, TypeVar
 
 Rank = tuple[Any, ...]  # Lower goes first.
 
 _Member = TypeVar("_Member", bound=Hashable)
 
 
-class Line(Generic[_Member]):
-    """A heap in which a member that moves leaves a dead entry behind. The top entry is always alive."""
+class Line(dict[_Member, Rank]):
+    """A heap in which a member that moves leaves a dead entry behind. The top entry is always alive.
 
-    __slots__ = ("_entries", "_heap", "_serial")
+    It is also a dict of each member's live entry, so that `len`, `in` and iteration cost no Python call.
+    """
+
+    __slots__ = ("_heap", "_serial")
 
     def __init__(self) -> None:
-        self._entries: dict[_Member, Rank] = {}
-        self._heap: list[Rank] = []  # The rank, a serial number that settles ties, and the member.
+        self._heap: list[Rank] = []  # An entry is the rank, a serial number that settles ties, and the member.
         self._serial = 0
-
-    def __len__(self) -> int:
-        return len(self._entries)
-
-    def __contains__(self, member: _Member) -> bool:
-        return member in self._entries
-
-    def __iter__(self) -> Iterator[_Member]:
-        """In order of arrival, not of rank."""
-        return iter(self._entries)
 
     @property
     def first(self) -> _Member:
@@ -40,25 +32,26 @@ class Line(Generic[_Member]):
 
     def put(self, member: _Member, rank: Rank) -> None:
         self._serial += 1
-        old = self._entries.get(member)
-        entry = self._entries[member] = (*rank, self._serial, member)
-        if old is None:
-            heappush(self._heap, entry)
-            return
-        if old is self._heap[0]:
-            heapreplace(self._heap, entry)
+        heap, old = self._heap, self.get(member)
+        entry = self[member] = rank + (self._serial, member)  # noqa: RUF005  # Unpacking is slower.
+        if old is not None and old is heap[0]:
+            heapreplace(heap, entry)
         else:
-            heappush(self._heap, entry)
-        self._tidy()
-
-    def discard(self, member: _Member) -> None:
-        if self._entries.pop(member, None) is not None:
+            heappush(heap, entry)
+        if len(heap) > len(self):
             self._tidy()
 
+    def discard(self, member: _Member) -> None:
+        if (old := self.pop(member, None)) is not None:
+            if old is self._heap[0]:
+                heappop(self._heap)
+            if len(self._heap) > len(self):
+                self._tidy()
+
     def _tidy(self) -> None:
-        heap, entries = self._heap, self._entries
-        if len(heap) > 2 * len(entries) + 8:
-            heap[:] = entries.values()
+        heap = self._heap
+        if len(heap) > 2 * len(self) + 8:
+            heap[:] = self.values()
             heapify(heap)
-        while len(heap) > len(entries) and entries.get(heap[0][-1]) is not heap[0]:
+        while heap and self.get(heap[0][-1]) is not heap[0]:
             heappop(heap)

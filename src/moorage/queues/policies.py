@@ -7,7 +7,7 @@ from moorage.queues.tree import Application, Queue
 
 
 def queue_rank(queue: Queue, capacity: Tally) -> Rank:
-    return -queue.priorities.highest, share(queue, capacity), -sum(queue.pending.values()), queue.path
+    return -queue.priorities.highest, share(queue, capacity), -queue.demand, queue.path
 
 
 def application_rank(application: Application) -> Rank:
@@ -19,10 +19,13 @@ def pod_rank(pod: Pod) -> Rank:
 
 
 def share(queue: Queue, capacity: Tally) -> float:
-    """The largest fraction of any one resource that the queue uses."""
-    largest = 0.0
-    for resource, used in queue.allocated.items():
-        base = capacity[resource]
-        if (fraction := used / base if base else 1.0) > largest:
-            largest = fraction
+    """The largest fraction of any one resource that the queue uses. One that the cluster lacks counts as 1."""
+    used = queue.allocated
+    largest = max(
+        used.cpu and used.cpu / (capacity.cpu or used.cpu),
+        used.memory and used.memory / (capacity.memory or used.memory),
+        used.pods and used.pods / (capacity.pods or used.pods),
+    )
+    for resource, amount in used.others.items():
+        largest = max(largest, amount / (capacity.others[resource] or amount))
     return largest

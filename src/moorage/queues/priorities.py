@@ -10,12 +10,14 @@ class Priorities:
         self._counts: dict[int, int] = {}
         self.highest = NO_PRIORITY
 
-    def add(self, priority: int) -> None:
-        self._counts[priority] = self._counts.get(priority, 0) + 1
-        self.highest = max(self.highest, priority)
-
-    def remove(self, priority: int) -> None:
-        self._counts[priority] -= 1
-        if not self._counts[priority]:
-            del self._counts[priority]
-            self.highest = max(self._counts, default=NO_PRIORITY)
+    def replace(self, old: int, new: int) -> None:
+        """Either may be `NO_PRIORITY`, to add or to remove alone."""
+        counts = self._counts
+        if new != NO_PRIORITY:
+            counts[new] = counts.get(new, 0) + 1
+            self.highest = max(self.highest, new)
+        if old != NO_PRIORITY:
+            counts[old] -= 1
+            if not counts[old]:
+                del counts[old]
+                self.highest = max(counts, default=NO_PRIORITY)

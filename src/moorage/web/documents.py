@@ -14,7 +14,7 @@ Document = dict[str, object]
 
 
 def queue(engine: Engine, shown: Queue, *, subtree: bool) -> Document:
-    capacity, in_use = engine.cluster.table.capacity, engine.tree.root.allocated
+    capacity, in_use = engine.cluster.table.capacity.named(), engine.tree.root.allocated
     maximum = capacity if shown.parent is None else {}
     children = [shown.children[name] for name in sorted(shown.children)]
     always = {
@@ -32,11 +32,11 @@ def queue(engine: Engine, shown: Queue, *, subtree: bool) -> Document:
         status="Active",
         parent=shown.parent and shown.parent.path,
         maxResource=_resources(maximum),
-        allocatedResource=_resources(shown.allocated),
-        pendingResource=_resources(shown.pending),
+        allocatedResource=_resources(shown.allocated.named()),
+        pendingResource=_resources(shown.pending.named()),
         headroom=_resources({name: amount - in_use[name] for name, amount in capacity.items()}),
         absUsedCapacity=_resources(
-            {n: 100 * used // maximum[n] for n, used in shown.allocated.items() if n in maximum}
+            {n: 100 * used // maximum[n] for n, used in shown.allocated.named().items() if n in maximum}
         ),
         children=[queue(engine, child, subtree=True) for child in children] if subtree else None,
         childNames=[child.path for child in children],
@@ -61,9 +61,9 @@ def application(engine: Engine, shown: Application, public_id: str) -> Document:
         applicationState=shown.state,
         user=shown.user,
         groups=shown.groups,
-        usedResource=_resources(shown.allocated),
+        usedResource=_resources(shown.allocated.named()),
         maxUsedResource=_resources(shown.peak),
-        pendingResource=_resources(shown.pending),
+        pendingResource=_resources(shown.pending.named()),
         submissionTime=_nanoseconds(shown.submitted_s),
         startTime=int((shown.started_s or 0) * 1000),
         finishedTime=shown.state is State.COMPLETED and _nanoseconds(shown.state_log[-1][0]),
@@ -84,7 +84,7 @@ def _pod(record: Record, owner: Application, public_id: str) -> Document:
     return _unless_empty(
         allocationKey=pod.uid,
         allocationTags=tags | {f"kubernetes.io/label/{key}": value for key, value in pod.labels.items()},
-        resource=_resources(dict(pod.request)),
+        resource=_resources(pod.request.named()),
         priority=str(pod.priority),
         applicationId=public_id,
         originator=pod.uid == owner.originator,
