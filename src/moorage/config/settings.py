@@ -10,6 +10,8 @@ class Settings:
     volume_bind_timeout_s: float = 600
     gang_scheduling_disabled: bool = False
     unique_application_ids: bool = False
+    hot_refresh: bool = True
+    policy_group: str = "queues"
     qps: float | None = None  # None leaves the pace to the adaptive window.
     burst: int | None = None
     log_levels: dict[str, int] = field(default_factory=dict)  # By logger name, with "" for all; `logging`'s numbers.

@@ -1,4 +1,4 @@
-"""The engine's audit, as YuniKorn's health check."""
+"""The engine's audit and the state of its configuration, as YuniKorn's health check."""
 
 import math
 
@@ -24,23 +24,30 @@ _CHECKS = {
 class HealthCheck:
     def __init__(self, engine: Engine, clock: Clock) -> None:
         self._engine, self._clock = engine, clock
-        self._report: Document = {}
+        self._audit_checks: list[Document] = []
         self._expires_s = -math.inf
 
     def report(self) -> Document:
+        checks = [*self._recent_audit(), self._configuration_check()]
+        return {"Healthy": all(check["Succeeded"] for check in checks), "HealthChecks": checks}
+
+    def _recent_audit(self) -> list[Document]:
         if (started_s := self._clock()) >= self._expires_s:
-            self._report = self._run()
+            self._audit_checks = self._audit()
             ended_s = self._clock()
             self._expires_s = ended_s + min(REUSE_FACTOR * (ended_s - started_s), REUSE_MAX_S)
-        return self._report
+        return self._audit_checks
 
-    def _run(self) -> Document:
+    def _audit(self) -> list[Document]:
         mismatches = audit(self._engine)
-        checks = [
+        return [
             _check(name, description, [mismatch.what for mismatch in mismatches if mismatch.books is books])
             for books, (name, description) in _CHECKS.items()
         ]
-        return {"Healthy": all(check["Succeeded"] for check in checks), "HealthChecks": checks}
+
+    def _configuration_check(self) -> Document:
+        errors = [str(finding) for finding in self._engine.configuration.revision.findings if finding.is_error]
+        return _check("Configuration", "Every value in the scheduler's ConfigMaps was accepted", errors)
 
 
 def _check(name: str, description: str, findings: list[str]) -> Document:

@@ -1,0 +1,104 @@
+"""Every key that Moorage knows: how its value is read, and which setting it makes."""
+
+import math
+import re
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from difflib import get_close_matches
+from typing import Any
+
+from moorage.config.settings import Settings
+from moorage.config.syntax import BadValueError, boolean, duration_s, integer, is_integer, trimmed
+
+HOT_REFRESH = "service.enableConfigHotRefresh"
+
+_LOG_KEY = re.compile(r"log\.(?:(?P<logger>.+)\.)?level")
+# In the order of their numbers, which start at -1. The values are those of `logging`.
+_LOG_LEVELS = {"DEBUG": 10, "INFO": 20, "WARN": 30, "ERROR": 40, "DPANIC": 50, "PANIC": 50, "FATAL": 50}
+_FAMILIES = ("service.", "kubernetes.", "log.")  # Known in full, so any other key in one of them is a mistake.
+
+
+def _timeout_s(text: str) -> float:
+    if (seconds := duration_s(text)) <= 0:
+        raise BadValueError("a duration above zero, such as 10m")
+    return seconds
+
+
+def _rate(text: str) -> float:
+    if not is_integer(text) or int(text) == 0:
+        raise BadValueError("a whole number above zero, or -1 for no limit")
+    return int(text) if int(text) > 0 else math.inf
+
+
+def _count(text: str) -> int:
+    if not is_integer(text) or int(text) <= 0:
+        raise BadValueError("a whole number above zero")
+    return int(text)
+
+
+def _log_level(text: str) -> int:
+    if is_integer(text):
+        return list(_LOG_LEVELS.values())[min(max(int(text) + 1, 0), len(_LOG_LEVELS) - 1)]
+    name = "WARN" if text.upper() == "WARNING" else text.upper()
+    if name not in _LOG_LEVELS:
+        raise BadValueError(f"one of {', '.join(_LOG_LEVELS)}")
+    return _LOG_LEVELS[name]
+
+
+@dataclass(frozen=True, slots=True)
+class Key:
+    read: Callable[[str], Any]
+    setting: str = ""  # A field of `Settings`. Without one the value is only checked, since YuniKorn would check it.
+
+
+KEYS = {
+    "service.volumeBindTimeout": Key(_timeout_s, "volume_bind_timeout_s"),
+    "service.disableGangScheduling": Key(boolean, "gang_scheduling_disabled"),
+    "service.policyGroup": Key(str, "policy_group"),
+    HOT_REFRESH: Key(boolean, "hot_refresh"),
+    "admissionController.filtering.generateUniqueAppId": Key(boolean, "unique_application_ids"),
+    "kubernetes.qps": Key(_rate, "qps"),
+    "kubernetes.burst": Key(_count, "burst"),
+    "log.level": Key(_log_level),  # Stands for `log.<logger>.level` too. Together they make `log_levels`.
+    "service.clusterId": Key(str),
+    "service.placeholderImage": Key(str),
+    "service.placeholderRunAsUser": Key(integer),
+    "service.placeholderRunAsGroup": Key(integer),
+    "service.placeholderFsGroup": Key(integer),
+    "service.nodeInstanceTypeNodeLabelKey": Key(str),
+    "service.schedulingInterval": Key(duration_s),
+    "service.eventChannelCapacity": Key(integer),
+    "service.dispatchTimeout": Key(duration_s),
+    "service.operatorPlugins": Key(str),
+}
+
+
+def value_of(name: str, text: str) -> Any:  # noqa: ANN401 - Each key has a type of its own.
+    """Raises `BadValueError`. The value of a key that is not known is its text."""
+    key = _find(name)
+    return key.read(trimmed(text)) if key else text
+
+
+def settings_from(texts: Mapping[str, str]) -> Settings:
+    """Every text must be one that `value_of` accepts."""
+    fields = {key.setting: value_of(name, texts[name]) for name, key in KEYS.items() if key.setting and name in texts}
+    log_levels = {
+        match["logger"] or "": value_of(name, text)
+        for name, text in texts.items()
+        if (match := _LOG_KEY.fullmatch(name))
+    }
+    return Settings(**fields, log_levels=log_levels)
+
+
+def is_mistyped(name: str) -> bool:
+    """The ConfigMaps also hold keys for other readers, so outside our families only a near miss counts."""
+    return _find(name) is None and (name.lower().startswith(_FAMILIES) or nearest(name, likeness=0.9) is not None)
+
+
+def nearest(name: str, likeness: float = 0.8) -> str | None:
+    known = {key.lower(): key for key in KEYS}
+    return next((known[match] for match in get_close_matches(name.lower(), known, 1, likeness)), None)
+
+
+def _find(name: str) -> Key | None:
+    return KEYS.get("log.level" if _LOG_KEY.fullmatch(name) else name)
