@@ -9,7 +9,7 @@ _UNIQUE = "-uniqueautogen"
 
 
 class User(msgspec.Struct, frozen=True, gc=False):
-    user: str = ""
+    user: str | None = None
     groups: tuple[str, ...] | None = None
 
 

@@ -47,7 +47,7 @@ async def _queues(request: web.Request) -> web.Response:
     return answer(documents.queue(engine, engine.tree.root, subtree=True) | {"partition": documents.PARTITION})
 
 
-@_routes.get("/ws/v1/partition/{partition}/queue/{queue}")
+@_routes.get("/ws/v1/partition/{partition}/queue/{queue:[^/]+}")  # The default pattern leaves braces out.
 async def _queue(request: web.Request) -> web.Response:
     engine, path = _partition(request), unquote(request.match_info["queue"])
     if not all(_QUEUE_NAME.fullmatch(name) for name in path.split(".")):

@@ -48,10 +48,12 @@ def queue(engine: Engine, shown: Queue, *, subtree: bool) -> Document:
 def public_ids(applications: Iterable[Application]) -> dict[Application, str]:
     """Clients take ids to be unique. Where namespaces share one, the oldest application keeps it."""
     owners: dict[str, Application] = {}
-    return {
-        each: each.id if owners.setdefault(each.id, each) is each else f"{each.id}.{each.namespace}"
-        for each in sorted(applications, key=lambda each: each.submitted_s)
-    }
+    for each in sorted(applications, key=lambda each: (each.submitted_s, each.namespace, each.id)):
+        public_id = each.id
+        while public_id in owners:  # The longer form can be taken too.
+            public_id += f".{each.namespace}"
+        owners[public_id] = each
+    return {each: public_id for public_id, each in owners.items()}
 
 
 def application(engine: Engine, shown: Application, public_id: str) -> Document:
