@@ -47,6 +47,14 @@ def test_a_compressed_value_outranks_the_defaults_until_its_config_map_is_delete
     eventually(lambda: "\tcore.config\t" in cluster.log())
 
 
+def test_a_compressed_value_that_came_out_empty_is_reported(cluster):
+    cluster.create(config_map("yunikorn-defaults", {}) | {"binaryData": {"queues.yaml.gz": "", "other.gz": None}})
+    cluster.start_scheduler()
+    eventually(lambda: len(cluster.events("yunikorn-defaults", "InvalidConfiguration")) == 2)
+    cluster.api.delete("ConfigMap", "yunikorn-defaults", "yunikorn")
+    eventually(lambda: not failed_checks(cluster))
+
+
 def test_a_rate_limit_holds_bindings_back_until_it_is_lifted(cluster):
     cluster.configure({"kubernetes.qps": "1", "kubernetes.burst": "1"})
     cluster.create(node("n"))

@@ -1,11 +1,14 @@
 """The two ConfigMaps, decoded from the JSON that the API server would send."""
 
 import gzip
+from itertools import count
 
 from moorage.model.kinds import CONFIG_MAP
 from tests.manifests import config_map
 
 TIMEOUT = "service.volumeBindTimeout"
+
+_versions = count(1)
 
 
 def defaults(data=None, binary=None):
@@ -21,4 +24,6 @@ def packed(text):
 
 
 def _decoded(name, data, binary):
-    return CONFIG_MAP.convert(config_map(name, data or {}) | {"binaryData": binary or {}})
+    manifest = config_map(name, data or {}) | {"binaryData": binary or {}}
+    manifest["metadata"]["resourceVersion"] = str(next(_versions))
+    return CONFIG_MAP.convert(manifest)
