@@ -5,6 +5,7 @@ Extra keyword arguments go into the object's `spec` under their API names, as in
 
 HOSTNAME = "kubernetes.io/hostname"
 ZONE = "topology.kubernetes.io/zone"
+REQUIRED = "requiredDuringSchedulingIgnoredDuringExecution"
 NO_PROVISIONER = "kubernetes.io/no-provisioner"
 
 
@@ -96,6 +97,20 @@ def local_volume(name, node, size="1Gi", **options):
     """A disk that only the node named `node` can reach."""
     affinity = {"required": node_selector(HOSTNAME, node)}
     return volume(name, size, local={"path": f"/mnt/{name}"}, nodeAffinity=affinity, **options)
+
+
+def csi_driver(name, *, reports_capacity=False):
+    return manifest("storage.k8s.io/v1", "CSIDriver", name, spec={"storageCapacity": reports_capacity})
+
+
+def csi_node(name, attach_limits):
+    drivers = [{"name": driver, "nodeID": name, "allocatable": {"count": n}} for driver, n in attach_limits.items()]
+    return manifest("storage.k8s.io/v1", "CSINode", name, spec={"drivers": drivers})
+
+
+def storage_capacity(name, storage_class, size, node_labels):
+    fields = {"storageClassName": storage_class, "capacity": size, "nodeTopology": {"matchLabels": node_labels}}
+    return manifest("storage.k8s.io/v1", "CSIStorageCapacity", name, namespace="default", **fields)
 
 
 def node_selector(label, *values):

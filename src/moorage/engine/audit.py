@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from enum import Enum, auto
+from itertools import chain
 
 from moorage.engine.engine import Engine
 from moorage.engine.record import PLACED, RESTING, WAITING, Record
@@ -42,9 +43,10 @@ class _Totals:
 
 def audit(engine: Engine) -> list[Mismatch]:
     residents = [(record.pod, record.node) for record in engine.records.values() if record.node]
+    grants = [grant for record in engine.records.values() for grant in record.grants]
     findings = {
         Books.CAPACITY: _capacity(engine),
-        Books.NODES: engine.cluster.audit(residents),
+        Books.NODES: chain(engine.cluster.audit(residents), engine.cluster.storage.audit(grants)),
         Books.QUEUES: _accounts(engine),
         Books.APPLICATIONS: _applications(engine),
         Books.LINES: _lines(engine),

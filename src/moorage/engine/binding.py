@@ -1,158 +1,151 @@
 """From a placement to a bound pod, or all the way back to the queue.
 
-A binding is conditional on the pod's version. One whose outcome is unknown may therefore land at any time until that
-version changes, and never after. So a pod that is in doubt keeps its room, and before it may give up it is *fenced*:
-we change its version ourselves, with a conditional write that fails if the binding got there first.
+placed ─▶ claim volumes ─▶ wait for them ─▶ bind ─▶ bound
+                │                │           │ ╰─ unknown ─▶ fence ─╮
+                ╰────────────────┴───────────┴──────────────────────┴─▶ roll back
 """
 
-from dataclasses import dataclass
-
-from moorage.engine.clock import Clock, back_off
-from moorage.engine.commands import Bind, Read, Request, SetCondition
+from moorage.engine.attempt import RELEASE, TRIES_MAX, Attempt, Failure
+from moorage.engine.claiming import Broken, Claiming, Wait
+from moorage.engine.clock import Clock
+from moorage.engine.commands import Bind, Patch, Request, SetCondition
 from moorage.engine.conditions import Conditions, condition_for
-from moorage.engine.events import Outcome, Replied
+from moorage.engine.configuration import Configuration
+from moorage.engine.events import Replied
 from moorage.engine.ledger import Ledger
 from moorage.engine.outbox import Outbox
-from moorage.engine.record import PLACED, RESTING, WAITING, Record
+from moorage.engine.record import RESTING, WAITING, Record
 from moorage.engine.setbacks import Setbacks
-from moorage.fit.cluster import Cluster
-from moorage.fit.search import Choice, objection
-from moorage.model.kinds import POD
-from moorage.model.refusal import Reason, Refusal
-
-TRIES_MAX = 3  # Failed requests on one node before the pod goes back to its queue.
-DEFERRALS_MAX = 10
-RETRY_FIRST_S, RETRY_LONGEST_S = 0.1, 5
-RELEASE = "SCHEDULING_FAILED_ON_RM"  # YuniKorn's name for a placement that is rolled back.
+from moorage.fit.changes import Subscriptions
+from moorage.fit.choice import Choice, objection
+from moorage.model.kinds import NODE
 
 _LOGGER = "shim.cache.task"
-_BIND_FAILED = "PodBindFailure"
-_INFORMATIVE = (Outcome.DONE, Outcome.MISSING, Outcome.CONFLICT)
-
-
-@dataclass(frozen=True, slots=True)
-class Failure:
-    event: str
-    detail: str
-    blame_node: bool = True
-
-
-@dataclass(slots=True, eq=False)
-class Attempt:
-    record: Record
-    node: str
-    request: Request | None = None  # At most one is in flight.
-    failures: int = 0
-    deferrals: int = 0
-    doubted_version: int | None = None  # A binding for this version of the pod may yet land.
-    stale_version: int | None = None  # The server has said that the pod is no longer at this version.
-    failure: Failure | None = None  # Why it is giving up.
-
-    def give_up(self, failure: Failure) -> None:
-        self.failure = self.failure or failure
 
 
 class Binder:
-    def __init__(self, ledger: Ledger, cluster: Cluster, conditions: Conditions, clock: Clock, outbox: Outbox) -> None:
+    """Each attempt has two timers: the pause before its next step, keyed by its record, and its volumes' deadline."""
+
+    def __init__(
+        self, configuration: Configuration, ledger: Ledger, conditions: Conditions, clock: Clock, outbox: Outbox
+    ) -> None:
         self.attempts: dict[str, Attempt] = {}  # By UID: exactly the placed pods.
-        self.setbacks = Setbacks(cluster.suspects, clock)
-        self._ledger, self._cluster, self._conditions = ledger, cluster, conditions
-        self._clock, self._outbox = clock, outbox
+        self.setbacks = Setbacks(ledger.cluster.suspects, clock)
+        self._configuration, self._ledger, self._cluster = configuration, ledger, ledger.cluster
+        self._conditions, self._clock, self._outbox = conditions, clock, outbox
         self._due: dict[Attempt, None] = {}
+        self._by_request: dict[int, Attempt] = {}  # By identity, since a resent request equals the first.
+        self._waits = Subscriptions[Attempt]()
 
     def __bool__(self) -> bool:
         return bool(self._due)
 
     def start(self, record: Record, choice: Choice) -> None:
-        self._ledger.move(record, PLACED, choice.node)
+        self._ledger.place(record, choice)
         attempt = self.attempts[record.pod.uid] = Attempt(record, choice.node)
-        self._send(attempt, Bind(record.pod, choice.node))
+        if not choice.grants:
+            self._send(attempt, Bind(record.pod, choice.node))
+            return
+        attempt.claiming = Claiming(self._cluster.storage, choice.grants)
+        timeout_s = self._configuration.settings.volume_bind_timeout_s
+        self._clock.after(timeout_s, attempt, lambda: self._time_out(attempt, timeout_s))
+        if not self._claim(attempt, attempt.claiming):
+            self._advance(attempt)
 
     def conclude(self, record: Record) -> None:
         """The pod has turned out to be bound, by us or by another, or to have ended."""
         pod = record.pod
         self.setbacks.forget(pod.uid)
         self._clock.cancel(record)
-        if (attempt := self.attempts.pop(pod.uid, None)) is None:
+        if (attempt := self.attempts.get(pod.uid)) is None:
             return
-        self._due.pop(attempt, None)
+        self._close(attempt)
         if pod.node == attempt.node:
             self.setbacks.acquit(pod.node)
             self._outbox.announce(pod, "Normal", "Scheduled", f"Successfully assigned {pod.key} to node {pod.node}")
             self._outbox.info(_LOGGER, "pod bound", pod=pod.key, node=pod.node)
+
+    def replied(self, reply: Replied) -> None:
+        """Whatever the reply says about the object itself has been taken in already."""
+        if (attempt := self._by_request.pop(id(reply.request), None)) is not None:
+            attempt.request = None
+            self._clock.after(attempt.note(reply), attempt.record, lambda: self._due.setdefault(attempt))
+
+    def wake(self) -> None:
+        """Look again at the attempts that are waiting for something that has changed."""
+        self._due |= self._waits.touched_by(self._cluster.changes)
 
     def advance(self) -> None:
         due, self._due = self._due, {}
         for attempt in due:
             self._advance(attempt)
 
-    def replied(self, uid: str, reply: Replied) -> None:
-        """Whatever the reply says about the pod itself is already in its record."""
-        attempt = self.attempts.get(uid)
-        if attempt is None or attempt.request is not reply.request:
-            return
-        request, attempt.request = reply.request, None
-        if reply.outcome is Outcome.DEFERRED:
-            attempt.deferrals += 1
-            if attempt.deferrals >= DEFERRALS_MAX:
-                attempt.give_up(Failure(_BIND_FAILED, reply.detail, blame_node=False))
-        elif isinstance(request, Bind | SetCondition):
-            _note_write(attempt, request, reply)
-        else:
-            attempt.stale_version = None
-        # A reply that moved things on is followed up at once, but no run of them may become a busy loop.
-        prompt = reply.outcome in _INFORMATIVE and attempt.failures <= 2 * TRIES_MAX
-        pause_s = 0 if prompt else back_off(attempt.failures + attempt.deferrals, RETRY_FIRST_S, RETRY_LONGEST_S)
-        self._clock.after(max(pause_s, reply.retry_after_s), attempt.record, lambda: self._due.setdefault(attempt))
-
     def _advance(self, attempt: Attempt) -> None:
-        pod = attempt.record.pod
-        if attempt.stale_version == pod.version:
-            self._send(attempt, Read(POD, pod))
+        self._waits.cancel(attempt)
+        if attempt.reread is not None:
+            read, attempt.reread = attempt.reread, None
+            self._send(attempt, read)
             return
-        # Time has passed since the placement, and the pod, the node or its other pods may have changed.
+        # Time may have passed since the placement, and the pod, the node or its other pods may have changed.
+        pod = attempt.record.pod
         if why_not := objection(self._cluster, pod, attempt.node):
-            attempt.give_up(Failure(_BIND_FAILED, why_not, blame_node=False))
+            attempt.give_up(why_not, blame_node=False)
+        if attempt.claiming and not attempt.failure and self._claim(attempt, attempt.claiming):
+            return
         if attempt.failure is None:
             self._send(attempt, Bind(pod, attempt.node))
-        elif attempt.doubted_version != pod.version:
+        elif not attempt.in_doubt:
             self._roll_back(attempt, attempt.failure)
         elif why_not or attempt.failures % TRIES_MAX != TRIES_MAX - 1:
-            condition = condition_for(_refusal(attempt, attempt.failure))
-            self._send(attempt, SetCondition(pod, condition, self._clock.now_s, fence=True))
+            fence = SetCondition(pod, condition_for(attempt.failure.refusal), self._clock.now_s, fence=True)
+            self._send(attempt, fence)
         else:
             self._send(attempt, Bind(pod, attempt.node))  # If fences never get through, a binding still might.
 
+    def _claim(self, attempt: Attempt, claiming: Claiming) -> bool:
+        """Take the next step towards the volumes. Returns whether there is now a reply or a change to wait for."""
+        node = self._cluster.node(attempt.node)
+        assert node is not None
+        match step := claiming.next_step(node):
+            case Patch():
+                self._send(attempt, step)
+            case Wait():
+                self._waits.subscribe(attempt, (*step.wakes_on, (NODE, node.name)))
+            case Broken():
+                attempt.give_up(step.why, blame_node=step.blame_node)
+            case None:
+                attempt.claiming, attempt.failures = None, 0
+                self._clock.cancel(attempt)
+        return isinstance(step, Patch | Wait)
+
+    def _time_out(self, attempt: Attempt, timeout_s: float) -> None:
+        node = self._cluster.node(attempt.node)
+        step = attempt.claiming.next_step(node) if attempt.claiming and node else None
+        what = step.what if isinstance(step, Wait) else "its volumes"
+        attempt.give_up(f"gave up after {timeout_s:g} s of waiting for {what}", blame_node=True)
+        assert attempt.failure is not None
+        self._roll_back(attempt, attempt.failure)
+
     def _send(self, attempt: Attempt, request: Request) -> None:
-        attempt.request = request
+        attempt.request, self._by_request[id(request)] = request, attempt
         self._outbox.send(request)
 
+    def _close(self, attempt: Attempt) -> None:
+        del self.attempts[attempt.record.pod.uid]
+        self._due.pop(attempt, None)
+        self._by_request.pop(id(attempt.request), None)
+        if attempt.claiming is not None:
+            self._waits.cancel(attempt)
+            self._clock.cancel(attempt)
+
     def _roll_back(self, attempt: Attempt, failure: Failure) -> None:
-        record, pod = attempt.record, attempt.record.pod
-        del self.attempts[pod.uid]
+        record, pod, message = attempt.record, attempt.record.pod, failure.refusal.message
+        self._close(attempt)
         self._ledger.move(record, RESTING)
         rest_s = self.setbacks.failed(pod.uid, attempt.node, blame_node=failure.blame_node)
         self._clock.after(rest_s, record, lambda: self._ledger.move(record, WAITING))
-
-        refusal = _refusal(attempt, failure)
-        self._conditions.tell([pod.uid], refusal)
-        self._outbox.announce(pod, "Warning", failure.event, refusal.message)
+        self._conditions.tell([pod.uid], failure.refusal)
+        self._outbox.announce(pod, "Warning", failure.event_reason, message)
         self._outbox.warn(
-            _LOGGER, "placement rolled back", pod=pod.key, node=attempt.node, release=RELEASE, cause=failure.detail
+            _LOGGER, "placement rolled back", pod=pod.key, node=attempt.node, release=RELEASE, why=message
         )
-
-
-def _note_write(attempt: Attempt, request: Bind | SetCondition, reply: Replied) -> None:
-    attempt.failures += 1
-    outdated = reply.outcome in (Outcome.MISSING, Outcome.CONFLICT)
-    if outdated:
-        attempt.stale_version = request.pod.version
-    elif isinstance(request, Bind) and reply.outcome is Outcome.UNKNOWN:
-        attempt.doubted_version = request.pod.version
-    if reply.outcome is Outcome.REFUSED or attempt.failures >= TRIES_MAX:
-        attempt.give_up(Failure(_BIND_FAILED, reply.detail, blame_node=not outdated))
-
-
-def _refusal(attempt: Attempt, failure: Failure) -> Refusal:
-    went_wrong = f"Could not start on node {attempt.node}, so the pod is back in its queue ({RELEASE})"
-    return Refusal(Reason.ERROR, f"{went_wrong}: {failure.detail.rstrip('.')}")

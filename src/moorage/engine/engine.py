@@ -7,7 +7,7 @@ from moorage.config.settings import Settings
 from moorage.engine.applications import Applications
 from moorage.engine.binding import Binder
 from moorage.engine.clock import Clock
-from moorage.engine.commands import Bind, Command, SetCondition
+from moorage.engine.commands import Bind, Command, Patch, Read, SetCondition
 from moorage.engine.conditions import Conditions
 from moorage.engine.configuration import Configuration
 from moorage.engine.events import Changed, Deleted, Event, Listed, Replied, Unavailable, WatchLost, WatchResumed
@@ -20,8 +20,8 @@ from moorage.engine.record import Record
 from moorage.engine.sight import Sight
 from moorage.engine.waiting import Waiting
 from moorage.fit.cluster import Cluster
-from moorage.model.kinds import CONFIG_MAP, NODE, POD, Kind
-from moorage.model.node import Node
+from moorage.model.constraints import TASK_GROUPS
+from moorage.model.kinds import CONFIG_MAP, POD, Kind
 from moorage.model.pod import Pod
 from moorage.queues.tree import QueueTree
 
@@ -40,20 +40,20 @@ class Engine:
         self.tree = QueueTree()
         self.sight = Sight()
         self.records: dict[str, Record] = {}  # By UID.
-        self.configuration = Configuration(scheduler_names)
 
         self._outbox = outbox = Outbox(clock)
+        self.configuration = Configuration(scheduler_names, clock, outbox)
         self._conditions = conditions = Conditions(self.records, clock, outbox)
         self.waiting = Waiting(cluster, self.tree, conditions.tell)
         ledger = Ledger(self.records, cluster, self.waiting)
         self.applications = Applications(self.tree, clock, outbox)
-        self.binder = Binder(ledger, cluster, conditions, clock, outbox)
-        self.placer = Placer(ledger, cluster, self.waiting, self.binder, clock, outbox)
+        self.binder = Binder(self.configuration, ledger, conditions, clock, outbox)
+        self.placer = Placer(ledger, self.waiting, self.binder, clock, outbox)
         self._intake = Intake(self.configuration, ledger, self.applications, self.binder, conditions)
 
-        self._mirrors = {NODE: Mirror(self._set_node), CONFIG_MAP: Mirror(lambda _key, _config_map: None)}
+        followers = {CONFIG_MAP: self.configuration.stage, **cluster.followers()}
+        self._mirrors = {kind: Mirror(follower) for kind, follower in followers.items()}
         self._early_pods: dict[str, Pod] = {}
-        self._capacity_changed = False
 
     @property
     def settings(self) -> Settings:
@@ -71,14 +71,8 @@ class Engine:
                 self._replied(event)
             case Changed() | Deleted() | Listed() if event.kind is POD:
                 self._pods_seen(event)
-            case Changed(kind, subject):
-                self._mirrors[kind].changed(subject)
-            case Deleted(kind, subject):
-                self._mirrors[kind].deleted(subject.key)
-            case Listed(kind, subjects):
-                self._mirrors[kind].listed(subjects)
-            case Unavailable(kind):
-                self._mirrors[kind].listed([])
+            case Changed() | Deleted() | Listed() | Unavailable():
+                self._others_seen(event)
             case WatchLost(kind):
                 self.sight.lost(kind)
             case WatchResumed(kind):
@@ -93,10 +87,8 @@ class Engine:
         self.clock.now_s = now_s
         self.clock.run_due()
         if self.ready:
+            self.placer.take_in_changes()
             self.binder.advance()
-            if self._capacity_changed:
-                self._capacity_changed = False
-                self.waiting.turns.reconsider_queues()
             self.placer.place(budget.placements)
             self._conditions.write(budget.conditions)
         return self._outbox.take()
@@ -104,12 +96,28 @@ class Engine:
     def next_decision_s(self, budget: Budget) -> float:
         """When `decide` next has something to do, if no event comes first."""
         has_work = self.ready and (
-            self.binder or (budget.placements and self.placer) or (budget.conditions and self._conditions)
+            self.cluster.changes
+            or self.binder
+            or (budget.placements and self.placer)
+            or (budget.conditions and self._conditions)
         )
         return -math.inf if has_work or self._outbox else self.clock.next_deadline_s
 
-    def _set_node(self, name: str, node: Node | None) -> None:
-        self._capacity_changed |= self.cluster.set_node(name, node)
+    def _others_seen(self, event: Changed | Deleted | Listed | Unavailable) -> None:
+        mirror = self._mirrors[event.kind]
+        match event:
+            case Changed(_, subject):
+                mirror.changed(subject)
+            case Deleted(_, subject):
+                mirror.deleted(subject)
+            case Listed(kind, subjects, started_s):
+                mirror.listed(subjects, started_s)
+                self.cluster.set_available(kind, None)
+            case Unavailable(kind, why):
+                self.cluster.set_available(kind, why)
+        if event.kind is CONFIG_MAP:
+            self.configuration.reload()
+            self.cluster.waive([TASK_GROUPS] if self.settings.gang_scheduling_disabled else [])
 
     def _pods_seen(self, event: Changed | Deleted | Listed) -> None:
         """Pods are held back until every first list is in, since the settings decide which application each joins."""
@@ -136,10 +144,13 @@ class Engine:
         self.sight.listed(kind)
 
     def _replied(self, reply: Replied) -> None:
-        request = reply.request
-        pod = request.pod if isinstance(request, Bind | SetCondition) else cast("Pod", request.subject)
-        self._intake.replied(pod, reply, self.clock.now_s)
+        request, now_s = reply.request, self.clock.now_s
+        asked = request.pod if isinstance(request, Bind | SetCondition) else request.subject
+        if isinstance(asked, Pod):
+            self._intake.replied(asked, reply, now_s)
+        elif isinstance(request, Read | Patch):
+            self._mirrors[request.kind].replied(asked, reply, now_s)
         if isinstance(request, SetCondition) and not request.fence:
             self._conditions.replied(request, reply)
         else:
-            self.binder.replied(pod.uid, reply)
+            self.binder.replied(reply)

@@ -1,7 +1,8 @@
 """The one place where a pod is charged to a node, an application and its queues, and where that is undone."""
 
-from moorage.engine.record import IDLE, WAITING, Phase, Record
+from moorage.engine.record import IDLE, PLACED, WAITING, Phase, Record
 from moorage.engine.waiting import Waiting
+from moorage.fit.choice import Choice
 from moorage.fit.cluster import Cluster, same_footprint
 from moorage.model.pod import Pod
 
@@ -12,11 +13,22 @@ class Ledger:
     """
 
     def __init__(self, records: dict[str, Record], cluster: Cluster, waiting: Waiting) -> None:
-        self.records, self._cluster, self._waiting = records, cluster, waiting
+        self.records, self.cluster, self._waiting = records, cluster, waiting
+
+    def place(self, record: Record, choice: Choice) -> None:
+        """Room, quota and volumes are taken in one step. `move` gives them all back, from the record."""
+        self.move(record, PLACED, choice.node)
+        record.grants = choice.grants
+        for grant in record.grants:
+            self.cluster.storage.hold(grant, 1)
 
     def move(self, record: Record, phase: Phase, node: str = "", pod: Pod | None = None) -> None:
         """Change a record's phase, its node, its copy of the pod, or all three at once."""
         pod = pod or record.pod
+        if record.grants and phase is not PLACED:
+            for grant in record.grants:
+                self.cluster.storage.hold(grant, -1)
+            record.grants = ()
         if node == record.node and (node or phase is record.phase) and same_footprint(pod, record.pod):
             record.phase, record.pod = phase, pod
             return
@@ -30,7 +42,7 @@ class Ledger:
         pod, application = record.pod, record.application
         if record.node:
             record.refusal = None
-            self._cluster.occupy(pod, record.node)
+            self.cluster.occupy(pod, record.node)
             if application is not None:
                 application.allocate(pod.request, 1)
         elif application is not None and record.phase is not IDLE:
@@ -41,7 +53,7 @@ class Ledger:
     def _take_back(self, record: Record) -> None:
         pod, application = record.pod, record.application
         if record.node:
-            self._cluster.vacate(pod, record.node)
+            self.cluster.vacate(pod, record.node)
             if application is not None:
                 application.allocate(pod.request, -1)
         elif application is not None and record.phase is not IDLE:

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable
 
 from moorage.engine.record import Record
+from moorage.fit.changes import NODES
 from moorage.fit.cluster import Cluster, Shape
 from moorage.fit.search import NoChoice
 from moorage.fit.sleepers import Sleepers
@@ -35,9 +36,10 @@ class Waiting:
 
     def wake(self) -> None:
         """Open the buckets that the cluster's changes could help."""
-        for shape in self.sleepers.wake():
+        if NODES in self._cluster.changes.topics:
+            self.turns.reconsider_queues()
+        for shape in self.sleepers.helped():
             self.open(shape)
-        self._cluster.changes.clear()
 
     def open(self, shape: Shape) -> None:
         self.sleepers.discard(shape)
@@ -57,7 +59,7 @@ class Waiting:
         bucket = self.buckets.setdefault(shape, Bucket(verdict.refusal))
         is_news = recount or bucket.refusal.gist != verdict.refusal.gist
         bucket.refusal, bucket.is_open = verdict.refusal, False
-        self.sleepers.add(shape, example, verdict.wakes_on)
+        self.sleepers.add(shape, example, verdict)
         for batch in bucket if is_news else ():
             batch.refusal = None
             self._explain(batch, verdict.refusal)

@@ -1,9 +1,17 @@
 """How many of something each node has."""
 
+from collections import Counter
+from collections.abc import Hashable, Iterable
+from typing import TypeVar
+
 import numpy as np
 
+from moorage.fit.changes import Changes
+from moorage.fit.rule import Check
 from moorage.fit.table import Integers, NodeTable
 from moorage.model.counts import Counts
+
+_Key = TypeVar("_Key", bound=Hashable)
 
 
 class Census:
@@ -30,3 +38,26 @@ class Census:
                 if (row := self._table.row_of(node)) is not None:
                     self._column[row] = count
         return self._column
+
+    def is_absent(self, obstacle: str) -> Check:
+        column = self.column
+        return Check(obstacle, lambda rows: column[rows] == 0, wakes_on=(self,))
+
+
+class Censuses(dict[_Key, Census]):
+    """A census for each thing that is in use anywhere. Each is the topic of its own decreases."""
+
+    def __init__(self, table: NodeTable, changes: Changes) -> None:
+        self._table, self._changes = table, changes
+
+    def add(self, key: _Key, node: str, count: int) -> None:
+        census = self[key] = self.get(key) or Census(self._table)
+        census.add(node, count)
+        if count < 0:
+            self._changes.publish(census)
+        if not census.by_node:
+            del self[key]
+
+    def differ_from(self, uses: Iterable[tuple[_Key, str]]) -> bool:
+        counted = {(key, node): count for key, census in self.items() for node, count in census.by_node.items()}
+        return counted != Counter(uses)

@@ -1,69 +1,132 @@
 """The nodes, the pods that hold them, and the rules that follow both."""
 
-from collections.abc import Hashable, Iterator, Sequence
+from collections.abc import Collection, Hashable, Iterable, Iterator, Sequence
 
 from moorage.fit.census import Census
 from moorage.fit.changes import NODES, Changes
 from moorage.fit.eligibility import Eligibility
 from moorage.fit.ports import HostPorts
 from moorage.fit.room import Room
-from moorage.fit.rule import Check, Rule
+from moorage.fit.rule import BlockedError, Check, Rule
+from moorage.fit.storage.attach_limits import AttachLimits
+from moorage.fit.storage.exclusive import ExclusiveVolumes
+from moorage.fit.storage.inventory import Inventory
 from moorage.fit.table import NodeTable
+from moorage.model import kinds
+from moorage.model.constraints import UNCONSTRAINED
+from moorage.model.kinds import Follower, Kind
 from moorage.model.node import Node
 from moorage.model.pod import Pod
+from moorage.model.refusal import Reason
 
 Shape = Hashable  # Pods of one shape fit the same nodes, so one refusal speaks for them all.
+
+_WAIVERS = "waivers"
 
 
 class Cluster:
     def __init__(self) -> None:
-        self.table = NodeTable()
-        self.changes = Changes()
-        self.suspects = Census(self.table)  # Nodes that every pod tries last.
-        self.eligibility = Eligibility(self.table)
-        # A node that fails several rules is counted against the first. Sleepers rely on the first two being first.
-        self._rules: tuple[Rule, ...] = (self.eligibility, Room(self.table), HostPorts(self.table))
+        self.table = table = NodeTable()
+        self.changes = changes = Changes()
+        self.storage = storage = Inventory(changes)
+        self.suspects = Census(table)  # Nodes that every pod tries last.
+        self._unavailable: dict[Kind, str] = {}
+        self._waived: Collection[str] = ()
+        self._eligibility, self._room = Eligibility(table), Room(table)
+        # Most pods have no constraints, and skip these. A node that fails several is counted against the first.
+        self._rules: tuple[Rule, ...] = (
+            HostPorts(table, changes),
+            ExclusiveVolumes(table, storage, changes),
+            AttachLimits(table, storage, changes),
+        )
+
+    def followers(self) -> dict[Kind, Follower]:
+        storage = self.storage
+        return {
+            kinds.NODE: self.set_node,
+            kinds.CLAIM: storage.set_claim,
+            kinds.VOLUME: storage.set_volume,
+            kinds.STORAGE_CLASS: storage.set_class,
+            kinds.CSI_DRIVER: storage.set_driver,
+            kinds.CSI_NODE: storage.set_csi_node,
+            kinds.CAPACITY: storage.set_capacity,
+            kinds.ATTACHMENT: storage.set_attachment,
+        }
 
     def node(self, name: str) -> Node | None:
         host = self.table.hosts.get(name)
         return host.node if host else None
 
-    def set_node(self, name: str, node: Node | None) -> bool:
-        """Returns whether that changed anything. Most updates are heartbeats."""
-        if _matters(node) == _matters(self.node(name)):
-            return False
-        self.table.set_node(name, node)
-        self.changes.nodes[name] = None
-        self.changes.publish(NODES)
-        return True
+    def set_node(self, name: str, node: Node | None) -> None:
+        if _matters(node) != _matters(self.node(name)):  # Most updates are heartbeats.
+            self.table.set_node(name, node)
+            self.changes.nodes[name] = None
+            self.changes.publish(NODES)
+            self.changes.publish((kinds.NODE, name))
+
+    def set_available(self, kind: Kind, why_not: str | None) -> None:
+        if why_not is not None:
+            self._unavailable[kind] = why_not
+        elif self._unavailable.pop(kind, None) is not None:
+            self.changes.publish(kind)
+
+    def waive(self, rules: Collection[str]) -> None:
+        """The administrator wants these unsupported rules ignored."""
+        self._waived = rules
+        self.changes.publish(_WAIVERS)
+
+    def require(self, needed: Iterable[Kind]) -> None:
+        for kind in needed if self._unavailable else ():
+            if kind in self._unavailable:
+                why = f"Moorage needs {kind.plural} for this pod, and cannot read them: {self._unavailable[kind]}"
+                raise BlockedError(why, kind, reason=Reason.SKIPPED)
 
     def occupy(self, pod: Pod, node: str) -> None:
-        for rule in self._rules:
-            rule.count(pod, node, 1)
+        self._count(pod, node, 1)
 
     def vacate(self, pod: Pod, node: str) -> None:
-        for rule in self._rules:
-            rule.count(pod, node, -1)
+        self._count(pod, node, -1)
         self.changes.nodes[node] = None
 
     def shape_of(self, pod: Pod) -> Shape:
-        return pod.request, pod.constraints
+        return pod.request, pod.node_rules, pod.constraints
+
+    def local_checks(self, pod: Pod) -> list[Check]:
+        """The node is eligible and has room."""
+        self.table.refresh()
+        return [*self._eligibility.checks(pod), *self._room.checks(pod)]
 
     def checks(self, pod: Pod) -> list[Check]:
-        self.table.refresh()
-        checks: list[Check] = []
+        """All but those for what the pod claims. Raises `BlockedError` if no node could do."""
+        if pod.constraints is UNCONSTRAINED:
+            return self.local_checks(pod)
+        if unsupported := [rule for rule in pod.constraints.unsupported if rule not in self._waived]:
+            why = f"Moorage cannot schedule a pod that uses {' and '.join(unsupported)}"
+            raise BlockedError(why, _WAIVERS, reason=Reason.SKIPPED)
+        checks = self.local_checks(pod)
         for rule in self._rules:
             checks += rule.checks(pod)
         return checks
 
     def audit(self, residents: Sequence[tuple[Pod, str]]) -> Iterator[str]:
-        for rule in self._rules:
+        for rule in (self._room, *self._rules):
             yield from rule.audit(residents)
+
+    def _count(self, pod: Pod, node: str, sign: int) -> None:
+        self._room.count(pod, node, sign)
+        if pod.constraints is not UNCONSTRAINED:
+            for rule in self._rules:
+                rule.count(pod, node, sign)
 
 
 def same_footprint(one: Pod, other: Pod) -> bool:
     """Whether two copies of a pod are equal in all that rules read."""
-    return one.request == other.request and one.constraints == other.constraints and one.labels == other.labels
+    return (
+        one.request == other.request
+        and one.node_rules == other.node_rules
+        and one.constraints == other.constraints
+        and one.labels == other.labels
+    )
 
 
 def _matters(node: Node | None) -> object:

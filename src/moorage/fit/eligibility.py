@@ -21,8 +21,7 @@ class Eligibility(Rule):
         self._table = table
 
     def checks(self, pod: Pod) -> Sequence[Check]:
-        rules = pod.constraints.nodes
-        return self._table.derived(rules, self._checks, rules)
+        return self._table.derived(pod.node_rules, self._checks, pod.node_rules)
 
     def _checks(self, rules: NodeRules) -> list[Check]:
         masks = (*self._cordons(rules), *self._labels(rules), *self._taints(rules))

@@ -1,5 +1,7 @@
 """Which nodes a selector picks."""
 
+from collections.abc import Iterable
+
 import numpy as np
 
 from moorage.fit.table import Coded, Mask, NodeTable
@@ -10,6 +12,13 @@ def with_labels(table: NodeTable, selector: Selector) -> Mask:
     mask = table.everywhere()
     for requirement in selector:
         mask &= _meeting(requirement, table.label(requirement.key))
+    return mask
+
+
+def in_any(table: NodeTable, selectors: Iterable[Selector]) -> Mask:
+    mask = ~table.everywhere()
+    for selector in selectors:
+        mask |= with_labels(table, selector)
     return mask
 
 

@@ -8,7 +8,9 @@ from dataclasses import dataclass
 from typing import Any
 
 from moorage.fit.table import Mask
+from moorage.model.node import Node
 from moorage.model.pod import Pod
+from moorage.model.refusal import Reason
 
 Rows = int | slice  # NumPy gives one expression both meanings: the test of one node, and the scan of all.
 ALL = slice(None)
@@ -20,12 +22,27 @@ Topic = Hashable  # Names something that can change, and so wake the pods that i
 class Check:
     obstacle: str  # Follows a count of the nodes that fail: "3 with too little cpu".
     passes: Callable[[Rows], Any]
-    # A change to a node, or a pod leaving it, always gives that node another look. These are the changes elsewhere.
-    wakes_on: tuple[Topic, ...] = ()
+    wakes_on: tuple[Topic, ...] = ()  # What could make a node pass, apart from a change to that node or to its room.
+    confirm: Callable[[Node], bool] | None = None
 
     @classmethod
-    def fixed(cls, obstacle: str, mask: Mask) -> "Check":
-        return cls(obstacle, mask.__getitem__)
+    def fixed(cls, obstacle: str, mask: Mask, wakes_on: tuple[Topic, ...] = ()) -> "Check":
+        return cls(obstacle, mask.__getitem__, wakes_on)
+
+    @classmethod
+    def costly(
+        cls, obstacle: str, shortlist: Callable[[], Mask], confirm: Callable[[Node], bool], wakes_on: tuple[Topic, ...]
+    ) -> "Check":
+        """One that has no column form. It is put to the nodes on its shortlist one by one, best first."""
+        return cls(obstacle, lambda rows: rows is not ALL or shortlist(), wakes_on, confirm)
+
+
+class BlockedError(Exception):
+    """No node could take the pod, so there is no need to look at any."""
+
+    def __init__(self, why: str, *wakes_on: Topic, reason: Reason = Reason.UNSCHEDULABLE) -> None:
+        super().__init__(why)
+        self.wakes_on, self.reason = wakes_on, reason
 
 
 class Rule:

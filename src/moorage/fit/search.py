@@ -1,69 +1,67 @@
-"""Finding the best node for a pod, or saying why there is none."""
+"""Finding the best node that passes some checks, or saying why there is none."""
 
 from collections import Counter
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterator, Sequence
 
 import numpy as np
 from msgspec import Struct
 
 from moorage.fit.cluster import Cluster
 from moorage.fit.rule import ALL, Check, Topic
-from moorage.fit.table import NodeTable, Scores
+from moorage.fit.table import Mask, NodeTable, Scores
+from moorage.model.node import Node
 from moorage.model.pod import Pod
 from moorage.model.refusal import Obstacle, Reason, Refusal
+from moorage.model.volumes import Claim
 
 _SUSPECT, _SET_ASIDE = 1e-30, 1e-60  # Each is below the score of even the most overbooked node before it.
-
-
-class Choice(Struct, frozen=True):
-    node: str
 
 
 class NoChoice(Struct, frozen=True):
     refusal: Refusal
     wakes_on: tuple[Topic, ...] = ()
+    blocked: bool = False  # The nodes have nothing to do with it.
+    stale_pins: Sequence[Claim] = ()  # Tied to a node that is of no use to the pod.
 
 
-def choose(cluster: Cluster, pod: Pod, set_aside: Collection[str] = ()) -> Choice | NoChoice:
+def best_node(cluster: Cluster, pod: Pod, checks: Sequence[Check], set_aside: Collection[str]) -> Node | NoChoice:
     """The emptiest node that passes every check. Suspect nodes come later, and those set aside last, in order."""
-    if pod.constraints.unsupported:
-        return unsupported(*pod.constraints.unsupported)
-    checks, table = cluster.checks(pod), cluster.table
+    table = cluster.table
     if not table.nodes:
         return NoChoice(Refusal(Reason.UNSCHEDULABLE, "The cluster has no nodes"))
 
     # The best node of all usually fits, and testing one row is ten times cheaper than a scan.
     row = int(table.scores.argmax())
-    if not set_aside and not cluster.suspects.by_node and _passes(checks, row):
-        return Choice(table.nodes[row].name)
+    if not set_aside and not cluster.suspects.by_node and first_failed(table, checks, row) is None:
+        return table.nodes[row]
 
-    feasible = table.everywhere()
+    confirmations = [check.confirm for check in checks if check.confirm]
+    for row in _best_first(_demoted(cluster, set_aside) * feasible(table, checks)):
+        if all(confirm(table.nodes[row]) for confirm in confirmations):
+            return table.nodes[row]
+    return _account_for(table, checks)
+
+
+def first_failed(table: NodeTable, checks: Sequence[Check], row: int) -> Check | None:
     for check in checks:
-        feasible &= check.passes(ALL)
-    row = int((_demoted(cluster, set_aside) * feasible).argmax())
-    return Choice(table.nodes[row].name) if feasible[row] else _account_for(table, checks)
+        if not check.passes(row) or (check.confirm and not check.confirm(table.nodes[row])):
+            return check
+    return None
 
 
-def unsupported(*rules: str) -> NoChoice:
-    return NoChoice(Refusal(Reason.SKIPPED, f"Moorage cannot schedule a pod that uses {' and '.join(rules)}"))
+def feasible(table: NodeTable, checks: Sequence[Check]) -> Mask:
+    """The nodes that pass the checks' scans. Those of a costly check have yet to be confirmed."""
+    mask = table.everywhere()
+    for check in checks:
+        mask &= check.passes(ALL)
+    return mask
 
 
-def objection(cluster: Cluster, pod: Pod, node: str) -> str | None:
-    """Why a pod that holds a node would not be given it now."""
-    if cluster.node(node) is None:
-        return "the node is gone"
-    cluster.vacate(pod, node)
-    checks, row = cluster.checks(pod), cluster.table.hosts[node].row
-    failed = next((check for check in checks if not check.passes(row)), None)
-    cluster.occupy(pod, node)
-    return f"the node is now one {failed.obstacle}" if failed else None
-
-
-def _passes(checks: Sequence[Check], row: int) -> bool:
-    for check in checks:  # noqa: SIM110  # Twice as fast as `all` over a generator, on the hottest path.
-        if not check.passes(row):
-            return False
-    return True
+def _best_first(scores: Scores) -> Iterator[int]:
+    if scores[best := int(scores.argmax())]:
+        yield best  # Most searches stop here, before the sort.
+        rows = np.flatnonzero(scores)
+        yield from rows[np.argsort(-scores[rows], kind="stable")][1:].tolist()
 
 
 def _demoted(cluster: Cluster, set_aside: Collection[str]) -> Scores:
@@ -82,6 +80,8 @@ def _account_for(table: NodeTable, checks: Sequence[Check]) -> NoChoice:
     topics: list[Topic] = []
     for check in checks:
         left &= check.passes(ALL)
+        if check.confirm:
+            left[left] = [check.confirm(table.nodes[row]) for row in np.flatnonzero(left).tolist()]
         if lost := count - int(np.count_nonzero(left)):
             removed[check.obstacle] += lost
             topics += check.wakes_on

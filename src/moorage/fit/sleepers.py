@@ -1,13 +1,13 @@
 """Shapes that fit nowhere, and which of them a change could help."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 
 import numpy as np
 from msgspec import Struct
 
-from moorage.fit.changes import NODES
+from moorage.fit.changes import NODES, Subscriptions
 from moorage.fit.cluster import Cluster, Shape
-from moorage.fit.rule import Topic
+from moorage.fit.search import NoChoice, feasible
 from moorage.fit.table import Integers, Mask
 from moorage.model.pod import Pod
 
@@ -15,11 +15,12 @@ from moorage.model.pod import Pod
 class _Sleeper(Struct, frozen=True):
     shape: Shape
     example: Pod
-    topics: tuple[Topic, ...]
+    generation: int
+    in_vain: Mask | None  # The nodes that were eligible and had room, and that some other rule removed.
 
 
 class Sleepers:
-    """A shape wakes when one of its topics changes, or when a changed node is eligible and has room for it.
+    """A shape wakes when one of its topics changes, or when a node newly is eligible and has room for it.
 
     That misses nothing. A node that comes to fit either became eligible and roomy since the shape fell asleep, or
     was so already; then the check that removed it has changed its mind, and that check named its topics.
@@ -29,52 +30,45 @@ class Sleepers:
 
     def __init__(self, cluster: Cluster) -> None:
         self._cluster = cluster
+        self._subscriptions = Subscriptions[Shape]()
         self._slots: dict[Shape, int] = {}
         self._sleepers: dict[int, _Sleeper] = {}
-        self._by_topic: dict[Topic, dict[Shape, None]] = {}
         self._vacant: list[int] = []
         self._in_use: Mask = np.zeros(0, np.bool_)
         self._requests: dict[str, Integers] = {}
 
     def __len__(self) -> int:
-        return len(self._slots)
+        return len(self._subscriptions)
 
-    def add(self, shape: Shape, example: Pod, topics: Iterable[Topic]) -> None:
+    def add(self, shape: Shape, example: Pod, verdict: NoChoice) -> None:
         self.discard(shape)
-        if not self._vacant:
-            self._grow()
-        slot = self._slots[shape] = self._vacant.pop()
-        # Tenants can invent resources. Those get no column: only a change to the nodes can bring them.
-        offered = all(self._cluster.table.capacity[resource] for resource, _ in example.request.others)
-        sleeper = self._sleepers[slot] = _Sleeper(shape, example, tuple(dict.fromkeys(topics)) if offered else (NODES,))
-        for topic in sleeper.topics:
-            self._by_topic.setdefault(topic, {})[shape] = None
-        if offered:
-            self._write_request(slot, example)
+        cluster = self._cluster
+        if verdict.blocked:
+            self._subscriptions.subscribe(shape, verdict.wakes_on)
+        elif not all(cluster.table.capacity[resource] for resource, _ in example.request.others):
+            # Tenants can invent resources. Those get no column: only a change to the nodes can bring them.
+            self._subscriptions.subscribe(shape, [NODES])
+        else:
+            self._subscriptions.subscribe(shape, verdict.wakes_on)
+            in_vain = feasible(cluster.table, cluster.local_checks(example)) if verdict.wakes_on else None
+            self._give_slot(_Sleeper(shape, example, cluster.table.generation, in_vain))
 
     def discard(self, shape: Shape) -> None:
-        if (slot := self._slots.pop(shape, None)) is None:
-            return
-        for topic in self._sleepers.pop(slot).topics:
-            del self._by_topic[topic][shape]
-            if not self._by_topic[topic]:
-                del self._by_topic[topic]
-        self._in_use[slot] = False
-        self._vacant.append(slot)
+        self._subscriptions.cancel(shape)
+        if (slot := self._slots.pop(shape, None)) is not None:
+            del self._sleepers[slot]
+            self._in_use[slot] = False
+            self._vacant.append(slot)
 
-    def wake(self) -> list[Shape]:
-        """Remove and return the shapes that the cluster's recent changes could help."""
-        if not self._slots:
-            return []
+    def helped(self) -> list[Shape]:
+        """The shapes that the cluster's recent changes could help."""
         changes = self._cluster.changes
-        woken = dict.fromkeys(self._helped_by(changes.nodes))
-        for topic in changes.topics:
-            woken.update(self._by_topic.get(topic, {}))
-        for shape in woken:
-            self.discard(shape)
-        return list(woken)
+        shapes = self._subscriptions.touched_by(changes)
+        if self._slots and changes.nodes:
+            shapes |= dict.fromkeys(self._helped_by(changes.nodes))
+        return list(shapes)
 
-    def _helped_by(self, nodes: Iterable[str]) -> Iterable[Shape]:
+    def _helped_by(self, nodes: Iterable[str]) -> Iterator[Shape]:
         table = self._cluster.table
         table.refresh()
         hosts = [table.hosts[name] for name in nodes if table.row_of(name) is not None]
@@ -86,18 +80,23 @@ class Sleepers:
             roomy |= fits
         for slot in np.flatnonzero(roomy).tolist():
             sleeper = self._sleepers[slot]
-            checks = self._cluster.eligibility.checks(sleeper.example)
-            if any(all(check.passes(host.row) for check in checks) for host in hosts):
+            in_vain = sleeper.in_vain if sleeper.generation == table.generation else None
+            rows = [host.row for host in hosts if in_vain is None or not in_vain[host.row]]
+            checks = self._cluster.local_checks(sleeper.example) if rows else ()
+            if any(all(check.passes(row) for check in checks) for row in rows):
                 yield sleeper.shape
 
-    def _write_request(self, slot: int, example: Pod) -> None:
+    def _give_slot(self, sleeper: _Sleeper) -> None:
+        if not self._vacant:
+            self._grow()
+        slot = self._slots[sleeper.shape] = self._vacant.pop()
+        self._sleepers[slot], self._in_use[slot] = sleeper, True
         for requests in self._requests.values():
             requests[slot] = 0
-        for resource, amount in example.request.named().items():
+        for resource, amount in sleeper.example.request.named().items():
             if resource not in self._requests:
                 self._requests[resource] = np.zeros(len(self._in_use), np.int64)
             self._requests[resource][slot] = amount
-        self._in_use[slot] = True
 
     def _grow(self) -> None:
         size = len(self._in_use)

@@ -1,9 +1,11 @@
 """What a pod demands of its node, apart from room."""
 
+from moorage.model.disks import Attachable, DiskUse
 from moorage.model.meta import Value, Wire
 from moorage.model.node import Taint
 from moorage.model.selectors import NodeSelector, Selector
 
+TASK_GROUPS = "task groups"
 ANY_ADDRESS = "0.0.0.0"  # noqa: S104
 
 
@@ -45,7 +47,19 @@ class NodeRules(Value, frozen=True):
         return len(self.selector) + sum(len(term.match_expressions) + len(term.match_fields) for term in terms)
 
 
+class ClaimUse(Value, frozen=True):
+    key: str
+    owner_uid: str = ""  # For an ephemeral volume, whose claim must have been made for this very pod.
+
+
 class Constraints(Value, frozen=True):
-    nodes: NodeRules = NodeRules()
+    """The demands that involve other pods or other objects."""
+
     host_ports: tuple[HostPort, ...] = ()
+    claims: tuple[ClaimUse, ...] = ()
+    disks: tuple[DiskUse, ...] = ()
+    attachables: tuple[Attachable, ...] = ()  # Inline ones.
     unsupported: tuple[str, ...] = ()  # Rules that the pod uses and Moorage cannot honour.
+
+
+UNCONSTRAINED = Constraints()  # Pods without any share this very object, so that telling them apart is quick.

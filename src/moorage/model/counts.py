@@ -1,9 +1,10 @@
-"""A multiset for the hot path."""
+"""Multisets."""
 
 from collections.abc import Hashable
 from typing import TypeVar
 
 _Key = TypeVar("_Key", bound=Hashable)
+_Member = TypeVar("_Member", bound=Hashable)
 
 
 class Counts(dict[_Key, int]):
@@ -19,3 +20,18 @@ class Counts(dict[_Key, int]):
             self[key] = total
         else:
             self.pop(key, None)
+
+
+class Groups(dict[_Key, Counts[_Member]]):
+    """A multiset for each key, with no empty ones."""
+
+    __slots__ = ()
+
+    def __missing__(self, key: _Key) -> Counts[_Member]:
+        return Counts()
+
+    def add(self, key: _Key, member: _Member, count: int) -> None:
+        members = self[key] = self[key]
+        members.add(member, count)
+        if not members:
+            del self[key]

@@ -1,7 +1,8 @@
 """The kinds of API object that the scheduler follows."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Protocol
+from typing import Any, Protocol
 
 import msgspec
 
@@ -9,6 +10,16 @@ from moorage.model.config_map import ConfigMapJson
 from moorage.model.meta import Object
 from moorage.model.node import NodeJson
 from moorage.model.pod_json import PodJson
+from moorage.model.storage import (
+    CsiDriverJson,
+    CsiNodeJson,
+    StorageCapacityJson,
+    StorageClassJson,
+    VolumeAttachmentJson,
+)
+from moorage.model.volumes import ClaimJson, VolumeJson
+
+Follower = Callable[[str, Any], None]  # Keeps up with one kind. It takes a key, and the new object or None.
 
 
 class _Json(Protocol):
@@ -40,4 +51,16 @@ POD = Kind("Pod", "v1", "pods", PodJson, namespaced=True)
 NODE = Kind("Node", "v1", "nodes", NodeJson)
 CONFIG_MAP = Kind("ConfigMap", "v1", "configmaps", ConfigMapJson, namespaced=True)
 
-KINDS = {kind.name: kind for kind in (POD, NODE, CONFIG_MAP)}
+_STORAGE = "storage.k8s.io/v1"
+CLAIM = Kind("PersistentVolumeClaim", "v1", "persistentvolumeclaims", ClaimJson, namespaced=True, optional=True)
+VOLUME = Kind("PersistentVolume", "v1", "persistentvolumes", VolumeJson, optional=True)
+STORAGE_CLASS = Kind("StorageClass", _STORAGE, "storageclasses", StorageClassJson, optional=True)
+CSI_DRIVER = Kind("CSIDriver", _STORAGE, "csidrivers", CsiDriverJson, optional=True)
+CSI_NODE = Kind("CSINode", _STORAGE, "csinodes", CsiNodeJson, optional=True)
+CAPACITY = Kind(
+    "CSIStorageCapacity", _STORAGE, "csistoragecapacities", StorageCapacityJson, namespaced=True, optional=True
+)
+ATTACHMENT = Kind("VolumeAttachment", _STORAGE, "volumeattachments", VolumeAttachmentJson, optional=True)
+STORAGE_KINDS = CLAIM, VOLUME, STORAGE_CLASS, CSI_DRIVER, CSI_NODE, CAPACITY, ATTACHMENT
+
+KINDS = {kind.name: kind for kind in (POD, NODE, CONFIG_MAP, *STORAGE_KINDS)}

@@ -2,7 +2,7 @@
 
 from msgspec import field
 
-from moorage.model.constraints import Constraints
+from moorage.model.constraints import UNCONSTRAINED, Constraints, NodeRules
 from moorage.model.meta import Labels, Object, Value, Wire
 from moorage.model.resources import Resources
 
@@ -33,7 +33,8 @@ class Pod(Object, frozen=True):
     request: Resources
     labels: Labels = {}
     annotations: Annotations = Annotations()
-    constraints: Constraints = Constraints()
+    node_rules: NodeRules = NodeRules()
+    constraints: Constraints = UNCONSTRAINED
     priority: int = 0
     node: str = ""
     gated: bool = False

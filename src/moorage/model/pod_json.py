@@ -2,11 +2,20 @@
 
 from msgspec import Raw, field
 
-from moorage.model.constraints import ANY_ADDRESS, Constraints, HostPort, NodeRules, Toleration
+from moorage.model.constraints import (
+    ANY_ADDRESS,
+    TASK_GROUPS,
+    UNCONSTRAINED,
+    ClaimUse,
+    Constraints,
+    HostPort,
+    NodeRules,
+    Toleration,
+)
+from moorage.model.disks import DiskSources
 from moorage.model.meta import Labels, Metadata, Wire, shared, shared_labels
 from moorage.model.pod import Annotations, NotScheduled, Pod
 from moorage.model.request import ContainerStatus, SizedSpec, effective_request
-from moorage.model.resources import Resources
 from moorage.model.selectors import NodeSelector, selector_for
 
 TERMS_MAX = 2000  # Each costs a scan of the nodes, and one pod may not hold up the others.
@@ -37,9 +46,20 @@ class _Spread(Wire, frozen=True):
     when_unsatisfiable: str = ""
 
 
-class _Volume(Wire, frozen=True):
-    persistent_volume_claim: Wire | None = None
+class _ClaimSource(Wire, frozen=True):
+    claim_name: str = ""
+
+
+class _Volume(DiskSources, frozen=True):
+    name: str = ""
+    persistent_volume_claim: _ClaimSource | None = None
     ephemeral: Wire | None = None
+
+    def claim_use(self, pod: Metadata) -> ClaimUse | None:
+        if self.ephemeral:
+            return ClaimUse(f"{pod.namespace}/{pod.name}-{self.name}", pod.uid)
+        source = self.persistent_volume_claim
+        return ClaimUse(f"{pod.namespace}/{source.claim_name}") if source else None
 
 
 class _Spec(SizedSpec, frozen=True):
@@ -92,6 +112,7 @@ class PodJson(Wire, frozen=True):
         meta, spec, status = self.metadata, self.spec, self.status
         statuses = status.container_statuses + status.init_container_statuses
         request = effective_request(spec, statuses, resize_infeasible=status.resize_infeasible)
+        rules = NodeRules(selector_for(spec.node_selector), spec.affinity.node_affinity.required, spec.tolerations)
         return Pod(
             *meta.identity,
             created_s=int(meta.creation_timestamp.timestamp()) if meta.creation_timestamp else 0,
@@ -99,7 +120,8 @@ class PodJson(Wire, frozen=True):
             request=shared(request),
             labels=shared_labels(meta.labels),
             annotations=shared(meta.annotations),
-            constraints=shared(self._constraints(request)),
+            node_rules=shared(rules),
+            constraints=self._constraints(rules.term_count + len(request.others)),
             priority=spec.priority,
             node=shared(spec.node_name),
             gated=bool(spec.scheduling_gates),
@@ -108,11 +130,16 @@ class PodJson(Wire, frozen=True):
             condition=status.not_scheduled,
         )
 
-    def _constraints(self, request: Resources) -> Constraints:
-        spec = self.spec
-        nodes = NodeRules(selector_for(spec.node_selector), spec.affinity.node_affinity.required, spec.tolerations)
-        ports = self._host_ports()
-        return Constraints(shared(nodes), ports, self._unsupported(nodes.term_count + len(ports) + len(request.others)))
+    def _constraints(self, other_terms: int) -> Constraints:
+        volumes, ports = self.spec.volumes, self._host_ports()
+        constraints = Constraints(
+            host_ports=ports,
+            claims=tuple(dict.fromkeys(use for volume in volumes if (use := volume.claim_use(self.metadata)))),
+            disks=tuple(use for volume in volumes for use in volume.inline_uses),
+            attachables=tuple(attachable for volume in volumes if (attachable := volume.attachable)),
+            unsupported=self._unsupported(other_terms + len(ports) + len(volumes)),
+        )
+        return UNCONSTRAINED if constraints == UNCONSTRAINED else shared(constraints)
 
     def _host_ports(self) -> tuple[HostPort, ...]:
         sidecars = (container for container in self.spec.init_containers if container.is_sidecar)
@@ -128,10 +155,9 @@ class PodJson(Wire, frozen=True):
         uses = {
             "inter-pod affinity": spec.affinity.pod_affinity.required or spec.affinity.pod_anti_affinity.required,
             "topology spread": any(s.when_unsatisfiable == "DoNotSchedule" for s in spec.topology_spread_constraints),
-            "volume claims": any(v.persistent_volume_claim or v.ephemeral for v in spec.volumes),
             "resource claims": spec.resource_claims,
-            "task groups": meta.annotations.task_groups or meta.annotations.task_group_name,
+            TASK_GROUPS: meta.annotations.task_groups or meta.annotations.task_group_name,
             "pod groups": spec.workload_ref or meta.annotations.volcano_group or _POD_GROUP_LABEL in meta.labels,
-            f"more than {TERMS_MAX:,} selector terms, ports and resources": terms > TERMS_MAX,
+            f"more than {TERMS_MAX:,} selector terms, ports, volumes and resources": terms > TERMS_MAX,
         }
         return tuple(rule for rule, used in uses.items() if used)

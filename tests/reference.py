@@ -1,0 +1,148 @@
+"""Each placement rule written the slow and obvious way, from the objects alone, to hold the real ones against."""
+
+from collections import Counter
+from dataclasses import dataclass
+
+from moorage.model.disks import Attachable
+from moorage.model.kinds import ATTACHMENT, CAPACITY, CLAIM, CSI_DRIVER, CSI_NODE, NODE, STORAGE_CLASS, VOLUME
+from moorage.model.node import Taint
+from moorage.model.selectors import matches
+
+ZONE_KEYS = ("topology.kubernetes.io/zone", "topology.kubernetes.io/region")
+
+
+@dataclass
+class Facts:
+    objects: dict  # By kind, then by key.
+    residents: list  # The pods that hold a node. Each names it.
+
+    def on(self, node):
+        return [pod for pod in self.residents if pod.node == node.name]
+
+    def claims_of(self, pod):
+        return [self.objects[CLAIM].get(use.key) for use in pod.constraints.claims]
+
+
+def is_eligible(facts, pod, node):
+    rules = pod.node_rules
+    taints = [taint for taint in node.taints if taint.effect != "PreferNoSchedule"]
+    if node.cordoned:
+        taints.append(Taint("node.kubernetes.io/unschedulable", "NoSchedule"))
+    return all(rules.tolerates(taint) for taint in taints) and is_selected(pod, node)
+
+
+def is_selected(pod, node):
+    rules = pod.node_rules
+    return matches(rules.selector, node.labels) and (rules.affinity is None or selects(rules.affinity, node))
+
+
+def selects(selector, node):
+    return any(
+        (term.match_expressions or term.match_fields)
+        and matches(term.match_expressions, node.labels)
+        and matches(term.match_fields, {"metadata.name": node.name})
+        for term in selector.node_selector_terms
+    )
+
+
+def has_room(facts, pod, node):
+    used = sum((Counter(other.request.named()) for other in facts.on(node)), Counter())
+    allocatable = node.allocatable.named()
+    return all(used[name] + amount <= allocatable.get(name, 0) for name, amount in pod.request.named().items())
+
+
+def has_ports(facts, pod, node):
+    taken = [port for other in facts.on(node) for port in other.constraints.host_ports]
+    return not any(wanted.clashes_with(port) for wanted in pod.constraints.host_ports for port in taken)
+
+
+def shares_no_exclusive_volume(facts, pod, node):
+    in_use = {use.key for other in facts.residents for use in other.constraints.claims}
+    if any(c and c.key in in_use and "ReadWriteOncePod" in c.access_modes for c in facts.claims_of(pod)):
+        return False
+    return not any(
+        ours.disk == theirs.disk and not (ours.shareable and theirs.shareable)
+        for ours in pod.constraints.disks
+        for other in facts.on(node)
+        for theirs in other.constraints.disks
+    )
+
+
+def has_attach_slots(facts, pod, node):
+    csi_node, volumes = facts.objects[CSI_NODE].get(node.name), facts.objects[VOLUME]
+    present = {each for other in facts.on(node) for each in _attachables(facts, other)}
+    lingering = {
+        volumes[each.volume].attachable
+        for each in facts.objects[ATTACHMENT].values()
+        if each.node == node.name and each.volume in volumes
+    }
+    new = _attachables(facts, pod) - present
+    return all(
+        sum(each.driver == driver for each in [*new, *(present | lingering) - {None}]) <= limit
+        for driver, limit in (csi_node.attach_limits.items() if csi_node else ())
+        if any(each.driver == driver for each in new)
+    )
+
+
+def _attachables(facts, pod):
+    found = set(pod.constraints.attachables)
+    for claim in filter(None, facts.claims_of(pod)):
+        if volume := facts.objects[VOLUME].get(claim.volume):
+            found.add(volume.attachable)
+        elif storage_class := facts.objects[STORAGE_CLASS].get(claim.terms.storage_class):
+            found.add(Attachable(storage_class.driver, claim.key))
+    return found - {None}
+
+
+def has_volumes(facts, pod, node):
+    """As Moorage sees it: a claim's selected node is only a preference."""
+    claims, taken = facts.claims_of(pod), set()
+    if any(claim is None or claim.deleting or claim.lost for claim in claims):
+        return False
+    for claim in sorted(claims, key=lambda claim: claim.size):
+        storage_class = facts.objects[STORAGE_CLASS].get(claim.terms.storage_class)
+        if claim.bound:
+            if not can_mount(facts.objects[VOLUME].get(claim.volume), node):
+                return False
+        elif claim.volume or storage_class is None or not storage_class.waits_for_consumer:
+            return False
+        elif volume := _existing_volume(facts, claim, node, taken):
+            taken.add(volume.name)
+        elif not _can_provision(facts, claim, storage_class, node):
+            return False
+    return True
+
+
+def can_mount(volume, node):
+    if volume is None or not volume.reaches(node.labels):
+        return False
+    in_zone = (node.labels.get(key) in volume.labels[key].split("__") for key in ZONE_KEYS if key in volume.labels)
+    return all(in_zone) or not any(key in node.labels for key in ZONE_KEYS)
+
+
+def _existing_volume(facts, claim, node, taken):
+    volumes = facts.objects[VOLUME].values()
+    reserved = [volume for volume in volumes if volume.is_reserved_for(claim) and volume.could_hold(claim)]
+    candidates = reserved[:1] or [volume for volume in volumes if volume.is_free_for(claim)]
+    near = [volume for volume in candidates if volume.reaches(node.labels) and volume.name not in taken]
+    return min(near, key=lambda volume: (volume.size, volume.name), default=None)
+
+
+def _can_provision(facts, claim, storage_class, node):
+    def covers(topologies):
+        return any(matches(topology, node.labels) for topology in topologies)
+
+    driver = facts.objects[CSI_DRIVER].get(storage_class.provisioner)
+    pools = [pool for pool in facts.objects[CAPACITY].values() if pool.storage_class == storage_class.name]
+    has_capacity = any(pool.size >= claim.size and covers(pool.topologies) for pool in pools)
+    is_metered = driver is not None and driver.reports_capacity
+    return storage_class.provisions and covers(storage_class.topologies) and (has_capacity or not is_metered)
+
+
+# Taking pods away never makes one of these fail, so they hold in whatever order bindings land.
+EXCLUSIONS = (is_eligible, has_room, has_ports, shares_no_exclusive_volume)
+RULES = (*EXCLUSIONS, has_attach_slots, has_volumes)
+
+
+def feasible_nodes(facts, pod):
+    return [node for node in facts.objects[NODE].values() if all(rule(facts, pod, node) for rule in RULES)]

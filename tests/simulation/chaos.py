@@ -1,0 +1,224 @@
+"""One seed's story: a cluster and a workload under faults, then calm, then an empty cluster."""
+
+from random import Random
+
+from moorage.engine.engine import Budget
+from moorage.engine.events import Changed, Outcome
+from moorage.model.kinds import CAPACITY, CLAIM, CSI_NODE, KINDS, NODE, POD, VOLUME
+from tests.simulation import invariants, objects
+from tests.simulation.network import binding, condition_write, patch_of
+from tests.simulation.simulation import Simulation
+from tests.simulation.volume_controller import give_up, provision
+
+HAPPENINGS = 70
+CALM_S = 200  # Longer than any back-off, the volume timeout and the sweep.
+RETENTION_S = 4 * 24 * 3600
+
+
+def run(seed):
+    chaos = Chaos(seed)
+    chaos.storm()
+    chaos.calm()
+    chaos.clear_out()
+    return chaos.simulation
+
+
+class Chaos:
+    def __init__(self, seed):
+        self.chance = chance = Random(seed)
+        self.simulation = simulation = Simulation()
+        self.server = simulation.server
+        self.stormy = True
+        simulation.latency_s = lambda: chance.choice([0.002, 0.002, 0.01, 0.3])
+        simulation.configure({"service.volumeBindTimeout": "8s"})
+        simulation.create(*objects.storage_classes(chance))
+        self.server.watchers.append(self._notice_selected_node)
+        # Each seed leaves some kinds of trouble out, which reaches states that a steady mix of all never would.
+        self.weights = {happening: weight * chance.choice([0, 1, 1, 3]) for happening, weight in _TROUBLE.items()}
+        self.weights |= _LIFE
+
+    def storm(self):
+        chance = self.chance
+        for happening in [Chaos.replace_node] * 4 + [Chaos.add_volume, Chaos.add_claim] * 5 + [Chaos.restart]:
+            happening(self)
+        for happening in chance.choices(list(self.weights), list(self.weights.values()), k=HAPPENINGS):
+            happening(self)
+            self.simulation.run(chance.choice([0, 0, 0.001, 0.005, 0.05, 1, 3]))
+
+    def calm(self):
+        simulation, self.stormy = self.simulation, False
+        for fault in simulation.faults:
+            fault.lift()
+        if simulation.scheduler is None:
+            self.restart()
+        simulation.run(CALM_S)
+        invariants.check_settled(simulation)
+
+    def clear_out(self):
+        for kind in KINDS.values():
+            for key in list(self.server.objects[kind]):
+                self.server.delete(kind, key)
+        self.simulation.run(RETENTION_S)
+        invariants.check_nothing_lingers(self.simulation.engine)
+
+    # What users and kubelets do.
+
+    def add_pod(self):
+        manifest = objects.pod(self.chance, f"p{self.chance.randrange(30)}")  # Names recur, as a StatefulSet's do.
+        return self._replace(POD, manifest)
+
+    def add_pod_and_delete_it(self):
+        self.server.delete(POD, self.add_pod().key)
+
+    def add_foreign_pod(self):
+        manifest = objects.manifests.pod(f"foreign{self.chance.randrange(3)}", schedulerName="other")
+        manifest["spec"]["nodeName"] = self.chance.choice(objects.NODE_NAMES)
+        self._replace(POD, manifest)
+
+    def delete_pod(self):
+        self._delete_any(POD)
+
+    def change_pod(self):
+        changes = [
+            {"status": {"phase": self.chance.choice(["Succeeded", "Failed"])}},
+            {"metadata": {"deletionTimestamp": "2027-01-01T00:00:00Z"}},
+            {"metadata": {"labels": {"touched": str(self.chance.random())}}},
+            {"spec": {"schedulingGates": None}},
+            {"spec": {"tolerations": [objects.TAINT]}},
+        ]
+        if pod := self._any(POD):
+            self.server.patch(POD, pod.key, self.chance.choice(changes))
+
+    def bind_pod_from_outside(self):
+        if (pod := self._any(POD)) and not pod.node:
+            self.server.patch(POD, pod.key, {"spec": {"nodeName": self.chance.choice(objects.NODE_NAMES)}})
+
+    def replace_node(self):
+        self._replace(NODE, objects.node(self.chance, self.chance.choice(objects.NODE_NAMES)))
+
+    def change_node(self):
+        if node := self._any(NODE):
+            self.server.patch(NODE, node.name, objects.node(self.chance, node.name))
+
+    def delete_node(self):
+        self._delete_any(NODE)
+
+    def add_claim(self):
+        name = self.chance.choice(objects.CLAIM_NAMES)
+        if not self.simulation.claim(name):
+            self.simulation.create(objects.claim(self.chance, name))
+
+    def delete_unused_claim(self):
+        in_use = {use.key for pod in self.server.views(POD) if pod.node for use in pod.constraints.claims}
+        if (claim := self._any(CLAIM)) and claim.key not in in_use:
+            self.server.delete(CLAIM, claim.key)
+
+    def add_volume(self):
+        self.simulation.create(objects.volume(self.chance, f"v{self.chance.getrandbits(32)}"))
+
+    def take_volume_from_outside(self):
+        if (volume := self._any(VOLUME)) and not volume.claim_key:
+            self.server.patch(VOLUME, volume.name, {"spec": {"claimRef": {"namespace": "far", "name": "rival"}}})
+
+    def change_storage_limits(self):
+        self._replace(CSI_NODE, objects.csi_node(self.chance, self.chance.choice(objects.NODE_NAMES)))
+        self._replace(CAPACITY, objects.capacity(self.chance, f"pool{self.chance.randrange(2)}"))
+
+    def _notice_selected_node(self, event):
+        if isinstance(event, Changed) and event.kind is CLAIM and event.subject.selected_node:
+            delay_s = self.chance.choice([0.01, 1, 12 if self.stormy else 1])
+            self.simulation.timeline.after(delay_s, lambda: self._provision(event.subject))
+
+    def _provision(self, asked):
+        claim = self.simulation.claim(asked.key)
+        if (
+            claim is None
+            or claim.uid != asked.uid
+            or claim.volume
+            or self.simulation.get(VOLUME, f"made-for-{claim.uid}")
+        ):
+            return
+        match self.chance.choice(["well", "well", "elsewhere", "not at all"]) if self.stormy else "well":
+            case "well":
+                provision(self.simulation, claim, asked.selected_node)
+            case "elsewhere":
+                provision(self.simulation, claim, self.chance.choice(objects.NODE_NAMES))
+            case _:
+                give_up(self.simulation, claim)
+
+    # What goes wrong.
+
+    def restart(self):
+        self.simulation.list_delays_s = {kind: self.chance.choice([0, 0, 0.5, 2]) for kind in KINDS.values()}
+        self.simulation.restart()
+        self.simulation.scheduler.budget = Budget(self.chance.choice([1, 100]), self.chance.choice([1, 100]))
+
+    def kill(self):
+        self.simulation.stop()
+        self.simulation.timeline.after(self.chance.choice([0, 2]), lambda: self.simulation.scheduler or self.restart())
+
+    def lag_watch(self):
+        if process := self.simulation.scheduler:
+            process.lagging.add(kind := self._busy_kind())
+            self.simulation.timeline.after(self.chance.choice([0.5, 5, 25]), lambda: process.resume(kind))
+
+    def drop_watch(self):
+        if process := self.simulation.scheduler:
+            process.relist(self._busy_kind(), self.chance.choice([0, 0.5, 5]))
+
+    def refuse_requests(self):
+        answers = [Outcome.REFUSED, Outcome.UNKNOWN, Outcome.DEFERRED, Outcome.CONFLICT, Outcome.MISSING]
+        answer = self.chance.choice(answers)
+        # A false 404 to a read would be a lie that no client could survive.
+        self._inject(writes_only=answer is Outcome.MISSING, answer=answer)
+
+    def lose_replies(self):
+        self._inject(lose_reply=True)
+
+    def hold_requests(self):
+        self._inject(hold=True)
+
+    def _inject(self, *, writes_only=False, **how):
+        node = self.chance.choice(objects.NODE_NAMES)
+        targets = [binding(), binding(), binding(node=node), condition_write, patch_of(VOLUME), patch_of(CLAIM)]
+        target = self.chance.choice(targets if writes_only else [*targets, lambda request: True])
+        fault = self.simulation.inject(target, times=self.chance.choice([1, 3, 100]), **how)
+        self.simulation.timeline.after(self.chance.choice([1, 20, 70]), fault.lift)
+
+    def _busy_kind(self):
+        return self.chance.choice([POD, POD, NODE, CLAIM, VOLUME, self.chance.choice(list(KINDS.values()))])
+
+    def _any(self, kind):
+        views = self.server.views(kind)
+        return self.chance.choice(views) if views else None
+
+    def _delete_any(self, kind):
+        if subject := self._any(kind):
+            self.server.delete(kind, subject.key)
+
+    def _replace(self, kind, manifest):
+        key = "/".join(filter(None, (manifest["metadata"].get("namespace"), manifest["metadata"]["name"])))
+        if key in self.server.objects[kind]:
+            self.server.delete(kind, key)
+        return self.server.create(manifest)
+
+
+_LIFE = {Chaos.add_pod: 25, Chaos.delete_pod: 6, Chaos.change_pod: 6, Chaos.add_claim: 3, Chaos.add_volume: 3}
+_TROUBLE = {
+    Chaos.add_pod_and_delete_it: 2,
+    Chaos.add_foreign_pod: 1,
+    Chaos.bind_pod_from_outside: 1,
+    Chaos.replace_node: 2,
+    Chaos.change_node: 2,
+    Chaos.delete_node: 1,
+    Chaos.delete_unused_claim: 1,
+    Chaos.take_volume_from_outside: 1,
+    Chaos.change_storage_limits: 1,
+    Chaos.restart: 1,
+    Chaos.kill: 1,
+    Chaos.lag_watch: 3,
+    Chaos.drop_watch: 2,
+    Chaos.refuse_requests: 3,
+    Chaos.lose_replies: 2,
+    Chaos.hold_requests: 2,
+}

@@ -1,0 +1,99 @@
+"""What must be true of the engine, judged by the model API server's own state."""
+
+from collections import Counter, deque
+
+from moorage.engine.audit import audit
+from moorage.engine.engine import Engine
+from moorage.model.kinds import CLAIM, NODE, POD, VOLUME
+from moorage.model.pod import Pod
+from tests import reference
+
+
+def check_binding(simulation, process, request, knowledge):
+    """A binding that lands breaks no rule, given what its sender had been told and all its other bindings.
+
+    What others did unseen is nobody's fault. That includes the last bindings of a killed predecessor.
+    """
+    residents = []
+    for pod in filter(holds_room, simulation.server.views(POD)):
+        told = knowledge[POD].get(pod.uid)
+        if pod.uid != request.pod.uid and told and (told.node or pod.uid in process.bound):
+            residents.append(told if told.node else pod)
+    node = knowledge[NODE].get(request.node)
+    assert node, f"{request.pod.name} was sent to {request.node}, which was known to be gone"
+    for rule in reference.EXCLUSIONS:
+        assert rule(reference.Facts(knowledge, residents), request.pod, node), f"{request} breaks {rule.__name__}"
+    for use in request.pod.constraints.claims:
+        claim, told = simulation.get(CLAIM, use.key), knowledge[CLAIM].get(use.key)
+        if claim and told and claim.uid == told.uid:
+            assert claim.bound, f"{request.pod.name} was bound before its claim {claim.name}"
+            volume = simulation.get(VOLUME, claim.volume)
+            assert volume is None or volume.reaches(node.labels), f"{request} cannot reach {volume.name}"
+
+
+def check_books(simulation, process):
+    """The totals add up, and no pod that is running is missing from them."""
+    engine = process.engine
+    assert audit(engine) == []
+    assert engine.placer.rescued == 0, "a wake-up was missed"
+    if engine.sight.unlisted:
+        assert not engine.binder.attempts, "a pod was placed before every first list was in"
+        return
+    for pod in filter(holds_room, simulation.server.views(POD)):
+        told = process.told[POD].get(pod.uid)
+        if pod.uid in process.bound or (told and told.node):
+            record = engine.records.get(pod.uid)
+            assert record, f"{pod.name} is running, and the engine has forgotten it"
+            assert record.node == pod.node, f"{pod.name} is running on {pod.node}, and is booked on {record.node!r}"
+
+
+def check_settled(simulation):
+    """Once the faults have stopped: the books equal the cluster, and whatever can run does."""
+    engine, pods = simulation.engine, simulation.server.views(POD)
+    facts = simulation.facts()
+    ours = [pod for pod in pods if pod.scheduler == "yunikorn" and not pod.finished]
+    waiting = [pod for pod in ours if not (pod.node or pod.gated or pod.deleting)]
+    assert engine.tree.root.allocated.named() == _total(pod for pod in ours if pod.node)
+    assert engine.tree.root.pending.named() == _total(waiting)
+    for pod in waiting:
+        nodes = reference.feasible_nodes(facts, pod)
+        assert not nodes, f"{pod.name} still waits, and would fit {nodes[0].name}: {pod.condition}"
+        assert pod.condition, f"{pod.name} waits, and has not been told why"
+        assert pod.condition.reason == "Unschedulable", f"{pod.name} fits nowhere, and says {pod.condition}"
+
+
+def check_nothing_lingers(engine):
+    """With the cluster empty and every timer run out, the engine holds no more than a new one."""
+    fresh = Engine()
+    fresh.cluster.table.refresh()
+    engine.cluster.table.refresh()
+    assert _contents(engine) - _contents(fresh) == Counter()
+
+
+def holds_room(pod: Pod):
+    return bool(pod.node) and not pod.finished
+
+
+def _total(pods):
+    return dict(sum((Counter(pod.request.named()) for pod in pods), Counter()))
+
+
+# Spare capacity and bounded caches, which hold nothing about any one object.
+_KEPT = {"Sleepers._vacant", "Sleepers._requests", "Line._heap", "NodeTable._derived"}
+
+
+def _contents(engine):
+    """How many entries each container reachable from the engine has, by the attribute that leads to it."""
+    sizes, seen, queue = Counter(), set(), deque([("engine", engine)])
+    while queue:
+        label, value = queue.popleft()
+        if id(value) in seen or label in _KEPT:
+            continue
+        seen.add(id(value))
+        if isinstance(value, dict | list | set | deque | tuple):
+            sizes[label] += len(value)
+            queue += [(label, item) for item in (value.values() if isinstance(value, dict) else value)]
+        if type(value).__module__.startswith("moorage") and type(value).__name__ != "Configuration":
+            names = [*getattr(value, "__dict__", ()), *getattr(value, "__slots__", ())]
+            queue += [(f"{type(value).__name__}.{name}", getattr(value, name)) for name in names]
+    return sizes

@@ -1,0 +1,123 @@
+"""A network between the engine and the model API server that fails on request."""
+
+import math
+from collections import deque
+from collections.abc import Callable
+from dataclasses import dataclass, field
+
+from moorage.engine.commands import Announce, Bind, Patch, SetCondition
+from moorage.engine.events import Changed, Deleted, Listed, Outcome, Replied, WatchLost
+from moorage.model.kinds import KINDS, POD
+from moorage.simulator.world import LATENCY_S, Scheduler
+
+CLIENT_TIMEOUT_S = 15
+
+
+def binding(pod=None, node=None):
+    return lambda request: (
+        isinstance(request, Bind) and pod in (None, request.pod.name) and node in (None, request.node)
+    )
+
+
+def patch_of(kind, name=None):
+    return lambda request: isinstance(request, Patch) and request.kind is kind and name in (None, request.subject.name)
+
+
+def condition_write(request):
+    return isinstance(request, SetCondition)
+
+
+@dataclass(eq=False)
+class Fault:
+    """What befalls the requests that match."""
+
+    matches: Callable
+    answer: Outcome | None = None  # Given at once, with nothing stored.
+    lose_reply: bool = False
+    hold: bool = False  # Until `lift`. The client gives up on it meanwhile, if that takes long.
+    retry_after_s: float = 0
+    times: float = math.inf
+    hits: int = 0
+    held: list = field(default_factory=list)
+
+    def lift(self):
+        self.times, held, self.held = 0, self.held, []
+        for forward in held:
+            forward()
+
+
+class Process(Scheduler):
+    """One run of the scheduler. It remembers what it was told, so that it can be held to that and no more."""
+
+    def __init__(self, simulation):
+        super().__init__(simulation.server, simulation.timeline)
+        self.simulation = simulation
+        self.told = {kind: {} for kind in KINDS.values()}
+        self.bound = set()  # The UIDs of the pods that it has bound.
+        self.lagging = set()
+        self._streams = {}  # For each kind that is being watched, the events on their way.
+
+    def start(self):
+        for kind in KINDS.values():
+            self.relist(kind, self.simulation.list_delays_s.get(kind, 0))
+
+    def relist(self, kind, delay_s=0):
+        """Lose what the watch had yet to deliver. The list is taken now, and arrives later."""
+        if kind in self._streams:
+            self.receive(WatchLost(kind))
+        self._streams[kind] = deque([Listed(kind, self.server.views(kind), self.timeline.now_s)])
+        self.lagging.add(kind)
+        self.timeline.after(delay_s, lambda: self.resume(kind))
+
+    def resume(self, kind):
+        self.lagging.discard(kind)
+        self._flow(kind)
+
+    def watch(self, event):
+        self._streams[event.kind].append(event)
+        self.timeline.after(self.simulation.latency_s(), lambda: self._flow(event.kind))
+
+    def send(self, request):
+        simulation, unanswered = self.simulation, [request]
+        simulation.requests.append(request)
+        knowledge = {kind: dict(objects) for kind, objects in self.told.items()} if isinstance(request, Bind) else None
+        fault = next((f for f in simulation.faults if f.hits < f.times and f.matches(request)), Fault(None))
+        fault.hits += 1
+
+        def answer(reply, delay_s):
+            self.timeline.after(delay_s, lambda: unanswered and unanswered.pop() and self.receive(reply))
+
+        def forward():
+            reply = simulation.serve(self, request, knowledge)
+            answer(
+                Replied(request, Outcome.UNKNOWN, detail="reset") if fault.lose_reply else reply, simulation.latency_s()
+            )
+
+        if fault.answer:
+            answer(Replied(request, fault.answer, detail="injected", retry_after_s=fault.retry_after_s), LATENCY_S)
+        elif fault.hold:
+            fault.held.append(forward)
+            answer(Replied(request, Outcome.UNKNOWN, detail="timed out"), CLIENT_TIMEOUT_S)
+        else:
+            self.timeline.after(simulation.latency_s(), forward)
+
+    def report(self, command):
+        (self.simulation.events if isinstance(command, Announce) else self.simulation.logs).append(command)
+
+    def receive(self, event):
+        match event:
+            case Listed(kind, subjects):
+                self.told[kind] = {_identity(kind, subject): subject for subject in subjects}
+            case Changed(kind, subject):
+                self.told[kind][_identity(kind, subject)] = subject
+            case Deleted(kind, subject):
+                self.told[kind].pop(_identity(kind, subject))
+        super().receive(event)
+
+    def _flow(self, kind):
+        while kind not in self.lagging and self._streams[kind]:
+            self.receive(self._streams[kind].popleft())
+
+
+def _identity(kind, subject):
+    return subject.uid if kind is POD else subject.key

@@ -1,0 +1,109 @@
+"""Random objects, drawn from few enough values that they often collide."""
+
+from tests import manifests
+from tests.manifests import HOSTNAME, ZONE
+
+NODE_NAMES = [f"n{number}" for number in range(5)]
+ZONES = ["a", "b"]
+NAMESPACES = ["default", "default", "other"]
+GPU, DRIVER = "example.com/gpu", "csi.example.com"
+TAINT = {"key": "dedicated", "value": "ml", "effect": "NoSchedule"}
+
+
+def node(chance, name):
+    labels = {"rank": str(chance.randint(1, 3))} | ({ZONE: chance.choice(ZONES)} if chance.random() < 0.9 else {})
+    return manifests.node(
+        name,
+        cpu=chance.choice([2, 4, 8]),
+        pods=chance.choice([4, 110]),
+        resources={GPU: chance.choice([0, 0, 2])},
+        labels=labels,
+        taints=[TAINT] if chance.random() < 0.2 else [],
+        unschedulable=chance.random() < 0.1,
+    )
+
+
+def pod(chance, name):
+    namespace = chance.choice(NAMESPACES)
+    spec = {"priority": chance.choice([0, 0, 0, 5]), "tolerations": [TAINT] if chance.random() < 0.4 else []}
+    requests = {"cpu": chance.choice([1, 1, 2, 3]), GPU: 1 if chance.random() < 0.1 else None}
+    ports = [_port(chance)] if chance.random() < 0.12 else []
+    for likelihood, feature in _FEATURES:
+        if chance.random() < likelihood:
+            spec |= feature(chance)
+    claims = chance.sample(CLAIM_NAMES, chance.choice([1, 1, 2])) if chance.random() < 0.35 else ()
+    return manifests.pod(
+        name,
+        app=f"app{chance.randrange(4)}",
+        namespace="default" if claims else namespace,
+        claims=claims,
+        containers=[manifests.container(requests=requests, ports=ports)],
+        **spec,
+    )
+
+
+def _port(chance):
+    return {"hostPort": 80, "protocol": chance.choice(["TCP", "UDP"]), "hostIP": chance.choice(["", "10.0.0.1"])}
+
+
+def _node_affinity(chance):
+    expression = chance.choice(
+        [
+            {"key": ZONE, "operator": chance.choice(["In", "NotIn"]), "values": [chance.choice(ZONES)]},
+            {"key": ZONE, "operator": chance.choice(["Exists", "DoesNotExist"])},
+            {"key": "rank", "operator": chance.choice(["Gt", "Lt"]), "values": ["2"]},
+        ]
+    )
+    by_name = {
+        "key": "metadata.name",
+        "operator": chance.choice(["In", "NotIn"]),
+        "values": [chance.choice(NODE_NAMES)],
+    }
+    terms = chance.sample([{"matchExpressions": [expression]}, {"matchFields": [by_name]}, {}], chance.randint(1, 2))
+    return {"affinity": {"nodeAffinity": {manifests.REQUIRED: {"nodeSelectorTerms": terms}}}}
+
+
+_FEATURES = [
+    (0.12, lambda chance: {"nodeSelector": {ZONE: chance.choice(ZONES)}}),
+    (0.12, _node_affinity),
+    (0.05, lambda chance: {"schedulingGates": [{"name": "gate"}]}),
+    (0.05, lambda chance: {"volumes": [{"gcePersistentDisk": {"pdName": "d", "readOnly": chance.random() < 0.5}}]}),
+]
+
+CLAIM_NAMES = [f"c{number}" for number in range(7)]
+
+
+def storage_classes(chance):
+    allowed = [{"matchLabelExpressions": [{"key": ZONE, "values": chance.sample(ZONES, chance.randint(1, 2))}]}]
+    topologies = allowed if chance.random() < 0.3 else []
+    return [
+        manifests.storage_class("local"),
+        manifests.storage_class("dynamic", provisioner=DRIVER, allowedTopologies=topologies),
+        manifests.csi_driver(DRIVER, reports_capacity=chance.random() < 0.3),
+    ]
+
+
+def claim(chance, name):
+    modes = ["ReadWriteOncePod"] if chance.random() < 0.15 else ["ReadWriteOnce"]
+    storage_class = chance.choice(["local", "dynamic"])
+    return manifests.claim(name, chance.choice(["1Gi", "2Gi"]), storage_class=storage_class, accessModes=modes)
+
+
+def volume(chance, name):
+    reach = chance.choice([(HOSTNAME, chance.choice(NODE_NAMES)), (ZONE, chance.choice(ZONES)), None])
+    return manifests.volume(
+        name,
+        chance.choice(["1Gi", "2Gi", "3Gi"]),
+        storage_class=chance.choice(["local", "local", "dynamic"]),
+        accessModes=["ReadWriteOnce", "ReadWriteOncePod"],
+        csi={"driver": DRIVER, "volumeHandle": name},
+        nodeAffinity={"required": reach and manifests.node_selector(*reach)},
+    )
+
+
+def capacity(chance, name):
+    return manifests.storage_capacity(name, "dynamic", chance.choice(["1Gi", "9Gi"]), {ZONE: chance.choice(ZONES)})
+
+
+def csi_node(chance, name):
+    return manifests.csi_node(name, {DRIVER: chance.randint(1, 3)})

@@ -1,0 +1,92 @@
+"""The production engine in a world that can be made to go wrong, with the invariants checked as it runs."""
+
+from moorage.engine.commands import Bind, Patch
+from moorage.engine.events import Outcome
+from moorage.model.kinds import CLAIM, KINDS, POD, VOLUME
+from moorage.simulator.world import LATENCY_S, World
+from tests import manifests, reference
+from tests.simulation import invariants
+from tests.simulation.network import Fault, Process
+from tests.simulation.volume_controller import VolumeController
+
+
+class Simulation(World):
+    def __init__(self):
+        super().__init__()
+        self.faults, self.requests, self.events, self.logs = [], [], [], []
+        self.list_delays_s = {}  # By kind, for a scheduler that is starting.
+        self.latency_s = lambda: LATENCY_S
+        self.checking = True
+        VolumeController(self)
+
+    @property
+    def engine(self):
+        return self.scheduler.engine
+
+    def restart(self):
+        self.start(Process(self))
+
+    def step(self, end_s):
+        stepped = super().step(end_s)
+        if self.checking and self.scheduler is not None and self.timeline.next_s > self.timeline.now_s:
+            invariants.check_books(self, self.scheduler)
+        return stepped
+
+    def serve(self, process, request, knowledge):
+        before = (
+            self.get(VOLUME, request.subject.key) if isinstance(request, Patch) and request.kind is VOLUME else None
+        )
+        reply = self.server.serve(request)
+        if reply.outcome is Outcome.DONE and isinstance(request, Bind):
+            if self.checking:
+                invariants.check_binding(self, process, request, knowledge)
+            process.bound.add(request.pod.uid)
+        if reply.outcome is Outcome.DONE and before:
+            assert not before.claim_key, f"{before.name} was taken from {before.claim_key}"
+        return reply
+
+    def inject(self, matches, **how):
+        self.faults.append(fault := Fault(matches, **how))
+        return fault
+
+    def create(self, *objects):
+        return [self.server.create(manifest) for manifest in objects]
+
+    def configure(self, settings):
+        self.create(manifests.config_map("yunikorn-configs", settings))
+
+    def get(self, kind, key):
+        stored = self.server.objects[kind].get(key)
+        return stored and stored.view
+
+    def facts(self):
+        objects = {kind: {view.key: view for view in self.server.views(kind)} for kind in KINDS.values()}
+        return reference.Facts(objects, list(filter(invariants.holds_room, objects[POD].values())))
+
+    def pod(self, name):
+        return self.get(POD, _key(name))
+
+    def claim(self, name):
+        return self.get(CLAIM, _key(name))
+
+    def change_pod(self, name, changes):
+        self.server.patch(POD, _key(name), changes)
+
+    def finish(self, name, phase="Succeeded"):
+        self.change_pod(name, {"status": {"phase": phase}})
+
+    def delete(self, name):
+        self.server.delete(POD, _key(name))
+
+    def placed(self):
+        return {pod.name: pod.node for pod in self.server.views(POD) if invariants.holds_room(pod)}
+
+    def warnings(self, name):
+        return [event for event in self.events if event.subject.name == name and event.type == "Warning"]
+
+    def applications(self):
+        return {application.id: application for application in self.engine.applications.active.values()}
+
+
+def _key(name):
+    return name if "/" in name else f"default/{name}"
