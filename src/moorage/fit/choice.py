@@ -31,6 +31,15 @@ def choose(cluster: Cluster, pod: Pod, set_aside: Collection[str] = ()) -> Choic
     return found if isinstance(found, NoChoice) else Choice(found.name)
 
 
+def every_check(cluster: Cluster, pod: Pod) -> list[Check]:
+    """All that a node must pass, as kube-scheduler would judge it. Raises `BlockedError` if no node could do."""
+    checks = cluster.checks(pod)
+    if pod.constraints.claims:
+        cluster.require(STORAGE_KINDS)
+        checks += VolumeSearch(cluster.table, cluster.storage, pod).checks
+    return checks
+
+
 def objection(cluster: Cluster, pod: Pod, node: str) -> str | None:
     """Why a pod that holds a node would not be given it now. Its grants are judged by whoever waits for them."""
     if cluster.node(node) is None:
