@@ -155,6 +155,7 @@ def test_a_kubeconfig_is_read_however_it_was_saved(tmp_path, saved):
         (kubeconfig(cluster={"insecure-skip-tls-verify": "false"}), "insecure-skip-tls-verify"),
         (kubeconfig(cluster={"certificate-authority": "ca.crt"}), "ca.crt"),
         (kubeconfig(cluster={"certificate-authority-data": "AAAA"}), "not a PEM certificate"),
+        (kubeconfig(cluster={"certificate-authority-data": "<...>"}), "not a PEM certificate"),
         (kubeconfig(cluster={"proxy-url": f"socks5://me:{SECRET}@127.0.0.1:2"}), "correct proxy-url"),
         (kubeconfig({"client-key-data": SECRET}), "not base64"),
         (kubeconfig({"client-key-data": "AAAA"}), "not a matching"),

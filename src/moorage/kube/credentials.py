@@ -12,7 +12,7 @@ from moorage.model.errors import UserError
 class Tls:
     """What a handshake depends on. A connection that was made with other values must not be used again."""
 
-    authority_pem: bytes = field(default=b"", repr=False)  # Empty trusts the system's authorities.
+    authority_pem: bytes | None = field(default=None, repr=False)  # None trusts the system's authorities.
     client_pem: bytes = field(default=b"", repr=False)  # A certificate and its key.
     verify: bool = True
     server_name: str | None = None
@@ -30,7 +30,7 @@ class Tls:
         return context
 
     def _load_authority(self, context: ssl.SSLContext) -> None:
-        if not self.authority_pem:
+        if self.authority_pem is None:
             context.load_default_certs()
             return
         try:

@@ -81,7 +81,7 @@ def _without_secrets(error: Exception) -> str:
 def _cluster_info(context: Context, credentials: Credentials) -> dict[str, Any]:
     info = {
         "server": credentials.server,
-        "certificate-authority-data": base64.b64encode(credentials.tls.authority_pem).decode(),
+        "certificate-authority-data": base64.b64encode(credentials.tls.authority_pem or b"").decode(),
         "tls-server-name": credentials.tls.server_name,
         "insecure-skip-tls-verify": not credentials.tls.verify,
         "proxy-url": context.cluster.fields.get("proxy-url"),

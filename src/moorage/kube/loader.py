@@ -32,7 +32,7 @@ class Loaded:
         if not is_http_url(self.host) or "@" in self.host:
             raise UserError("the cluster's server is not a URL like https://HOST:6443; correct it")
         client_pem = b"\n".join(Path(name).read_bytes() for name in (self.cert_file, self.key_file) if name)
-        authority_pem = Path(self.ssl_ca_cert).read_bytes() if self.ssl_ca_cert else b""
+        authority_pem = Path(self.ssl_ca_cert).read_bytes() if self.ssl_ca_cert else None
         return Credentials(
             self.host,
             Tls(authority_pem, client_pem, self.verify_ssl, self.tls_server_name or None),
