@@ -10,7 +10,6 @@ from moorage.kube.follower import Timing
 from moorage.kube.kubeconfig import Kubeconfig
 from moorage.kube.scope import Scope
 from moorage.kube.window import WINDOW_FIRST
-from moorage.kube.writer import Limits
 from moorage.model.kinds import POD
 from moorage.service.listener import Address
 from moorage.service.logs import Logs
@@ -42,10 +41,10 @@ def test_nothing_is_bound_until_the_last_page_of_every_first_list_is_in(cluster)
 
 
 def test_connections_that_go_silent_are_noticed_and_replaced(cluster):
-    impatient = {"timing": Timing(watch_s=1, watch_grace_s=1), "limits": Limits(deadline_s=600)}
+    impatient = Timing(watch_s=1, watch_grace_s=1)
     source, address = Kubeconfig([cluster.kubeconfig()]), Address("127.0.0.1", 0)
-    options = Options(source, address, "yunikorn", frozenset({"yunikorn"}), flush_s=0, **impatient)
-    cluster.create(node("n"), *pods(20))  # Their bindings leave many idle connections behind.
+    options = Options(source, address, "yunikorn", frozenset({"yunikorn"}), timing=impatient, flush_s=0)
+    cluster.create(node("n"), *pods(20))
     with Background() as background:
         background.start(Scheduler(options, Logs()).run())
         eventually(lambda: len(cluster.api.items("Event", fieldSelector="reason=Scheduled")) == 20)
@@ -105,6 +104,17 @@ def test_only_pods_with_one_of_the_given_scheduler_names_are_taken(cluster):
     cluster.start_scheduler("--scheduler-name=one", "--scheduler-name=two")
     eventually(lambda: cluster.placements().keys() == {"one", "two"})
     assert cluster.proxy.count(BINDING) == 2
+
+
+def test_a_log_level_changes_without_a_restart(cluster):
+    cluster.start_scheduler()
+    cluster.configure({"log.shim.client.level": "debug"})
+
+    def relisting_is_logged():
+        cluster.proxy.expire("nodes")
+        return "DEBUG\tshim.client\tlisting again" in cluster.log()
+
+    eventually(relisting_is_logged)
 
 
 @pytest.mark.parametrize("answered", [True, False], ids=["answered", "never answered"])

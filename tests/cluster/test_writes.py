@@ -7,7 +7,6 @@ from moorage.engine.events import Outcome
 from moorage.model.kinds import NODE, POD
 from moorage.model.pod import NotScheduled
 from tests.cluster.connection import Background, Connection
-from tests.cluster.proxy import BINDING
 from tests.cluster.waiting import eventually
 from tests.kube.kubeconfigs import kubeconfig, save
 from tests.manifests import node, pod
@@ -75,10 +74,17 @@ def test_a_lost_reply_is_unknown_and_the_write_is_not_sent_again(cluster, connec
     assert (outcomes, lost.hits) == ([Outcome.UNKNOWN] * 3, 3)
 
 
-def test_a_write_that_outlasts_its_deadline_is_unknown(cluster, background, subject):
-    cluster.proxy.hold(BINDING)
-    reply = Connection(background, cluster.kubeconfig(), deadline_s=0.3).ask(Bind(subject, "n"))
+def test_a_write_into_silence_is_unknown_and_the_next_avoids_the_other_old_connections(cluster, background, subject):
+    connection = Connection(background, cluster.kubeconfig(), deadline_s=4)
+    with cluster.proxy.hold("get pods") as together:
+        for _ in range(3):
+            connection.submit(Read(POD, subject))
+        eventually(lambda: together.hits == 3)
+    eventually(lambda: len(connection.events) == 3)
+    cluster.proxy.go_silent()
+    reply = connection.ask(Bind(subject, "n"))
     assert (reply.outcome, reply.detail) == (Outcome.UNKNOWN, "no answer in time")
+    assert connection.ask(Bind(subject, "n")).outcome is Outcome.DONE
 
 
 def test_a_write_that_finds_no_server_is_deferred(cluster, background, subject, tmp_path):

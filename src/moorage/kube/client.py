@@ -2,9 +2,8 @@
 
 import asyncio
 import socket
-import ssl
-from collections.abc import AsyncIterable, AsyncIterator
-from contextlib import asynccontextmanager
+from collections.abc import AsyncIterable, AsyncIterator, Iterator
+from contextlib import asynccontextmanager, contextmanager
 from http import HTTPStatus
 from typing import Literal, NoReturn, Self
 
@@ -59,14 +58,16 @@ class ApiClient:
 
     async def send(self, call: Call, deadline_s: float) -> bytes:
         """The body of a successful answer. Raises `ApiError` for anything else."""
-        async with self._exchange(call, deadline_s) as response:
-            return await response.read()
+        with self._noticing_failure():
+            async with await self._open(call, deadline_s) as response:
+                return await response.read()
 
     @asynccontextmanager
     async def stream(self, path: str, deadline_s: float) -> AsyncIterator[AsyncIterable[bytes]]:
         """Like `send`, for an answer that arrives in chunks over time."""
-        async with self._exchange(Call("GET", path), deadline_s) as response:
-            yield response.content.iter_any()
+        with self._noticing_failure():
+            async with await self._open(Call("GET", path), deadline_s) as response:
+                yield response.content.iter_any()
 
     async def keep_credentials_fresh(self, every_s: float = RELOAD_EVERY_S) -> NoReturn:
         """Reload on a timer and after a 401. Only this task does so, however many requests are rejected at once."""
@@ -93,29 +94,12 @@ class ApiClient:
             log.info("reloaded the credentials")
         self._credentials, self._rejected = credentials, False
 
-    @asynccontextmanager
-    async def _exchange(self, call: Call, deadline_s: float) -> AsyncIterator[aiohttp.ClientResponse]:
-        credentials, tls = self._credentials, self._tls
-        try:
-            async with await self._request(call, deadline_s) as response:
-                if response.status >= HTTPStatus.MULTIPLE_CHOICES:
-                    if response.status == HTTPStatus.UNAUTHORIZED and credentials is self._credentials:
-                        self._rejected = True
-                        self._reload.set()
-                    retry_after = response.headers.get("Retry-After", "")
-                    raise ApiError.answered(await response.read(), response.status, retry_after)
-                yield response
-        except (aiohttp.ClientError, HttpProcessingError, OSError) as error:
-            if isinstance(error, TimeoutError):
-                self._abandon_connections(tls)
-            raise unanswered(error) from None
-
-    async def _request(self, call: Call, deadline_s: float) -> aiohttp.ClientResponse:
+    async def _open(self, call: Call, deadline_s: float) -> aiohttp.ClientResponse:
         credentials = self._credentials
         headers = {"User-Agent": "moorage", "Accept": "application/json", "Content-Type": call.content_type}
         if credentials.authorization:
             headers["Authorization"] = credentials.authorization
-        return await self._session.request(
+        response = await self._session.request(
             call.method,
             URL(credentials.server + call.path, encoded=True),
             data=call.body,
@@ -126,14 +110,25 @@ class ApiClient:
             server_hostname=credentials.tls.server_name,
             proxy=credentials.proxy,
         )
+        if response.status < HTTPStatus.MULTIPLE_CHOICES:
+            return response
+        if response.status == HTTPStatus.UNAUTHORIZED and credentials is self._credentials:
+            self._rejected = True
+            self._reload.set()
+        async with response:
+            raise ApiError.answered(await response.read(), response.status, response.headers.get("Retry-After", ""))
 
-    def _abandon_connections(self, silent: ssl.SSLContext) -> None:
-        """When one connection goes silent, the idle ones of its age probably have too.
-
-        aiohttp pools connections by TLS context. A new context leaves the old ones to expire, and breaks no request.
-        """
-        if silent is self._tls:
-            self._tls = self._credentials.tls.context()
+    @contextmanager
+    def _noticing_failure(self) -> Iterator[None]:
+        tls = self._tls
+        try:
+            yield
+        except (aiohttp.ClientError, HttpProcessingError, OSError) as error:
+            # When one connection goes silent, the idle ones of its age probably have too. aiohttp pools connections
+            # by TLS context, so a new context leaves those to expire, and breaks no request that is in flight.
+            if isinstance(error, TimeoutError) and tls is self._tls:
+                self._tls = self._credentials.tls.context()
+            raise unanswered(error) from None
 
 
 def _keep_alive_socket(address: aiohttp.AddrInfoType) -> socket.socket:

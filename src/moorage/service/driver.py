@@ -4,8 +4,6 @@ import gc
 from collections import deque
 from collections.abc import Callable
 
-import structlog
-
 from moorage.config.settings import Settings
 from moorage.engine.commands import Log
 from moorage.engine.engine import Budget, Engine
@@ -16,8 +14,6 @@ from moorage.kube.writer import Limits, Writer
 from moorage.service.logs import Logs
 
 _SLICE_PLACEMENTS = 64  # A few milliseconds' worth, after which watches and replies get their turn.
-
-log = structlog.get_logger("shim.scheduler")
 
 
 class Driver:
@@ -61,7 +57,6 @@ class Driver:
         if not self._recovered and self._engine.ready:
             self._recovered = True
             gc.freeze()  # Most of what is alive now stays so, and walking it again and again would pause scheduling.
-            log.info("ready")
 
     def _decide(self) -> None:
         for command in self._engine.decide(self._clock(), self._budget()):

@@ -2,7 +2,6 @@
 
 import asyncio
 import signal
-from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, field
 
@@ -34,7 +33,6 @@ class Options:
     namespace: str
     scheduler_names: frozenset[str]
     timing: Timing = field(default_factory=Timing)
-    limits: Limits = field(default_factory=Limits)
     flush_s: float = 5  # How long writes may go on after the signal to stop.
 
 
@@ -42,7 +40,7 @@ class Scheduler:
     def __init__(self, options: Options, logs: Logs) -> None:
         self._options = options
         self._logs = logs
-        self._clock: Callable[[], float] = start_clock()
+        self._clock = start_clock()
         self._engine = Engine(options.scheduler_names)
 
     async def run(self) -> None:
@@ -54,7 +52,7 @@ class Scheduler:
         ):
             names = sorted(options.scheduler_names)
             log.info("starting", server=client.server, listen=address, namespace=options.namespace, names=names)
-            driver = Driver(self._engine, client, options.limits, self._clock, self._logs)
+            driver = Driver(self._engine, client, Limits(), self._clock, self._logs)
             parts = asyncio.create_task(self._run_parts(client, driver))
             try:
                 await asyncio.shield(parts)
