@@ -41,6 +41,10 @@ def line_of(node: Node) -> int:
     return int(node.start_mark.line) + 1
 
 
+def is_null(node: Node) -> bool:
+    return bool(node.tag == "tag:yaml.org,2002:null")
+
+
 def decode(source: str | bytes, limits: Limits = LIMITS) -> str:
     """Line endings stay as they are, since the parser takes them all. Raises `YamlError`."""
     if len(source) > limits.size_max:
@@ -76,8 +80,12 @@ def _explained(error: yaml.MarkedYAMLError, text: str) -> YamlError:
     mark, start = error.problem_mark, error.context_mark
     line = mark.line + 1 if mark else 1
     context = f" {error.context} from line {start.line + 1}" if error.context and start else ""
-    has_tab = "\t" in "".join(text.split("\n", line)[line - 1 : line])
-    remedy = "Indent with spaces, not tabs." if has_tab else "Check the indentation, quotes and brackets up to here."
+    if "\t" in "".join(text.split("\n", line)[line - 1 : line]):
+        remedy = "Indent with spaces, not tabs."
+    elif "alias" in context:
+        remedy = "Put a text that starts with * in quotes."
+    else:
+        remedy = "Check the indentation, quotes and brackets up to here."
     return YamlError(line, f"This is not valid YAML: {error.problem}{context}.", remedy)
 
 

@@ -1,0 +1,118 @@
+"""A queue's properties: what each key means, and what a child inherits. A bad value gives the default."""
+
+from collections.abc import Callable, Mapping
+from contextlib import suppress
+from dataclasses import dataclass
+
+from moorage.config.queues.decoding import MAP_ENTRIES_MAX
+from moorage.config.queues.document import ChildTemplate, Queue
+from moorage.config.queues.findings import Findings, quoted
+from moorage.config.queues.schema import ApplicationSort, PreemptionPolicy, PriorityPolicy, Properties
+from moorage.config.syntax import BadValueError, duration_s, is_integer
+
+_INT32_LIMIT = 2**31
+
+
+def _application_sort(text: str) -> ApplicationSort:
+    if text not in tuple(ApplicationSort):
+        raise BadValueError("fifo or fair, in lower case")
+    return ApplicationSort(text)
+
+
+def _one_of(meanings: Mapping[str, object]) -> Callable[[str], object]:
+    def read(text: str) -> object:
+        if text.lower() not in meanings:
+            raise BadValueError(" or ".join(meanings))
+        return meanings[text.lower()]
+
+    return read
+
+
+def _offset(text: str) -> int:
+    if not is_integer(text) or not -_INT32_LIMIT <= int(text) < _INT32_LIMIT:
+        raise BadValueError(f"a whole number from {-_INT32_LIMIT} to {_INT32_LIMIT - 1}")
+    return int(text)
+
+
+def _count(text: str) -> int:
+    if not is_integer(text) or not text.isdigit():
+        raise BadValueError("a whole number without a sign")
+    return int(text)
+
+
+def _delay_s(text: str) -> float:
+    if (seconds := duration_s(text)) <= 0:
+        raise BadValueError("a duration above zero, such as 1s")
+    return seconds
+
+
+def _delay_or_off_s(text: str) -> float:
+    return duration_s(text) and _delay_s(text)
+
+
+@dataclass(frozen=True, slots=True)
+class _Key:
+    field: str  # Of `Properties`.
+    read: Callable[[str], object]
+    handed_down: Callable[[str], str] = str
+
+
+KEYS = {
+    "application.sort.policy": _Key("application_sort", _application_sort),
+    "application.sort.priority": _Key("priority_first", _one_of({"enabled": True, "disabled": False})),
+    "application.unschedasks.backoff": _Key("backoff_asks", _count),
+    "application.unschedasks.backoff.delay": _Key("backoff_delay_s", _delay_s),
+    "priority.policy": _Key("priority_policy", _one_of({each: each for each in PriorityPolicy}), lambda _: "default"),
+    "priority.offset": _Key("priority_offset", _offset, lambda _: "0"),
+    "preemption.policy": _Key(
+        "preemption_policy",
+        _one_of({each: each for each in PreemptionPolicy}),
+        lambda text: text if text.lower() == PreemptionPolicy.DISABLED else "default",
+    ),
+    "preemption.delay": _Key("preemption_delay_s", _delay_s),
+    "quota.preemption.delay": _Key("quota_preemption_delay_s", _delay_or_off_s),
+}
+_NAMES = tuple(KEYS)
+
+
+def queue_properties(queue: Queue, inherited: Properties, findings: Findings) -> Properties:
+    if not queue.properties:
+        return inherited
+    _check(queue, findings)
+    texts = inherited.shown | queue.properties
+    if len(texts) > MAP_ENTRIES_MAX:
+        problem = f"With those it inherits, the queue has more than {MAP_ENTRIES_MAX} properties."
+        findings.error(queue.line("properties"), problem, "Remove some.")
+    return _typed(texts)
+
+
+def template_properties(template: ChildTemplate, findings: Findings) -> Properties:
+    _check(template, findings)
+    return _typed({name: text for name, text in template.properties.items() if name and text})
+
+
+def handed_down(properties: Properties) -> Properties:
+    """What a configured child has when it sets nothing."""
+    return _typed(
+        {name: KEYS[name].handed_down(text) if name in KEYS else text for name, text in properties.shown.items()}
+    )
+
+
+def _typed(texts: dict[str, str]) -> Properties:
+    fields = {}
+    for name in KEYS.keys() & texts.keys():
+        with suppress(BadValueError):  # Reported where it is written.
+            fields[KEYS[name].field] = KEYS[name].read(texts[name])
+    return Properties(texts, **fields)  # type: ignore[arg-type]
+
+
+def _check(section: Queue | ChildTemplate, findings: Findings) -> None:
+    for name, text in section.properties.items():
+        line = section.line("properties", name)
+        if name in KEYS:
+            try:
+                KEYS[name].read(text)
+            except BadValueError as expected:
+                findings.warning(line, f"{name} cannot be {quoted(text)}, so it has its default.", f"Write {expected}.")
+        elif meant := findings.nearest(name, _NAMES, likeness=0.8):  # Any other key is the administrator's own label.
+            findings.warning(line, f"The property {quoted(name)} has no effect.", f"Did you mean {meant}?")
