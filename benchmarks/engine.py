@@ -18,6 +18,17 @@ from moorage.engine.events import Listed, Outcome, Replied
 from moorage.model.kinds import KINDS, NODE, POD
 from tests import manifests
 
+
+def _in_group(i, **spec):
+    """A thousand groups, each with a selector of its own."""
+    group = f"group{i % 1000}"
+    return manifests.pod(f"p{i}", 1, "2Gi", app=group, namespace=f"team{i % 100}", labels={"group": group}, **spec)
+
+
+def _own(i, topology_key):
+    return {"topologyKey": topology_key, "labelSelector": {"matchLabels": {"group": f"group{i % 1000}"}}}
+
+
 WORKLOADS = {
     "one-application": lambda i: manifests.pod(f"p{i}", 1, "2Gi", app="app"),
     "tenants": lambda i: manifests.pod(f"p{i}", 1, "2Gi", app=f"app{i % 1000}", namespace=f"team{i % 100}"),
@@ -27,6 +38,10 @@ WORKLOADS = {
     "selectors": lambda i: manifests.pod(
         f"p{i}", 1, "2Gi", app=f"app{i % 1000}", namespace=f"team{i % 100}", nodeSelector={"pool": f"pool{i % 4}"}
     ),
+    "anti-affinity": lambda i: _in_group(
+        i, affinity={"podAntiAffinity": {manifests.REQUIRED: [_own(i, manifests.HOSTNAME)]}}
+    ),
+    "spread": lambda i: _in_group(i, topologySpreadConstraints=[_own(i, manifests.ZONE) | {"maxSkew": 1}]),
 }
 
 

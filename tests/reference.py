@@ -4,9 +4,21 @@ from collections import Counter
 from dataclasses import dataclass
 
 from moorage.model.disks import Attachable
-from moorage.model.kinds import ATTACHMENT, CAPACITY, CLAIM, CSI_DRIVER, CSI_NODE, NODE, STORAGE_CLASS, VOLUME
+from moorage.model.kinds import (
+    ATTACHMENT,
+    CAPACITY,
+    CLAIM,
+    CSI_DRIVER,
+    CSI_NODE,
+    NAMESPACE,
+    NODE,
+    STORAGE_CLASS,
+    VOLUME,
+)
 from moorage.model.node import Taint
+from moorage.model.peers import PeerRules
 from moorage.model.selectors import matches
+from tests.reference_devices import can_allocate
 
 ZONE_KEYS = ("topology.kubernetes.io/zone", "topology.kubernetes.io/region")
 
@@ -139,9 +151,76 @@ def _can_provision(facts, claim, storage_class, node):
     return storage_class.provisions and covers(storage_class.topologies) and (has_capacity or not is_metered)
 
 
+def _is_among(facts, pods, pod):
+    namespace = facts.objects[NAMESPACE].get(pod.namespace)
+    labels = namespace.labels if namespace else {}
+    return all(clause.covers(pod.namespace, labels) and matches(clause.labels, pod.labels) for clause in pods.clauses)
+
+
+def _label(facts, node_name, key):
+    node = facts.objects[NODE].get(node_name)
+    return node.labels.get(key) if node else None
+
+
+def _neighbours(facts, node, key):
+    return [pod for pod in facts.residents if key in node.labels and _label(facts, pod.node, key) == node.labels[key]]
+
+
+def _peers(pod):
+    return pod.constraints.peers or PeerRules()
+
+
+def avoids_and_is_avoided(facts, pod, node):
+    avoided = [(term, other, other) for term in _peers(pod).anti_affinity for other in facts.residents]
+    avoiding = [(term, pod, other) for other in facts.residents for term in _peers(other).anti_affinity]
+    return not any(
+        _is_among(facts, term.pods, target) and resident in _neighbours(facts, node, term.topology_key)
+        for term, target, resident in avoided + avoiding
+    )
+
+
+def has_companions(facts, pod, node):
+    terms = _peers(pod).affinity
+    keys = [term.topology_key for term in terms]
+    if any(key not in node.labels for key in keys):
+        return False
+    companions = [other for other in facts.residents if all(_is_among(facts, term.pods, other) for term in terms)]
+    if not any(_label(facts, other.node, key) is not None for other in companions for key in keys):
+        return all(_is_among(facts, term.pods, pod) for term in terms)
+    return all(any(other in companions for other in _neighbours(facts, node, key)) for key in keys)
+
+
+def keeps_the_spread(facts, pod, node):
+    spreads = _peers(pod).spread
+    for spread in spreads:
+        key, counts = spread.term.topology_key, Counter()
+        for each in facts.objects[NODE].values():
+            barred = any(t.effect != "PreferNoSchedule" and not pod.node_rules.tolerates(t) for t in each.taints)
+            if (
+                all(sibling.term.topology_key in each.labels for sibling in spreads)
+                and (is_selected(pod, each) or not spread.honours_node_affinity)
+                and not (barred and spread.honours_taints)
+            ):
+                living = [other for other in facts.on(each) if not other.deleting]
+                counts[each.labels[key]] += sum(_is_among(facts, spread.term.pods, other) for other in living)
+        lowest = min(counts.values()) if len(counts) >= spread.min_domains else 0
+        itself = _is_among(facts, spread.term.pods, pod)
+        if key not in node.labels or counts[node.labels[key]] + itself - lowest > spread.max_skew:
+            return False
+    return True
+
+
+def has_devices(facts, pod, node):
+    return can_allocate(facts, pod, lambda reach: reaches(reach, node))
+
+
+def reaches(reach, node):
+    return reach == node.name if isinstance(reach, str) else reach is None or selects(reach, node)
+
+
 # Taking pods away never makes one of these fail, so they hold in whatever order bindings land.
-EXCLUSIONS = (is_eligible, has_room, has_ports, shares_no_exclusive_volume)
-RULES = (*EXCLUSIONS, has_attach_slots, has_volumes)
+EXCLUSIONS = (is_eligible, has_room, has_ports, shares_no_exclusive_volume, avoids_and_is_avoided)
+RULES = (*EXCLUSIONS, has_companions, keeps_the_spread, has_attach_slots, has_volumes, has_devices)
 
 
 def feasible_nodes(facts, pod):

@@ -15,7 +15,7 @@ HOT_REFRESH = "service.enableConfigHotRefresh"
 _LOG_KEY = re.compile(r"log\.(?:(?P<logger>.+)\.)?level")
 # In the order of their numbers, which start at -1. The values are those of `logging`.
 _LOG_LEVELS = {"DEBUG": 10, "INFO": 20, "WARN": 30, "ERROR": 40, "DPANIC": 50, "PANIC": 50, "FATAL": 50}
-_FAMILIES = ("service.", "kubernetes.", "log.")  # Known in full, so any other key in one of them is a mistake.
+_FAMILIES = ("service.", "kubernetes.", "log.", "moorage.")  # Known in full, so any other key in them is a mistake.
 
 
 def _timeout_s(text: str) -> float:
@@ -57,6 +57,7 @@ KEYS = {
     "service.policyGroup": Key(str, "policy_group"),
     HOT_REFRESH: Key(boolean, "hot_refresh"),
     "admissionController.filtering.generateUniqueAppId": Key(boolean, "unique_application_ids"),
+    "moorage.preferences.enabled": Key(boolean, "preferences_enabled"),
     "kubernetes.qps": Key(_rate, "qps"),
     "kubernetes.burst": Key(_count, "burst"),
     "log.level": Key(_log_level),  # Stands for `log.<logger>.level` too. Together they make `log_levels`.

@@ -10,6 +10,7 @@ class Settings:
     volume_bind_timeout_s: float = 600
     gang_scheduling_disabled: bool = False
     unique_application_ids: bool = False
+    preferences_enabled: bool = True
     hot_refresh: bool = True
     policy_group: str = "queues"
     qps: float | None = None  # None leaves the pace to the adaptive window.

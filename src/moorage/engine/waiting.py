@@ -21,6 +21,7 @@ class Waiting:
         self._cluster, self._tell = cluster, tell
 
     def add(self, record: Record, application: Application) -> None:
+        self._cluster.expect(record.pod, 1)
         batch = record.batch = self.turns.join(application, self._cluster.shape_of(record.pod), record.pod)
         if batch.asleep and batch.bucket is not None:
             self._explain(batch, batch.bucket.refusal)
@@ -29,10 +30,16 @@ class Waiting:
         if (batch := record.batch) is None:
             return
         record.batch = None
+        self._cluster.expect(record.pod, -1)
         self.turns.leave(batch, record.pod.uid)
         if self.buckets and (bucket := self.buckets.get(batch.shape)) is not None and not bucket.by_leaf:
             del self.buckets[batch.shape]
             self.sleepers.discard(batch.shape)
+
+    def refile(self, record: Record, application: Application) -> None:
+        """The pod's shape has changed since it joined."""
+        self.remove(record)
+        self.add(record, application)
 
     def wake(self) -> None:
         """Open the buckets that the cluster's changes could help."""
@@ -54,15 +61,16 @@ class Waiting:
         self._explain(batch, bucket.refusal)
         return True
 
-    def refuse(self, shape: Shape, example: Pod, verdict: NoChoice, *, recount: bool = False) -> None:
+    def refuse(self, batch: Batch, example: Pod, verdict: NoChoice, *, recount: bool = False) -> None:
         """Close the shape's bucket. Those in it hear of a new cause at once, and of new counts only on `recount`."""
-        bucket = self.buckets.setdefault(shape, Bucket(verdict.refusal))
+        bucket = self.buckets.setdefault(batch.shape, Bucket(verdict.refusal))
         is_news = recount or bucket.refusal.gist != verdict.refusal.gist
         bucket.refusal, bucket.is_open = verdict.refusal, False
-        self.sleepers.add(shape, example, verdict)
-        for batch in bucket if is_news else ():
-            batch.refusal = None
-            self._explain(batch, verdict.refusal)
+        self.sleepers.add(batch.shape, example, verdict)
+        for other in bucket if is_news else ():
+            other.refusal = None
+            self._explain(other, verdict.refusal)
+        self.sleep_if_refused(batch)
 
     def _explain(self, batch: Batch, refusal: Refusal) -> None:
         same_cause = batch.refusal is not None and batch.refusal.gist == refusal.gist

@@ -4,7 +4,8 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from moorage.fit.table import Coded, Mask, NodeTable
+from moorage.fit.table import Coded, Integers, Mask, NodeTable
+from moorage.model.constraints import NodeRules
 from moorage.model.selectors import NodeSelector, NodeTerm, Requirement, Selector
 
 
@@ -28,6 +29,15 @@ def selected_by(table: NodeTable, selector: NodeSelector) -> Mask:
         if term.match_expressions or term.match_fields:
             mask |= _matching_term(table, term)
     return mask
+
+
+def untolerated(table: NodeTable, rules: NodeRules, effects: tuple[str, ...]) -> Integers:
+    """How many taints with these effects each node has that the pod does not tolerate."""
+    taint_sets = table.coded("taints", lambda node: node.taints)
+    counts = [
+        sum(each.effect in effects and not rules.tolerates(each) for each in taints) for taints in taint_sets.codes
+    ]
+    return np.array(counts, np.int64)[taint_sets.column]
 
 
 def _matching_term(table: NodeTable, term: NodeTerm) -> Mask:

@@ -65,10 +65,18 @@ def shared(value: _Value) -> _Value:
     return cast("_Value", _first_seen(value))
 
 
+def shared_briefly(value: _Value) -> _Value:
+    """Like `shared`, for values that can be so large that few may outlive their objects."""
+    return cast("_Value", _recently_seen(value))
+
+
 def shared_labels(labels: Labels) -> Labels:
     return {shared(key): shared(value) for key, value in labels.items()}
 
 
-@lru_cache(maxsize=16384, typed=True)
-def _first_seen(value: Hashable) -> Hashable:
+def _itself(value: Hashable) -> Hashable:
     return value
+
+
+_first_seen = lru_cache(maxsize=16384, typed=True)(_itself)
+_recently_seen = lru_cache(maxsize=256, typed=True)(_itself)

@@ -3,6 +3,8 @@
 from moorage.model.meta import Labels, Metadata, Object, Wire, shared, shared_labels
 from moorage.model.resources import ResourceList, Resources, exact, rounded
 
+BARRING_EFFECTS = ("NoSchedule", "NoExecute")
+
 
 class Taint(Wire, frozen=True):
     key: str

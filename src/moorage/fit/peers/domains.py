@@ -1,0 +1,89 @@
+"""Counts of pods for each topology domain."""
+
+from collections.abc import Callable, Hashable
+from typing import Any
+
+import numpy as np
+
+from moorage.fit.rule import Rows
+from moorage.fit.table import Mask, NodeTable
+from moorage.model.counts import Counts
+
+_QUICK_TO_RECOUNT = 256  # Nodes.
+_VIEWS_MAX = 32  # Each is updated whenever one of the pods comes or goes.
+
+
+class Domains:
+    """One count for each value of a label, over the nodes that take part. It lasts for one generation of the table."""
+
+    def __init__(self, table: NodeTable, key: str, taking_part: Mask, by_node: Counts[str]) -> None:
+        label = table.label(key)
+        self.taking_part = taking_part
+        self.total = 0
+        self._table, self._domain_of = table, label.column
+        self._counts = np.zeros(len(label.codes), np.int32)
+        self._present: Any = None
+        for node, count in by_node.items():
+            self.add(node, count)
+
+    def add(self, node: str, count: int) -> None:
+        if (row := self._table.row_of(node)) is not None and self.taking_part[row]:
+            self._counts[self._domain_of[row]] += count
+            self.total += count
+
+    def around(self, rows: Rows) -> Any:  # noqa: ANN401  # A number for one row, and an array for a slice.
+        """How many pods share each node's domain."""
+        return self._counts[self._domain_of[rows]]
+
+    def lowest(self, min_domains: int) -> int:
+        """The count of the emptiest domain. While there are too few domains, a missing one counts as empty."""
+        if self._present is None:
+            self._present = np.flatnonzero(np.bincount(self._domain_of[self.taking_part]))
+        return int(self._counts[self._present].min()) if len(self._present) >= max(min_domains, 1) else 0
+
+
+class Presence:
+    """Where some pods are: by node name, which outlives the nodes, and by domain for whoever has asked."""
+
+    __slots__ = ("_domains", "_generation", "_table", "by_node")
+
+    def __init__(self, table: NodeTable) -> None:
+        self.by_node = Counts[str]()
+        self._table = table
+        self._generation = table.generation
+        self._domains: dict[Hashable, Domains] = {}
+
+    def add(self, node: str, count: int) -> None:
+        self.by_node.add(node, count)
+        if self._generation == self._table.generation:
+            for domains in self._domains.values():
+                domains.add(node, count)
+
+    def by(self, key: str) -> Domains:
+        """Over all the nodes that have the label."""
+        return self.among(key, None, lambda: has_label(self._table, key))
+
+    def among(self, key: str, name: Hashable, nodes: Callable[[], Mask]) -> Domains:
+        """Over some of the nodes that have the label. Equal names must stand for equal nodes."""
+        if self._generation != self._table.generation:
+            self._generation, self._domains = self._table.generation, {}
+        domains = self._domains.get((key, name))
+        if domains is None:
+            if len(self._domains) == _VIEWS_MAX:
+                self._domains.clear()
+            domains = self._domains[key, name] = Domains(self._table, key, nodes(), self.by_node)
+        return domains
+
+    def rest(self) -> None:
+        """No pod is waiting on these counts, and those by host take memory for each node."""
+        if len(self.by_node) < _QUICK_TO_RECOUNT:
+            self._domains.clear()
+
+
+def has_label(table: NodeTable, key: str) -> Mask:
+    def make() -> Mask:
+        label = table.label(key)
+        mask: Mask = label.column != label.codes.get(None, -1)
+        return mask
+
+    return table.derived(("has label", key), make)

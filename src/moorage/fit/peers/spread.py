@@ -1,0 +1,55 @@
+"""Topology spread: with this pod, the node's domain is at most `maxSkew` ahead of the emptiest."""
+
+from collections.abc import Sequence
+
+from moorage.fit.changes import NODES
+from moorage.fit.node_match import selected_by, untolerated, with_labels
+from moorage.fit.peers.crowds import Crowds
+from moorage.fit.peers.domains import Domains, has_label
+from moorage.fit.remedy import RELAX, Change
+from moorage.fit.rule import Check, Rule
+from moorage.fit.table import Mask, NodeTable
+from moorage.model.constraints import NodeRules
+from moorage.model.node import BARRING_EFFECTS
+from moorage.model.peers import Spread
+from moorage.model.pod import Pod
+
+_SOFTEN = Change("make the topology spread ScheduleAnyway", RELAX)
+
+
+class TopologySpread(Rule):
+    def __init__(self, table: NodeTable, crowds: Crowds) -> None:
+        self._table, self._crowds = table, crowds
+
+    def checks(self, pod: Pod) -> Sequence[Check]:
+        spreads = pod.constraints.peers.spread if pod.constraints.peers else ()
+        if not spreads:
+            return ()
+        keys = [spread.term.topology_key for spread in spreads]
+        labelled = [Check.fixed(f"without the label {key}", has_label(self._table, key), (), _SOFTEN) for key in keys]
+        return labelled + [self._within_skew(pod, spread, spreads) for spread in spreads]
+
+    def domains(self, pod: Pod, spread: Spread, siblings: tuple[Spread, ...]) -> Domains:
+        """A node takes part only if it has the keys of all the sibling constraints, and passes this one's policies."""
+        table, keys = self._table, tuple(each.term.topology_key for each in siblings)
+        who = keys, pod.node_rules, spread.honours_node_affinity, spread.honours_taints
+        members = self._crowds.of(spread.term.pods).members
+        return members.among(spread.term.topology_key, who, lambda: table.derived(who, self._taking_part, *who))
+
+    def _within_skew(self, pod: Pod, spread: Spread, siblings: tuple[Spread, ...]) -> Check:
+        crowd, domains = self._crowds.of(spread.term.pods), self.domains(pod, spread, siblings)
+        most = domains.lowest(spread.min_domains) + spread.max_skew - self._crowds.selects(crowd.pods, pod)
+        obstacle = f"whose {spread.term.topology_key} would be skewed by more than {spread.max_skew}"
+        return Check(obstacle, lambda rows: domains.around(rows) <= most, (crowd, NODES), None, _SOFTEN)
+
+    def _taking_part(self, keys: tuple[str, ...], rules: NodeRules, by_affinity: bool, by_taints: bool) -> Mask:  # noqa: FBT001
+        table, mask = self._table, self._table.everywhere()
+        for key in keys:
+            mask &= has_label(table, key)
+        if by_affinity:
+            mask &= with_labels(table, rules.selector)
+            if rules.affinity is not None:
+                mask &= selected_by(table, rules.affinity)
+        if by_taints:
+            mask &= untolerated(table, rules, BARRING_EFFECTS) == 0
+        return mask

@@ -1,0 +1,74 @@
+"""Soft preferences. They order the nodes that fit, and never remove one."""
+
+import numpy as np
+
+from moorage.fit.node_match import selected_by, untolerated
+from moorage.fit.peers.crowds import Crowds
+from moorage.fit.peers.spread import TopologySpread
+from moorage.fit.rule import ALL
+from moorage.fit.table import Integers, Mask, NodeTable, Scores
+from moorage.model.constraints import NodeRules
+from moorage.model.peers import Preferences
+from moorage.model.pod import Pod
+from moorage.model.selectors import NodeSelector
+
+# kube-scheduler's weights.
+_TAINTS, _NODE_AFFINITY, _POD_AFFINITY, _SPREAD = 3, 2, 2, 2
+_NONE = Preferences()
+
+Liking = tuple[int, Integers]  # A weight, and a number for each node. Higher is better, on no particular scale.
+
+
+class Likings:
+    def __init__(self, table: NodeTable, crowds: Crowds, spread: TopologySpread) -> None:
+        self.enabled = True
+        self._table, self._crowds, self._spread = table, crowds, spread
+
+    def of(self, pod: Pod) -> list[Liking]:
+        """Empty for a pod that is indifferent, which is then placed without a scan."""
+        if not self.enabled:
+            return []
+        by_taints = self._table.derived(("soft taints", pod.node_rules), self._by_taints, pod.node_rules)
+        if pod.constraints.peers is None and not self._crowds.tracked:
+            return by_taints
+        wishes = pod.constraints.peers.preferences if pod.constraints.peers else _NONE
+        weighted = (
+            (_NODE_AFFINITY, self._by_nodes(wishes)),
+            (_POD_AFFINITY, self._by_pods(pod, wishes)),
+            (_SPREAD, self._by_spread(pod, wishes)),
+        )
+        return by_taints + [(weight, np.sum(columns, axis=0)) for weight, columns in weighted if columns]
+
+    def _by_taints(self, rules: NodeRules) -> list[Liking]:
+        counts = untolerated(self._table, rules, ("PreferNoSchedule",))
+        return [(_TAINTS, -counts)] if counts.any() else []
+
+    def _by_nodes(self, wishes: Preferences) -> list[Integers]:
+        table = self._table
+        return [
+            weight * table.derived(term, selected_by, table, NodeSelector((term,))) for weight, term in wishes.nodes
+        ]
+
+    def _by_pods(self, pod: Pod, wishes: Preferences) -> list[Integers]:
+        """Its own wishes, and those that other pods have about it."""
+        crowds = self._crowds
+        own = [weight * crowds.of(term.pods).members.by(term.topology_key).around(ALL) for weight, term in wishes.pods]
+        return own + [
+            each.by(key).around(ALL) for crowd in crowds.containing(pod) for key, each in crowd.wishers.items()
+        ]
+
+    def _by_spread(self, pod: Pod, wishes: Preferences) -> list[Integers]:
+        """A node that is in no domain is worse than one in the fullest."""
+        spreads = (self._spread.domains(pod, spread, wishes.spread) for spread in wishes.spread)
+        crowding = [(domains.taking_part, domains.around(ALL)) for domains in spreads]
+        return [-np.where(taking_part, counts, counts.max() + 1) for taking_part, counts in crowding]
+
+
+def points(likings: list[Liking], feasible: Mask) -> Scores:
+    """Each liking, scaled to 0-100 over the nodes that fit. Whole numbers, so a node's own score only breaks ties."""
+    total = np.zeros(len(feasible))
+    for weight, column in likings:
+        lowest, highest = column[feasible].min(), column[feasible].max()
+        if highest > lowest:
+            total += weight * np.ceil(100.0 * (column - lowest) / (highest - lowest))
+    return total

@@ -1,0 +1,30 @@
+"""A few hundred seeds of the fault simulation. `python -m tests.simulation` runs more."""
+
+import subprocess
+import sys
+
+from tests.simulation import chaos
+
+REPLAY = """
+from tests.simulation import chaos
+print([(event.subject.name, event.note, event.at_s) for seed in range(8) for event in chaos.run(seed).events])
+"""
+
+
+def test_every_invariant_holds_under_faults():
+    done = subprocess.run(
+        [sys.executable, "-m", "tests.simulation", "--seeds=300"], capture_output=True, text=True, check=False
+    )
+    assert done.stdout == "300 seeds passed\n", done.stderr
+
+
+def test_a_seed_replays_exactly_in_another_process():
+    def trace(hash_seed):
+        return subprocess.check_output([sys.executable, "-c", REPLAY], env={"PYTHONHASHSEED": hash_seed})
+
+    assert trace("1") == trace("2")
+
+
+def test_the_seeds_reach_every_way_back_to_the_queue():
+    reasons = {event.reason for seed in range(15) for event in chaos.run(seed).events}
+    assert reasons >= {"Scheduled", "FailedScheduling", "PodBindFailure", "AssumePodFailed", "PodVolumesBindFailure"}
