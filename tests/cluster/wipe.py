@@ -7,7 +7,7 @@ import urllib3
 from tests.cluster.waiting import eventually
 
 _EVERY_KEY = {"key": "AA==", "range_end": "AA=="}  # A zero byte at both ends, in base64.
-_KINDS_CACHED = ("Pod", "Node", "PersistentVolume", "PersistentVolumeClaim", "StorageClass")
+_KINDS_CACHED = ("Pod", "Node", "PersistentVolume", "PersistentVolumeClaim", "StorageClass", "ResourceSlice")
 
 
 class Wiper:

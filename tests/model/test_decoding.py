@@ -61,7 +61,6 @@ def test_host_ports_are_those_of_containers_that_keep_running():
         ({"affinity": {"podAntiAffinity": {PREFERRED: [{"weight": 1}]}}}, ()),
         ({"topologySpreadConstraints": [{"whenUnsatisfiable": "DoNotSchedule"}]}, ("topology spread",)),
         ({"topologySpreadConstraints": [{"whenUnsatisfiable": "ScheduleAnyway"}]}, ()),
-        ({"resourceClaims": [{"name": "gpu"}]}, ("resource claims",)),
         ({"volumes": [{"name": "scratch", "emptyDir": {}}]}, ()),
     ],
 )

@@ -4,19 +4,21 @@ from random import Random
 
 from moorage.engine.engine import Budget
 from moorage.engine.events import Changed, Outcome
-from moorage.model.kinds import CAPACITY, CLAIM, CSI_NODE, KINDS, NODE, POD, VOLUME
-from tests.simulation import invariants, objects
+from moorage.model.kinds import CAPACITY, CLAIM, CSI_NODE, KINDS, NAMESPACE, NODE, POD, VOLUME
+from tests.simulation import device_chaos, invariants, objects
 from tests.simulation.network import binding, condition_write, patch_of
 from tests.simulation.simulation import Simulation
 from tests.simulation.volume_controller import give_up, provision
 
 HAPPENINGS = 70
 CALM_S = 200  # Longer than any back-off, the volume timeout and the sweep.
+SHARE_WITH_DEVICES = 0.35
 RETENTION_S = 4 * 24 * 3600
 
 
 def run(seed):
     chaos = Chaos(seed)
+    chaos.furnish()
     chaos.storm()
     chaos.calm()
     chaos.clear_out()
@@ -36,11 +38,16 @@ class Chaos:
         # Each seed leaves some kinds of trouble out, which reaches states that a steady mix of all never would.
         self.weights = {happening: weight * chance.choice([0, 1, 1, 3]) for happening, weight in _TROUBLE.items()}
         self.weights |= _LIFE
+        if chance.random() < SHARE_WITH_DEVICES:
+            device_chaos.furnish(self)
+            self.weights |= device_chaos.HAPPENINGS | {Chaos.add_pod: 10}
+
+    def furnish(self):
+        for happening in [Chaos.replace_node] * 4 + [Chaos.add_volume, Chaos.add_claim] * 5 + [Chaos.restart]:
+            happening(self)
 
     def storm(self):
         chance = self.chance
-        for happening in [Chaos.replace_node] * 4 + [Chaos.add_volume, Chaos.add_claim] * 5 + [Chaos.restart]:
-            happening(self)
         for happening in chance.choices(list(self.weights), list(self.weights.values()), k=HAPPENINGS):
             happening(self)
             self.simulation.run(chance.choice([0, 0, 0.001, 0.005, 0.05, 1, 3]))
@@ -53,6 +60,7 @@ class Chaos:
             self.restart()
         simulation.run(CALM_S)
         invariants.check_settled(simulation)
+        simulation.device_invariants.check_settled()
 
     def clear_out(self):
         for kind in KINDS.values():
@@ -65,7 +73,7 @@ class Chaos:
 
     def add_pod(self):
         manifest = objects.pod(self.chance, f"p{self.chance.randrange(30)}")  # Names recur, as a StatefulSet's do.
-        return self._replace(POD, manifest)
+        return self.replace(POD, manifest)
 
     def add_pod_and_delete_it(self):
         self.server.delete(POD, self.add_pod().key)
@@ -73,7 +81,7 @@ class Chaos:
     def add_foreign_pod(self):
         manifest = objects.manifests.pod(f"foreign{self.chance.randrange(3)}", schedulerName="other")
         manifest["spec"]["nodeName"] = self.chance.choice(objects.NODE_NAMES)
-        self._replace(POD, manifest)
+        self.replace(POD, manifest)
 
     def delete_pod(self):
         self._delete_any(POD)
@@ -83,21 +91,25 @@ class Chaos:
             {"status": {"phase": self.chance.choice(["Succeeded", "Failed"])}},
             {"metadata": {"deletionTimestamp": "2027-01-01T00:00:00Z"}},
             {"metadata": {"labels": {"touched": str(self.chance.random())}}},
+            {"metadata": {"labels": {"role": self.chance.choice(objects.ROLES)}}},
             {"spec": {"schedulingGates": None}},
             {"spec": {"tolerations": [objects.TAINT]}},
         ]
-        if pod := self._any(POD):
+        if pod := self.any(POD):
             self.server.patch(POD, pod.key, self.chance.choice(changes))
 
     def bind_pod_from_outside(self):
-        if (pod := self._any(POD)) and not pod.node:
+        if (pod := self.any(POD)) and not pod.node:
             self.server.patch(POD, pod.key, {"spec": {"nodeName": self.chance.choice(objects.NODE_NAMES)}})
 
+    def relabel_namespace(self):
+        self.replace(NAMESPACE, objects.namespace(self.chance, self.chance.choice(objects.NAMESPACES)))
+
     def replace_node(self):
-        self._replace(NODE, objects.node(self.chance, self.chance.choice(objects.NODE_NAMES)))
+        self.replace(NODE, objects.node(self.chance, self.chance.choice(objects.NODE_NAMES)))
 
     def change_node(self):
-        if node := self._any(NODE):
+        if node := self.any(NODE):
             self.server.patch(NODE, node.name, objects.node(self.chance, node.name))
 
     def delete_node(self):
@@ -110,19 +122,19 @@ class Chaos:
 
     def delete_unused_claim(self):
         in_use = {use.key for pod in self.server.views(POD) if pod.node for use in pod.constraints.claims}
-        if (claim := self._any(CLAIM)) and claim.key not in in_use:
+        if (claim := self.any(CLAIM)) and claim.key not in in_use:
             self.server.delete(CLAIM, claim.key)
 
     def add_volume(self):
         self.simulation.create(objects.volume(self.chance, f"v{self.chance.getrandbits(32)}"))
 
     def take_volume_from_outside(self):
-        if (volume := self._any(VOLUME)) and not volume.claim_key:
+        if (volume := self.any(VOLUME)) and not volume.claim_key:
             self.server.patch(VOLUME, volume.name, {"spec": {"claimRef": {"namespace": "far", "name": "rival"}}})
 
     def change_storage_limits(self):
-        self._replace(CSI_NODE, objects.csi_node(self.chance, self.chance.choice(objects.NODE_NAMES)))
-        self._replace(CAPACITY, objects.capacity(self.chance, f"pool{self.chance.randrange(2)}"))
+        self.replace(CSI_NODE, objects.csi_node(self.chance, self.chance.choice(objects.NODE_NAMES)))
+        self.replace(CAPACITY, objects.capacity(self.chance, f"pool{self.chance.randrange(2)}"))
 
     def _notice_selected_node(self, event):
         if isinstance(event, Changed) and event.kind is CLAIM and event.subject.selected_node:
@@ -188,15 +200,15 @@ class Chaos:
     def _busy_kind(self):
         return self.chance.choice([POD, POD, NODE, CLAIM, VOLUME, self.chance.choice(list(KINDS.values()))])
 
-    def _any(self, kind):
+    def any(self, kind):
         views = self.server.views(kind)
         return self.chance.choice(views) if views else None
 
     def _delete_any(self, kind):
-        if subject := self._any(kind):
+        if subject := self.any(kind):
             self.server.delete(kind, subject.key)
 
-    def _replace(self, kind, manifest):
+    def replace(self, kind, manifest):
         key = "/".join(filter(None, (manifest["metadata"].get("namespace"), manifest["metadata"]["name"])))
         if key in self.server.objects[kind]:
             self.server.delete(kind, key)
@@ -208,6 +220,7 @@ _TROUBLE = {
     Chaos.add_pod_and_delete_it: 2,
     Chaos.add_foreign_pod: 1,
     Chaos.bind_pod_from_outside: 1,
+    Chaos.relabel_namespace: 2,
     Chaos.replace_node: 2,
     Chaos.change_node: 2,
     Chaos.delete_node: 1,

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 
 from moorage.engine.commands import Announce, Bind, Patch, SetCondition
 from moorage.engine.events import Changed, Deleted, Listed, Outcome, Replied, WatchLost
-from moorage.model.kinds import KINDS, POD
+from moorage.model.kinds import DEVICE_CLAIM, KINDS, POD
 from moorage.simulator.world import LATENCY_S, Scheduler
 
 CLIENT_TIMEOUT_S = 15
@@ -80,7 +80,8 @@ class Process(Scheduler):
     def send(self, request):
         simulation, unanswered = self.simulation, [request]
         simulation.requests.append(request)
-        knowledge = {kind: dict(objects) for kind, objects in self.told.items()} if isinstance(request, Bind) else None
+        is_judged = isinstance(request, Bind) or patch_of(DEVICE_CLAIM)(request)
+        knowledge = {kind: dict(objects) for kind, objects in self.told.items()} if is_judged else None
         fault = next((f for f in simulation.faults if f.hits < f.times and f.matches(request)), Fault(None))
         fault.hits += 1
 

@@ -2,11 +2,13 @@
 
 from moorage.engine.commands import Bind, Patch
 from moorage.engine.events import Outcome
-from moorage.model.kinds import CLAIM, KINDS, POD, VOLUME
+from moorage.model.kinds import CLAIM, DEVICE_CLAIM, KINDS, POD, VOLUME
 from moorage.simulator.world import LATENCY_S, World
 from tests import manifests, reference
 from tests.simulation import invariants
-from tests.simulation.network import Fault, Process
+from tests.simulation.claim_controller import ClaimController
+from tests.simulation.device_invariants import DeviceInvariants
+from tests.simulation.network import Fault, Process, patch_of
 from tests.simulation.volume_controller import VolumeController
 
 
@@ -17,6 +19,7 @@ class Simulation(World):
         self.list_delays_s = {}  # By kind, for a scheduler that is starting.
         self.latency_s = lambda: LATENCY_S
         self.checking = True
+        self.claim_controller, self.device_invariants = ClaimController(self), DeviceInvariants(self)
         VolumeController(self)
 
     @property
@@ -40,9 +43,12 @@ class Simulation(World):
         if reply.outcome is Outcome.DONE and isinstance(request, Bind):
             if self.checking:
                 invariants.check_binding(self, process, request, knowledge)
+                self.device_invariants.check_binding(process, request, knowledge)
             process.bound.add(request.pod.uid)
         if reply.outcome is Outcome.DONE and before:
             assert not before.claim_key, f"{before.name} was taken from {before.claim_key}"
+        if reply.outcome is Outcome.DONE and patch_of(DEVICE_CLAIM)(request):
+            self.device_invariants.check_write(process, request.subject, reply.subject, knowledge)
         return reply
 
     def inject(self, matches, **how):

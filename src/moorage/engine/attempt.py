@@ -5,6 +5,7 @@ version changes, and never after. So a pod that is in doubt keeps its room, and 
 we change its version ourselves, with a conditional write that fails if the binding got there first.
 
 A volume write is conditional too, and needs no fence. If it lands late, it lands on a volume that nobody has touched.
+That is not so for devices, whose writes `DeviceWrites` follows beyond the end of the attempt.
 """
 
 from dataclasses import dataclass
@@ -34,7 +35,7 @@ class Failure:
 class Attempt:
     record: Record
     node: str
-    claiming: Claiming | None = None  # Until its volumes are its own.
+    claiming: Claiming | None = None  # Until its volumes and devices are its own.
     request: Request | None = None  # At most one is in flight.
     reread: Read | None = None  # The server has said that our copy of something is out of date.
     failures: int = 0
@@ -52,7 +53,7 @@ class Attempt:
         if self.claiming is None:
             event_reason = "PodBindFailure"
         else:
-            event_reason = "PodVolumesBindFailure" if self.claiming.has_begun_waiting else "AssumePodFailed"
+            event_reason = "PodVolumesBindFailure" if self.claiming.awaits_volumes else "AssumePodFailed"
         summary = f"Could not start on node {self.node}, and is back in its queue ({RELEASE}): {why.rstrip('.')}"
         self.failure = Failure(event_reason, Refusal(Reason.ERROR, summary), blame_node)
 

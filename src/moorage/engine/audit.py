@@ -8,6 +8,8 @@ from itertools import chain
 
 from moorage.engine.engine import Engine
 from moorage.engine.record import PLACED, RESTING, WAITING, Record
+from moorage.fit.devices.inventory import DeviceGrant
+from moorage.fit.storage.inventory import VolumeGrant
 from moorage.model.resources import Resources, Tally
 from moorage.queues.priorities import NO_PRIORITY
 from moorage.queues.tree import Application, Queue, State
@@ -43,10 +45,9 @@ class _Totals:
 
 def audit(engine: Engine) -> list[Mismatch]:
     residents = [(record.pod, record.node) for record in engine.records.values() if record.node]
-    grants = [grant for record in engine.records.values() for grant in record.grants]
     findings = {
         Books.CAPACITY: _capacity(engine),
-        Books.NODES: chain(engine.cluster.audit(residents), engine.cluster.storage.audit(grants)),
+        Books.NODES: chain(engine.cluster.audit(residents), _grants(engine)),
         Books.QUEUES: _accounts(engine),
         Books.APPLICATIONS: _applications(engine),
         Books.LINES: _lines(engine),
@@ -60,6 +61,13 @@ def _capacity(engine: Engine) -> Iterator[str]:
         total.add(host.node.allocatable if host.node else Resources())
     if total != table.capacity:
         yield f"the cluster has {table.capacity} booked as capacity, but its nodes offer {total}"
+
+
+def _grants(engine: Engine) -> Iterator[str]:
+    grants = [grant for record in engine.records.values() for grant in record.grants]
+    yield from engine.cluster.storage.audit([grant for grant in grants if isinstance(grant, VolumeGrant)])
+    device_grants = [grant for grant in grants if isinstance(grant, DeviceGrant)]
+    yield from engine.cluster.devices.audit(device_grants, engine.binder.device_writes.marks())
 
 
 def _accounts(engine: Engine) -> Iterator[str]:

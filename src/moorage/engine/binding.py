@@ -1,36 +1,43 @@
 """From a placement to a bound pod, or all the way back to the queue.
 
-placed ─▶ claim volumes ─▶ wait for them ─▶ bind ─▶ bound
+placed ─▶ write claims ──▶ wait for them ─▶ bind ─▶ bound
                 │                │           │ ╰─ unknown ─▶ fence ─╮
                 ╰────────────────┴───────────┴──────────────────────┴─▶ roll back
 """
 
 from moorage.engine.attempt import RELEASE, TRIES_MAX, Attempt, Failure
-from moorage.engine.claiming import Broken, Claiming, Wait
+from moorage.engine.claiming import Claiming
 from moorage.engine.clock import Clock
 from moorage.engine.commands import Bind, Patch, Request, SetCondition
 from moorage.engine.conditions import Conditions, condition_for
 from moorage.engine.configuration import Configuration
+from moorage.engine.device_cleanup import DeviceCleanup
+from moorage.engine.device_steps import DeviceSteps
+from moorage.engine.device_writes import DeviceWrites
 from moorage.engine.events import Replied
 from moorage.engine.ledger import Ledger
 from moorage.engine.outbox import Outbox
 from moorage.engine.record import RESTING, WAITING, Record
 from moorage.engine.setbacks import Setbacks
+from moorage.engine.steps import Broken, Wait
 from moorage.fit.changes import Subscriptions
 from moorage.fit.choice import Choice, objection
-from moorage.model.kinds import NODE
+from moorage.model.kinds import DEVICE_CLAIM, NODE
 
 _LOGGER = "shim.cache.task"
 
 
 class Binder:
-    """Each attempt has two timers: the pause before its next step, keyed by its record, and its volumes' deadline."""
+    """Each attempt has two timers: the pause before its next step, keyed by its record, and its claims' deadline."""
 
     def __init__(
         self, configuration: Configuration, ledger: Ledger, conditions: Conditions, clock: Clock, outbox: Outbox
     ) -> None:
         self.attempts: dict[str, Attempt] = {}  # By UID: exactly the placed pods.
         self.setbacks = Setbacks(ledger.cluster.suspects, clock)
+        self.device_writes = DeviceWrites(ledger.cluster.devices, ledger.cluster.changes)
+        self.device_cleanup = DeviceCleanup(ledger, self.device_writes, clock, outbox)
+        self._device_steps = DeviceSteps(ledger.cluster.table, ledger.cluster.devices, self.device_writes)
         self._configuration, self._ledger, self._cluster = configuration, ledger, ledger.cluster
         self._conditions, self._clock, self._outbox = conditions, clock, outbox
         self._due: dict[Attempt, None] = {}
@@ -38,7 +45,7 @@ class Binder:
         self._waits = Subscriptions[Attempt]()
 
     def __bool__(self) -> bool:
-        return bool(self._due)
+        return bool(self._due or self.device_cleanup)
 
     def start(self, record: Record, choice: Choice) -> None:
         self._ledger.place(record, choice)
@@ -46,7 +53,7 @@ class Binder:
         if not choice.grants:
             self._send(attempt, Bind(record.pod, choice.node))
             return
-        attempt.claiming = Claiming(self._cluster.storage, choice.grants)
+        attempt.claiming = Claiming(choice.grants, self._cluster.storage, self._device_steps)
         timeout_s = self._configuration.settings.volume_bind_timeout_s
         self._clock.after(timeout_s, attempt, lambda: self._time_out(attempt, timeout_s))
         if not self._claim(attempt, attempt.claiming):
@@ -67,18 +74,23 @@ class Binder:
 
     def replied(self, reply: Replied) -> None:
         """Whatever the reply says about the object itself has been taken in already."""
-        if (attempt := self._by_request.pop(id(reply.request), None)) is not None:
+        if isinstance(request := reply.request, Patch) and request.kind is DEVICE_CLAIM:
+            self.device_writes.replied(request, reply.outcome)
+            self.device_cleanup.replied(reply)
+        if (attempt := self._by_request.pop(id(request), None)) is not None:
             attempt.request = None
             self._clock.after(attempt.note(reply), attempt.record, lambda: self._due.setdefault(attempt))
 
     def wake(self) -> None:
         """Look again at the attempts that are waiting for something that has changed."""
         self._due |= self._waits.touched_by(self._cluster.changes)
+        self.device_cleanup.wake()
 
     def advance(self) -> None:
         due, self._due = self._due, {}
         for attempt in due:
             self._advance(attempt)
+        self.device_cleanup.advance()
 
     def _advance(self, attempt: Attempt) -> None:
         self._waits.cancel(attempt)
@@ -103,11 +115,13 @@ class Binder:
             self._send(attempt, Bind(pod, attempt.node))  # If fences never get through, a binding still might.
 
     def _claim(self, attempt: Attempt, claiming: Claiming) -> bool:
-        """Take the next step towards the volumes. Returns whether there is now a reply or a change to wait for."""
+        """Take the next step towards the claims. Returns whether there is now a reply or a change to wait for."""
         node = self._cluster.node(attempt.node)
         assert node is not None
         match step := claiming.next_step(node):
             case Patch():
+                if step.kind is DEVICE_CLAIM:
+                    self.device_writes.sent(step)
                 self._send(attempt, step)
             case Wait():
                 self._waits.subscribe(attempt, (*step.wakes_on, (NODE, node.name)))
@@ -121,7 +135,7 @@ class Binder:
     def _time_out(self, attempt: Attempt, timeout_s: float) -> None:
         node = self._cluster.node(attempt.node)
         step = attempt.claiming.next_step(node) if attempt.claiming and node else None
-        what = step.what if isinstance(step, Wait) else "its volumes"
+        what = step.what if isinstance(step, Wait) else "its claims"
         attempt.give_up(f"gave up after {timeout_s:g} s of waiting for {what}", blame_node=True)
         assert attempt.failure is not None
         self._roll_back(attempt, attempt.failure)
@@ -145,6 +159,7 @@ class Binder:
         rest_s = self.setbacks.failed(pod.uid, attempt.node, blame_node=failure.blame_node)
         self._clock.after(rest_s, record, lambda: self._ledger.move(record, WAITING))
         self._conditions.tell([pod.uid], failure.refusal)
+        self.device_cleanup.deallocate(use.key for use in pod.constraints.device_claims)
         self._outbox.announce(pod, "Warning", failure.event_reason, message)
         self._outbox.warn(
             _LOGGER, "placement rolled back", pod=pod.key, node=attempt.node, release=RELEASE, why=message

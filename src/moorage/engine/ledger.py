@@ -2,8 +2,9 @@
 
 from moorage.engine.record import IDLE, PLACED, WAITING, Phase, Record
 from moorage.engine.waiting import Waiting
-from moorage.fit.choice import Choice
+from moorage.fit.choice import Choice, Grant
 from moorage.fit.cluster import Cluster, same_footprint
+from moorage.fit.storage.inventory import VolumeGrant
 from moorage.model.pod import Pod
 
 
@@ -16,27 +17,35 @@ class Ledger:
         self.records, self.cluster, self._waiting = records, cluster, waiting
 
     def place(self, record: Record, choice: Choice) -> None:
-        """Room, quota and volumes are taken in one step. `move` gives them all back, from the record."""
+        """Room, quota, volumes and devices are taken in one step. `move` gives them all back, from the record."""
         self.move(record, PLACED, choice.node)
         record.grants = choice.grants
         for grant in record.grants:
-            self.cluster.storage.hold(grant, 1)
+            self._hold(grant, 1)
 
     def move(self, record: Record, phase: Phase, node: str = "", pod: Pod | None = None) -> None:
         """Change a record's phase, its node, its copy of the pod, or all three at once."""
         pod = pod or record.pod
         if record.grants and phase is not PLACED:
             for grant in record.grants:
-                self.cluster.storage.hold(grant, -1)
+                self._hold(grant, -1)
             record.grants = ()
         if node == record.node and (node or phase is record.phase) and same_footprint(pod, record.pod):
             record.phase, record.pod = phase, pod
+            if node:
+                self.cluster.renew(pod, node)
             return
         self._take_back(record)
         record.phase, record.node, record.pod = phase, node, pod
         self._charge(record)
         if record.application is not None:
             self._waiting.turns.reconsider(record.application)
+
+    def _hold(self, grant: Grant, sign: int) -> None:
+        if isinstance(grant, VolumeGrant):
+            self.cluster.storage.hold(grant, sign)
+        else:
+            self.cluster.devices.hold(grant, sign)
 
     def _charge(self, record: Record) -> None:
         pod, application = record.pod, record.application

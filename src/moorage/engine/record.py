@@ -10,7 +10,7 @@ What the API server says overrides the arrows: from any phase a pod can turn out
 from dataclasses import dataclass
 from enum import Enum, auto
 
-from moorage.fit.storage.inventory import VolumeGrant
+from moorage.fit.choice import Grant
 from moorage.model.pod import Pod
 from moorage.model.refusal import Refusal
 from moorage.queues.tree import Application
@@ -34,7 +34,7 @@ class Record:
     phase: Phase = IDLE
     node: str = ""  # While placed or bound.
     application: Application | None = None  # Not for idle pods, nor for those of other schedulers.
-    grants: tuple[VolumeGrant, ...] = ()  # While placed.
+    grants: tuple[Grant, ...] = ()  # While placed.
     batch: Batch | None = None  # While waiting.
     refusal: Refusal | None = None  # Why it last could not start.
     heard_s: float = 0  # When a reply last told us about it, perhaps ahead of the watch.

@@ -1,4 +1,4 @@
-"""A pod's node and volumes, found in one step."""
+"""A pod's node, volumes and devices, found in one step."""
 
 from collections.abc import Collection
 
@@ -6,25 +6,29 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from moorage.fit.cluster import Cluster
+from moorage.fit.devices.inventory import DeviceGrant
+from moorage.fit.devices.search import DeviceSearch
 from moorage.fit.rule import BlockedError, Check
 from moorage.fit.search import NoChoice, best_node, first_failed
 from moorage.fit.storage.binding import VolumeSearch
 from moorage.fit.storage.inventory import VolumeGrant
-from moorage.model.kinds import STORAGE_KINDS
+from moorage.model.kinds import DEVICE_KINDS, STORAGE_KINDS
 from moorage.model.pod import Pod
 from moorage.model.refusal import Refusal
+
+Grant = VolumeGrant | DeviceGrant
 
 
 class Choice(Struct, frozen=True):
     node: str
-    grants: tuple[VolumeGrant, ...] = ()
+    grants: tuple[Grant, ...] = ()
 
 
 def choose(cluster: Cluster, pod: Pod, set_aside: Collection[str] = ()) -> Choice | NoChoice:
     try:
         checks = cluster.checks(pod)
-        if pod.constraints.claims:
-            return _choose_with_volumes(cluster, pod, checks, set_aside)
+        if pod.constraints.claims or pod.constraints.device_claims:
+            return _choose_with_claims(cluster, pod, checks, set_aside)
     except BlockedError as blocked:
         return NoChoice(Refusal(blocked.reason, str(blocked)), blocked.wakes_on, blocked=True)
     found = best_node(cluster, pod, checks, set_aside)
@@ -34,10 +38,7 @@ def choose(cluster: Cluster, pod: Pod, set_aside: Collection[str] = ()) -> Choic
 def every_check(cluster: Cluster, pod: Pod) -> list[Check]:
     """All that a node must pass, as kube-scheduler would judge it. Raises `BlockedError` if no node could do."""
     checks = cluster.checks(pod)
-    if pod.constraints.claims:
-        cluster.require(STORAGE_KINDS)
-        checks += VolumeSearch(cluster.table, cluster.storage, pod).checks
-    return checks
+    return checks + _volume_search(cluster, pod).checks + _device_search(cluster, pod).checks
 
 
 def objection(cluster: Cluster, pod: Pod, node: str) -> str | None:
@@ -54,18 +55,29 @@ def objection(cluster: Cluster, pod: Pod, node: str) -> str | None:
     return f"the node is now one {failed.obstacle}" if failed else None
 
 
-def _choose_with_volumes(
+def _choose_with_claims(
     cluster: Cluster, pod: Pod, checks: list[Check], set_aside: Collection[str]
 ) -> Choice | NoChoice:
     """Provisioning may be under way on a selected node, so that is kept unless it does not fit, or failed the pod."""
-    cluster.require(STORAGE_KINDS)
-    search = VolumeSearch(cluster.table, cluster.storage, pod)
-    found = best_node(cluster, pod, checks + search.checks, set_aside)
-    if (pinned := search.loosely_pinned) and (isinstance(found, NoChoice) or found.name in set_aside):
-        search = VolumeSearch(cluster.table, cluster.storage, pod, keep_pins=False)
-        found = best_node(cluster, pod, checks + search.checks, set_aside)
+    volumes, devices = _volume_search(cluster, pod), _device_search(cluster, pod)
+    found = best_node(cluster, pod, checks + volumes.checks + devices.checks, set_aside)
+    if (pinned := volumes.loosely_pinned) and (isinstance(found, NoChoice) or found.name in set_aside):
+        volumes = _volume_search(cluster, pod, keep_pins=False)
+        found = best_node(cluster, pod, checks + volumes.checks + devices.checks, set_aside)
     if isinstance(found, NoChoice):
-        return replace(found, stale_pins=pinned)
-    grants = search.grants_on(found)
-    assert grants is not None
-    return Choice(found.name, grants)
+        return replace(found, stale_pins=pinned, stale_allocations=devices.in_the_way(found.refusal))
+    volume_grants = volumes.grants_on(found)
+    assert volume_grants is not None
+    return Choice(found.name, (*volume_grants, *devices.grants_on(found)))
+
+
+def _volume_search(cluster: Cluster, pod: Pod, *, keep_pins: bool = True) -> VolumeSearch:
+    if pod.constraints.claims:
+        cluster.require(STORAGE_KINDS)
+    return VolumeSearch(cluster.table, cluster.storage, pod, keep_pins=keep_pins)
+
+
+def _device_search(cluster: Cluster, pod: Pod) -> DeviceSearch:
+    if pod.constraints.device_claims:
+        cluster.require(DEVICE_KINDS)
+    return DeviceSearch(cluster.table, cluster.devices, pod)

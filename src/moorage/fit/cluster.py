@@ -2,10 +2,17 @@
 
 from collections.abc import Collection, Hashable, Iterable, Iterator, Sequence
 
+from moorage.config.settings import Settings
 from moorage.fit.census import Census
 from moorage.fit.changes import NODES, Changes
+from moorage.fit.devices.inventory import DeviceInventory
 from moorage.fit.eligibility import Eligibility
+from moorage.fit.peers.affinity import PodAffinity
+from moorage.fit.peers.anti_affinity import PodAntiAffinity
+from moorage.fit.peers.crowds import Crowds
+from moorage.fit.peers.spread import TopologySpread
 from moorage.fit.ports import HostPorts
+from moorage.fit.preferences import Likings
 from moorage.fit.room import Room
 from moorage.fit.rule import BlockedError, Check, Rule
 from moorage.fit.storage.attach_limits import AttachLimits
@@ -13,7 +20,7 @@ from moorage.fit.storage.exclusive import ExclusiveVolumes
 from moorage.fit.storage.inventory import Inventory
 from moorage.fit.table import NodeTable
 from moorage.model import kinds
-from moorage.model.constraints import UNCONSTRAINED
+from moorage.model.constraints import TASK_GROUPS, UNCONSTRAINED
 from moorage.model.kinds import Follower, Kind
 from moorage.model.node import Node
 from moorage.model.pod import Pod
@@ -29,21 +36,29 @@ class Cluster:
         self.table = table = NodeTable()
         self.changes = changes = Changes()
         self.storage = storage = Inventory(changes)
+        self.devices = DeviceInventory(table, changes)
         self.suspects = Census(table)  # Nodes that every pod tries last.
         self._unavailable: dict[Kind, str] = {}
         self._waived: Collection[str] = ()
         self._eligibility, self._room = Eligibility(table), Room(table)
+        self._crowds = crowds = Crowds(table, changes)
+        self._anti_affinity, spread = PodAntiAffinity(crowds), TopologySpread(table, crowds)
+        self.likings = Likings(table, crowds, spread)
         # Most pods have no constraints, and skip these. A node that fails several is counted against the first.
         self._rules: tuple[Rule, ...] = (
             HostPorts(table, changes),
             ExclusiveVolumes(table, storage, changes),
             AttachLimits(table, storage, changes),
+            spread,
+            PodAffinity(crowds),
+            self._anti_affinity,
         )
 
     def followers(self) -> dict[Kind, Follower]:
         storage = self.storage
         return {
             kinds.NODE: self.set_node,
+            kinds.NAMESPACE: self._crowds.set_namespace,
             kinds.CLAIM: storage.set_claim,
             kinds.VOLUME: storage.set_volume,
             kinds.STORAGE_CLASS: storage.set_class,
@@ -51,6 +66,9 @@ class Cluster:
             kinds.CSI_NODE: storage.set_csi_node,
             kinds.CAPACITY: storage.set_capacity,
             kinds.ATTACHMENT: storage.set_attachment,
+            kinds.DEVICE_CLAIM: self.devices.set_claim,
+            kinds.DEVICE_CLASS: self.devices.set_class,
+            kinds.DEVICE_SLICE: self.devices.set_slice,
         }
 
     def node(self, name: str) -> Node | None:
@@ -70,9 +88,9 @@ class Cluster:
         elif self._unavailable.pop(kind, None) is not None:
             self.changes.publish(kind)
 
-    def waive(self, rules: Collection[str]) -> None:
-        """The administrator wants these unsupported rules ignored."""
-        self._waived = rules
+    def configure(self, settings: Settings) -> None:
+        self.likings.enabled = settings.preferences_enabled
+        self._waived = (TASK_GROUPS,) if settings.gang_scheduling_disabled else ()
         self.changes.publish(_WAIVERS)
 
     def require(self, needed: Iterable[Kind]) -> None:
@@ -88,7 +106,23 @@ class Cluster:
         self._count(pod, node, -1)
         self.changes.nodes[node] = None
 
+    def renew(self, pod: Pod, node: str) -> None:
+        """A newer copy of a pod that holds a node, with the same footprint."""
+        self._crowds.renew(pod, node)
+
+    def expect(self, pod: Pod, sign: int) -> None:
+        """The pod starts (1) or stops (-1) waiting. Meanwhile the pods that it selects are kept counted."""
+        if pod.constraints.peers is not None:
+            self._crowds.count_waiting(pod.constraints.peers, sign)
+
     def shape_of(self, pod: Pod) -> Shape:
+        """Labels count only through the selectors that they match, or each Spark executor would be a shape of its own.
+
+        A selector that appears later can tell pods of one shape apart. It can only make things harder for those that
+        it matches, so it is enough to work out a pod's shape again before its refusal is taken to speak for others.
+        """
+        if self._crowds.tracked and (crowds := self._crowds.containing(pod)):
+            return pod.request, pod.node_rules, pod.constraints, pod.namespace, frozenset(each.pods for each in crowds)
         return pod.request, pod.node_rules, pod.constraints
 
     def local_checks(self, pod: Pod) -> list[Check]:
@@ -99,7 +133,8 @@ class Cluster:
     def checks(self, pod: Pod) -> list[Check]:
         """All but those for what the pod claims. Raises `BlockedError` if no node could do."""
         if pod.constraints is UNCONSTRAINED:
-            return self.local_checks(pod)
+            checks = self.local_checks(pod)
+            return [*checks, *self._anti_affinity.checks(pod)] if self._crowds.tracked else checks
         if unsupported := [rule for rule in pod.constraints.unsupported if rule not in self._waived]:
             why = f"Moorage cannot schedule a pod that uses {' and '.join(unsupported)}"
             raise BlockedError(why, _WAIVERS, reason=Reason.SKIPPED)
@@ -109,11 +144,12 @@ class Cluster:
         return checks
 
     def audit(self, residents: Sequence[tuple[Pod, str]]) -> Iterator[str]:
-        for rule in (self._room, *self._rules):
+        for rule in (self._room, self._crowds, *self._rules):
             yield from rule.audit(residents)
 
     def _count(self, pod: Pod, node: str, sign: int) -> None:
         self._room.count(pod, node, sign)
+        self._crowds.count(pod, node, sign)
         if pod.constraints is not UNCONSTRAINED:
             for rule in self._rules:
                 rule.count(pod, node, sign)
@@ -126,6 +162,7 @@ def same_footprint(one: Pod, other: Pod) -> bool:
         and one.node_rules == other.node_rules
         and one.constraints == other.constraints
         and one.labels == other.labels
+        and one.deleting == other.deleting
     )
 
 

@@ -3,6 +3,7 @@
 from moorage.model.disks import Attachable, DiskUse
 from moorage.model.meta import Value, Wire
 from moorage.model.node import Taint
+from moorage.model.peers import PeerRules
 from moorage.model.selectors import NodeSelector, Selector
 
 TASK_GROUPS = "task groups"
@@ -52,6 +53,12 @@ class ClaimUse(Value, frozen=True):
     owner_uid: str = ""  # For an ephemeral volume, whose claim must have been made for this very pod.
 
 
+class DeviceClaimUse(Value, frozen=True):
+    key: str  # Empty until the claim has been made from its template.
+    owner_uid: str = ""  # For a template, whose claim must have been made for this very pod.
+    entry: str = ""  # For a template: its name in the pod's `resourceClaims`.
+
+
 class Constraints(Value, frozen=True):
     """The demands that involve other pods or other objects."""
 
@@ -59,6 +66,8 @@ class Constraints(Value, frozen=True):
     claims: tuple[ClaimUse, ...] = ()
     disks: tuple[DiskUse, ...] = ()
     attachables: tuple[Attachable, ...] = ()  # Inline ones.
+    device_claims: tuple[DeviceClaimUse, ...] = ()
+    peers: PeerRules | None = None
     unsupported: tuple[str, ...] = ()  # Rules that the pod uses and Moorage cannot honour.
 
 

@@ -7,7 +7,10 @@ from typing import Any, Protocol
 import msgspec
 
 from moorage.model.config_map import ConfigMapJson
+from moorage.model.device_claims import DeviceClaimJson
+from moorage.model.devices import DeviceClassJson, DeviceSliceJson
 from moorage.model.meta import Object
+from moorage.model.namespace import NamespaceJson
 from moorage.model.node import NodeJson
 from moorage.model.pod_json import PodJson
 from moorage.model.storage import (
@@ -49,6 +52,7 @@ class Kind:
 
 POD = Kind("Pod", "v1", "pods", PodJson, namespaced=True)
 NODE = Kind("Node", "v1", "nodes", NodeJson)
+NAMESPACE = Kind("Namespace", "v1", "namespaces", NamespaceJson)
 CONFIG_MAP = Kind("ConfigMap", "v1", "configmaps", ConfigMapJson, namespaced=True)
 
 _STORAGE = "storage.k8s.io/v1"
@@ -63,4 +67,10 @@ CAPACITY = Kind(
 ATTACHMENT = Kind("VolumeAttachment", _STORAGE, "volumeattachments", VolumeAttachmentJson, optional=True)
 STORAGE_KINDS = CLAIM, VOLUME, STORAGE_CLASS, CSI_DRIVER, CSI_NODE, CAPACITY, ATTACHMENT
 
-KINDS = {kind.name: kind for kind in (POD, NODE, CONFIG_MAP, *STORAGE_KINDS)}
+_RESOURCE = "resource.k8s.io/v1"
+DEVICE_CLASS = Kind("DeviceClass", _RESOURCE, "deviceclasses", DeviceClassJson, optional=True)
+DEVICE_SLICE = Kind("ResourceSlice", _RESOURCE, "resourceslices", DeviceSliceJson, optional=True)
+DEVICE_CLAIM = Kind("ResourceClaim", _RESOURCE, "resourceclaims", DeviceClaimJson, namespaced=True, optional=True)
+DEVICE_KINDS = DEVICE_CLAIM, DEVICE_CLASS, DEVICE_SLICE
+
+KINDS = {kind.name: kind for kind in (POD, NODE, NAMESPACE, CONFIG_MAP, *STORAGE_KINDS, *DEVICE_KINDS)}

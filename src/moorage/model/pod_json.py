@@ -1,49 +1,30 @@
 """From a pod's JSON to its view."""
 
-from msgspec import Raw, field
-
+from moorage.model.affinity_json import AffinityJson, SpreadJson, peer_rules
 from moorage.model.constraints import (
     ANY_ADDRESS,
     TASK_GROUPS,
     UNCONSTRAINED,
     ClaimUse,
     Constraints,
+    DeviceClaimUse,
     HostPort,
     NodeRules,
     Toleration,
 )
 from moorage.model.disks import DiskSources
-from moorage.model.meta import Labels, Metadata, Wire, shared, shared_labels
+from moorage.model.meta import Labels, Metadata, Wire, shared, shared_briefly, shared_labels
 from moorage.model.pod import Annotations, NotScheduled, Pod
 from moorage.model.request import ContainerStatus, SizedSpec, effective_request
-from moorage.model.selectors import NodeSelector, selector_for
+from moorage.model.selectors import selector_for
 
 TERMS_MAX = 2000  # Each costs a scan of the nodes, and one pod may not hold up the others.
 
-_REQUIRED = "requiredDuringSchedulingIgnoredDuringExecution"
 _POD_GROUP_LABEL = "scheduling.x-k8s.io/pod-group"
 
 
 class _Metadata(Metadata, frozen=True):
     annotations: Annotations = Annotations()
-
-
-class _NodeAffinity(Wire, frozen=True):
-    required: NodeSelector | None = field(default=None, name=_REQUIRED)
-
-
-class _PodAffinity(Wire, frozen=True):
-    required: tuple[Raw, ...] = field(default=(), name=_REQUIRED)
-
-
-class _Affinity(Wire, frozen=True):
-    node_affinity: _NodeAffinity = _NodeAffinity()
-    pod_affinity: _PodAffinity = _PodAffinity()
-    pod_anti_affinity: _PodAffinity = _PodAffinity()
-
-
-class _Spread(Wire, frozen=True):
-    when_unsatisfiable: str = ""
 
 
 class _ClaimSource(Wire, frozen=True):
@@ -62,17 +43,28 @@ class _Volume(DiskSources, frozen=True):
         return ClaimUse(f"{pod.namespace}/{source.claim_name}") if source else None
 
 
+class _ResourceClaim(Wire, frozen=True):
+    """An entry of the pod's spec, or the entry of its status that says what was made from a template."""
+
+    name: str = ""
+    resource_claim_name: str = ""
+
+
+class _Gate(Wire, frozen=True):
+    name: str = ""
+
+
 class _Spec(SizedSpec, frozen=True):
     scheduler_name: str = "default-scheduler"
     node_name: str = ""
     priority: int = 0
-    scheduling_gates: tuple[Wire, ...] = ()
+    scheduling_gates: tuple[_Gate, ...] = ()
     node_selector: Labels = {}
-    affinity: _Affinity = _Affinity()
+    affinity: AffinityJson = AffinityJson()
     tolerations: tuple[Toleration, ...] = ()
-    topology_spread_constraints: tuple[_Spread, ...] = ()
+    topology_spread_constraints: tuple[SpreadJson, ...] = ()
     volumes: tuple[_Volume, ...] = ()
-    resource_claims: tuple[Wire, ...] = ()
+    resource_claims: tuple[_ResourceClaim, ...] = ()
     workload_ref: Wire | None = None
 
 
@@ -89,6 +81,7 @@ class _Status(Wire, frozen=True):
     conditions: tuple[_Condition, ...] = ()
     container_statuses: tuple[ContainerStatus, ...] = ()
     init_container_statuses: tuple[ContainerStatus, ...] = ()
+    resource_claim_statuses: tuple[_ResourceClaim, ...] = ()
 
     @property
     def resize_infeasible(self) -> bool:
@@ -119,12 +112,12 @@ class PodJson(Wire, frozen=True):
             scheduler=shared(spec.scheduler_name),
             request=shared(request),
             labels=shared_labels(meta.labels),
-            annotations=shared(meta.annotations),
+            annotations=shared_briefly(meta.annotations),
             node_rules=shared(rules),
             constraints=self._constraints(rules.term_count + len(request.others)),
             priority=spec.priority,
             node=shared(spec.node_name),
-            gated=bool(spec.scheduling_gates),
+            gates=tuple(gate.name for gate in spec.scheduling_gates) if spec.scheduling_gates else (),
             deleting=meta.deletion_timestamp is not None,
             finished=status.phase in ("Succeeded", "Failed"),
             condition=status.not_scheduled,
@@ -132,14 +125,31 @@ class PodJson(Wire, frozen=True):
 
     def _constraints(self, other_terms: int) -> Constraints:
         volumes, ports = self.spec.volumes, self._host_ports()
+        peers = peer_rules(self.metadata, self.spec.affinity, self.spec.topology_spread_constraints)
+        terms = other_terms + len(ports) + len(volumes) + (peers.term_count if peers else 0)
+        terms += len(self.spec.resource_claims)
         constraints = Constraints(
             host_ports=ports,
             claims=tuple(dict.fromkeys(use for volume in volumes if (use := volume.claim_use(self.metadata)))),
             disks=tuple(use for volume in volumes for use in volume.inline_uses),
             attachables=tuple(attachable for volume in volumes if (attachable := volume.attachable)),
-            unsupported=self._unsupported(other_terms + len(ports) + len(volumes)),
+            device_claims=self._device_claims() if self.spec.resource_claims else (),
+            peers=peers if terms <= TERMS_MAX else None,
+            unsupported=self._unsupported(terms),
         )
         return UNCONSTRAINED if constraints == UNCONSTRAINED else shared(constraints)
+
+    def _device_claims(self) -> tuple[DeviceClaimUse, ...]:
+        meta, uses = self.metadata, dict[str, DeviceClaimUse]()  # By claim, since two entries may name the same one.
+        made = {entry.name: entry.resource_claim_name for entry in self.status.resource_claim_statuses}
+        for entry in self.spec.resource_claims:
+            if name := entry.resource_claim_name:
+                uses.setdefault(name, DeviceClaimUse(f"{meta.namespace}/{name}"))
+            elif entry.name not in made:
+                uses.setdefault("", DeviceClaimUse("", meta.uid, entry.name))
+            elif name := made[entry.name]:  # Without a name, the controller has found that no claim is needed.
+                uses[name] = DeviceClaimUse(f"{meta.namespace}/{name}", meta.uid, entry.name)
+        return tuple(uses.values())
 
     def _host_ports(self) -> tuple[HostPort, ...]:
         sidecars = (container for container in self.spec.init_containers if container.is_sidecar)
@@ -153,9 +163,6 @@ class PodJson(Wire, frozen=True):
     def _unsupported(self, terms: int) -> tuple[str, ...]:
         meta, spec = self.metadata, self.spec
         uses = {
-            "inter-pod affinity": spec.affinity.pod_affinity.required or spec.affinity.pod_anti_affinity.required,
-            "topology spread": any(s.when_unsatisfiable == "DoNotSchedule" for s in spec.topology_spread_constraints),
-            "resource claims": spec.resource_claims,
             TASK_GROUPS: meta.annotations.task_groups or meta.annotations.task_group_name,
             "pod groups": spec.workload_ref or meta.annotations.volcano_group or _POD_GROUP_LABEL in meta.labels,
             f"more than {TERMS_MAX:,} selector terms, ports, volumes and resources": terms > TERMS_MAX,

@@ -1,0 +1,40 @@
+"""Which nodes can reach a device, and how many devices each can reach."""
+
+from moorage.fit.census import Census
+from moorage.fit.node_match import selected_by
+from moorage.fit.table import Integers, Mask, NodeTable
+from moorage.model.counts import Counts
+from moorage.model.devices import Reach
+from moorage.model.selectors import NodeSelector
+
+
+class Coverage:
+    """Counts things by their reach, and adds them up by node."""
+
+    def __init__(self, table: NodeTable) -> None:
+        self._table = table
+        self._local = Census(table)
+        self._shared = Counts[NodeSelector | None]()
+
+    def __bool__(self) -> bool:
+        return bool(self._local.by_node or self._shared)
+
+    def add(self, reach: Reach, count: int) -> None:
+        if isinstance(reach, str):
+            self._local.add(reach, count)
+        else:
+            self._shared.add(reach, count)
+
+    def column(self) -> Integers:
+        column = self._local.column
+        for selector, count in self._shared.items():
+            column = column + count * reached_by(self._table, selector)
+        return column
+
+
+def reached_by(table: NodeTable, selector: NodeSelector | None) -> Mask:
+    return table.everywhere() if selector is None else table.derived(selector, selected_by, table, selector)
+
+
+def reaches(table: NodeTable, reach: Reach, node: str) -> bool:
+    return reach == node if isinstance(reach, str) else bool(reached_by(table, reach)[table.hosts[node].row])

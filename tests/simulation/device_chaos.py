@@ -1,0 +1,120 @@
+"""What happens in the seeds that have devices."""
+
+from moorage.engine.events import Outcome
+from moorage.model.kinds import DEVICE_CLAIM, DEVICE_CLASS, DEVICE_SLICE, POD
+from tests import manifests
+from tests.device_manifests import DRIVER, claim_spec, device, device_claim, device_class, device_slice, user_of, wanted
+from tests.reference_devices import SELECTORS
+from tests.simulation import objects
+from tests.simulation.network import patch_of
+
+CLAIM_NAMES = [f"d{number}" for number in range(5)]
+TEMPLATE_NAMES = ["t0", "t1"]
+
+
+def random_slice(chance):
+    """Mostly a node's only one. Sometimes half of a pool, of another generation, or on the network."""
+    zone = manifests.node_selector(manifests.ZONE, chance.choice(objects.ZONES))
+    node = chance.choice(objects.NODE_NAMES)
+    pool, reach = chance.choice([(node, {})] * 6 + [("zonal", {"nodeSelector": zone}), ("all", {"allNodes": True})])
+    half = chance.choice([0, 0, 0, 1])
+    prefix = chance.choice([half] * 9 + [0])  # Now and then both halves name the same device.
+    devices = [_device(chance, f"gpu{prefix}{index}") for index in range(chance.randint(1, 3))]
+    options = {"generation": chance.choice([1, 1, 1, 2]), "slices": chance.choice([1, 1, 1, 2]), **reach}
+    return device_slice(pool, *devices, name=f"{pool}-{half}", **options)
+
+
+def random_spec(chance):
+    requests = [
+        [_alternative(chance), _alternative(chance)]
+        if chance.random() < 0.3
+        else _alternative(chance, adminAccess=chance.random() < 0.1)
+        for _ in range(chance.choice([1, 1, 2]))
+    ]
+    constraint = {"matchAttribute": f"{DRIVER}/numa", "requests": chance.choice([[], [], ["r0"], ["r0/a0", "r1"]])}
+    return claim_spec(*requests, constraints=[constraint] if chance.random() < 0.3 else [])
+
+
+def _device(chance, name):
+    numa = chance.choice([{"numa": 0}, {"numa": 0}, {"numa": 1}, {"numa": "0"}, {}])
+    return device(name, chance.choice(["16Gi", "40Gi"]), model=chance.choice("ab"), **numa)
+
+
+def _alternative(chance, **fields):
+    selectors = chance.sample(list(SELECTORS), chance.choice([0, 0, 1]))
+    return wanted(*selectors, count=chance.choice([1, 1, 1, 2, None]), **fields)
+
+
+def furnish(chaos):
+    chaos.simulation.claim_controller.templates = {name: random_spec(chaos.chance) for name in TEMPLATE_NAMES}
+    chaos.simulation.create(device_class())
+    for happening in [replace_slice] * 5 + [replace_unused_claim] * 6:
+        happening(chaos)
+
+
+def add_pod(chaos):
+    chance = chaos.chance
+    manifest = objects.pod(chance, f"p{chance.randrange(30)}") if chance.random() < 0.3 else None
+    manifest = manifest or manifests.pod(f"p{chance.randrange(30)}", cpu="500m")
+    claims = chance.sample(CLAIM_NAMES, chance.choice([0, 1, 1, 2]))
+    template = None if claims and chance.random() < 0.9 else chance.choice(TEMPLATE_NAMES)
+    manifest["spec"]["resourceClaims"] = user_of(*claims, template=template)["spec"]["resourceClaims"]
+    manifest["metadata"]["namespace"] = "default"
+    chaos.replace(POD, manifest)
+
+
+def replace_slice(chaos):
+    chaos.replace(DEVICE_SLICE, random_slice(chaos.chance))
+
+
+def delete_slice(chaos):
+    if subject := chaos.any(DEVICE_SLICE):
+        chaos.server.delete(DEVICE_SLICE, subject.key)
+
+
+def replace_class(chaos):
+    chaos.replace(DEVICE_CLASS, device_class(selectors=chaos.chance.sample(list(SELECTORS), chaos.chance.randrange(2))))
+
+
+def replace_unused_claim(chaos):
+    name = chaos.chance.choice(CLAIM_NAMES)
+    claim = chaos.simulation.get(DEVICE_CLAIM, f"default/{name}")
+    if claim is None or not claim.reserved_for:
+        chaos.replace(DEVICE_CLAIM, device_claim(name) | {"spec": random_spec(chaos.chance)})
+
+
+def touch_claim(chaos):
+    if claim := chaos.any(DEVICE_CLAIM):
+        chaos.server.patch(DEVICE_CLAIM, claim.key, {"metadata": {"labels": {"touched": str(chaos.chance.random())}}})
+
+
+def spoil_claim_writes(chaos):
+    """Finalizers are often let through, or few allocations would ever be sent."""
+    chance, subresources = chaos.chance, chaos.chance.choice([("status",), ("status", "")])
+    how = chance.choice([{"hold": True}, {"lose_reply": True}, {"answer": chance.choice(_BAD_ANSWERS)}])
+    fault = chaos.simulation.inject(
+        lambda request: patch_of(DEVICE_CLAIM)(request) and request.subresource in subresources,
+        times=chance.choice([1, 3, 100]),
+        **how,
+    )
+    chaos.simulation.timeline.after(chance.choice([1, 20, 70]), fault.lift)
+
+
+def lag_claims(chaos):
+    if process := chaos.simulation.scheduler:
+        process.lagging.add(DEVICE_CLAIM)
+        chaos.simulation.timeline.after(chaos.chance.choice([0.5, 5, 25]), lambda: process.resume(DEVICE_CLAIM))
+
+
+_BAD_ANSWERS = [Outcome.REFUSED, Outcome.UNKNOWN, Outcome.DEFERRED, Outcome.CONFLICT]
+
+HAPPENINGS = {
+    add_pod: 20,
+    replace_slice: 3,
+    delete_slice: 1,
+    replace_class: 0.5,
+    replace_unused_claim: 3,
+    touch_claim: 1,
+    spoil_claim_writes: 3,
+    lag_claims: 2,
+}
