@@ -1,0 +1,19 @@
+"""Which groups is a user in? Asked only about pods that name none. Every lookup blocks, for a bounded time."""
+
+from moorage.config.queues.schema import ResolverType
+from moorage.service.groups.directory import DirectoryResolver
+from moorage.service.groups.resolver import GroupLookupError, OwnNameResolver, Resolver
+from moorage.service.groups.system import SystemResolver
+
+__all__ = ["GroupLookupError", "Resolver", "resolver_for"]
+
+
+def resolver_for(kind: ResolverType) -> Resolver:
+    """Never fails. Whatever is wrong with a resolver's set-up is told by its lookups."""
+    match kind:
+        case ResolverType.NONE:
+            return OwnNameResolver()
+        case ResolverType.OS:
+            return SystemResolver()
+        case ResolverType.LDAP:
+            return DirectoryResolver()
