@@ -36,8 +36,8 @@ class Site:
         self.world.server.delete(kind, key)
         self.world.run(1)
 
-    def request(self, path, method="GET"):
-        return self._runner.run(self._request(method, path))
+    def request(self, path, method="GET", body=None, **options):
+        return self._runner.run(self._request(method, path, body, options))
 
     def rest(self, path):
         reply = self.request(f"/ws/v1/{path}")
@@ -62,8 +62,8 @@ class Site:
         await client.start_server()
         return client
 
-    async def _request(self, method, path):
-        async with self._client.request(method, path) as response:
+    async def _request(self, method, path, body, options):
+        async with self._client.request(method, path, data=body, **options) as response:
             return Reply(response.status, dict(response.headers), await response.text())
 
 

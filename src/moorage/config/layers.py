@@ -34,9 +34,13 @@ def merge(config_maps: Mapping[str, ConfigMap]) -> dict[str, Entry | Unreadable]
     """A key is taken whole from the last layer that has it, even if it is empty there."""
     merged: dict[str, Entry | Unreadable] = {}
     for config_map in _in_order(config_maps):
-        merged.update((key, Entry(config_map.name, text)) for key, text in config_map.data.items())
-        merged.update(_compressed_values(config_map))
+        merged.update(values_of(config_map))
     return merged
+
+
+def values_of(config_map: ConfigMap) -> dict[str, Entry | Unreadable]:
+    plain = {key: Entry(config_map.name, text) for key, text in config_map.data.items()}
+    return {**plain, **dict(_compressed_values(config_map))}
 
 
 def unread_binary_keys(config_maps: Mapping[str, ConfigMap]) -> list[Finding]:
@@ -62,7 +66,7 @@ def _compressed_values(config_map: ConfigMap) -> Iterator[tuple[str, Entry | Unr
     for key in sorted(filter(_is_compressed, config_map.binary_data)):
         name = key[: -len(_GZIP)]
         try:
-            text = _unpack(config_map.binary_data[key], room_bytes)
+            text = unpack(config_map.binary_data[key], room_bytes)
         except ValueError as error:
             yield name, Unreadable(config_map.name, key, str(error))
         else:
@@ -70,7 +74,7 @@ def _compressed_values(config_map: ConfigMap) -> Iterator[tuple[str, Entry | Unr
             yield name, Entry(config_map.name, text)
 
 
-def _unpack(packed: bytes, room_bytes: int) -> str:
+def unpack(packed: bytes, room_bytes: int = UNPACKED_MAX_BYTES) -> str:
     """Raises a `ValueError` that states the problem and the remedy."""
     if not packed:  # What a failed `gzip FILE | base64` leaves, and `gzip` would read as an empty text.
         raise ValueError("is empty, which no gzip file is. Compress the value again.")

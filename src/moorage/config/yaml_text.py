@@ -2,18 +2,29 @@
 
 PyYAML's own composer recurses, on the C stack when libyaml is present, and puts no bound on what aliases stand for.
 So nodes are built here from the parser's events. Whoever walks them may recurse, and may follow aliases blindly.
+They have no end marks, which would take a fifth of their memory.
 """
 
 import json
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Any
 
 import yaml
 from yaml import MappingNode, Node, ScalarNode, SequenceNode
 from yaml.reader import Reader
+from yaml.resolver import Resolver
 
 _Parser: Any = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
+_RESOLVER: Any = Resolver()
+_LIKELY_REMEDIES = (
+    (re.compile(r"^ *\t", re.MULTILINE), "Indent with spaces, not tabs."),
+    (re.compile("\N{NO-BREAK SPACE}"), "Replace the no-break spaces (U+00A0) here with plain ones."),
+    (re.compile(r"^```", re.MULTILINE), "Remove the ``` lines of Markdown."),
+    (re.compile(r"[-:\[,] ?\*(?!\w)"), "Put a text that starts with * in quotes."),
+)
 
 
 @dataclass(frozen=True, slots=True)
@@ -80,13 +91,14 @@ def _explained(error: yaml.MarkedYAMLError, text: str) -> YamlError:
     mark, start = error.problem_mark, error.context_mark
     line = mark.line + 1 if mark else 1
     context = f" {error.context} from line {start.line + 1}" if error.context and start else ""
-    if "\t" in "".join(text.split("\n", line)[line - 1 : line]):
-        remedy = "Indent with spaces, not tabs."
-    elif "alias" in context:
-        remedy = "Put a text that starts with * in quotes."
-    else:
-        remedy = "Check the indentation, quotes and brackets up to here."
+    nearby = "\n".join(text.split("\n", line)[max(line - 2, 0) : line])  # A fault often shows on the next line.
+    likely = (remedy for sign, remedy in _LIKELY_REMEDIES if sign.search(nearby))
+    remedy = next(likely, "Check the indentation, quotes and brackets up to here.")
     return YamlError(line, f"This is not valid YAML: {error.problem}{context}.", remedy)
+
+
+def _plain_tag(text: str) -> str:
+    return str(_RESOLVER.resolve(ScalarNode, text, (True, False)))
 
 
 @dataclass(frozen=True, slots=True)
@@ -111,6 +123,7 @@ class _Open:
 class _Composer:
     def __init__(self, text: str, limits: Limits) -> None:
         self._parser, self._limits = _Parser(text), limits
+        self._plain_tag = lru_cache(maxsize=1024)(_plain_tag)  # Keys repeat, and so do most values.
         self._anchors: dict[str, _Anchored] = {}
         self._open: list[_Open] = []
         self._nodes = self._characters = 0
@@ -124,7 +137,7 @@ class _Composer:
                 self._begin(event)
                 continue
             elif isinstance(event, yaml.CollectionEndEvent):
-                node = self._end(event)
+                node = self._end()
             elif isinstance(event, yaml.AliasEvent):
                 node = self._alias(event)
             else:
@@ -136,27 +149,27 @@ class _Composer:
                 yield node
 
     def _scalar(self, event: Any) -> Node:  # noqa: ANN401 - The stubs leave the events' fields untyped.
-        tag = (
-            event.tag if event.tag not in (None, "!") else self._parser.resolve(ScalarNode, event.value, event.implicit)
-        )
-        node = ScalarNode(tag, event.value, event.start_mark, event.end_mark, event.style or None)
-        self._count(node, 1, len(event.value))
+        text = event.value
+        tag = self._plain_tag(text) if event.implicit[0] else event.tag or Resolver.DEFAULT_SCALAR_TAG
+        node = ScalarNode(tag, text, event.start_mark, None, event.style or None)
+        self._count(node, 1, len(text))
         if event.anchor:
-            self._anchors[event.anchor] = _Anchored(node, 1, len(event.value), 0)
+            self._anchors[event.anchor] = _Anchored(node, 1, len(text), 0)
         return node
 
     def _begin(self, event: Any) -> None:  # noqa: ANN401
-        kind = MappingNode if isinstance(event, yaml.MappingStartEvent) else SequenceNode
-        tag = event.tag if event.tag not in (None, "!") else self._parser.resolve(kind, None, event.implicit)
-        node = kind(tag, [], event.start_mark, event.end_mark, event.flow_style)
+        is_map = isinstance(event, yaml.MappingStartEvent)
+        kind, tag = (
+            (MappingNode, Resolver.DEFAULT_MAPPING_TAG) if is_map else (SequenceNode, Resolver.DEFAULT_SEQUENCE_TAG)
+        )
+        node = kind(event.tag or tag, [], event.start_mark, None, event.flow_style)
         self._check_depth(node, 1)
         self._open.append(_Open(node, event.anchor, self._nodes, self._characters))
         self._count(node, 1, 0)
 
-    def _end(self, event: yaml.CollectionEndEvent) -> Node:
+    def _end(self) -> Node:
         ended = self._open.pop()
         node = ended.node
-        node.end_mark = event.end_mark
         if isinstance(node, MappingNode):
             node.value = list(zip(node.value[::2], node.value[1::2], strict=True))
         if ended.anchor:

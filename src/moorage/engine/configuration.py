@@ -1,6 +1,7 @@
 """What the engine has been told to do, and telling the administrator what came of it."""
 
 from moorage.config.findings import Finding
+from moorage.config.queues.reader import BUILT_IN
 from moorage.config.revision import Revision, revise
 from moorage.config.settings import Settings
 from moorage.config.syntax import trimmed
@@ -17,6 +18,7 @@ class Configuration:
     def __init__(self, scheduler_names: frozenset[str], clock: Clock, outbox: Outbox) -> None:
         self.scheduler_names = scheduler_names
         self.revision = Revision()
+        self.queues = BUILT_IN
         self._config_maps: dict[str, ConfigMap] = {}  # By name.
         self._clock, self._outbox = clock, outbox
 

@@ -11,7 +11,7 @@ from moorage.engine.engine import Engine
 ENGINE = web.AppKey("engine", Engine)
 Clock = Callable[[], float]
 
-_HEADERS = {
+HEADERS = {
     "Content-Type": "application/json; charset=UTF-8",
     "Access-Control-Allow-Origin": "*",
     "Access-Control-Allow-Methods": "GET, OPTIONS",
@@ -26,7 +26,7 @@ class RequestError(Exception):
 
 
 def answer(body: object, status: int = 200) -> web.Response:
-    return web.Response(body=msgspec.json.encode(body) + b"\n", status=status, headers=_HEADERS)
+    return web.Response(body=msgspec.json.encode(body) + b"\n", status=status, headers=HEADERS)
 
 
 @web.middleware

@@ -57,6 +57,10 @@ class _Decoder:
                     setattr(section, key, self._value(shapes[key], key, value, source, findings))
                 except BadValueError as expected:
                     _refuse(key, value, expected, source, findings)
+            elif isinstance(shapes[key], inspect.IntType):
+                findings.warning(
+                    line_of(key_node), f"{key} is empty, so it is no limit.", "Give a number, or remove it."
+                )
         return section
 
     def _enter_queue(self, node: Node, entries: _Entries, findings: Findings) -> Findings:

@@ -24,6 +24,10 @@ partitions:
     placementrules: [{name: tag, value: namespace, create: true}]
 """
 
+EMPTY = QueueFinding(
+    Level.WARNING, 1, "", "The document is empty, so the built-in queues apply.", "For your own, start with partitions."
+)
+
 
 @dataclass(frozen=True, slots=True)
 class Reading:
@@ -61,9 +65,7 @@ def read_queues(text: str | bytes) -> Reading:
 def _built_in(text: str | bytes) -> Reading:
     if not trimmed(decode(text)):
         return Reading(BUILT_IN)
-    problem = "The first document in this text is empty, so the built-in queues apply."
-    warning = QueueFinding(Level.WARNING, 1, "", problem, "To have your own, start it with partitions.")
-    return Reading(msgspec.structs.replace(BUILT_IN, checksum=_checksum(text)), (warning,))
+    return Reading(msgspec.structs.replace(BUILT_IN, checksum=_checksum(text)), (EMPTY,))
 
 
 def _config(document: Document, checksum: str, findings: Findings) -> QueueConfig | None:

@@ -1,0 +1,61 @@
+"""`moorage validate`."""
+
+import gc
+import json
+import sys
+from contextlib import nullcontext
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from moorage.cli.output import Output, OutputOption
+from moorage.model.errors import UserError
+
+if TYPE_CHECKING:
+    from moorage.config.queues.verdict import Verdict
+
+_STANDARD_INPUT = "-"
+_COLOURS = {"error": typer.colors.RED, "not portable": typer.colors.MAGENTA, "warning": typer.colors.YELLOW}
+
+
+def validate(
+    file: Annotated[
+        str, typer.Argument(metavar="FILE", help="A queues.yaml, or ConfigMaps that hold one. - is standard input.")
+    ],
+    *,
+    yunikorn: Annotated[bool, typer.Option("--yunikorn", help="Also refuse what only Moorage accepts.")] = False,
+    output: OutputOption = Output.TEXT,
+) -> None:
+    """Check a queue configuration. Exits with 0 if it would be accepted, and with 1 if not."""
+    from moorage.config.queues.files import read_file
+    from moorage.config.queues.verdict import judge
+
+    gc.disable()  # A large document's nodes all stay in use, so collecting would only double the time.
+    try:
+        verdict = judge(read_file(_content(file)), portable_only=yunikorn)
+    finally:
+        gc.enable()
+    if output is Output.JSON:
+        typer.echo(json.dumps(verdict.as_json(), indent=2))
+    else:
+        _show("<stdin>" if file == _STANDARD_INPUT else typer.format_filename(file), verdict)
+    raise typer.Exit(0 if verdict.allowed else 1)
+
+
+def _content(file: str) -> bytes:
+    from moorage.config.yaml_text import LIMITS
+
+    try:
+        with nullcontext(sys.stdin.buffer) if file == _STANDARD_INPUT else Path(file).open("rb") as stream:
+            return stream.read(LIMITS.size_max + 1)  # One more, so that the reader sees that it is too large.
+    except OSError as error:
+        raise UserError(f"cannot read {file}: {error.strerror}; name a file, or - for standard input") from None
+
+
+def _show(name: str, verdict: "Verdict") -> None:
+    for each in verdict.findings:
+        typer.echo(
+            f"{name}:{each.line}: {typer.style(each.finding.level, _COLOURS[each.finding.level])}: {each.message}"
+        )
+    typer.echo(f"{name}: {verdict.summary}")
