@@ -9,10 +9,12 @@ import typer
 from moorage.cli.demo import demo
 from moorage.cli.run import run
 from moorage.cli.sandbox import sandbox
+from moorage.cli.validate import validate
 from moorage.model.errors import UserError
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
 app.command()(run)
+app.command()(validate)
 app.command()(sandbox)
 app.command()(demo)
 

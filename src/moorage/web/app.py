@@ -1,16 +1,16 @@
 """The routes. All of them only read."""
 
-import re
 from urllib.parse import unquote
 
 from aiohttp import web
 
+from moorage.config.queues.schema import QUEUE_NAME
 from moorage.engine.engine import Engine
 from moorage.web import documents
+from moorage.web.config import config_routes
 from moorage.web.health import HealthCheck
 from moorage.web.responses import ENGINE, Clock, RequestError, answer, errors_as_json
 
-_QUEUE_NAME = re.compile(r"[a-zA-Z0-9_:#/@-]{1,64}")
 _ACTIVE_STATUSES = ("new", "accepted", "running", "completing", "failing", "resuming")
 
 _routes = web.RouteTableDef()
@@ -21,6 +21,7 @@ def create_app(engine: Engine, clock: Clock) -> web.Application:
     app = web.Application(middlewares=[errors_as_json])
     app[ENGINE], app[_HEALTH] = engine, HealthCheck(engine, clock)
     app.add_routes(_routes)
+    app.add_routes(config_routes())
     return app
 
 
@@ -50,7 +51,7 @@ async def _queues(request: web.Request) -> web.Response:
 @_routes.get("/ws/v1/partition/{partition}/queue/{queue:[^/]+}")  # The default pattern leaves braces out.
 async def _queue(request: web.Request) -> web.Response:
     engine, path = _partition(request), unquote(request.match_info["queue"])
-    if not all(_QUEUE_NAME.fullmatch(name) for name in path.split(".")):
+    if not all(QUEUE_NAME.fullmatch(name) for name in path.split(".")):
         raise RequestError(400, "invalid queue name: each part must be 1 to 64 of a-z A-Z 0-9 _ : # / @ -")
     if (queue := engine.tree.find(path)) is None:
         raise RequestError(404, "Queue not found")
