@@ -7,6 +7,7 @@ from typing import Annotated
 import typer
 
 from moorage.cli.demo import demo
+from moorage.cli.explain import explain
 from moorage.cli.run import run
 from moorage.cli.sandbox import sandbox
 from moorage.cli.validate import validate
@@ -15,6 +16,7 @@ from moorage.model.errors import UserError
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
 app.command()(run)
 app.command()(validate)
+app.command()(explain)
 app.command()(sandbox)
 app.command()(demo)
 

@@ -20,7 +20,6 @@ from moorage.engine.record import Record
 from moorage.engine.sight import Sight
 from moorage.engine.waiting import Waiting
 from moorage.fit.cluster import Cluster
-from moorage.model.constraints import TASK_GROUPS
 from moorage.model.kinds import CONFIG_MAP, POD, Kind
 from moorage.model.pod import Pod
 from moorage.queues.tree import QueueTree
@@ -63,6 +62,10 @@ class Engine:
     def ready(self) -> bool:
         """Whether it sees the cluster. Until then it places nothing."""
         return bool(self.sight)
+
+    def knows(self, kind: Kind, key: str) -> bool:
+        """For any kind but pods."""
+        return key in self._mirrors[kind]
 
     def handle(self, event: Event, now_s: float) -> None:
         self.clock.now_s = now_s
@@ -117,7 +120,7 @@ class Engine:
                 self.cluster.set_available(kind, why)
         if event.kind is CONFIG_MAP:
             self.configuration.reload()
-            self.cluster.waive([TASK_GROUPS] if self.settings.gang_scheduling_disabled else [])
+            self.cluster.configure(self.settings)
 
     def _pods_seen(self, event: Changed | Deleted | Listed) -> None:
         """Pods are held back until every first list is in, since the settings decide which application each joins."""

@@ -16,6 +16,9 @@ class Mirror:
         self._versions: dict[str, int] = {}
         self._heard_s: dict[str, float] = {}  # When a reply last told us about each.
 
+    def __contains__(self, key: str) -> bool:
+        return key in self._versions
+
     def changed(self, subject: Object) -> None:
         if subject.version > self._versions.get(subject.key, -1):
             self._set(subject)

@@ -7,6 +7,7 @@ from typing import TypeVar
 import numpy as np
 
 from moorage.fit.changes import Changes
+from moorage.fit.remedy import Remedy
 from moorage.fit.rule import Check
 from moorage.fit.table import Integers, NodeTable
 from moorage.model.counts import Counts
@@ -39,9 +40,9 @@ class Census:
                     self._column[row] = count
         return self._column
 
-    def is_absent(self, obstacle: str) -> Check:
+    def is_absent(self, obstacle: str, remedy: Remedy | None = None) -> Check:
         column = self.column
-        return Check(obstacle, lambda rows: column[rows] == 0, wakes_on=(self,))
+        return Check(obstacle, lambda rows: column[rows] == 0, wakes_on=(self,), remedy=remedy)
 
 
 class Censuses(dict[_Key, Census]):

@@ -6,14 +6,18 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from moorage.fit.node_match import selected_by, with_labels
-from moorage.fit.rule import Check, Rule
-from moorage.fit.table import Mask, NodeTable
+from moorage.fit.remedy import RELAX, REPAIR, TOLERATE, Change, Fix, Remedy
+from moorage.fit.rule import ALL, Check, Rule
+from moorage.fit.table import Coded, NodeTable
 from moorage.model.constraints import NodeRules
-from moorage.model.node import Taint
+from moorage.model.node import BARRING_EFFECTS, Taint
+from moorage.model.peers import Spread
 from moorage.model.pod import Pod
 
 _CORDON = Taint("node.kubernetes.io/unschedulable", "NoSchedule")
-_BARRING_EFFECTS = ("NoSchedule", "NoExecute")
+# To tolerate one of these would get the pod onto a node that is ill, on its way out, or not meant for workloads.
+_SYMPTOMS = ("node.kubernetes.io/", "node.cloudprovider.kubernetes.io/", "node.cilium.io/")
+_KEEP_OFF = ("ToBeDeletedByClusterAutoscaler", "karpenter.sh/", "node-role.kubernetes.io/control-plane")
 
 
 class Eligibility(Rule):
@@ -24,33 +28,85 @@ class Eligibility(Rule):
         return self._table.derived(pod.node_rules, self._checks, pod.node_rules)
 
     def _checks(self, rules: NodeRules) -> list[Check]:
-        masks = (*self._cordons(rules), *self._labels(rules), *self._taints(rules))
-        return [Check.fixed(obstacle, mask) for obstacle, mask in masks if not mask.all()]
+        checks = (*self._cordons(rules), *self._labels(rules), *self._taints(rules))
+        return [check for check in checks if not check.passes(ALL).all()]
 
-    def _cordons(self, rules: NodeRules) -> Iterator[tuple[str, Mask]]:
+    def _cordons(self, rules: NodeRules) -> Iterator[Check]:
         table = self._table
         if not rules.tolerates(_CORDON):
-            yield (
-                "under cordon",
-                table.derived("open", lambda: np.array([not n.cordoned for n in table.nodes], np.bool_)),
-            )
+            is_open = table.derived("open", lambda: np.array([not n.cordoned for n in table.nodes], np.bool_))
+            yield Check.fixed("under cordon", is_open, remedy=_UNCORDON)
 
-    def _labels(self, rules: NodeRules) -> Iterator[tuple[str, Mask]]:
+    def _labels(self, rules: NodeRules) -> Iterator[Check]:
         for requirement in rules.selector:
-            yield f"without the label {requirement}", with_labels(self._table, (requirement,))
+            drop = Change(f"drop {requirement} from the node selector", RELAX, has_side_effects=_spreads_by_labels)
+            yield Check.fixed(f"without the label {requirement}", with_labels(self._table, (requirement,)), remedy=drop)
         if rules.affinity is not None:
-            yield "outside the pod's node affinity", selected_by(self._table, rules.affinity)
+            drop = Change("drop the required node affinity", RELAX, has_side_effects=_spreads_by_labels)
+            yield Check.fixed("outside the pod's node affinity", selected_by(self._table, rules.affinity), remedy=drop)
 
-    def _taints(self, rules: NodeRules) -> Iterator[tuple[str, Mask]]:
+    def _taints(self, rules: NodeRules) -> Iterator[Check]:
         """One mask for each key, since autoscalers give every node that they drain a value of its own."""
-        taint_sets = self._table.coded("taints", lambda node: node.taints)
+        taint_sets = _taint_sets(self._table)
         barred = defaultdict[str, list[tuple[Taint, int]]](list)
         for taints, code in taint_sets.codes.items():
             for taint in taints:
-                if taint.effect in _BARRING_EFFECTS and not rules.tolerates(taint):
+                if _bars(taint, rules):
                     barred[taint.key].append((taint, code))
         for key, uses in sorted(barred.items()):
             verdicts = np.ones(len(taint_sets.codes), np.bool_)
             verdicts[[code for _, code in uses]] = False
             names = {str(taint) for taint, _ in uses}
-            yield f"with the untolerated taint {names.pop() if len(names) == 1 else key}", verdicts[taint_sets.column]
+            obstacle = f"with the untolerated taint {names.pop() if len(names) == 1 else key}"
+            yield Check.fixed(obstacle, verdicts[taint_sets.column], remedy=self._remedy_for_taint(key))
+
+    def _remedy_for_taint(self, key: str) -> Remedy | None:
+        if key == _CORDON.key:  # A controller keeps this taint in step with the cordon.
+            return _UNCORDON
+        if key.startswith(_SYMPTOMS):
+            return Change(f"clear its taint {key}", REPAIR, is_to_the_node=True, has_side_effects=_spreads_by_taints)
+        return None if key.startswith(_KEEP_OFF) else _Tolerate(self._table, key)
+
+
+class _Tolerate(Remedy, frozen=True):
+    """Only the value that the node has, since the key's other values may set nodes aside for someone else."""
+
+    table: NodeTable
+    key: str
+
+    def effort(self) -> float:
+        return TOLERATE
+
+    def fix(self, pod: Pod, row: int) -> Fix | None:
+        def barring(taints: tuple[Taint, ...]) -> set[str]:
+            return {str(taint) for taint in taints if taint.key == self.key and _bars(taint, pod.node_rules)}
+
+        if _spreads_by_taints(pod):
+            return None
+        names, taint_sets = barring(self.table.nodes[row].taints), _taint_sets(self.table)
+        verdicts = np.array([barring(taints) <= names for taints in taint_sets.codes], np.bool_)
+        return Fix(f"tolerate {' and '.join(sorted(names))}", helps=verdicts[taint_sets.column])
+
+
+def _taint_sets(table: NodeTable) -> Coded[tuple[Taint, ...]]:
+    return table.coded("taints", lambda node: node.taints)
+
+
+def _bars(taint: Taint, rules: NodeRules) -> bool:
+    return taint.effect in BARRING_EFFECTS and not rules.tolerates(taint)
+
+
+def _spreads(pod: Pod) -> tuple[Spread, ...]:
+    """These may count only the eligible nodes. Making more nodes eligible then moves the skew, for better or worse."""
+    return pod.constraints.peers.spread if pod.constraints.peers else ()
+
+
+def _spreads_by_labels(pod: Pod) -> bool:
+    return any(spread.honours_node_affinity for spread in _spreads(pod))
+
+
+def _spreads_by_taints(pod: Pod) -> bool:
+    return any(spread.honours_taints for spread in _spreads(pod))
+
+
+_UNCORDON = Change("uncordon it", REPAIR, is_to_the_node=True, has_side_effects=_spreads_by_taints)

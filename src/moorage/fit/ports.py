@@ -1,9 +1,11 @@
 """Two pods on a node never share a host port."""
 
 from collections.abc import Iterator, Sequence
+from functools import lru_cache
 
 from moorage.fit.census import Censuses
 from moorage.fit.changes import Changes
+from moorage.fit.remedy import RELAX, Change, Remedy
 from moorage.fit.rule import Check, Rule
 from moorage.fit.table import NodeTable
 from moorage.model.constraints import HostPort
@@ -18,7 +20,7 @@ class HostPorts(Rule):
 
     def checks(self, pod: Pod) -> Sequence[Check]:
         return [
-            self._users[taken].is_absent(f"with host port {wanted.port}/{wanted.protocol} taken")
+            self._users[taken].is_absent(*_clash(wanted))
             for wanted in pod.constraints.host_ports
             for taken in self._by_number[wanted.port]
             if taken.clashes_with(wanted)
@@ -32,3 +34,9 @@ class HostPorts(Rule):
     def audit(self, residents: Sequence[tuple[Pod, str]]) -> Iterator[str]:
         if self._users.differ_from((taken, node) for pod, node in residents for taken in pod.constraints.host_ports):
             yield "the host ports in use differ from those of the pods"
+
+
+@lru_cache(maxsize=1024)
+def _clash(wanted: HostPort) -> tuple[str, Remedy]:
+    port = f"host port {wanted.port}/{wanted.protocol}"
+    return f"with {port} taken", Change(f"do without {port}", RELAX)

@@ -3,10 +3,15 @@
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
+import numpy as np
+
+from moorage.fit.remedy import HOPELESS, RELAX, Fix, Remedy
 from moorage.fit.rule import Check, Rule
-from moorage.fit.table import NodeTable
+from moorage.fit.table import Integers, NodeTable, Scores
 from moorage.model.pod import Pod
-from moorage.model.resources import PODS, Resources, Tally
+from moorage.model.resources import CPU, PODS, Resources, Tally, format_amount, is_in_bytes
+
+_MEBIBYTE = 2**20
 
 
 class Room(Rule):
@@ -22,7 +27,7 @@ class Room(Rule):
     def _check(self, resource: str, amount: int) -> Check:
         free = self._table.free(resource)
         obstacle = "with no pod slot left" if resource == PODS else f"with too little {resource}"
-        return Check(obstacle, lambda rows: free[rows] >= amount)
+        return Check(obstacle, lambda rows: free[rows] >= amount, remedy=_Shortfall(self._table, resource, amount))
 
     def count(self, pod: Pod, node: str, sign: int) -> None:
         self._table.book(node, pod.request, sign)
@@ -39,3 +44,47 @@ class Room(Rule):
                 yield f"node {name} has {host.used} booked, but its pods ask for {used[name]}"
             elif host.node and any(table.free(kind)[host.row] != host.free(kind) for kind in host.allocatable.named()):
                 yield f"node {name} has a stale row in the node table"
+
+
+class _Shortfall(Remedy, frozen=True):
+    """Either the pod asks for less, or others make way."""
+
+    table: NodeTable
+    resource: str
+    amount: int
+
+    def effort(self) -> Scores:
+        """The share of the request that is missing. It weighs more where no amount of waiting would supply it."""
+        whole, missing = self._allocatable(), 1 - self.table.free(self.resource) / self.amount
+        if whole.min() >= self.amount:
+            return missing
+        return missing * np.where(whole >= self.amount, 1, np.where(whole > 0, RELAX, HOPELESS))
+
+    def fix(self, pod: Pod, row: int) -> Fix | None:
+        table, resource, amount = self.table, self.resource, self.amount
+        host = table.hosts[table.nodes[row].name]
+        free, whole = host.free(resource), host.allocatable[resource]
+        if whole >= amount > 2 * free:  # Few pods could run on less than half of what they ask for.
+            return Fix(f"free {self._in_words(amount + host.used[resource] - whole)} there", helps=False)
+        if free:
+            less = free - free % _MEBIBYTE if is_in_bytes(resource) and free > _MEBIBYTE else free
+            change = f"ask for {self._in_words(less)} instead of {format_amount(resource, amount)}"
+            return Fix(change, helps=table.free(resource) >= less)
+        if resource != PODS and not table.capacity[resource]:
+            return Fix(f"drop the request for {resource} (no node has any)", helps=True)
+        return None
+
+    def _allocatable(self) -> Integers:
+        table, resource = self.table, self.resource
+        if not table.capacity[resource]:  # Tenants can invent resources, and those get no column.
+            return table.free(resource)
+        amounts = (table.hosts[node.name].allocatable[resource] for node in table.nodes)
+        return table.derived(("allocatable", resource), lambda: np.fromiter(amounts, np.int64))
+
+    def _in_words(self, amount: int) -> str:
+        number = format_amount(self.resource, amount)
+        if self.resource == CPU:
+            return f"{number} CPU" if amount <= 1000 or amount % 1000 else f"{number} CPUs"
+        if self.resource == PODS:
+            return "a pod slot" if amount == 1 else f"{number} pod slots"
+        return f"{number} of {self.resource}" if is_in_bytes(self.resource) else f"{number} {self.resource}"

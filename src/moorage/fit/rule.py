@@ -7,6 +7,7 @@ from collections.abc import Callable, Hashable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from moorage.fit.remedy import Remedy
 from moorage.fit.table import Mask
 from moorage.model.node import Node
 from moorage.model.pod import Pod
@@ -24,10 +25,13 @@ class Check:
     passes: Callable[[Rows], Any]
     wakes_on: tuple[Topic, ...] = ()  # What could make a node pass, apart from a change to that node or to its room.
     confirm: Callable[[Node], bool] | None = None
+    remedy: Remedy | None = None
 
     @classmethod
-    def fixed(cls, obstacle: str, mask: Mask, wakes_on: tuple[Topic, ...] = ()) -> "Check":
-        return cls(obstacle, mask.__getitem__, wakes_on)
+    def fixed(
+        cls, obstacle: str, mask: Mask, wakes_on: tuple[Topic, ...] = (), remedy: Remedy | None = None
+    ) -> "Check":
+        return cls(obstacle, mask.__getitem__, wakes_on, None, remedy)
 
     @classmethod
     def costly(

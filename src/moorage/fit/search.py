@@ -1,17 +1,18 @@
 """Finding the best node that passes some checks, or saying why there is none."""
 
-from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
 
 import numpy as np
 from msgspec import Struct
 
 from moorage.fit.cluster import Cluster
+from moorage.fit.preferences import points
 from moorage.fit.rule import ALL, Check, Topic
+from moorage.fit.sieve import Sieve
 from moorage.fit.table import Mask, NodeTable, Scores
 from moorage.model.node import Node
 from moorage.model.pod import Pod
-from moorage.model.refusal import Obstacle, Reason, Refusal
+from moorage.model.refusal import Reason, Refusal
 from moorage.model.volumes import Claim
 
 _SUSPECT, _SET_ASIDE = 1e-30, 1e-60  # Each is below the score of even the most overbooked node before it.
@@ -22,24 +23,30 @@ class NoChoice(Struct, frozen=True):
     wakes_on: tuple[Topic, ...] = ()
     blocked: bool = False  # The nodes have nothing to do with it.
     stale_pins: Sequence[Claim] = ()  # Tied to a node that is of no use to the pod.
+    stale_allocations: Sequence[str] = ()  # Likewise: the keys of resource claims.
 
 
 def best_node(cluster: Cluster, pod: Pod, checks: Sequence[Check], set_aside: Collection[str]) -> Node | NoChoice:
-    """The emptiest node that passes every check. Suspect nodes come later, and those set aside last, in order."""
+    """Of the nodes that pass every check, the one that the pod likes best, and then the one with the best score.
+
+    Suspect nodes come after all others, and those set aside last of all, in the order given.
+    """
     table = cluster.table
     if not table.nodes:
         return NoChoice(Refusal(Reason.UNSCHEDULABLE, "The cluster has no nodes"))
 
     # The best node of all usually fits, and testing one row is ten times cheaper than a scan.
-    row = int(table.scores.argmax())
-    if not set_aside and not cluster.suspects.by_node and first_failed(table, checks, row) is None:
+    row, likings = int(table.scores.argmax()), cluster.likings.of(pod)
+    if not (likings or set_aside or cluster.suspects.by_node) and first_failed(table, checks, row) is None:
         return table.nodes[row]
 
     confirmations = [check.confirm for check in checks if check.confirm]
-    for row in _best_first(_demoted(cluster, set_aside) * feasible(table, checks)):
+    mask = feasible(table, checks)
+    scores = table.scores + points(likings, mask) if likings and mask.any() else table.scores
+    for row in _best_first(_demoted(cluster, scores * mask, set_aside)):
         if all(confirm(table.nodes[row]) for confirm in confirmations):
             return table.nodes[row]
-    return _account_for(table, checks)
+    return _account_for(table, pod, checks)
 
 
 def first_failed(table: NodeTable, checks: Sequence[Check], row: int) -> Check | None:
@@ -64,27 +71,16 @@ def _best_first(scores: Scores) -> Iterator[int]:
         yield from rows[np.argsort(-scores[rows], kind="stable")][1:].tolist()
 
 
-def _demoted(cluster: Cluster, set_aside: Collection[str]) -> Scores:
-    scores = cluster.table.scores.copy()
+def _demoted(cluster: Cluster, scores: Scores, set_aside: Collection[str]) -> Scores:
     if cluster.suspects.by_node:
         scores[cluster.suspects.column > 0] *= _SUSPECT
     for place, name in enumerate(set_aside, 1):
-        if (row := cluster.table.row_of(name)) is not None:
+        if (row := cluster.table.row_of(name)) is not None and scores[row]:
             scores[row] = _SET_ASIDE / place
     return scores
 
 
-def _account_for(table: NodeTable, checks: Sequence[Check]) -> NoChoice:
-    left, count = table.everywhere(), len(table.nodes)
-    removed: Counter[str] = Counter()
-    topics: list[Topic] = []
-    for check in checks:
-        left &= check.passes(ALL)
-        if check.confirm:
-            left[left] = [check.confirm(table.nodes[row]) for row in np.flatnonzero(left).tolist()]
-        if lost := count - int(np.count_nonzero(left)):
-            removed[check.obstacle] += lost
-            topics += check.wakes_on
-            count -= lost
-    obstacles = tuple(Obstacle(rule, nodes) for rule, nodes in removed.items())
-    return NoChoice(Refusal(Reason.UNSCHEDULABLE, f"0/{len(table.nodes)} nodes fit", obstacles), tuple(topics))
+def _account_for(table: NodeTable, pod: Pod, checks: Sequence[Check]) -> NoChoice:
+    sieve = Sieve(table, pod, checks)
+    summary, advice = f"0/{len(table.nodes)} nodes fit", next(sieve.advice(), "")
+    return NoChoice(Refusal(Reason.UNSCHEDULABLE, summary, sieve.obstacles, advice), tuple(sieve.wakes_on))

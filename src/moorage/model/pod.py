@@ -37,7 +37,11 @@ class Pod(Object, frozen=True):
     constraints: Constraints = UNCONSTRAINED
     priority: int = 0
     node: str = ""
-    gated: bool = False
+    gates: tuple[str, ...] = ()
     deleting: bool = False
     finished: bool = False
     condition: NotScheduled | None = None
+
+    @property
+    def gated(self) -> bool:
+        return bool(self.gates)

@@ -20,6 +20,7 @@ _POWERS_OF_TWO = {"Ki": 10, "Mi": 20, "Gi": 30, "Ti": 40, "Pi": 50, "Ei": 60}
 class QuantityError(ValueError):
     def __init__(self, text: str) -> None:
         super().__init__(f"{text[:40]!r} is not a quantity such as 2, 500m, 1.5Gi or 1e3")
+        self.text = text
 
 
 @lru_cache(maxsize=8192)

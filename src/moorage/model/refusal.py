@@ -24,13 +24,15 @@ class Refusal(Value, frozen=True):
     reason: Reason
     summary: str
     obstacles: tuple[Obstacle, ...] = ()
+    advice: str = ""
 
     @property
     def message(self) -> str:
         removed = ", ".join(f"{obstacle.nodes} {obstacle.rule}" for obstacle in self.obstacles)
-        return f"{self.summary}: {removed}." if removed else f"{self.summary}."
+        finding = f"{self.summary}: {removed}." if removed else f"{self.summary}."
+        return f"{finding} {self.advice}" if self.advice else finding
 
     @property
     def gist(self) -> tuple[str, ...]:
-        """The refusal without its counts, which change too often to be worth a write each time."""
+        """The refusal without its counts and advice, which change too often to be worth a write each time."""
         return (self.reason, *([obstacle.rule for obstacle in self.obstacles] or [self.summary]))

@@ -90,11 +90,15 @@ def rounded(amounts_thousandths: Mapping[str, int]) -> Resources:
     )
 
 
+def is_in_bytes(resource: str) -> bool:
+    return resource.endswith((MEMORY, "storage")) or resource.startswith("hugepages-")
+
+
 def format_amount(resource: str, amount: int) -> str:
     """The amount as a person would write it in a manifest."""
     if resource == CPU:
         return f"{amount}m" if amount % 1000 else str(amount // 1000)
-    if resource.endswith((MEMORY, "storage")) or resource.startswith("hugepages-"):
+    if is_in_bytes(resource):
         for suffix, bits in _BYTE_UNITS:
             if amount and amount % (1 << bits) == 0:
                 return f"{amount >> bits}{suffix}"

@@ -1,5 +1,9 @@
 """Storage classes, and what CSI drivers publish about themselves."""
 
+import sys
+
+from msgspec import field
+
 from moorage.model.disks import MIGRATED_PROVISIONERS
 from moorage.model.meta import Metadata, Object, Wire
 from moorage.model.quantity import Quantity, units
@@ -10,6 +14,7 @@ class StorageClass(Object, frozen=True):
     provisioner: str
     waits_for_consumer: bool
     topologies: tuple[Selector, ...]  # It provisions for nodes that have the labels of one of these.
+    default_since_s: int | None = None  # A claim that names no class is given the newest default.
 
     @property
     def provisions(self) -> bool:
@@ -48,8 +53,23 @@ class _AllowedTopology(Wire, frozen=True):
     match_label_expressions: tuple[_AllowedLabel, ...] = ()
 
 
+class _ClassAnnotations(Wire, frozen=True):
+    is_default: str = field(default="", name="storageclass.kubernetes.io/is-default-class")
+    is_beta_default: str = field(default="", name="storageclass.beta.kubernetes.io/is-default-class")
+
+
+class _ClassMetadata(Metadata, frozen=True):
+    annotations: _ClassAnnotations = _ClassAnnotations()
+
+    @property
+    def default_since_s(self) -> int | None:
+        if "true" not in (self.annotations.is_default, self.annotations.is_beta_default):
+            return None
+        return int(self.creation_timestamp.timestamp()) if self.creation_timestamp else sys.maxsize
+
+
 class StorageClassJson(Wire, frozen=True):
-    metadata: Metadata
+    metadata: _ClassMetadata
     provisioner: str = ""
     volume_binding_mode: str = ""
     allowed_topologies: tuple[_AllowedTopology, ...] = ()
@@ -62,7 +82,11 @@ class StorageClassJson(Wire, frozen=True):
         )
         waits = self.volume_binding_mode == "WaitForFirstConsumer"
         return StorageClass(
-            *self.metadata.identity, self.provisioner, waits, topologies if self.allowed_topologies else ((),)
+            *self.metadata.identity,
+            self.provisioner,
+            waits,
+            topologies if self.allowed_topologies else ((),),
+            self.metadata.default_since_s,
         )
 
 

@@ -6,7 +6,7 @@ from aiohttp import web
 
 from moorage.config.queues.schema import QUEUE_NAME
 from moorage.engine.engine import Engine
-from moorage.web import documents
+from moorage.web import documents, explain
 from moorage.web.config import config_routes
 from moorage.web.health import HealthCheck
 from moorage.web.responses import ENGINE, Clock, RequestError, answer, errors_as_json
@@ -20,7 +20,7 @@ _HEALTH = web.AppKey("health", HealthCheck)
 def create_app(engine: Engine, clock: Clock) -> web.Application:
     app = web.Application(middlewares=[errors_as_json])
     app[ENGINE], app[_HEALTH] = engine, HealthCheck(engine, clock)
-    app.add_routes(_routes)
+    app.add_routes([*_routes, *explain.routes])
     app.add_routes(config_routes())
     return app
 

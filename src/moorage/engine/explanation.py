@@ -1,0 +1,161 @@
+"""Why a pod waits, or that it does not. Explaining only reads."""
+
+from collections.abc import Hashable, Sequence
+from enum import StrEnum
+from typing import NamedTuple
+
+from msgspec import Struct
+
+from moorage.engine.attempt import Attempt
+from moorage.engine.engine import Engine
+from moorage.engine.record import PLACED, RESTING, Record
+from moorage.fit.explanation import Miss, Verdict, judge
+from moorage.fit.sieve import in_words
+from moorage.model.pod import Pod
+from moorage.model.refusal import Obstacle, Refusal
+
+
+class State(StrEnum):
+    GATED = "Gated"
+    OTHER_SCHEDULER = "OtherScheduler"
+    UNSCHEDULABLE = "Unschedulable"
+    FITS = "Fits"  # Said of a manifest, which is in no line yet.
+    IN_LINE = "InLine"
+    RETRYING = "Retrying"
+    BINDING = "Binding"
+    BOUND = "Bound"
+    ENDED = "Ended"
+
+
+class Explanation(Struct, frozen=True, rename="camel"):
+    namespace: str
+    name: str
+    state: State
+    can_start: bool
+    summary: str
+    reasons: tuple[str, ...] = ()  # All that holds it back, starting with the summary. Empty if nothing does.
+    node: str = ""  # The one that it holds. The filters are not asked about such a pod.
+    nodes: int = 0
+    feasible_nodes: tuple[str, ...] = ()
+    obstacles: tuple[Obstacle, ...] = ()
+    nearest_miss: Miss | None = None
+    advice: tuple[str, ...] = ()
+    notes: tuple[str, ...] = ()
+
+
+class Answer(Struct, frozen=True, rename="camel"):
+    """To a `Question`."""
+
+    pods: list[Explanation]
+    not_found: list[str] = []
+    omitted: int = 0
+
+
+class _Standing(NamedTuple):
+    state: State
+    summary: str
+    holds_back: bool
+
+
+class Explainer:
+    """For one question. Pods of one shape share a verdict, so it should not outlive that."""
+
+    def __init__(self, engine: Engine) -> None:
+        self._engine = engine
+        self._verdicts: dict[Hashable, Verdict] = {}
+
+    def explain(self, pod: Pod, notes: Sequence[str] = ()) -> Explanation:
+        """Of the engine's own copy of the pod. One that it does not know is judged as if it were submitted now."""
+        record = self._engine.records.get(pod.uid)
+        pod = record.pod if record else pod
+        if settled := self._past_the_filters(pod, record):
+            why = (settled.summary,) if settled.holds_back else ()
+            node = record.node if record else pod.node
+            return Explanation(pod.namespace, pod.name, settled.state, not why, settled.summary, why, node)
+
+        verdict = self._verdict(pod)
+        standings = self._standings(pod, record, verdict)
+        reasons = tuple(each.summary for each in standings if each.holds_back)
+        return Explanation(
+            pod.namespace,
+            pod.name,
+            standings[0].state,
+            can_start=not reasons,
+            summary=standings[0].summary,
+            reasons=reasons,
+            nodes=verdict.nodes,
+            feasible_nodes=verdict.feasible,
+            obstacles=verdict.obstacles,
+            nearest_miss=verdict.nearest_miss,
+            advice=verdict.advice,
+            notes=tuple(notes),
+        )
+
+    def _standings(self, pod: Pod, record: Record | None, verdict: Verdict) -> list[_Standing]:
+        """Everything between the pod and a node, in the order in which it has to get past them."""
+        hindrances = (
+            _gates(pod),
+            self._other_scheduler(pod, verdict) if record else None,
+            None if verdict.feasible else _Standing(State.UNSCHEDULABLE, verdict.summary, holds_back=True),
+            _retrying(record.refusal) if record and record.phase is RESTING else None,
+        )
+        if found := [each for each in hindrances if each]:
+            return found
+        if record is None:
+            return [_Standing(State.FITS, verdict.summary, holds_back=False)]
+        return [_Standing(State.IN_LINE, f"{verdict.summary} It is in line for its turn.", holds_back=False)]
+
+    def _verdict(self, pod: Pod) -> Verdict:
+        # A shape tells labels apart only by the selectors that the engine follows, which may not include this pod's.
+        cluster = self._engine.cluster
+        key = cluster.shape_of(pod), pod.constraints.peers and frozenset(pod.labels.items())
+        if key not in self._verdicts:
+            self._verdicts[key] = judge(cluster, pod)
+        return self._verdicts[key]
+
+    def _past_the_filters(self, pod: Pod, record: Record | None) -> _Standing | None:
+        if pod.finished:
+            return _Standing(State.ENDED, "It has ended.", holds_back=True)
+        if pod.node:
+            return _Standing(
+                State.BOUND, f"It is bound to {pod.node}. The rest is up to the kubelet.", holds_back=False
+            )
+        if pod.deleting:
+            return _Standing(State.ENDED, "It is being deleted.", holds_back=True)
+        if record is not None and record.phase is PLACED:
+            return _progress(self._engine.binder.attempts[pod.uid])
+        return None
+
+    def _other_scheduler(self, pod: Pod, verdict: Verdict) -> _Standing | None:
+        if (summary := whose_pod(self._engine, pod)) is None:
+            return None
+        return _Standing(State.OTHER_SCHEDULER, summary, holds_back=not verdict.feasible)
+
+
+def whose_pod(engine: Engine, pod: Pod) -> str | None:
+    """None if it is ours."""
+    names = engine.configuration.scheduler_names
+    if pod.scheduler in names:
+        return None
+    return f"It asks for the scheduler {pod.scheduler}, and this one takes only {in_words(sorted(names))}."
+
+
+def _gates(pod: Pod) -> _Standing | None:
+    if not pod.gates:
+        return None
+    return _Standing(State.GATED, f"It is gated by {in_words(pod.gates)} (spec.schedulingGates).", holds_back=True)
+
+
+def _progress(attempt: Attempt) -> _Standing:
+    if attempt.failure is not None:  # It keeps the node until no write of this attempt can still land.
+        return _retrying(attempt.failure.refusal)
+    if attempt.claiming is None:
+        return _Standing(State.BINDING, f"It is being bound to {attempt.node}.", holds_back=False)
+    claims = in_words([grant.claim_key.partition("/")[2] for grant in attempt.record.grants])
+    summary = f"It holds {attempt.node}, and waits there until claim {claims} is ready."
+    return _Standing(State.BINDING, summary, holds_back=False)
+
+
+def _retrying(failure: Refusal | None) -> _Standing:
+    why = failure.message if failure else "Its last attempt failed."
+    return _Standing(State.RETRYING, f"{why} It will be tried again shortly.", holds_back=True)

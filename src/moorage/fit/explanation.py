@@ -1,0 +1,46 @@
+"""What the nodes have to say about one pod, in full."""
+
+from itertools import compress, islice
+
+from moorage.fit.choice import every_check
+from moorage.fit.cluster import Cluster
+from moorage.fit.rule import BlockedError
+from moorage.fit.sieve import Sieve, in_words
+from moorage.model.meta import Value
+from moorage.model.pod import Pod
+from moorage.model.refusal import Obstacle
+
+ADVICE_MAX = 4
+
+
+class Miss(Value, frozen=True):
+    node: str
+    obstacles: tuple[str, ...]
+
+
+class Verdict(Value, frozen=True):
+    summary: str
+    nodes: int
+    feasible: tuple[str, ...] = ()
+    obstacles: tuple[Obstacle, ...] = ()
+    nearest_miss: Miss | None = None
+    advice: tuple[str, ...] = ()  # Alternatives: any one is enough.
+
+
+def judge(cluster: Cluster, pod: Pod) -> Verdict:
+    """By the filters alone, as if no other pod were waiting. The pod itself must not hold a node."""
+    table = cluster.table
+    table.refresh()
+    count = len(table.nodes)
+    try:
+        sieve = Sieve(table, pod, every_check(cluster, pod))
+    except BlockedError as blocked:
+        return Verdict(f"{blocked}.", count)
+    if not count:
+        return Verdict("The cluster has no nodes.", count)
+    if feasible := tuple(node.name for node in compress(table.nodes, sieve.feasible.tolist())):
+        share = f"{len(feasible):,} of {count:,} nodes" if count > 1 else "the only node"
+        return Verdict(f"It fits {share}.", count, feasible, sieve.obstacles)
+    miss = Miss(*sieve.nearest_miss())
+    summary = f"No node fits. The nearest miss, {miss.node}, is among those {in_words(miss.obstacles)}."
+    return Verdict(summary, count, (), sieve.obstacles, miss, tuple(islice(sieve.advice(), ADVICE_MAX)))

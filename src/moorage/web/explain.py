@@ -1,0 +1,85 @@
+"""The routes of `moorage explain`. They share the engine's thread, so they work in short steps and yield between."""
+
+import asyncio
+from collections.abc import Callable, Sequence
+
+import msgspec
+from aiohttp import web
+
+from moorage.engine.engine import Engine
+from moorage.engine.explanation import Explainer, Explanation, whose_pod
+from moorage.engine.question import Question
+from moorage.engine.supposing import supposing
+from moorage.manifests.bundle import Bundle
+from moorage.manifests.parsing import documents_in
+from moorage.model.errors import UserError
+from moorage.model.pod import Pod
+from moorage.web.responses import ENGINE, RequestError, answer
+
+PATH = "/api/v1/explanations"
+PODS_MAX = 200
+BODY_MAX = 2**20
+SUPPOSED_MAX = 500  # They are shown to the filters, and taken away again, for each pod.
+_PODS_PER_STEP = 5000
+
+routes = web.RouteTableDef()
+
+
+@routes.get(PATH)
+async def _explain_pods(request: web.Request) -> web.Response:
+    engine, question = _seeing_engine(request), _question(request)
+    records, pods = list(engine.records.values()), []
+    for start in range(0, len(records), _PODS_PER_STEP):
+        pods += [each.pod for each in records[start : start + _PODS_PER_STEP] if question.is_about(each.pod)]
+        await asyncio.sleep(0)
+    pods.sort(key=lambda pod: pod.scheduler not in engine.configuration.scheduler_names)
+    return await _answer(question, pods, Explainer(engine).explain)
+
+
+@routes.post(PATH)
+async def _explain_manifests(request: web.Request) -> web.Response:
+    bundle = await _bundle(request)
+    engine, question = _seeing_engine(request), _question(request)
+    storage, as_it_is, as_supposed = engine.cluster.storage, Explainer(engine), Explainer(engine)
+    others = bundle.others(storage.classes, storage.volumes)
+    if sum(map(len, others.values())) > SUPPOSED_MAX:
+        raise RequestError(413, f"the manifests bring more than {SUPPOSED_MAX} objects besides pods; send fewer")
+
+    def explain(pod: Pod) -> Explanation:
+        if pod.uid in engine.records:
+            return as_it_is.explain(pod)
+        with supposing(engine, others):
+            return as_supposed.explain(pod, [*bundle.notes[pod.uid], *filter(None, [whose_pod(engine, pod)])])
+
+    return await _answer(question, [pod for pod in bundle.pods.values() if question.is_about(pod)], explain)
+
+
+async def _answer(question: Question, pods: Sequence[Pod], explain: Callable[[Pod], Explanation]) -> web.Response:
+    """An `Answer`, encoded a pod at a time, since each may name thousands of nodes."""
+    encoded = []
+    for pod in pods[:PODS_MAX]:
+        encoded.append(msgspec.Raw(msgspec.json.encode(explain(pod))))
+        await asyncio.sleep(0)
+    return answer({"pods": encoded, "notFound": question.unanswered_by(pods), "omitted": len(pods) - len(encoded)})
+
+
+async def _bundle(request: web.Request) -> Bundle:
+    try:
+        body = await request.clone(client_max_size=BODY_MAX).read()
+        namespace = request.query.get("namespace") or "default"
+        return await asyncio.to_thread(lambda: Bundle(documents_in("the request", body), namespace))
+    except web.HTTPRequestEntityTooLarge:
+        raise RequestError(413, f"the manifests are larger than {BODY_MAX // 2**20} MiB; send fewer") from None
+    except UserError as error:
+        raise RequestError(400, str(error)) from None
+
+
+def _question(request: web.Request) -> Question:
+    return Question(request.query.getall("pod", []), request.query.get("namespace", ""))
+
+
+def _seeing_engine(request: web.Request) -> Engine:
+    engine = request.app[ENGINE]
+    if unseen := engine.sight.unseen:
+        raise RequestError(503, f"the scheduler places nothing until it can list and watch {', '.join(unseen)}")
+    return engine
