@@ -6,6 +6,7 @@ Extra keyword arguments go into the object's `spec` under their API names, as in
 HOSTNAME = "kubernetes.io/hostname"
 ZONE = "topology.kubernetes.io/zone"
 REQUIRED = "requiredDuringSchedulingIgnoredDuringExecution"
+PREFERRED = "preferredDuringSchedulingIgnoredDuringExecution"
 NO_PROVISIONER = "kubernetes.io/no-provisioner"
 
 

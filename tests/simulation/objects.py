@@ -5,6 +5,7 @@ from tests.manifests import HOSTNAME, ZONE
 
 NODE_NAMES = [f"n{number}" for number in range(5)]
 ZONES = ["a", "b"]
+ROLES = ["web", "cache", "db"]
 NAMESPACES = ["default", "default", "other"]
 GPU, DRIVER = "example.com/gpu", "csi.example.com"
 TAINT = {"key": "dedicated", "value": "ml", "effect": "NoSchedule"}
@@ -36,6 +37,7 @@ def pod(chance, name):
         name,
         app=f"app{chance.randrange(4)}",
         namespace="default" if claims else namespace,
+        labels={"role": chance.choice(ROLES)},
         claims=claims,
         containers=[manifests.container(requests=requests, ports=ports)],
         **spec,
@@ -63,7 +65,47 @@ def _node_affinity(chance):
     return {"affinity": {"nodeAffinity": {manifests.REQUIRED: {"nodeSelectorTerms": terms}}}}
 
 
+def _pod_selector(chance):
+    role = chance.choice(ROLES)
+    by_expression = {"key": "role", "operator": chance.choice(["In", "NotIn"]), "values": chance.sample(ROLES, 2)}
+    return chance.choice([{"matchLabels": {"role": role}}] * 6 + [{"matchExpressions": [by_expression]}, {}, None])
+
+
+def _pod_term(chance):
+    scope = chance.choice([{}, {}, {"namespaces": ["other"]}, {"namespaceSelector": {"matchLabels": {"tier": "a"}}}])
+    return {"topologyKey": chance.choice([HOSTNAME, ZONE]), "labelSelector": _pod_selector(chance), **scope}
+
+
+def _pod_affinity(chance):
+    kind = chance.choice(["podAffinity", "podAntiAffinity", "podAntiAffinity"])
+    terms = [_pod_term(chance) for _ in range(chance.choice([1, 1, 2]))]
+    wishes = [{"weight": chance.randint(1, 2), "podAffinityTerm": term} for term in terms]
+    return {"affinity": {kind: {manifests.REQUIRED: terms} if chance.random() < 0.8 else {manifests.PREFERRED: wishes}}}
+
+
+def _spread(chance):
+    constraints = [
+        {
+            "topologyKey": key,
+            "maxSkew": chance.choice([1, 1, 2]),
+            "minDomains": chance.choice([1, 1, 3]),
+            "labelSelector": _pod_selector(chance),
+            "whenUnsatisfiable": chance.choice(["DoNotSchedule"] * 4 + ["ScheduleAnyway"]),
+            "nodeAffinityPolicy": chance.choice(["Honor", "Ignore"]),
+            "nodeTaintsPolicy": chance.choice(["Honor", "Ignore"]),
+        }
+        for key in chance.sample([HOSTNAME, ZONE], chance.choice([1, 1, 2]))
+    ]
+    return {"topologySpreadConstraints": constraints}
+
+
+def namespace(chance, name):
+    return manifests.namespace(name, labels={"tier": chance.choice("ab")})
+
+
 _FEATURES = [
+    (0.2, _pod_affinity),
+    (0.15, _spread),
     (0.12, lambda chance: {"nodeSelector": {ZONE: chance.choice(ZONES)}}),
     (0.12, _node_affinity),
     (0.05, lambda chance: {"schedulingGates": [{"name": "gate"}]}),
