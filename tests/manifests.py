@@ -65,6 +65,14 @@ def pod(
     )
 
 
+def daemon_pod(name, node, **options):
+    """A pod as the DaemonSet controller makes it."""
+    here = {"nodeSelectorTerms": [{"matchFields": [{"key": "metadata.name", "operator": "In", "values": [node]}]}]}
+    made = pod(name, app=name, affinity={"nodeAffinity": {REQUIRED: here}}, **options)
+    made["metadata"]["ownerReferences"] = [{"kind": "DaemonSet"}]
+    return made
+
+
 def node(name, cpu=4, memory="64Gi", *, pods=110, resources=None, labels=None, **spec):
     room = _quantities({"cpu": cpu, "memory": memory, "pods": pods, **(resources or {})})
     status = {"capacity": room, "allocatable": dict(room), "conditions": [{"type": "Ready", "status": "True"}]}

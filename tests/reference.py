@@ -172,7 +172,7 @@ def _peers(pod):
 
 def avoids_and_is_avoided(facts, pod, node):
     avoided = [(term, other, other) for term in _peers(pod).anti_affinity for other in facts.residents]
-    avoiding = [(term, pod, other) for other in facts.residents for term in _peers(other).anti_affinity]
+    avoiding = [(term, pod, other) for other in facts.residents for term in _peers(other).repels]
     return not any(
         _is_among(facts, term.pods, target) and resident in _neighbours(facts, node, term.topology_key)
         for term, target, resident in avoided + avoiding

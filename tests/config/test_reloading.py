@@ -3,14 +3,16 @@
 import pytest
 
 from moorage.config.keys import HOT_REFRESH
+from moorage.config.queues.reader import read_queues
 from moorage.config.settings import Settings
-from moorage.engine.commands import Announce, Log
+from moorage.engine.commands import Announce, ReadQueues
 from moorage.engine.engine import Budget, Engine
-from moorage.engine.events import Changed, Deleted, Listed
+from moorage.engine.events import Changed, Deleted, Listed, QueuesRead
 from moorage.model.kinds import CONFIG_MAP, POD
 from moorage.simulator.world import Scheduler, World
 from tests.config.config_maps import TIMEOUT, configs, defaults
 from tests.manifests import config_map, pod
+from tests.queue_files import document, queue
 
 UNIQUE_IDS = "admissionController.filtering.generateUniqueAppId"
 
@@ -69,11 +71,18 @@ def test_a_mistake_is_announced_again_only_after_it_was_mended(engine):
     assert [sum(isinstance(command, Announce) for command in each) for each in commands] == [1, 0, 0, 1]
 
 
-@pytest.mark.parametrize(("document", "count"), [("partitions: []", 1), (" \n", 0)])
-def test_a_queue_document_draws_one_warning_unless_it_is_empty(engine, document, count):
-    commands = said(engine, listed(configs({"queues.yaml": document})))
-    commands += said(engine, Changed(CONFIG_MAP, configs({"queues.yaml": document, TIMEOUT: "5s"})))
-    assert sum(isinstance(each, Log) and "built-in queues" in each.message for each in commands) == count
+def test_a_queue_document_is_read_once_and_a_newer_one_overtakes_it(engine):
+    def readings(event):
+        return [command for command in said(engine, event) if isinstance(command, ReadQueues)]
+
+    old, new = document(queue("old")), document(queue("new"))
+    [first] = readings(listed(configs({"queues.yaml": old})))
+    assert readings(Changed(CONFIG_MAP, configs({"queues.yaml": new}))) == []
+    [second] = readings(QueuesRead(first, read_queues(old)))
+    assert (second.text, engine.tree.root.children) == (new, {})
+    assert readings(QueuesRead(second, read_queues(new))) == []
+    assert readings(Changed(CONFIG_MAP, configs({"queues.yaml": new, TIMEOUT: "5s"}))) == []
+    assert list(engine.tree.root.children) == ["new"]
 
 
 def test_unique_ids_apply_to_pods_found_at_start_up_and_a_change_only_to_later_pods():

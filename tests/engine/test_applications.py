@@ -2,9 +2,10 @@
 
 import pytest
 
-from moorage.engine.applications import COMPLETED_KEPT_MAX, COMPLETED_KEPT_S, COMPLETING_S, EMPTY_QUEUE_KEPT_S
+from moorage.engine.applications import COMPLETING_S, EMPTY_QUEUE_KEPT_S
+from moorage.engine.history import KEPT_MAX, KEPT_S
 from moorage.model.kinds import NODE, POD
-from moorage.queues.tree import State
+from moorage.queues.application import State
 from tests.manifests import node, pod
 from tests.simulation.invariants import check_nothing_lingers
 
@@ -81,14 +82,14 @@ def test_one_id_in_two_namespaces_is_two_applications(cluster):
 def test_history_is_bounded_and_memory_returns_to_where_it_began(cluster):
     cluster.checking = False
     cluster.create(node("n", cpu=1000, memory="1Ti", pods=1000))
-    for wave in range(COMPLETED_KEPT_MAX // 500 + 2):
+    for wave in range(KEPT_MAX // 500 + 2):
         names = [f"p{wave}-{number}" for number in range(500)]
         cluster.create(*(pod(name, app=name) for name in names))
         cluster.run(1)
         for name in names:
             cluster.delete(name)
     cluster.run(COMPLETING_S + 1)
-    assert len(cluster.engine.applications.completed) == COMPLETED_KEPT_MAX
+    assert len(cluster.engine.applications.completed) == KEPT_MAX
     cluster.server.delete(NODE, "n")
-    cluster.run(COMPLETED_KEPT_S)
+    cluster.run(KEPT_S)
     check_nothing_lingers(cluster.engine)

@@ -65,6 +65,13 @@ def test_a_pod_joins_a_companion_whose_namespace_comes_to_match(cluster):
     assert settle(cluster)["seeker"] == "b"
 
 
+def test_a_purely_negative_namespace_selector_is_read_as_kube_scheduler_reads_it(cluster):
+    but_shop = avoiding(namespaceSelector={"matchExpressions": [{"key": "shop", "operator": "DoesNotExist"}]})
+    settle(cluster, namespace("shop", labels={"shop": ""}), node("n"), pod("resident", affinity=but_shop))
+    assert "web" in settle(cluster, pod("web", namespace="shop", labels=WEB))
+    assert "newcomer" not in settle(cluster, pod("newcomer", affinity=but_shop))
+
+
 def test_pods_that_seek_each_other_stay_in_the_zone_of_the_first(cluster):
     nodes = (node(f"{zone}{i}", cpu=1, labels={ZONE: zone}) for zone in "ab" for i in range(2))
     placed = settle(cluster, *nodes, *(pod(f"p{i}", labels=WEB, affinity=seeking(key=ZONE)) for i in range(4)))

@@ -5,7 +5,7 @@ import pytest
 from moorage.engine.commands import Bind
 from moorage.engine.events import Outcome, Unavailable
 from moorage.model.kinds import CLAIM, CSI_NODE, NODE, VOLUME
-from moorage.queues.tree import State
+from moorage.queues.application import State
 from tests.manifests import claim, local_volume, node, pod, storage_class
 from tests.simulation.network import patch_of
 from tests.simulation.volume_controller import BIND_COMPLETED, give_up, provision

@@ -8,13 +8,12 @@ from typing import NamedTuple
 import pytest
 
 from moorage.model.pod import Pod
-from moorage.model.refusal import Reason, Refusal
 from moorage.model.resources import Tally, resources
+from moorage.queues.application import Application
 from moorage.queues.priorities import NO_PRIORITY
-from moorage.queues.tree import Application, Queue
+from moorage.queues.tree import QueueTree
 from moorage.queues.turns import Bucket, Turns
 
-FULL = Refusal(Reason.UNSCHEDULABLE, "full")
 NODE = resources({"cpu": 16, "memory": 64, "pods": 50})
 SHAPES = SMALL, WIDE, GPU = (
     resources({"cpu": 1, "memory": 1, "pods": 1}),
@@ -32,19 +31,16 @@ class Harbour:
     """Uses `Turns` as the engine does. A pod's request is its shape, and any shape can be declared not to fit."""
 
     def __init__(self):
-        self.root, self.capacity = Queue("root"), Tally()
+        self.tree, self.capacity = QueueTree(), Tally()
         self.capacity.add(NODE)
-        self.turns = Turns(self.root, self.capacity)
+        self.turns = Turns(self.tree.root, self.capacity, lambda bucket: self._buckets.pop(bucket.key))
         self.waiting, self.running = {}, {}  # By UID.
         self.blocked = set()
         self.looks = 0  # How many turns have been handed out.
         self._batches, self._buckets, self._numbers = {}, {}, count()
 
     def application(self, path, name, submitted_s=0):
-        queue = self.root
-        for part in path.split("."):
-            queue = queue.children.setdefault(part, Queue(f"{queue.path}.{part}", queue))
-        return Application(name, "default", queue, "nobody", (), "", submitted_s)
+        return Application(name, "default", self.tree.grow(path.split(".")), "nobody", (), "", submitted_s)
 
     def submit(self, application, shape=SMALL, priority=0, created_s=100):
         uid = f"{next(self._numbers):04}"
@@ -59,8 +55,6 @@ class Harbour:
         pod, application = entry = self.waiting.pop(uid)
         self.turns.leave(self._batches.pop(uid), uid)
         application.ask(pod, -1)
-        if pod.request in self._buckets and not self._buckets[pod.request].by_leaf:
-            del self._buckets[pod.request]
         return entry
 
     def finish(self, uid):
@@ -86,7 +80,7 @@ class Harbour:
                 pod, application = self.running[uid] = self.withdraw(uid)
                 application.allocate(pod.request, 1)
                 return uid
-            self.turns.sleep(batch, self._buckets.setdefault(batch.shape, Bucket(FULL)))
+            self.turns.sleep(batch, self._buckets.setdefault(batch.shape, Bucket(batch.shape)))
         return None
 
 
@@ -148,7 +142,7 @@ def test_the_next_pod_is_always_the_one_that_sorting_everything_would_pick(seed)
         harbour.unblock(shape)
     while harbour.waiting:
         assert due(harbour) == harbour.place()
-    assert (harbour.turns.next(), list(harbour.turns.batches())) == (None, [])
+    assert (harbour.turns.next(), list(harbour.turns.applications())) == (None, [])
 
 
 def test_queues_take_turns_so_that_their_largest_shares_stay_level():

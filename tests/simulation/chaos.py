@@ -2,10 +2,11 @@
 
 from random import Random
 
+from moorage.config.queues.reader import read_queues
 from moorage.engine.engine import Budget
 from moorage.engine.events import Changed, Outcome
-from moorage.model.kinds import CAPACITY, CLAIM, CSI_NODE, KINDS, NAMESPACE, NODE, POD, VOLUME
-from tests.simulation import device_chaos, invariants, objects
+from moorage.model.kinds import CAPACITY, CLAIM, CONFIG_MAP, CSI_NODE, KINDS, NAMESPACE, NODE, POD, VOLUME
+from tests.simulation import device_chaos, invariants, objects, queue_documents
 from tests.simulation.network import binding, condition_write, patch_of
 from tests.simulation.simulation import Simulation
 from tests.simulation.volume_controller import give_up, provision
@@ -48,6 +49,8 @@ class Chaos:
 
     def storm(self):
         chance = self.chance
+        if chance.random() < 0.6:
+            self.reload_queues()
         for happening in chance.choices(list(self.weights), list(self.weights.values()), k=HAPPENINGS):
             happening(self)
             self.simulation.run(chance.choice([0, 0, 0.001, 0.005, 0.05, 1, 3]))
@@ -56,6 +59,11 @@ class Chaos:
         simulation, self.stormy = self.simulation, False
         for fault in simulation.faults:
             fault.lift()
+        while (
+            read_queues(simulation.get(CONFIG_MAP, "yunikorn/yunikorn-configs").data.get("queues.yaml", "")).config
+            is None
+        ):
+            self.reload_queues()
         if simulation.scheduler is None:
             self.restart()
         simulation.run(CALM_S)
@@ -101,6 +109,13 @@ class Chaos:
     def bind_pod_from_outside(self):
         if (pod := self.any(POD)) and not pod.node:
             self.server.patch(POD, pod.key, {"spec": {"nodeName": self.chance.choice(objects.NODE_NAMES)}})
+
+    def add_daemon_pod(self):
+        node = self.chance.choice(objects.NODE_NAMES)
+        self.replace(POD, objects.manifests.daemon_pod(f"agent{self.chance.randrange(3)}", node))
+
+    def reload_queues(self):
+        self.simulation.configure({"queues.yaml": queue_documents.queue_document(self.chance)})
 
     def relabel_namespace(self):
         self.replace(NAMESPACE, objects.namespace(self.chance, self.chance.choice(objects.NAMESPACES)))
@@ -220,6 +235,8 @@ _TROUBLE = {
     Chaos.add_pod_and_delete_it: 2,
     Chaos.add_foreign_pod: 1,
     Chaos.bind_pod_from_outside: 1,
+    Chaos.add_daemon_pod: 1,
+    Chaos.reload_queues: 2,
     Chaos.relabel_namespace: 2,
     Chaos.replace_node: 2,
     Chaos.change_node: 2,

@@ -6,7 +6,9 @@ from moorage.engine.audit import audit
 from moorage.engine.engine import Engine
 from moorage.model.kinds import CLAIM, NODE, POD, VOLUME
 from moorage.model.pod import Pod
+from moorage.queues.order import position
 from tests import reference
+from tests.reference_limits import broken_limit
 
 
 def check_binding(simulation, process, request, knowledge):
@@ -36,7 +38,7 @@ def check_books(simulation, process):
     engine = process.engine
     assert audit(engine) == []
     assert engine.placer.rescued == 0, "a wake-up was missed"
-    if engine.sight.unlisted:
+    if engine.sight.unlisted or not (engine.records or engine.ready):
         assert not engine.binder.attempts, "a pod was placed before every first list was in"
         return
     for pod in filter(holds_room, simulation.server.views(POD)):
@@ -56,10 +58,29 @@ def check_settled(simulation):
     assert engine.tree.root.allocated.named() == _total(pod for pod in ours if pod.node)
     assert engine.tree.root.pending.named() == _total(waiting)
     for pod in waiting:
-        nodes = reference.feasible_nodes(facts, pod)
-        assert not nodes, f"{pod.name} still waits, and would fit {nodes[0].name}: {pod.condition}"
-        assert pod.condition, f"{pod.name} waits, and has not been told why"
+        _check_waits_rightly(engine, facts, pod)
+
+
+def _check_waits_rightly(engine, facts, pod):
+    record, reservations = engine.records[pod.uid], engine.cluster.reservations
+    assert pod.condition, f"{pod.name} waits, and has not been told why"
+    if broken_limit(engine, record):
+        assert pod.condition.message.startswith("Held by"), f"{pod.name} is over a limit, and says {pod.condition}"
+        assert (pod.condition.reason, pod.uid in reservations.by_owner) == ("SchedulingSkipped", False)
+        return
+    for node in reference.feasible_nodes(facts, pod):
+        owners = [engine.records[uid] for uid in reservations.by_node[node.name]]
+        is_kept = any(_is_kept_from(engine, facts, node, owner, record) for owner in owners)
+        assert is_kept, f"{pod.name} still waits, and would fit {node.name}: {pod.condition}"
+    if not (record.application.is_limited or pod.constraints.required_node):
         assert pod.condition.reason == "Unschedulable", f"{pod.name} fits nowhere, and says {pod.condition}"
+
+
+def _is_kept_from(engine, facts, node, owner, record):
+    capacity = engine.cluster.table.capacity
+    ours, theirs = (position(each.application, each.pod, capacity) for each in (record, owner))
+    has_claim = theirs < ours or owner.pod.constraints.required_node
+    return has_claim and not broken_limit(engine, owner) and not reference.has_room(facts, owner.pod, node)
 
 
 def check_nothing_lingers(engine):
@@ -79,6 +100,7 @@ def _total(pods):
 
 
 # Spare capacity and bounded caches, which hold nothing about any one object.
+_SETTINGS = "moorage.config", "moorage.engine.configuration"
 _KEPT = {"Sleepers._vacant", "Sleepers._requests", "Line._heap", "NodeTable._derived"}
 
 
@@ -93,7 +115,7 @@ def _contents(engine):
         if isinstance(value, dict | list | set | deque | tuple):
             sizes[label] += len(value)
             queue += [(label, item) for item in (value.values() if isinstance(value, dict) else value)]
-        if type(value).__module__.startswith("moorage") and type(value).__name__ != "Configuration":
+        if type(value).__module__.startswith("moorage") and not type(value).__module__.startswith(_SETTINGS):
             names = [*getattr(value, "__dict__", ()), *getattr(value, "__slots__", ())]
             queue += [(f"{type(value).__name__}.{name}", getattr(value, name)) for name in names]
     return sizes

@@ -4,11 +4,13 @@ import math
 from collections import deque
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from functools import partial
 
 from moorage.engine.commands import Announce, Bind, Patch, SetCondition
 from moorage.engine.events import Changed, Deleted, Listed, Outcome, Replied, WatchLost
 from moorage.model.kinds import DEVICE_CLAIM, KINDS, POD
 from moorage.simulator.world import LATENCY_S, Scheduler
+from tests.reference_limits import broken_limit
 
 CLIENT_TIMEOUT_S = 15
 
@@ -52,6 +54,7 @@ class Process(Scheduler):
     def __init__(self, simulation):
         super().__init__(simulation.server, simulation.timeline)
         self.simulation = simulation
+        self.engine.binder.start = partial(self._start_within_limits, self.engine.binder.start)
         self.told = {kind: {} for kind in KINDS.values()}
         self.bound = set()  # The UIDs of the pods that it has bound.
         self.lagging = set()
@@ -101,6 +104,12 @@ class Process(Scheduler):
             answer(Replied(request, Outcome.UNKNOWN, detail="timed out"), CLIENT_TIMEOUT_S)
         else:
             self.timeline.after(simulation.latency_s(), forward)
+
+    def _start_within_limits(self, start, record, choice):
+        """A placement is judged as it is made, since a limit may be lowered before its binding lands."""
+        if self.simulation.checking:
+            assert not broken_limit(self.engine, record), f"{record.pod} is placed beyond a limit"
+        start(record, choice)
 
     def report(self, command):
         (self.simulation.events if isinstance(command, Announce) else self.simulation.logs).append(command)

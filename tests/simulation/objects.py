@@ -2,6 +2,7 @@
 
 from tests import manifests
 from tests.manifests import HOSTNAME, ZONE
+from tests.simulation import queue_documents
 
 NODE_NAMES = [f"n{number}" for number in range(5)]
 ZONES = ["a", "b"]
@@ -37,6 +38,7 @@ def pod(chance, name):
         name,
         app=f"app{chance.randrange(4)}",
         namespace="default" if claims else namespace,
+        annotations=queue_documents.submitter(chance),
         labels={"role": chance.choice(ROLES)},
         claims=claims,
         containers=[manifests.container(requests=requests, ports=ports)],
@@ -100,7 +102,9 @@ def _spread(chance):
 
 
 def namespace(chance, name):
-    return manifests.namespace(name, labels={"tier": chance.choice("ab")})
+    return manifests.namespace(
+        name, labels={"tier": chance.choice("ab")}, annotations=queue_documents.namespace_annotations(chance)
+    )
 
 
 _FEATURES = [

@@ -2,7 +2,7 @@
 
 from moorage.engine.commands import Bind, Patch
 from moorage.engine.events import Outcome
-from moorage.model.kinds import CLAIM, DEVICE_CLAIM, KINDS, POD, VOLUME
+from moorage.model.kinds import CLAIM, CONFIG_MAP, DEVICE_CLAIM, KINDS, POD, VOLUME
 from moorage.simulator.world import LATENCY_S, World
 from tests import manifests, reference
 from tests.simulation import invariants
@@ -59,7 +59,15 @@ class Simulation(World):
         return [self.server.create(manifest) for manifest in objects]
 
     def configure(self, settings):
-        self.create(manifests.config_map("yunikorn-configs", settings))
+        """Add to the settings, or change some."""
+        if self.get(CONFIG_MAP, "yunikorn/yunikorn-configs"):
+            self.server.patch(CONFIG_MAP, "yunikorn/yunikorn-configs", {"data": settings})
+        else:
+            self.create(manifests.config_map("yunikorn-configs", settings))
+
+    def set_queues(self, document):
+        self.configure({"queues.yaml": document})
+        self.run(0.05)
 
     def get(self, kind, key):
         stored = self.server.objects[kind].get(key)

@@ -1,6 +1,7 @@
 import pytest
 
-from moorage.engine.applications import COMPLETED_KEPT_S, COMPLETING_S
+from moorage.engine.applications import COMPLETING_S
+from moorage.engine.history import KEPT_S
 from moorage.model.kinds import POD
 from moorage.model.pod import YUNIKORN
 from moorage.simulator.timeline import EPOCH_S
@@ -95,7 +96,7 @@ def test_an_application_is_completing_then_completed_then_forgotten(site):
     assert job["finishedTime"] // 10**9 == EPOCH_S + 1 + COMPLETING_S
     assert "usedResource" not in job
 
-    site.world.run(COMPLETED_KEPT_S)
+    site.world.run(KEPT_S)
     assert site.applications("completed") == {}
 
 

@@ -9,7 +9,7 @@ from rich.text import Text
 
 from moorage.engine.engine import Engine
 from moorage.model.resources import CPU, format_amount
-from moorage.queues.tree import Queue
+from moorage.queues.queue import Queue
 from moorage.simulator.demo import GPU, Demo
 
 _BAR_WIDTH = 16

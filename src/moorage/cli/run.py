@@ -46,4 +46,6 @@ def run(
     if "" in names:
         raise UserError("--scheduler-name is empty; give the schedulerName that your pods use")
     address = Address.parse(listen)
-    raise typer.Exit(run_scheduler(Options(find_credentials(kubeconfig), address, find_namespace(namespace), names)))
+    reserves = os.environ.get("DISABLE_RESERVATION", "").lower() not in ("1", "t", "true")
+    options = Options(find_credentials(kubeconfig), address, find_namespace(namespace), names, reserves)
+    raise typer.Exit(run_scheduler(options))

@@ -58,6 +58,7 @@ KEYS = {
     HOT_REFRESH: Key(boolean, "hot_refresh"),
     "admissionController.filtering.generateUniqueAppId": Key(boolean, "unique_application_ids"),
     "moorage.preferences.enabled": Key(boolean, "preferences_enabled"),
+    "moorage.applications.spanNamespaces": Key(boolean, "applications_span_namespaces"),
     "kubernetes.qps": Key(_rate, "qps"),
     "kubernetes.burst": Key(_count, "burst"),
     "log.level": Key(_log_level),  # Stands for `log.<logger>.level` too. Together they make `log_levels`.

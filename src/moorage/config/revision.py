@@ -26,6 +26,11 @@ class Revision:
         """The text is exactly as written, so that its line numbers hold."""
         return self.entries.get(f"{self.settings.policy_group}.yaml")
 
+    @property
+    def has_unreadable_queue_document(self) -> bool:
+        key = f"{self.settings.policy_group}.yaml"
+        return any(finding.is_error and finding.key.lower() == f"{key}.gz".lower() for finding in self.findings)
+
     def keys_changed_since(self, before: "Revision") -> list[str]:
         old, new = _texts(before.entries), _texts(self.entries)
         return sorted({name for name, _ in old.items() ^ new.items()})

@@ -11,6 +11,7 @@ class Settings:
     gang_scheduling_disabled: bool = False
     unique_application_ids: bool = False
     preferences_enabled: bool = True
+    applications_span_namespaces: bool = False
     hot_refresh: bool = True
     policy_group: str = "queues"
     qps: float | None = None  # None leaves the pace to the adaptive window.

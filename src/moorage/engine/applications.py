@@ -1,82 +1,121 @@
 """An application's life: made by its first pod, and gone with its last."""
 
-from collections import deque
-
-from moorage.config.settings import Settings
+from moorage.config.queues.schema import QueueConfig
 from moorage.engine.clock import Clock
+from moorage.engine.history import History, Rejection
 from moorage.engine.outbox import Outbox
+from moorage.engine.waiting import Waiting
+from moorage.model.kinds import NAMESPACE
+from moorage.model.namespace import Namespace, NamespaceQuota
 from moorage.model.pod import Pod
 from moorage.queues import identity
-from moorage.queues.tree import Application, QueueTree, State
+from moorage.queues.application import Application, State
+from moorage.queues.identity import Key
+from moorage.queues.personal import PersonalLimits
+from moorage.queues.placement import Path, Submission
+from moorage.queues.queue import Queue
+from moorage.queues.tree import QueueTree
 
 COMPLETING_S = 30  # A driver's next pod may still come.
-COMPLETED_KEPT_S = 3 * 24 * 3600
-COMPLETED_KEPT_MAX = 5000
 EMPTY_QUEUE_KEPT_S = 10
 
 
 class Applications:
-    def __init__(self, tree: QueueTree, clock: Clock, outbox: Outbox) -> None:
-        self.active: dict[tuple[str, str], Application] = {}  # By namespace and id, so no tenant can join another's.
-        self.completed: deque[Application] = deque(maxlen=COMPLETED_KEPT_MAX)
-        self._tree, self._clock, self._outbox = tree, clock, outbox
+    def __init__(self, tree: QueueTree, waiting: Waiting, clock: Clock, outbox: Outbox) -> None:
+        self.tree = tree
+        self.active: dict[Key, Application] = {}
+        self.completed = History[Application](clock)
+        self.rejected = History[Rejection](clock)
+        self.namespaces: dict[str, Namespace] = {}
+        self._keys: dict[Application, Key] = {}
+        self._personal = PersonalLimits()
+        self._waiting, self._clock, self._outbox = waiting, clock, outbox
 
-    def admit(self, pod: Pod, settings: Settings) -> Application:
-        key = pod.namespace, identity.application_id(pod, unique=settings.unique_application_ids)
-        application = self.active.get(key)
-        if application is None:
-            application = self.active[key] = self._create(key[1], pod)
-        elif application.state is State.COMPLETING:
+    def create(self, key: Key, first: Pod, submission: Submission, path: Path) -> Application:
+        queue = self.tree.grow(path)
+        application = Application(
+            key.id, first.namespace, queue, submission.user, submission.groups, first.uid, first.created_s
+        )
+        application.enter(State.ACCEPTED, self._clock.now_s)
+        self._clock.cancel(queue)
+        if self._annotate(application) and queue.applications:
+            self._waiting.start_over()
+        self.active[key], self._keys[application], queue.applications[application] = application, key, None
+        self._personal.subject(application)
+        return application
+
+    def reject(self, key: Key, first: Pod, why: str) -> None:
+        user, groups = identity.submitter(first)
+        self.rejected.add(key, Rejection(key.id, user, groups, first.created_s, self._clock.now_s, why))
+        self._outbox.warn("core.scheduler.application", why, application=key.id, namespace=first.namespace)
+
+    def join(self, application: Application, pod: Pod) -> None:
+        if application.state is State.COMPLETING:
             self._clock.cancel(application)
             application.enter(State.RUNNING, self._clock.now_s)
         application.pods[pod.uid] = None
         application.submitted_s = min(application.submitted_s, pod.created_s)
         for contradiction in () if pod.node else identity.contradictions(pod):
             self._outbox.announce(pod, "Warning", "Scheduling", contradiction)
-        return application
 
     def pod_bound(self, application: Application) -> None:
         application.note_peak()
-        if application.started_s is None:
-            application.enter(State.RUNNING, self._clock.now_s)
+        if not application.is_under_way:
+            application.set_under_way(under_way=True)
+            if application.started_s is None:
+                application.enter(State.RUNNING, self._clock.now_s)
 
     def dismiss(self, uid: str, application: Application) -> None:
         del application.pods[uid]
         if application.pods:
             return
+        application.set_under_way(under_way=False)
+        self._waiting.eased(application)
         if application.started_s is None:
             self._remove(application)
         else:
             application.enter(State.COMPLETING, self._clock.now_s)
             self._clock.after(COMPLETING_S, application, lambda: self._complete(application))
 
-    def _create(self, application_id: str, first: Pod) -> Application:
-        user, groups = identity.submitter(first)
-        queue = self._tree.leaf_for(first.namespace)
-        application = Application(
-            application_id, first.namespace, queue, user, groups or (user,), first.uid, first.created_s
-        )
-        application.enter(State.ACCEPTED, self._clock.now_s)
-        queue.applications[application] = None
-        self._clock.cancel(queue)
-        return application
+    def configure(self, config: QueueConfig) -> None:
+        """Running pods stay where they are, and count against the new limits at once."""
+        for application in self.active.values():
+            self._personal.release(application)
+        self.tree.configure(config.root)
+        for application in self.active.values():
+            self._personal.subject(application)
+        for queue in self.tree.root.walk():
+            if queue.is_draining:
+                self._plan_pruning(queue)
+        self._waiting.start_over()
+
+    def set_namespace(self, name: str, namespace: Namespace | None) -> None:
+        old = self.namespaces.pop(name, None)
+        if namespace is None:
+            return
+        self.namespaces[name] = namespace
+        before = old.quota if old else NamespaceQuota()
+        if namespace.quota == before:
+            return
+        for problem in namespace.quota.problems:
+            self._outbox.announce(namespace, "Warning", "IgnoredAnnotation", problem, NAMESPACE)
+        if [each for each in self.active.values() if each.namespace == name and self._annotate(each)]:
+            self._waiting.start_over()
+
+    def _annotate(self, application: Application) -> bool:
+        namespace = self.namespaces.get(application.namespace)
+        return namespace is not None and self.tree.annotate(application.queue, namespace.name, namespace.quota)
 
     def _complete(self, application: Application) -> None:
         self._remove(application)
         application.enter(State.COMPLETED, self._clock.now_s)
-        self.completed.append(application)
-        self._expire_completed()
+        self.completed.add(application, application)
 
     def _remove(self, application: Application) -> None:
-        queue = application.queue
-        del self.active[application.namespace, application.id], queue.applications[application]
-        if not queue.applications:
-            self._clock.after(EMPTY_QUEUE_KEPT_S, queue, lambda: self._tree.prune(queue))
+        self._personal.release(application)
+        del self.active[self._keys.pop(application)], application.queue.applications[application]
+        self._plan_pruning(application.queue)
 
-    def _expire_completed(self) -> None:
-        while self.completed:
-            left_s = self.completed[0].state_log[-1][0] + COMPLETED_KEPT_S - self._clock.now_s
-            if left_s > 0:
-                self._clock.after(left_s, self, self._expire_completed)
-                return
-            self.completed.popleft()
+    def _plan_pruning(self, queue: Queue) -> None:
+        if not queue.applications:
+            self._clock.after(EMPTY_QUEUE_KEPT_S, queue, lambda: self.tree.prune(queue))

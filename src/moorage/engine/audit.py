@@ -2,17 +2,18 @@
 
 from collections import defaultdict
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from enum import Enum, auto
 from itertools import chain
 
 from moorage.engine.engine import Engine
-from moorage.engine.record import PLACED, RESTING, WAITING, Record
+from moorage.engine.record import APPLYING, PLACED, RESTING, WAITING, Record
 from moorage.fit.devices.inventory import DeviceGrant
 from moorage.fit.storage.inventory import VolumeGrant
 from moorage.model.resources import Resources, Tally
+from moorage.queues.allowance import Allowance
+from moorage.queues.application import Application, State
 from moorage.queues.priorities import NO_PRIORITY
-from moorage.queues.tree import Application, Queue, State
 
 
 class Books(Enum):
@@ -27,20 +28,6 @@ class Books(Enum):
 class Mismatch:
     books: Books
     what: str
-
-
-@dataclass(slots=True)
-class _Totals:
-    allocated: Tally = field(default_factory=Tally)
-    pending: Tally = field(default_factory=Tally)
-    priority: int = NO_PRIORITY
-
-    def count(self, record: Record) -> None:
-        if record.node:
-            self.allocated.add(record.pod.request)
-        else:
-            self.pending.add(record.pod.request)
-            self.priority = max(self.priority, record.pod.priority)
 
 
 def audit(engine: Engine) -> list[Mismatch]:
@@ -71,22 +58,37 @@ def _grants(engine: Engine) -> Iterator[str]:
 
 
 def _accounts(engine: Engine) -> Iterator[str]:
-    fresh = defaultdict[Queue | Application, _Totals](_Totals)
-    for record in engine.records.values():
-        if record.application is not None:
-            fresh[record.application].count(record)
-            for queue in record.application.queue.lineage:
-                fresh[queue].count(record)
-    names: dict[Queue | Application, str] = {queue: f"queue {queue.path}" for queue in engine.tree.root.walk()}
-    names |= {application: f"application {application.id}" for application in engine.applications.active.values()}
-    if fresh.keys() - names.keys():
-        yield "some pods are charged to a queue or application that no longer exists"
-    for account, name in names.items():
-        booked = _Totals(account.allocated, account.pending, account.priorities.highest)
-        if booked != fresh[account] or (
-            isinstance(account, Queue) and account.demand != sum(booked.pending.named().values())
-        ):
-            yield f"{name} has {booked} booked, but its pods come to {fresh[account]}"
+    """Each application against its pods, and then each queue, user and group against its applications."""
+    fresh = defaultdict[Allowance, Allowance](Allowance)
+    for application in engine.applications.active.values():
+        yield from _application_totals(
+            application, [engine.records[uid] for uid in application.pods if uid in engine.records]
+        )
+        for allowance in application.allowances:
+            fresh[allowance].allocated.add(application.allocated.total())
+            fresh[allowance].running += not application.needs_slot_of(allowance)
+    queues = list(engine.tree.root.walk())
+    for allowance in {*queues, *fresh}:
+        booked, counted = ((each.allocated, each.running) for each in (allowance, fresh[allowance]))
+        if booked != counted:
+            yield f"{allowance.holder} has {booked} booked as resources and slots, but its applications hold {counted}"
+    for queue in queues:
+        demands = [sum(each.pending.named().values()) for each in queue.applications]
+        priorities = [each.priorities.highest for each in queue.applications]
+        demand = sum(demands) + sum(child.demand for child in queue.children.values())
+        highest = max([NO_PRIORITY, *priorities, *(child.priority for child in queue.children.values())])
+        if (queue.demand, queue.priorities.highest) != (demand, highest):
+            yield f"{queue.holder} has a demand or a priority that its pending pods do not"
+
+
+def _application_totals(application: Application, records: list[Record]) -> Iterator[str]:
+    allocated, pending = Tally(), Tally()
+    for record in records:
+        (allocated if record.node else pending).add(record.pod.request)
+    highest = max((record.pod.priority for record in records if not record.node), default=NO_PRIORITY)
+    booked = application.allocated, application.pending, application.priorities.highest
+    if booked != (counted := (allocated, pending, highest)):
+        yield f"application {application.id} has {booked} booked, but its pods come to {counted}"
 
 
 def _applications(engine: Engine) -> Iterator[str]:
@@ -103,17 +105,21 @@ def _applications(engine: Engine) -> Iterator[str]:
 
 def _lines(engine: Engine) -> Iterator[str]:
     """No pod is lost: each that is not bound is in line, being bound, or about to return."""
-    in_line = {uid: batch for batch in engine.waiting.turns.batches() for uid in batch.pods}
+    turns = engine.waiting.turns
+    in_line = {uid for each in turns.applications() for batch in turns.batches_of(each) for uid in batch.pods}
     for uid, record in engine.records.items():
         whereabouts = {
+            APPLYING: uid in engine.admissions.applicant_of and not record.node,
             WAITING: uid in in_line,
             PLACED: uid in engine.binder.attempts,
             RESTING: record.phase is RESTING and engine.clock.is_set(record),
         }
         if any(found != (phase is record.phase) for phase, found in whereabouts.items()):
             yield f"pod {record.pod.key} is {record.phase.name.lower()}, but is not kept where such pods are"
-    if (in_line.keys() | engine.binder.attempts.keys()) - engine.records.keys():
+    if (in_line | engine.binder.attempts.keys()) - engine.records.keys():
         yield "a pod that is gone is still in line or being bound"
+    if engine.cluster.reservations.by_owner.keys() - in_line:
+        yield "a node is reserved for a pod that is not waiting"
     closed = [bucket for bucket in engine.waiting.buckets.values() if not bucket.is_open]
     if len(closed) != len(engine.waiting.sleepers) or not all(bucket.by_leaf for bucket in closed):
         yield "the sleeping shapes are not those of the sleeping pods"

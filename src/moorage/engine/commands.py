@@ -4,9 +4,11 @@ from typing import Literal
 
 from msgspec import Struct
 
+from moorage.config.queues.schema import ResolverType
 from moorage.model.kinds import Kind
 from moorage.model.meta import Object
 from moorage.model.pod import NotScheduled, Pod
+from moorage.model.refusal import Reason
 
 
 class _Command(Struct, frozen=True, gc=False):
@@ -44,6 +46,13 @@ class SetCondition(_Command, frozen=True):
     at_s: float
     fence: bool = False  # A pod's room waits for this write, so it may not yield to bindings as others do.
 
+    @property
+    def failure(self) -> dict[str, str]:
+        """The fields of the pod's status that go with the condition."""
+        if self.condition.reason != Reason.REJECTED:
+            return {}
+        return {"phase": "Failed", "reason": self.condition.reason, "message": self.condition.message}
+
 
 class Announce(_Command, frozen=True):
     """Create a Kubernetes Event. It yields to every request, and is never answered."""
@@ -63,5 +72,15 @@ class Log(_Command, frozen=True):
     fields: dict[str, object]
 
 
+class ReadQueues(_Command, frozen=True):
+    text: str
+
+
+class ResolveGroups(_Command, frozen=True):
+    user: str
+    resolver: ResolverType
+
+
+Errand = ReadQueues | ResolveGroups  # Slow work that needs no API server. Each is answered by one event.
 Request = Bind | Read | Patch | SetCondition  # Each is tried once and answered by exactly one `Replied`.
-Command = Request | Announce | Log
+Command = Request | Errand | Announce | Log

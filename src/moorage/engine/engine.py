@@ -3,14 +3,27 @@
 import math
 from typing import NamedTuple, assert_never, cast
 
+from moorage.config.queues.schema import QueueConfig
 from moorage.config.settings import Settings
+from moorage.engine.admission import Admissions
 from moorage.engine.applications import Applications
 from moorage.engine.binding import Binder
 from moorage.engine.clock import Clock
 from moorage.engine.commands import Bind, Command, Patch, Read, SetCondition
 from moorage.engine.conditions import Conditions
 from moorage.engine.configuration import Configuration
-from moorage.engine.events import Changed, Deleted, Event, Listed, Replied, Unavailable, WatchLost, WatchResumed
+from moorage.engine.events import (
+    Changed,
+    Deleted,
+    Event,
+    GroupsResolved,
+    Listed,
+    QueuesRead,
+    Replied,
+    Unavailable,
+    WatchLost,
+    WatchResumed,
+)
 from moorage.engine.intake import Intake
 from moorage.engine.ledger import Ledger
 from moorage.engine.mirror import Mirror
@@ -20,7 +33,7 @@ from moorage.engine.record import Record
 from moorage.engine.sight import Sight
 from moorage.engine.waiting import Waiting
 from moorage.fit.cluster import Cluster
-from moorage.model.kinds import CONFIG_MAP, POD, Kind
+from moorage.model.kinds import CONFIG_MAP, NAMESPACE, POD, Kind
 from moorage.model.pod import Pod
 from moorage.queues.tree import QueueTree
 
@@ -33,7 +46,7 @@ class Budget(NamedTuple):
 
 
 class Engine:
-    def __init__(self, scheduler_names: frozenset[str] = frozenset({"yunikorn"})) -> None:
+    def __init__(self, scheduler_names: frozenset[str] = frozenset({"yunikorn"}), *, reserves: bool = True) -> None:
         self.clock = clock = Clock()
         self.cluster = cluster = Cluster()
         self.tree = QueueTree()
@@ -41,18 +54,22 @@ class Engine:
         self.records: dict[str, Record] = {}  # By UID.
 
         self._outbox = outbox = Outbox(clock)
-        self.configuration = Configuration(scheduler_names, clock, outbox)
+        self.configuration = configuration = Configuration(scheduler_names, clock, outbox)
         self._conditions = conditions = Conditions(self.records, clock, outbox)
         self.waiting = Waiting(cluster, self.tree, conditions.tell)
         ledger = Ledger(self.records, cluster, self.waiting)
-        self.applications = Applications(self.tree, clock, outbox)
-        self.binder = Binder(self.configuration, ledger, conditions, clock, outbox)
-        self.placer = Placer(ledger, self.waiting, self.binder, clock, outbox)
-        self._intake = Intake(self.configuration, ledger, self.applications, self.binder, conditions)
+        self.applications = Applications(self.tree, self.waiting, clock, outbox)
+        self.admissions = Admissions(configuration, ledger, self.applications, conditions, clock, outbox)
+        self.binder = Binder(configuration, ledger, conditions, clock, outbox)
+        self.placer = Placer(ledger, self.waiting, self.binder, conditions, clock, outbox)
+        self.placer.reserver.enabled = reserves
+        self._intake = Intake(scheduler_names, ledger, self.admissions, self.applications, self.binder, conditions)
 
-        followers = {CONFIG_MAP: self.configuration.stage, **cluster.followers()}
-        self._mirrors = {kind: Mirror(follower) for kind, follower in followers.items()}
-        self._early_pods: dict[str, Pod] = {}
+        self._mirrors = {kind: Mirror(follower) for kind, follower in cluster.followers().items()}
+        self._mirrors[CONFIG_MAP] = Mirror(configuration.stage)
+        self._mirrors[NAMESPACE] = Mirror(cluster.followers()[NAMESPACE], self.applications.set_namespace)
+        self._queues_in_force: QueueConfig | None = None
+        self._recovered = False
 
     @property
     def settings(self) -> Settings:
@@ -60,8 +77,8 @@ class Engine:
 
     @property
     def ready(self) -> bool:
-        """Whether it sees the cluster. Until then it places nothing."""
-        return bool(self.sight)
+        """Whether it has recovered, and sees the cluster. Otherwise it places nothing."""
+        return self._recovered and bool(self.sight)
 
     def knows(self, kind: Kind, key: str) -> bool:
         """For any kind but pods."""
@@ -80,11 +97,16 @@ class Engine:
                 self.sight.lost(kind)
             case WatchResumed(kind):
                 self.sight.regained(kind)
+            case QueuesRead():
+                self.configuration.queues_read(event)
+                self._reconfigure()
+            case GroupsResolved():
+                self.admissions.groups.resolved(event)
             case _:
                 assert_never(event)
-        if isinstance(event, Listed | Unavailable):
-            self._kind_listed(event.kind)
-        self.placer.plan_sweep()
+        if not self._recovered:
+            self._recover()
+        self.waiting.has_news = True
 
     def decide(self, now_s: float, budget: Budget) -> list[Command]:
         self.clock.now_s = now_s
@@ -92,7 +114,7 @@ class Engine:
         if self.ready:
             self.placer.take_in_changes()
             self.binder.advance()
-            self.placer.place(budget.placements)
+            self.placer.place(self._affordable(budget))
             self._conditions.write(budget.conditions)
         return self._outbox.take()
 
@@ -101,10 +123,43 @@ class Engine:
         has_work = self.ready and (
             self.cluster.changes
             or self.binder
-            or (budget.placements and self.placer)
+            or (self._affordable(budget) and self.placer)
             or (budget.conditions and self._conditions)
         )
         return -math.inf if has_work or self._outbox else self.clock.next_deadline_s
+
+    def _affordable(self, budget: Budget) -> int:
+        """No quota can be trusted while a running pod is still charged to no queue."""
+        return 0 if self.admissions.unbooked else budget.placements
+
+    def _recover(self) -> None:
+        """Pods are taken in only after every first list and the queues, since those decide where each belongs."""
+        if self.sight.unlisted or self.configuration.is_reading:
+            return
+        self._intake.open()
+        if not self.admissions.unbooked or self.configuration.queues is None:
+            self._recovered = True
+            self._outbox.info(
+                "core.scheduler", "recovered", pods=len(self.records), nodes=len(self.cluster.table.hosts)
+            )
+
+    def _reconfigure(self) -> None:
+        queues = self.configuration.queues
+        self.cluster.configure(self.settings, queues)
+        if queues is not None and queues is not self._queues_in_force:
+            self._queues_in_force = queues
+            self.applications.configure(queues)
+        self.admissions.review()
+
+    def _pods_seen(self, event: Changed | Deleted | Listed) -> None:
+        match event:
+            case Changed(_, pod):
+                self._intake.changed(cast("Pod", pod))
+            case Deleted(_, pod):
+                self._intake.deleted(pod.uid)
+            case Listed(_, pods, started_s):
+                self._intake.listed(cast("list[Pod]", pods), started_s)
+                self.sight.listed(POD)
 
     def _others_seen(self, event: Changed | Deleted | Listed | Unavailable) -> None:
         mirror = self._mirrors[event.kind]
@@ -116,35 +171,15 @@ class Engine:
             case Listed(kind, subjects, started_s):
                 mirror.listed(subjects, started_s)
                 self.cluster.set_available(kind, None)
+                self.sight.listed(kind)
             case Unavailable(kind, why):
                 self.cluster.set_available(kind, why)
+                self.sight.listed(kind)
         if event.kind is CONFIG_MAP:
             self.configuration.reload()
-            self.cluster.configure(self.settings)
-
-    def _pods_seen(self, event: Changed | Deleted | Listed) -> None:
-        """Pods are held back until every first list is in, since the settings decide which application each joins."""
-        match event:
-            case Changed(_, Pod() as pod) if self.sight.unlisted:
-                self._early_pods[pod.uid] = pod
-            case Changed(_, Pod() as pod):
-                self._intake.changed(pod)
-            case Deleted(_, pod_gone):
-                self._early_pods.pop(pod_gone.uid, None)
-                self._intake.deleted(pod_gone.uid)
-            case Listed(_, pods) if self.sight.unlisted:
-                self._early_pods = {pod.uid: pod for pod in cast("list[Pod]", pods)}
-            case Listed(_, pods, started_s):
-                self._intake.listed(cast("list[Pod]", pods), started_s)
-
-    def _kind_listed(self, kind: Kind) -> None:
-        if self.sight.unlisted == {kind}:
-            self._intake.listed(self._early_pods.values(), self.clock.now_s)
-            self._early_pods = {}
-            self._outbox.info(
-                "core.scheduler", "recovered", pods=len(self.records), nodes=len(self.cluster.table.hosts)
-            )
-        self.sight.listed(kind)
+            self._reconfigure()
+        elif event.kind is NAMESPACE:
+            self.admissions.review()
 
     def _replied(self, reply: Replied) -> None:
         request, now_s = reply.request, self.clock.now_s

@@ -4,7 +4,8 @@ from enum import Enum, auto
 
 from msgspec import Struct
 
-from moorage.engine.commands import Request
+from moorage.config.queues.reader import Reading
+from moorage.engine.commands import ReadQueues, Request, ResolveGroups
 from moorage.model.kinds import Kind
 from moorage.model.meta import Object
 
@@ -65,4 +66,16 @@ class Replied(_Event, frozen=True):
     retry_after_s: float = 0
 
 
-Event = Listed | Unavailable | Changed | Deleted | WatchLost | WatchResumed | Replied
+class QueuesRead(_Event, frozen=True):
+    request: ReadQueues
+    reading: Reading
+
+
+class GroupsResolved(_Event, frozen=True):
+    request: ResolveGroups
+    groups: tuple[str, ...] = ()
+    error: str = ""
+    is_final: bool = False  # The error is that there is no such user, not that nobody could be asked.
+
+
+Event = Listed | Unavailable | Changed | Deleted | WatchLost | WatchResumed | Replied | QueuesRead | GroupsResolved

@@ -2,13 +2,16 @@
 
 from collections.abc import Hashable, Sequence
 from enum import StrEnum
+from functools import cached_property
 from typing import NamedTuple
 
 from msgspec import Struct
 
 from moorage.engine.attempt import Attempt
 from moorage.engine.engine import Engine
-from moorage.engine.record import PLACED, RESTING, Record
+from moorage.engine.line_up import line_up
+from moorage.engine.record import APPLYING, PLACED, REJECTED, RESTING, Record
+from moorage.engine.waiting import Barred
 from moorage.fit.explanation import Miss, Verdict, judge
 from moorage.fit.sieve import in_words
 from moorage.model.pod import Pod
@@ -18,6 +21,9 @@ from moorage.model.refusal import Obstacle, Refusal
 class State(StrEnum):
     GATED = "Gated"
     OTHER_SCHEDULER = "OtherScheduler"
+    APPLYING = "Applying"
+    REJECTED = "Rejected"
+    OVER_LIMIT = "OverLimit"
     UNSCHEDULABLE = "Unschedulable"
     FITS = "Fits"  # Said of a manifest, which is in no line yet.
     IN_LINE = "InLine"
@@ -96,7 +102,10 @@ class Explainer:
         hindrances = (
             _gates(pod),
             self._other_scheduler(pod, verdict) if record else None,
+            _admission(record) if record else None,
+            self._limit(record) if record else None,
             None if verdict.feasible else _Standing(State.UNSCHEDULABLE, verdict.summary, holds_back=True),
+            self._reservations(record, verdict) if record else None,
             _retrying(record.refusal) if record and record.phase is RESTING else None,
         )
         if found := [each for each in hindrances if each]:
@@ -104,6 +113,28 @@ class Explainer:
         if record is None:
             return [_Standing(State.FITS, verdict.summary, holds_back=False)]
         return [_Standing(State.IN_LINE, f"{verdict.summary} It is in line for its turn.", holds_back=False)]
+
+    @cached_property
+    def _held(self) -> dict[str, Refusal | None]:
+        engine = self._engine
+        lined_up = line_up(engine.records, engine.waiting.turns, engine.cluster.table.capacity)
+        return {record.pod.uid: refusal for record, refusal in lined_up}
+
+    def _limit(self, record: Record) -> _Standing | None:
+        is_limited = record.application is not None and record.application.is_limited
+        refusal = self._held.get(record.pod.uid) if is_limited else None
+        return _Standing(State.OVER_LIMIT, refusal.message, holds_back=True) if refusal else None
+
+    def _reservations(self, record: Record, verdict: Verdict) -> _Standing | None:
+        reservations = self._engine.cluster.reservations
+        if own := reservations.by_owner.get(record.pod.uid):
+            return _Standing(State.UNSCHEDULABLE, f"Node {own[1]} is being kept for it as it drains.", holds_back=False)
+        bucket = record.batch and record.batch.bucket
+        if not (verdict.feasible and bucket and isinstance(bucket.key, Barred)):
+            return None
+        owners = [reservations.by_owner[uid][0].key for node in verdict.feasible for uid in reservations.by_node[node]]
+        why = f"Each node that it fits is being kept for a pod ahead in line, such as {in_words(owners[:3])}."
+        return _Standing(State.UNSCHEDULABLE, why, holds_back=True) if owners else None
 
     def _verdict(self, pod: Pod) -> Verdict:
         # A shape tells labels apart only by the selectors that the engine follows, which may not include this pod's.
@@ -144,6 +175,13 @@ def _gates(pod: Pod) -> _Standing | None:
     if not pod.gates:
         return None
     return _Standing(State.GATED, f"It is gated by {in_words(pod.gates)} (spec.schedulingGates).", holds_back=True)
+
+
+def _admission(record: Record) -> _Standing | None:
+    if record.phase not in (APPLYING, REJECTED):
+        return None
+    why = record.refusal.message if record.refusal else "Its application is about to be given a queue."
+    return _Standing(State.REJECTED if record.phase is REJECTED else State.APPLYING, why, holds_back=True)
 
 
 def _progress(attempt: Attempt) -> _Standing:

@@ -5,14 +5,14 @@ from collections.abc import Iterable
 
 from msgspec.structs import replace
 
+from moorage.engine.admission import Admissions
 from moorage.engine.applications import Applications
 from moorage.engine.binding import Binder
 from moorage.engine.commands import Bind, Read
 from moorage.engine.conditions import Conditions
-from moorage.engine.configuration import Configuration
 from moorage.engine.events import Outcome, Replied
 from moorage.engine.ledger import Ledger
-from moorage.engine.record import BOUND, IDLE, PLACED, RESTING, WAITING, Record
+from moorage.engine.record import APPLYING, BOUND, IDLE, WAITING, Phase, Record
 from moorage.model.pod import Pod
 
 
@@ -21,16 +21,26 @@ class Intake:
 
     def __init__(
         self,
-        configuration: Configuration,
+        scheduler_names: frozenset[str],
         ledger: Ledger,
+        admissions: Admissions,
         applications: Applications,
         binder: Binder,
         conditions: Conditions,
     ) -> None:
-        self._configuration, self._ledger, self._applications = configuration, ledger, applications
-        self._binder, self._conditions = binder, conditions
+        self._scheduler_names, self._ledger, self._admissions = scheduler_names, ledger, admissions
+        self._applications, self._binder, self._conditions = applications, binder, conditions
+        self._early: dict[str, Pod] | None = {}  # Until `open`, pods are only collected.
+
+    def open(self) -> None:
+        if self._early is not None:
+            early, self._early = self._early, None
+            self.listed(early.values(), 0)
 
     def changed(self, pod: Pod) -> None:
+        if self._early is not None:
+            self._early[pod.uid] = pod
+            return
         record = self._ledger.records.get(pod.uid)
         if record is None:
             record = self._ledger.records[pod.uid] = Record(pod)
@@ -38,13 +48,18 @@ class Intake:
             self._follow(record, pod)
 
     def deleted(self, uid: str) -> None:
-        if (record := self._ledger.records.get(uid)) is not None:
+        if self._early is not None:
+            self._early.pop(uid, None)
+        elif (record := self._ledger.records.get(uid)) is not None:
             self._follow(record, _gone(record.pod))
             del self._ledger.records[uid]
 
     def listed(self, pods: Iterable[Pod], started_s: float) -> None:
         """Start-up and relist alike. Oldest first, so that each application is made by the same pod as before."""
         listed = {pod.uid: pod for pod in sorted(pods, key=lambda pod: (pod.created_s, pod.name))}
+        if self._early is not None:
+            self._early = listed
+            return
         for uid in [uid for uid in self._ledger.records if uid not in listed]:
             self.deleted(uid)
         for uid, pod in listed.items():
@@ -62,27 +77,32 @@ class Intake:
             self.changed(pod)
 
     def _follow(self, record: Record, pod: Pod) -> None:
-        before, ours = record.phase, pod.scheduler in self._configuration.scheduler_names
+        before, ours = record.phase, pod.scheduler in self._scheduler_names
         if pod.finished or not (pod.node or (ours and not pod.gated and not pod.deleting)):
             phase, node = IDLE, ""
         elif pod.node:
             phase, node = BOUND, pod.node
-        elif before in (PLACED, RESTING):
-            phase, node = before, record.node
+        elif before is IDLE or before is BOUND:
+            phase, node = APPLYING if record.application is None else WAITING, ""
         else:
-            phase, node = WAITING, ""
-
-        if ours and phase is not IDLE and record.application is None:
-            record.application = self._applications.admit(pod, self._configuration.settings)
+            phase, node = before, record.node
         self._ledger.move(record, phase, node, pod)
-        if phase is not before and phase is not WAITING and record.application is not None:
-            self._binder.conclude(record)
-            self._conditions.forget(pod.uid)
-            if phase is BOUND:
-                self._applications.pod_bound(record.application)
-            else:
-                self._applications.dismiss(pod.uid, record.application)
-                record.application = record.refusal = None
+        if ours and phase is not before:
+            self._entered(record, phase)
+
+    def _entered(self, record: Record, phase: Phase) -> None:
+        uid, application = record.pod.uid, record.application
+        self._binder.conclude(record)
+        self._conditions.forget(uid)
+        if application is None and phase is IDLE:
+            self._admissions.withdraw(uid)
+        elif application is None:
+            self._admissions.apply(record)
+        elif phase is BOUND:
+            self._applications.pod_bound(application)
+        elif phase is IDLE:
+            self._applications.dismiss(uid, application)
+            record.application = record.refusal = None
 
 
 def _implied_by(reply: Replied, asked: Pod) -> Pod | None:

@@ -1,11 +1,15 @@
 """The one place where a pod is charged to a node, an application and its queues, and where that is undone."""
 
-from moorage.engine.record import IDLE, PLACED, WAITING, Phase, Record
+from moorage.engine.record import PLACED, RESTING, WAITING, Phase, Record
 from moorage.engine.waiting import Waiting
 from moorage.fit.choice import Choice, Grant
 from moorage.fit.cluster import Cluster, same_footprint
 from moorage.fit.storage.inventory import VolumeGrant
 from moorage.model.pod import Pod
+from moorage.model.resources import Resources
+from moorage.queues.application import Application
+
+_ASKING = WAITING, RESTING
 
 
 class Ledger:
@@ -22,6 +26,15 @@ class Ledger:
         record.grants = choice.grants
         for grant in record.grants:
             self._hold(grant, 1)
+
+    def assign(self, record: Record, application: Application) -> None:
+        """Until now the pod had no application, and was charged to its node alone."""
+        record.application = application
+        if record.node:
+            self._allocate(application, record.pod.request, 1)
+            self._waiting.turns.reconsider(application)
+        else:
+            self.move(record, WAITING)
 
     def move(self, record: Record, phase: Phase, node: str = "", pod: Pod | None = None) -> None:
         """Change a record's phase, its node, its copy of the pod, or all three at once."""
@@ -47,14 +60,21 @@ class Ledger:
         else:
             self.cluster.devices.hold(grant, sign)
 
+    def _allocate(self, application: Application, request: Resources, sign: int) -> None:
+        application.allocate(request, sign)
+        if sign < 0:
+            self._waiting.eased(application)
+        elif application.allocated.pods == 1:  # It has its slots now, so its other pods need not wait for any.
+            self._waiting.turns.rouse(application)
+
     def _charge(self, record: Record) -> None:
         pod, application = record.pod, record.application
         if record.node:
             record.refusal = None
             self.cluster.occupy(pod, record.node)
             if application is not None:
-                application.allocate(pod.request, 1)
-        elif application is not None and record.phase is not IDLE:
+                self._allocate(application, pod.request, 1)
+        elif application is not None and record.phase in _ASKING:
             application.ask(pod, 1)
             if record.phase is WAITING:
                 self._waiting.add(record, application)
@@ -64,7 +84,7 @@ class Ledger:
         if record.node:
             self.cluster.vacate(pod, record.node)
             if application is not None:
-                application.allocate(pod.request, -1)
-        elif application is not None and record.phase is not IDLE:
+                self._allocate(application, pod.request, -1)
+        elif application is not None and record.phase in _ASKING:
             self._waiting.remove(record)
             application.ask(pod, -1)

@@ -11,8 +11,8 @@ from moorage.model.meta import Object
 class Mirror:
     """Replies can run ahead of the watch, so the copy with the highest version wins."""
 
-    def __init__(self, follower: Follower) -> None:
-        self._follower = follower
+    def __init__(self, *followers: Follower) -> None:
+        self._followers = followers
         self._versions: dict[str, int] = {}
         self._heard_s: dict[str, float] = {}  # When a reply last told us about each.
 
@@ -50,9 +50,11 @@ class Mirror:
 
     def _set(self, subject: Object) -> None:
         self._versions[subject.key] = subject.version
-        self._follower(subject.key, subject)
+        for follower in self._followers:
+            follower(subject.key, subject)
 
     def _remove(self, key: str) -> None:
         self._heard_s.pop(key, None)
         if self._versions.pop(key, None) is not None:
-            self._follower(key, None)
+            for follower in self._followers:
+                follower(key, None)

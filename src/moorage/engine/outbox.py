@@ -4,8 +4,8 @@ from typing import Literal
 
 from moorage.engine.clock import Clock
 from moorage.engine.commands import Announce, Command, Log
-from moorage.model.kinds import POD
-from moorage.model.pod import Pod
+from moorage.model.kinds import POD, Kind
+from moorage.model.meta import Object
 
 
 class Outbox:
@@ -23,8 +23,10 @@ class Outbox:
     def send(self, command: Command) -> None:
         self._commands.append(command)
 
-    def announce(self, pod: Pod, type_: Literal["Normal", "Warning"], reason: str, note: str) -> None:
-        self._commands.append(Announce(POD, pod, type_, reason, note, self._clock.now_s))
+    def announce(
+        self, subject: Object, type_: Literal["Normal", "Warning"], reason: str, note: str, kind: Kind = POD
+    ) -> None:
+        self._commands.append(Announce(kind, subject, type_, reason, note, self._clock.now_s))
 
     def info(self, logger: str, message: str, **fields: object) -> None:
         self._commands.append(Log("info", logger, message, fields))

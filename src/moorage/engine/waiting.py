@@ -1,79 +1,154 @@
-"""Waiting pods: in line while something could come of it, and asleep by shape otherwise."""
+"""Waiting pods: in line while something could come of it, and otherwise asleep on what stopped them."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Hashable, Iterable
+from typing import NamedTuple
+
+from msgspec.structs import replace
 
 from moorage.engine.record import Record
 from moorage.fit.changes import NODES
 from moorage.fit.cluster import Cluster, Shape
+from moorage.fit.reservations import RESERVED
 from moorage.fit.search import NoChoice
 from moorage.fit.sleepers import Sleepers
 from moorage.model.pod import Pod
-from moorage.model.refusal import Refusal
-from moorage.queues.tree import Application, QueueTree
+from moorage.model.refusal import Reason, Refusal
+from moorage.model.resources import Resources
+from moorage.queues.allowance import Allowance, OverLimit
+from moorage.queues.application import Application
+from moorage.queues.queue import Queue
+from moorage.queues.tree import QueueTree
 from moorage.queues.turns import Batch, Bucket, Turns
+
+
+class Barred(NamedTuple):
+    """Whom a reservation bars depends on their place in line, so its refusal speaks only for those further back."""
+
+    shape: Shape
+    leaf: Queue
+
+
+class _Held(NamedTuple):
+    allowance: Allowance
+    request: Resources | None  # None if it is a slot that they wait for.
 
 
 class Waiting:
     def __init__(self, cluster: Cluster, tree: QueueTree, tell: Callable[[Iterable[str], Refusal], None]) -> None:
-        self.turns = Turns(tree.root, cluster.table.capacity)
-        self.buckets: dict[Shape, Bucket] = {}
-        self.sleepers = Sleepers(cluster)  # The shapes whose buckets are closed.
+        self.turns = Turns(tree.root, cluster.table.capacity, self._forget)
+        self.count = 0
+        self.buckets: dict[Shape | Barred, Bucket] = {}  # Of the pods that lack a node.
+        self.sleepers = Sleepers(cluster)  # Those of them that are closed.
+        self.held: dict[Allowance, dict[Hashable, Bucket]] = {}  # Of the pods that a limit holds.
+        self.has_news = False  # Something has happened since the chores were last planned.
         self._cluster, self._tell = cluster, tell
 
     def add(self, record: Record, application: Application) -> None:
+        self.count += 1
         self._cluster.expect(record.pod, 1)
         batch = record.batch = self.turns.join(application, self._cluster.shape_of(record.pod), record.pod)
-        if batch.asleep and batch.bucket is not None:
-            self._explain(batch, batch.bucket.refusal)
+        self.has_news = True
+        if batch.asleep:
+            self._explain(batch)
 
     def remove(self, record: Record) -> None:
         if (batch := record.batch) is None:
             return
+        self.count -= 1
         record.batch = None
         self._cluster.expect(record.pod, -1)
+        self._cluster.reservations.cancel(record.pod.uid)
         self.turns.leave(batch, record.pod.uid)
-        if self.buckets and (bucket := self.buckets.get(batch.shape)) is not None and not bucket.by_leaf:
-            del self.buckets[batch.shape]
-            self.sleepers.discard(batch.shape)
 
     def refile(self, record: Record, application: Application) -> None:
         """The pod's shape has changed since it joined."""
         self.remove(record)
         self.add(record, application)
 
-    def wake(self) -> None:
-        """Open the buckets that the cluster's changes could help."""
-        if NODES in self._cluster.changes.topics:
-            self.turns.reconsider_queues()
-        for shape in self.sleepers.helped():
-            self.open(shape)
+    def start_over(self) -> None:
+        """The limits or the order have changed, so every pod gets a new place and a new turn."""
+        self.turns.reorder()
 
-    def open(self, shape: Shape) -> None:
-        self.sleepers.discard(shape)
-        self.turns.open(self.buckets[shape])
+    def eased(self, application: Application) -> None:
+        """The application has given something back."""
+        for allowance in application.allowances if self.held else ():
+            if allowance in self.held:
+                self._cluster.changes.publish(allowance)
+
+    def wake(self) -> None:
+        """Open the buckets that the recent changes could help."""
+        topics = self._cluster.changes.topics
+        if NODES in topics:
+            self.turns.reconsider_queues()
+        for key in self.sleepers.helped():
+            self.open(key)
+        for allowance in [topic for topic in topics if isinstance(topic, Allowance)] if self.held else ():
+            for key, bucket in list(self.held.get(allowance, {}).items()):
+                assert isinstance(key, _Held)
+                if not allowance.check(key.request or Resources(), needs_slot=key.request is None):
+                    self.turns.open(bucket)
+
+    def open(self, key: Shape | Barred) -> None:
+        self.sleepers.discard(key)
+        self.turns.open(self.buckets[key])
+
+    def open_barred(self) -> None:
+        for key in [key for key in self.buckets if isinstance(key, Barred)]:
+            self.open(key)
+
+    def hold(self, batch: Batch, pod: Pod, over: OverLimit) -> None:
+        """Put the batch to sleep until its allowance has room for it."""
+        key = _Held(over.allowance, pod.request if over.resource else None)
+        buckets = self.held.setdefault(over.allowance, {})
+        self._sleep(batch, buckets.get(key) or buckets.setdefault(key, Bucket(key)))
+        reservations = self._cluster.reservations
+        for uid in [uid for uid in reservations.by_owner if uid in batch.pods]:
+            reservations.cancel(uid)
 
     def sleep_if_refused(self, batch: Batch) -> bool:
         """Put the batch to sleep if another of its shape was refused, and nothing has happened since."""
-        bucket = self.buckets.get(batch.shape) if self.buckets else None
+        bucket = self.buckets.get(batch.shape)
         if bucket is None or bucket.is_open:
-            return False
-        self.turns.sleep(batch, bucket)
-        self._explain(batch, bucket.refusal)
+            bucket = self.buckets.get(Barred(batch.shape, batch.application.queue))
+            if bucket is None or bucket.is_open or self.turns.would_lead(batch, bucket):
+                return False
+        self._sleep(batch, bucket)
         return True
 
     def refuse(self, batch: Batch, example: Pod, verdict: NoChoice, *, recount: bool = False) -> None:
         """Close the shape's bucket. Those in it hear of a new cause at once, and of new counts only on `recount`."""
-        bucket = self.buckets.setdefault(batch.shape, Bucket(verdict.refusal))
-        is_news = recount or bucket.refusal.gist != verdict.refusal.gist
-        bucket.refusal, bucket.is_open = verdict.refusal, False
-        self.sleepers.add(batch.shape, example, verdict)
+        key = Barred(batch.shape, batch.application.queue) if RESERVED in verdict.wakes_on else batch.shape
+        bucket = self.buckets.get(key) or self.buckets.setdefault(key, Bucket(key))
+        # No new node would be the one that a DaemonSet's pod is for, so autoscalers are not to see it.
+        refusal = (
+            replace(verdict.refusal, reason=Reason.SKIPPED) if example.constraints.required_node else verdict.refusal
+        )
+        is_news = recount or (bucket.refusal is not None and bucket.refusal.gist != refusal.gist)
+        bucket.refusal = refusal
+        self.sleepers.add(key, example, verdict)
         for other in bucket if is_news else ():
             other.refusal = None
-            self._explain(other, verdict.refusal)
-        self.sleep_if_refused(batch)
+            self._explain(other)
+        self._sleep(batch, bucket)
 
-    def _explain(self, batch: Batch, refusal: Refusal) -> None:
-        same_cause = batch.refusal is not None and batch.refusal.gist == refusal.gist
-        self._tell(batch.newcomers if same_cause else batch.pods, refusal)
+    def _sleep(self, batch: Batch, bucket: Bucket) -> None:
+        self.turns.sleep(batch, bucket)
+        self._explain(batch)
+
+    def _explain(self, batch: Batch) -> None:
+        """Pods under a limit are not told here, but when they are all lined up."""
+        refusal = None if batch.bucket is None or batch.application.is_limited else batch.bucket.refusal
+        if refusal is not None:
+            same_cause = batch.refusal is not None and batch.refusal.gist == refusal.gist
+            self._tell(batch.newcomers if same_cause else batch.pods, refusal)
         batch.refusal = refusal
         batch.newcomers.clear()
+
+    def _forget(self, bucket: Bucket) -> None:
+        if isinstance(key := bucket.key, _Held):
+            del self.held[key.allowance][key]
+            if not self.held[key.allowance]:
+                del self.held[key.allowance]
+        else:
+            del self.buckets[key]
+            self.sleepers.discard(key)

@@ -1,6 +1,6 @@
 """A pod's node, volumes and devices, found in one step."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -9,7 +9,7 @@ from moorage.fit.cluster import Cluster
 from moorage.fit.devices.inventory import DeviceGrant
 from moorage.fit.devices.search import DeviceSearch
 from moorage.fit.rule import BlockedError, Check
-from moorage.fit.search import NoChoice, best_node, first_failed
+from moorage.fit.search import NoChoice, best_node, feasible, first_confirmed, first_failed
 from moorage.fit.storage.binding import VolumeSearch
 from moorage.fit.storage.inventory import VolumeGrant
 from moorage.model.kinds import DEVICE_KINDS, STORAGE_KINDS
@@ -24,13 +24,17 @@ class Choice(Struct, frozen=True):
     grants: tuple[Grant, ...] = ()
 
 
-def choose(cluster: Cluster, pod: Pod, set_aside: Collection[str] = ()) -> Choice | NoChoice:
+def choose(
+    cluster: Cluster, pod: Pod, set_aside: Collection[str] = (), barrier: Sequence[Check] = ()
+) -> Choice | NoChoice:
+    """The barrier comes last, so that it is blamed only for nodes that the pod would otherwise have had."""
     try:
         checks = cluster.checks(pod)
         if pod.constraints.claims or pod.constraints.device_claims:
-            return _choose_with_claims(cluster, pod, checks, set_aside)
+            return _choose_with_claims(cluster, pod, checks, set_aside, barrier)
     except BlockedError as blocked:
         return NoChoice(Refusal(blocked.reason, str(blocked)), blocked.wakes_on, blocked=True)
+    checks += barrier
     found = best_node(cluster, pod, checks, set_aside)
     return found if isinstance(found, NoChoice) else Choice(found.name)
 
@@ -39,6 +43,23 @@ def every_check(cluster: Cluster, pod: Pod) -> list[Check]:
     """All that a node must pass, as kube-scheduler would judge it. Raises `BlockedError` if no node could do."""
     checks = cluster.checks(pod)
     return checks + _volume_search(cluster, pod).checks + _device_search(cluster, pod).checks
+
+
+def node_to_reserve(cluster: Cluster, pod: Pod, taken: Collection[str]) -> str | None:
+    """A node where room is all that the pod lacks, and where that will come.
+
+    It keeps the one it has, whose draining is under way. Otherwise it takes the one nearest to fitting, and one that is
+    reserved for a pod further back only if there is no other.
+    """
+    table, reservations = cluster.table, cluster.reservations
+    try:
+        every, room = every_check(cluster, pod), cluster.room_checks(pod)
+        checks = [reservations.would_fit_drained(pod), *(check for check in every if check not in room)]
+        scores = reservations.appeal(pod, taken) * feasible(table, checks)
+        node = first_confirmed(table, checks, scores) if table.nodes else None
+    except BlockedError:
+        return None
+    return node.name if node else None
 
 
 def objection(cluster: Cluster, pod: Pod, node: str) -> str | None:
@@ -56,14 +77,14 @@ def objection(cluster: Cluster, pod: Pod, node: str) -> str | None:
 
 
 def _choose_with_claims(
-    cluster: Cluster, pod: Pod, checks: list[Check], set_aside: Collection[str]
+    cluster: Cluster, pod: Pod, checks: list[Check], set_aside: Collection[str], barrier: Sequence[Check]
 ) -> Choice | NoChoice:
     """Provisioning may be under way on a selected node, so that is kept unless it does not fit, or failed the pod."""
     volumes, devices = _volume_search(cluster, pod), _device_search(cluster, pod)
-    found = best_node(cluster, pod, checks + volumes.checks + devices.checks, set_aside)
+    found = best_node(cluster, pod, [*checks, *volumes.checks, *devices.checks, *barrier], set_aside)
     if (pinned := volumes.loosely_pinned) and (isinstance(found, NoChoice) or found.name in set_aside):
         volumes = _volume_search(cluster, pod, keep_pins=False)
-        found = best_node(cluster, pod, checks + volumes.checks + devices.checks, set_aside)
+        found = best_node(cluster, pod, [*checks, *volumes.checks, *devices.checks, *barrier], set_aside)
     if isinstance(found, NoChoice):
         return replace(found, stale_pins=pinned, stale_allocations=devices.in_the_way(found.refusal))
     volume_grants = volumes.grants_on(found)

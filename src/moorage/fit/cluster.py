@@ -2,17 +2,20 @@
 
 from collections.abc import Collection, Hashable, Iterable, Iterator, Sequence
 
+from moorage.config.queues.schema import NodeSort, QueueConfig
 from moorage.config.settings import Settings
 from moorage.fit.census import Census
 from moorage.fit.changes import NODES, Changes
 from moorage.fit.devices.inventory import DeviceInventory
 from moorage.fit.eligibility import Eligibility
+from moorage.fit.node_policy import NodePolicy
 from moorage.fit.peers.affinity import PodAffinity
 from moorage.fit.peers.anti_affinity import PodAntiAffinity
 from moorage.fit.peers.crowds import Crowds
 from moorage.fit.peers.spread import TopologySpread
 from moorage.fit.ports import HostPorts
 from moorage.fit.preferences import Likings
+from moorage.fit.reservations import Reservations
 from moorage.fit.room import Room
 from moorage.fit.rule import BlockedError, Check, Rule
 from moorage.fit.storage.attach_limits import AttachLimits
@@ -37,6 +40,7 @@ class Cluster:
         self.changes = changes = Changes()
         self.storage = storage = Inventory(changes)
         self.devices = DeviceInventory(table, changes)
+        self.reservations = Reservations(table, changes)
         self.suspects = Census(table)  # Nodes that every pod tries last.
         self._unavailable: dict[Kind, str] = {}
         self._waived: Collection[str] = ()
@@ -52,6 +56,7 @@ class Cluster:
             spread,
             PodAffinity(crowds),
             self._anti_affinity,
+            self.reservations,
         )
 
     def followers(self) -> dict[Kind, Follower]:
@@ -88,7 +93,9 @@ class Cluster:
         elif self._unavailable.pop(kind, None) is not None:
             self.changes.publish(kind)
 
-    def configure(self, settings: Settings) -> None:
+    def configure(self, settings: Settings, queues: QueueConfig | None) -> None:
+        if queues is not None:
+            self.table.set_policy(NodePolicy(queues.node_sort is NodeSort.BINPACKING, queues.node_weights))
         self.likings.enabled = settings.preferences_enabled
         self._waived = (TASK_GROUPS,) if settings.gang_scheduling_disabled else ()
         self.changes.publish(_WAIVERS)
@@ -129,6 +136,9 @@ class Cluster:
         """The node is eligible and has room."""
         self.table.refresh()
         return [*self._eligibility.checks(pod), *self._room.checks(pod)]
+
+    def room_checks(self, pod: Pod) -> Sequence[Check]:
+        return self._room.checks(pod)
 
     def checks(self, pod: Pod) -> list[Check]:
         """All but those for what the pod claims. Raises `BlockedError` if no node could do."""

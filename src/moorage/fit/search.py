@@ -40,13 +40,18 @@ def best_node(cluster: Cluster, pod: Pod, checks: Sequence[Check], set_aside: Co
     if not (likings or set_aside or cluster.suspects.by_node) and first_failed(table, checks, row) is None:
         return table.nodes[row]
 
-    confirmations = [check.confirm for check in checks if check.confirm]
     mask = feasible(table, checks)
     scores = table.scores + points(likings, mask) if likings and mask.any() else table.scores
-    for row in _best_first(_demoted(cluster, scores * mask, set_aside)):
-        if all(confirm(table.nodes[row]) for confirm in confirmations):
-            return table.nodes[row]
-    return _account_for(table, pod, checks)
+    return first_confirmed(table, checks, _demoted(cluster, scores * mask, set_aside)) or _account_for(
+        table, pod, checks
+    )
+
+
+def first_confirmed(table: NodeTable, checks: Sequence[Check], scores: Scores) -> Node | None:
+    """The node with the highest score above zero that the costly checks accept."""
+    confirmations = [check.confirm for check in checks if check.confirm]
+    nodes = (table.nodes[row] for row in _best_first(scores))
+    return next((node for node in nodes if all(confirm(node) for confirm in confirmations)), None)
 
 
 def first_failed(table: NodeTable, checks: Sequence[Check], row: int) -> Check | None:

@@ -7,6 +7,7 @@ from typing import Any, Generic, TypeVar, TypeVarTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from moorage.fit.node_policy import FAIR, Gauge, NodePolicy
 from moorage.model.node import Node
 from moorage.model.resources import CPU, MEMORY, PODS, Resources, Tally
 
@@ -30,16 +31,13 @@ class Host:
     row: int = -1
     allocatable: Tally = field(default_factory=Tally)
     used: Tally = field(default_factory=Tally)
+    gauge: Gauge = field(default_factory=Gauge)
 
     def free(self, resource: str) -> int:
         return max(self.allocatable[resource] - self.used[resource], 0)
 
     def score(self) -> float:
-        """Above zero, and higher for an emptier node: YuniKorn's `fair` node policy."""
-        used, whole = self.used, self.allocatable
-        if whole.cpu and whole.memory:
-            return 1 / (1 + (used.cpu / whole.cpu + used.memory / whole.memory) / 2)
-        return 1 / (1 + (used.cpu / whole.cpu if whole.cpu else used.memory / whole.memory if whole.memory else 0))
+        return self.gauge.score(self.used)
 
 
 @dataclass(frozen=True, slots=True)
@@ -65,7 +63,14 @@ class NodeTable:
         self.scores: Scores = np.zeros(0)
         self._free: dict[str, Integers] = {}
         self._derived: dict[Hashable, Any] = {}
+        self._policy = FAIR
         self._stale = True
+
+    def set_policy(self, policy: NodePolicy) -> None:
+        if policy != self._policy:
+            self._policy = policy
+            for name, host in list(self.hosts.items()):
+                self.set_node(name, host.node)
 
     def set_node(self, name: str, node: Node | None) -> None:
         host = self._host(name)
@@ -73,6 +78,7 @@ class NodeTable:
         host.node, host.row, host.allocatable = node, -1, Tally()
         if node is not None:
             host.allocatable.add(node.allocatable)
+            host.gauge = self._policy.gauge(host.allocatable)
             self.capacity.add(node.allocatable)
         self._forget_if_unused(host)
         self.generation += 1
@@ -112,6 +118,13 @@ class NodeTable:
             self._free[resource] = self._free_column(resource)
         return self._free[resource]
 
+    def allocatable(self, resource: str) -> Integers:
+        if not self.capacity[resource]:
+            return self.free(resource)
+        return self.derived(
+            ("allocatable", resource), lambda: np.array([node.allocatable[resource] for node in self.nodes])
+        )
+
     def label(self, key: str) -> Coded[str | None]:
         label_keys = self.derived("label keys", lambda: set().union(*(node.labels for node in self.nodes)))
         known = key if key in label_keys else ""  # All the keys that no node has share one column.
@@ -149,7 +162,7 @@ class NodeTable:
 
     def _update_row(self, host: Host, request: Resources) -> None:
         row, used, whole, free = host.row, host.used, host.allocatable, self._free
-        self.scores[row] = host.score()
+        self.scores[row] = host.gauge.score(used)
         # `Host.free`, spelled out for the three that every booking changes, because calls would show in a profile.
         free[CPU][row] = whole.cpu - used.cpu if used.cpu < whole.cpu else 0
         free[MEMORY][row] = whole.memory - used.memory if used.memory < whole.memory else 0

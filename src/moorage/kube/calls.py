@@ -60,7 +60,8 @@ def _set_condition(request: SetCondition) -> Call:
     }
     if request.pod.condition is None:
         condition["lastTransitionTime"] = condition["lastProbeTime"]
-    body = msgspec.json.encode({"metadata": _preconditions(request.pod), "status": {"conditions": [condition]}})
+    status = {"conditions": [condition], **request.failure}
+    body = msgspec.json.encode({"metadata": _preconditions(request.pod), "status": status})
     # A plain merge patch would replace the pod's other conditions.
     return Call("PATCH", object_path(POD, request.pod, "status"), body, _STRATEGIC_MERGE_PATCH)
 

@@ -4,7 +4,7 @@ from msgspec import field
 
 from moorage.model.meta import Metadata, Wire, shared
 from moorage.model.peers import Clause, PeerRules, PodSet, PodTerm, Preferences, Spread
-from moorage.model.selectors import LabelSelector, NodeSelector, NodeTerm, Requirement, Selector, selector_for
+from moorage.model.selectors import LabelSelector, NodeSelector, NodeTerm, Requirement, Selector, matches, selector_for
 
 _REQUIRED = "requiredDuringSchedulingIgnoredDuringExecution"
 _PREFERRED = "preferredDuringSchedulingIgnoredDuringExecution"
@@ -35,8 +35,18 @@ class _Term(Wire, frozen=True):
             return Clause(labels, self.namespaces or (carrier.namespace,))
         return Clause(labels, self.namespaces, self.namespace_selector.requirements)
 
-    def view(self, carrier: Metadata) -> PodTerm:
-        return PodTerm(shared(PodSet((self.clause(carrier),))), self.topology_key)
+    def own_clause(self, carrier: Metadata) -> Clause:
+        """As kube-scheduler reads a term while placing its carrier, and so as autoscalers do.
+
+        It also tries the namespace selector on no labels at all, so one with only `NotIn` and `DoesNotExist` picks
+        every namespace.
+        """
+        clause = self.clause(carrier)
+        picks_all = clause.namespace_selector is not None and matches(clause.namespace_selector, {})
+        return Clause(clause.labels, (), ()) if picks_all else clause
+
+    def view(self, clause: Clause) -> PodTerm:
+        return PodTerm(shared(PodSet((clause,))), self.topology_key)
 
 
 class _PreferredPods(Wire, frozen=True):
@@ -49,7 +59,8 @@ class _PodAffinity(Wire, frozen=True):
     preferred: tuple[_PreferredPods, ...] = field(default=(), name=_PREFERRED)
 
     def wishes(self, carrier: Metadata, sign: int) -> tuple[tuple[int, PodTerm], ...]:
-        return tuple((sign * wish.weight, wish.pod_affinity_term.view(carrier)) for wish in self.preferred)
+        weighted = ((wish.weight, wish.pod_affinity_term) for wish in self.preferred)
+        return tuple((sign * weight, term.view(term.clause(carrier))) for weight, term in weighted)
 
 
 class AffinityJson(Wire, frozen=True):
@@ -95,10 +106,11 @@ def peer_rules(carrier: Metadata, affinity: AffinityJson, spreads: tuple[SpreadJ
         or affinity.node_affinity.preferred
     ):
         return None
-    companions = shared(PodSet(tuple(term.clause(carrier) for term in near.required)))  # One pod must match them all.
+    companions = shared(PodSet(tuple(term.own_clause(carrier) for term in near.required)))  # One pod matches them all.
     return PeerRules(
         affinity=tuple(PodTerm(companions, term.topology_key) for term in near.required),
-        anti_affinity=tuple(term.view(carrier) for term in apart.required),
+        anti_affinity=tuple(term.view(term.own_clause(carrier)) for term in apart.required),
+        repels=tuple(term.view(term.clause(carrier)) for term in apart.required),
         spread=tuple(each.view(carrier) for each in spreads if each.when_unsatisfiable == "DoNotSchedule"),
         preferences=Preferences(
             nodes=tuple((wish.weight, wish.preference) for wish in affinity.node_affinity.preferred),

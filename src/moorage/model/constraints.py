@@ -68,6 +68,8 @@ class Constraints(Value, frozen=True):
     attachables: tuple[Attachable, ...] = ()  # Inline ones.
     device_claims: tuple[DeviceClaimUse, ...] = ()
     peers: PeerRules | None = None
+    lifelong: bool = False  # A DaemonSet's pod or a static one. Its room never comes free.
+    required_node: str = ""  # The one node that a DaemonSet's pod is for.
     unsupported: tuple[str, ...] = ()  # Rules that the pod uses and Moorage cannot honour.
 
 

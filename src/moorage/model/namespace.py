@@ -1,14 +1,82 @@
-"""Namespaces."""
+"""Namespaces, and the quotas that their annotations give."""
+
+import msgspec
+from msgspec import Struct, field
 
 from moorage.model.meta import Labels, Metadata, Object, Wire
+from moorage.model.pod import YUNIKORN
+from moorage.model.quantity import thousandths
+from moorage.model.resources import CPU, MEMORY, rounded
+
+_PREFIX = f"{YUNIKORN}namespace."
+
+
+class NamespaceQuota(Struct, frozen=True):
+    maximum: dict[str, int] = {}
+    guaranteed: dict[str, int] = {}
+    max_applications: int = 0
+    problems: tuple[str, ...] = ()  # Why annotations were ignored.
+
+    def __bool__(self) -> bool:
+        return bool(self.maximum or self.guaranteed or self.max_applications)
 
 
 class Namespace(Object, frozen=True):
     labels: Labels
+    quota: NamespaceQuota = NamespaceQuota()
+    parent_queue: str = ""
+
+
+class _Annotations(Wire, frozen=True):
+    quota: str = field(default="", name=f"{_PREFIX}quota")
+    max_cpu: str = field(default="", name=f"{_PREFIX}max.cpu")
+    max_memory: str = field(default="", name=f"{_PREFIX}max.memory")
+    guaranteed: str = field(default="", name=f"{_PREFIX}guaranteed")
+    max_apps: str = field(default="", name=f"{_PREFIX}maxApps")
+    parent_queue: str = field(default="", name=f"{YUNIKORN}parentqueue")
+
+
+class _Metadata(Metadata, frozen=True):
+    annotations: _Annotations = _Annotations()
 
 
 class NamespaceJson(Wire, frozen=True):
-    metadata: Metadata
+    metadata: _Metadata
 
     def view(self) -> Namespace:
-        return Namespace(*self.metadata.identity, self.metadata.labels)
+        meta = self.metadata
+        return Namespace(*meta.identity, meta.labels, _quota(meta.annotations), meta.annotations.parent_queue)
+
+
+def _quota(written: _Annotations) -> NamespaceQuota:
+    problems = []
+
+    def amounts(annotation: str, text: str) -> dict[str, int]:
+        try:
+            return _amounts(msgspec.json.decode(text, type=dict[str, str])) if text else {}
+        except ValueError as error:
+            problems.append(
+                f'{_PREFIX}{annotation} is ignored: {error}. Write it like {{"cpu": "8", "memory": "4Gi"}}.'
+            )
+            return {}
+
+    deprecated = {name: text for name, text in ((CPU, written.max_cpu), (MEMORY, written.max_memory)) if text}
+    maximum = (
+        amounts("quota", written.quota) if written.quota else amounts("max.*", msgspec.json.encode(deprecated).decode())
+    )
+    guaranteed, max_apps = amounts("guaranteed", written.guaranteed), written.max_apps.strip() or "0"
+    if not (max_apps.isascii() and max_apps.isdigit() and len(max_apps) < 19):
+        problems.append(f"{_PREFIX}maxApps is ignored. Write a whole number.")
+        max_apps = "0"
+    return NamespaceQuota(maximum, guaranteed, int(max_apps), tuple(problems))
+
+
+def _amounts(quantities: dict[str, str]) -> dict[str, int]:
+    """A zero forbids its resource, unless all are zero. `vcore` is in the scheduler's unit, as YuniKorn takes it."""
+    exact = {name: thousandths(text) for name, text in quantities.items()}
+    if "vcore" in exact:
+        exact.setdefault(CPU, exact.pop("vcore") // 1000)
+    if any(amount < 0 for amount in exact.values()):
+        raise ValueError("an amount is negative")
+    positive = rounded(exact).named()
+    return dict.fromkeys(exact, 0) | positive if positive else {}

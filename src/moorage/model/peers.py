@@ -49,13 +49,19 @@ class Preferences(Value, frozen=True):
 class PeerRules(Value, frozen=True):
     affinity: tuple[PodTerm, ...] = ()
     anti_affinity: tuple[PodTerm, ...] = ()
+    repels: tuple[PodTerm, ...] = ()  # The same terms as they act on others, once the pod holds a node.
     spread: tuple[Spread, ...] = ()
     preferences: Preferences = Preferences()
 
     @property
     def terms(self) -> list[PodTerm]:
         spreads = (spread.term for spread in self.spread + self.preferences.spread)
-        return [*self.affinity, *self.anti_affinity, *spreads, *(term for _, term in self.preferences.pods)]
+        return [
+            *self.affinity,
+            *dict.fromkeys(self.anti_affinity + self.repels),
+            *spreads,
+            *(term for _, term in self.preferences.pods),
+        ]
 
     @property
     def term_count(self) -> int:

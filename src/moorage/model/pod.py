@@ -40,6 +40,7 @@ class Pod(Object, frozen=True):
     gates: tuple[str, ...] = ()
     deleting: bool = False
     finished: bool = False
+    pull_secrets: str = ""  # Their names, joined by commas.
     condition: NotScheduled | None = None
 
     @property

@@ -16,7 +16,7 @@ from moorage.model.disks import DiskSources
 from moorage.model.meta import Labels, Metadata, Wire, shared, shared_briefly, shared_labels
 from moorage.model.pod import Annotations, NotScheduled, Pod
 from moorage.model.request import ContainerStatus, SizedSpec, effective_request
-from moorage.model.selectors import selector_for
+from moorage.model.selectors import NodeSelector, selector_for
 
 TERMS_MAX = 2000  # Each costs a scan of the nodes, and one pod may not hold up the others.
 
@@ -50,7 +50,7 @@ class _ResourceClaim(Wire, frozen=True):
     resource_claim_name: str = ""
 
 
-class _Gate(Wire, frozen=True):
+class _Named(Wire, frozen=True):
     name: str = ""
 
 
@@ -58,7 +58,8 @@ class _Spec(SizedSpec, frozen=True):
     scheduler_name: str = "default-scheduler"
     node_name: str = ""
     priority: int = 0
-    scheduling_gates: tuple[_Gate, ...] = ()
+    scheduling_gates: tuple[_Named, ...] = ()
+    image_pull_secrets: tuple[_Named, ...] = ()
     node_selector: Labels = {}
     affinity: AffinityJson = AffinityJson()
     tolerations: tuple[Toleration, ...] = ()
@@ -120,6 +121,7 @@ class PodJson(Wire, frozen=True):
             gates=tuple(gate.name for gate in spec.scheduling_gates) if spec.scheduling_gates else (),
             deleting=meta.deletion_timestamp is not None,
             finished=status.phase in ("Succeeded", "Failed"),
+            pull_secrets=shared(",".join(secret.name for secret in spec.image_pull_secrets)),
             condition=status.not_scheduled,
         )
 
@@ -128,6 +130,7 @@ class PodJson(Wire, frozen=True):
         peers = peer_rules(self.metadata, self.spec.affinity, self.spec.topology_spread_constraints)
         terms = other_terms + len(ports) + len(volumes) + (peers.term_count if peers else 0)
         terms += len(self.spec.resource_claims)
+        owners = {owner.kind for owner in self.metadata.owner_references}
         constraints = Constraints(
             host_ports=ports,
             claims=tuple(dict.fromkeys(use for volume in volumes if (use := volume.claim_use(self.metadata)))),
@@ -135,6 +138,8 @@ class PodJson(Wire, frozen=True):
             attachables=tuple(attachable for volume in volumes if (attachable := volume.attachable)),
             device_claims=self._device_claims() if self.spec.resource_claims else (),
             peers=peers if terms <= TERMS_MAX else None,
+            lifelong=not owners.isdisjoint(("DaemonSet", "Node")),
+            required_node=self._named_node() if "DaemonSet" in owners else "",
             unsupported=self._unsupported(terms),
         )
         return UNCONSTRAINED if constraints == UNCONSTRAINED else shared(constraints)
@@ -150,6 +155,13 @@ class PodJson(Wire, frozen=True):
             elif name := made[entry.name]:  # Without a name, the controller has found that no claim is needed.
                 uses[name] = DeviceClaimUse(f"{meta.namespace}/{name}", meta.uid, entry.name)
         return tuple(uses.values())
+
+    def _named_node(self) -> str:
+        terms = (self.spec.affinity.node_affinity.required or NodeSelector()).node_selector_terms
+        names = [
+            name for term in terms for field in term.match_fields for name in field.values[:1] if field.operator == "In"
+        ]
+        return names[-1] if names else ""
 
     def _host_ports(self) -> tuple[HostPort, ...]:
         sidecars = (container for container in self.spec.init_containers if container.is_sidecar)

@@ -11,6 +11,7 @@ class Reason(StrEnum):
     UNSCHEDULABLE = "Unschedulable"  # Autoscalers buy nodes for exactly this word.
     SKIPPED = "SchedulingSkipped"  # More nodes would not help.
     ERROR = "SchedulerError"
+    REJECTED = "ApplicationRejected"  # The pod is failed, as YuniKorn fails it.
 
 
 class Obstacle(Value, frozen=True):

@@ -26,6 +26,10 @@ class Resources(Value, frozen=True):
     def named(self) -> dict[str, int]:
         return _named(self, self.others)
 
+    def __getitem__(self, resource: str) -> int:
+        amount: int = getattr(self, resource) if resource in _COMMON else dict(self.others).get(resource, 0)
+        return amount
+
 
 @dataclass(slots=True, repr=False)
 class Tally:

@@ -1,11 +1,22 @@
 """Which application a pod belongs to, which queue it asks for, and who sent it."""
 
+from typing import NamedTuple
+
 import msgspec
 
+from moorage.config.settings import Settings
+from moorage.model.namespace import Namespace
 from moorage.model.pod import YUNIKORN, Pod
 
 NOBODY = "nobody"
 _UNIQUE = "-uniqueautogen"
+
+
+class Key(NamedTuple):
+    """The namespace is part of it, so that no tenant can join another's application and spend its quota."""
+
+    namespace: str
+    id: str
 
 
 class User(msgspec.Struct, frozen=True, gc=False):
@@ -17,6 +28,23 @@ def application_id(pod: Pod, *, unique: bool) -> str:
     if given := _application_ids(pod):
         return given[0].removesuffix(_UNIQUE) + f"-{pod.uid}" if given[0].endswith(_UNIQUE) else given[0]
     return f"{pod.namespace[:26]}-{pod.uid}" if unique else f"yunikorn-{pod.namespace}-autogen"[:63]
+
+
+def application_key(pod: Pod, settings: Settings) -> Key:
+    namespace = "" if settings.applications_span_namespaces else pod.namespace
+    return Key(namespace, application_id(pod, unique=settings.unique_application_ids))
+
+
+def tags(pod: Pod, namespace: Namespace | None, *, is_running: bool) -> dict[str, str]:
+    """What a `tag` rule can place by. YuniKorn's other tags hold JSON, which is no queue's name."""
+    return {
+        "namespace": pod.namespace,
+        "namespace.parentqueue": namespace.parent_queue if namespace else "",
+        "namespace.resourcemaxapps": str(namespace.quota.max_applications or "") if namespace else "",
+        "application.create.force": str(is_running).lower(),
+        "imagepullsecrets": pod.pull_secrets,
+        f"{YUNIKORN}creationtime": str(pod.created_s),
+    }
 
 
 def requested_queue(pod: Pod) -> str:

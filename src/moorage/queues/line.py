@@ -1,7 +1,7 @@
 """A line whose members can move or leave at any time."""
 
 from collections.abc import Hashable
-from heapq import heapify, heappop, heappush, heapreplace
+from heapq import heapify, heappop, heappush, heapreplace, nsmallest
 from typing import Any, TypeVar
 
 Rank = tuple[Any, ...]  # Lower goes first.
@@ -29,6 +29,9 @@ class Line(dict[_Member, Rank]):
     @property
     def first_rank(self) -> Rank:
         return self._heap[0][:-2]
+
+    def front(self, count: int) -> list[_Member]:
+        return [entry[-1] for entry in nsmallest(count, self.values())]
 
     def put(self, member: _Member, rank: Rank) -> None:
         self._serial += 1

@@ -1,31 +1,52 @@
 """The order among sibling queues, among a leaf's applications, and among an application's pods."""
 
+from moorage.config.queues.schema import ApplicationSort
 from moorage.model.pod import Pod
-from moorage.model.resources import Tally
+from moorage.model.resources import CPU, MEMORY, PODS, Tally
+from moorage.queues.application import Application
 from moorage.queues.line import Rank
-from moorage.queues.tree import Application, Queue
+from moorage.queues.queue import Queue
+
+_FIFO = ApplicationSort.FIFO
 
 
-def queue_rank(queue: Queue, capacity: Tally) -> Rank:
-    return -queue.priorities.highest, share(queue, capacity), -queue.demand, queue.path
+def queue_rank(queue: Queue, parent: Queue, capacity: Tally) -> Rank:
+    if parent.spec.properties.priority_first:
+        return -queue.priority, share(queue, capacity), -queue.demand, queue.spec.name
+    return share(queue, capacity), -queue.priority, -queue.demand, queue.spec.name
 
 
 def application_rank(application: Application) -> Rank:
-    return -application.priorities.highest, application.submitted_s, application.id, application.namespace
+    properties, priority = application.queue.spec.properties, -application.priorities.highest
+    claim = application.submitted_s if properties.application_sort is _FIFO else _usage(application)
+    first, second = (priority, claim) if properties.priority_first else (claim, priority)
+    return first, second, application.submitted_s, application.id, application.namespace
 
 
 def pod_rank(pod: Pod) -> Rank:
     return -pod.priority, pod.created_s, pod.name
 
 
+def standing(queue: Queue, capacity: Tally) -> Rank:
+    """A queue's ranks from the root down, by which any two queues compare."""
+    return tuple(queue_rank(each, each.parent, capacity) for each in reversed(queue.lineage) if each.parent)
+
+
 def share(queue: Queue, capacity: Tally) -> float:
-    """The largest fraction of any one resource that the queue uses. One that the cluster lacks counts as 1."""
-    used = queue.allocated
+    """The largest fraction that the queue uses of any one resource's base. To use one whose base is 0 counts as 1."""
+    used, base = queue.allocated, queue.share_base.get
     largest = max(
-        used.cpu and used.cpu / (capacity.cpu or used.cpu),
-        used.memory and used.memory / (capacity.memory or used.memory),
-        used.pods and used.pods / (capacity.pods or used.pods),
+        used.cpu and used.cpu / (base(CPU, capacity.cpu) or used.cpu),
+        used.memory and used.memory / (base(MEMORY, capacity.memory) or used.memory),
+        used.pods and used.pods / (base(PODS, capacity.pods) or used.pods),
     )
     for resource, amount in used.others.items():
-        largest = max(largest, amount / (capacity.others[resource] or amount))
+        largest = max(largest, amount / (base(resource, capacity.others[resource]) or amount))
     return largest
+
+
+def _usage(application: Application) -> list[float]:
+    """Largest first. As in YuniKorn, a resource without a guarantee counts by its raw amount."""
+    guaranteed = application.queue.spec.guaranteed
+    fractions = (amount / (guaranteed.get(name) or 1) for name, amount in application.allocated.named().items())
+    return sorted(fractions, reverse=True)

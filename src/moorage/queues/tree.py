@@ -1,138 +1,99 @@
-"""Queues and the applications in them: who has what, and who asks for more."""
+"""The queues: those that the administrator wrote, and those that placement rules have made."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass, field
-from enum import StrEnum
+from collections.abc import Sequence
 
-from moorage.model.pod import Pod
-from moorage.model.resources import Resources, Tally
-from moorage.queues.priorities import NO_PRIORITY, Priorities
+from msgspec.structs import replace
 
-ROOT = "root"
-STATE_LOG_MAX = 100  # A namespace's shared application can go between Running and Completing for years.
+from moorage.config.queues.schema import ROOT, QueueSpec, Template
+from moorage.model.namespace import NamespaceQuota
+from moorage.queues.priorities import NO_PRIORITY
+from moorage.queues.queue import Queue
 
-
-@dataclass(slots=True, eq=False, repr=False)
-class Queue:
-    path: str
-    parent: "Queue | None" = None
-    is_leaf: bool = False
-    is_dynamic: bool = False
-    children: dict[str, "Queue"] = field(default_factory=dict)
-    applications: dict["Application", None] = field(default_factory=dict)
-    allocated: Tally = field(default_factory=Tally)
-    demand: int = 0  # All pending amounts in one number. If a queue asks for more of everything, this is larger.
-    priorities: Priorities = field(default_factory=Priorities)  # The highest of each application or child.
-    lineage: tuple["Queue", ...] = field(init=False)  # From this queue up to the root.
-
-    def __post_init__(self) -> None:
-        self.lineage = (self, *(self.parent.lineage if self.parent else ()))
-
-    @property
-    def pending(self) -> Tally:
-        """No decision needs this, so it is summed only when someone asks."""
-        total = Tally()
-        for queue in self.walk():
-            for application in queue.applications:
-                total.add(application.pending.total())
-        return total
-
-    def pass_up(self, old: int, new: int) -> None:
-        """The highest priority of one of its applications or children has changed."""
-        highest = self.priorities.highest
-        self.priorities.replace(old, new)
-        if self.parent is not None and self.priorities.highest != highest:
-            self.parent.pass_up(highest, self.priorities.highest)
-
-    def walk(self) -> Iterator["Queue"]:
-        yield self
-        for child in self.children.values():
-            yield from child.walk()
-
-
-class State(StrEnum):
-    ACCEPTED = "Accepted"
-    RUNNING = "Running"
-    COMPLETING = "Completing"
-    COMPLETED = "Completed"
-
-
-@dataclass(slots=True, eq=False, repr=False)
-class Application:
-    id: str
-    namespace: str
-    queue: Queue
-    user: str
-    groups: tuple[str, ...]
-    originator: str  # The UID of its first pod.
-    submitted_s: int
-    pods: dict[str, None] = field(default_factory=dict)  # UIDs.
-    allocated: Tally = field(default_factory=Tally)
-    pending: Tally = field(default_factory=Tally)
-    priorities: Priorities = field(default_factory=Priorities)  # Of its pending pods.
-    peak: dict[str, int] = field(default_factory=dict)
-    started_s: float | None = None
-    state_log: list[tuple[float, State]] = field(default_factory=list)
-
-    @property
-    def state(self) -> State:
-        return self.state_log[-1][1]
-
-    def allocate(self, request: Resources, sign: int) -> None:
-        """Charge a pod that holds a node, or with a sign of -1 take that back."""
-        self.allocated.add(request, sign)
-        for queue in self.queue.lineage:
-            queue.allocated.add(request, sign)
-
-    def ask(self, pod: Pod, sign: int) -> None:
-        """Count a pod as pending, or with a sign of -1 take that back."""
-        request = pod.request
-        self.pending.add(request, sign)
-        size = request.cpu + request.memory + request.pods
-        for _, amount in request.others:
-            size += amount
-        for queue in self.queue.lineage:
-            queue.demand += sign * size
-        highest = self.priorities.highest
-        if sign > 0:
-            self.priorities.replace(NO_PRIORITY, pod.priority)
-        else:
-            self.priorities.replace(pod.priority, NO_PRIORITY)
-        if self.priorities.highest != highest:
-            self.queue.pass_up(highest, self.priorities.highest)
-
-    def note_peak(self) -> None:
-        for resource, amount in self.allocated.named().items():
-            self.peak[resource] = max(amount, self.peak.get(resource, 0))
-
-    def enter(self, state: State, now_s: float) -> None:
-        self.state_log.append((now_s, state))
-        del self.state_log[:-STATE_LOG_MAX]
-        if state is State.RUNNING:
-            self.started_s = now_s
+RECOVERY = "@recovery@"  # The leaf for running pods that no rule places.
 
 
 class QueueTree:
-    """YuniKorn's built-in configuration: below the root, a leaf for each namespace that has applications."""
-
     def __init__(self) -> None:
-        self.root = Queue(ROOT)
+        self.root = Queue(QueueSpec(ROOT, ROOT, is_parent=True))
+        self._annotated: dict[Queue, tuple[str, QueueSpec]] = {}  # By which namespace, and what each was before.
 
     def find(self, path: str) -> Queue | None:
         first, *names = path.lower().split(".")
-        queue = self.root if first == ROOT else None
-        for name in names:
-            queue = queue.children.get(name) if queue else None
+        nearest, missing = self.nearest(names)
+        return nearest if first == ROOT and not missing else None
+
+    def nearest(self, names: Sequence[str]) -> tuple[Queue, Sequence[str]]:
+        """The deepest queue that exists on a path from the root, and the names left over."""
+        queue = self.root
+        for depth, name in enumerate(names):
+            if name not in queue.children:
+                return queue, names[depth:]
+            queue = queue.children[name]
+        return queue, ()
+
+    def grow(self, names: Sequence[str]) -> Queue:
+        """The leaf at this path from the root, made if need be."""
+        queue, missing = self.nearest(names)
+        for left, name in zip(range(len(missing), 0, -1), missing, strict=True):
+            spec = _dynamic_spec(queue, name, is_parent=left > 1)
+            queue = queue.children.setdefault(name, Queue(spec, queue, is_dynamic=True))
         return queue
 
-    def leaf_for(self, namespace: str) -> Queue:
-        if namespace not in self.root.children:
-            self.root.children[namespace] = Queue(f"{ROOT}.{namespace}", self.root, is_leaf=True, is_dynamic=True)
-        return self.root.children[namespace]
+    def configure(self, root: QueueSpec) -> None:
+        self._adopt(self.root, root)
+        for queue in self.root.walk():
+            queue.pass_up(NO_PRIORITY, NO_PRIORITY)
+
+    def annotate(self, queue: Queue, namespace: str, quota: NamespaceQuota) -> bool:
+        """Apply a namespace's quota to the dynamic leaf that it uses. Returns whether that changed the queue."""
+        annotator, plain = self._annotated.get(queue, (namespace, queue.spec))
+        if not queue.is_dynamic or queue.spec.name == RECOVERY or (not quota and annotator != namespace):
+            return False
+        self._annotated[queue] = namespace, plain
+        spec = replace(plain, max_applications=quota.max_applications or plain.max_applications)
+        if quota.maximum or quota.guaranteed:  # A pair, as in YuniKorn: either one displaces both of the template's.
+            spec = replace(spec, maximum=quota.maximum, guaranteed=quota.guaranteed)
+        if changed := spec != queue.spec:
+            queue.adopt(spec)
+        return changed
 
     def prune(self, queue: Queue) -> None:
-        """Remove a dynamic queue if nothing is in it, and then its parents likewise."""
-        for unused in queue.lineage:
-            if unused.parent is None or not unused.is_dynamic or unused.applications or unused.children:
+        """Remove a dynamic or draining queue if nothing is in it, and then its parents likewise."""
+        for each in queue.lineage:
+            if each.parent is None or each.applications or each.children or not (each.is_dynamic or each.is_draining):
                 return
-            unused.parent.children.pop(unused.path.rpartition(".")[2], None)
+            if each.parent.children.get(each.spec.name) is each:
+                del each.parent.children[each.spec.name]
+                self._annotated.pop(each, None)
+
+    def _adopt(self, queue: Queue, spec: QueueSpec) -> None:
+        queue.adopt(spec)
+        queue.is_dynamic = queue.is_draining = False
+        self._annotated.pop(queue, None)
+        written = {child.name: child for child in spec.children}
+        for name, child in written.items():
+            self._adopt(queue.children.get(name) or queue.children.setdefault(name, Queue(child, queue)), child)
+        for name in queue.children.keys() - written.keys():
+            self._keep(queue.children[name], queue)
+
+    def _keep(self, queue: Queue, parent: Queue) -> None:
+        """A queue that the configuration does not name. Only a dynamic parent follows a changed template."""
+        queue.is_draining = not queue.is_dynamic or parent.is_draining or parent.is_leaf
+        inherits = queue.is_dynamic and not queue.is_leaf
+        queue.adopt(replace(queue.spec, template=parent.spec.template) if inherits else queue.spec)
+        for child in queue.children.values():
+            self._keep(child, queue)
+
+
+def _dynamic_spec(parent: Queue, name: str, *, is_parent: bool) -> QueueSpec:
+    spec = QueueSpec(name, f"{parent.path}.{name}", is_parent)
+    if is_parent:
+        return replace(spec, template=parent.spec.template)
+    template = (name != RECOVERY and parent.spec.template) or Template()
+    return replace(
+        spec,
+        guaranteed=template.guaranteed,
+        maximum=template.maximum,
+        max_applications=template.max_applications,
+        properties=template.properties,
+    )

@@ -6,16 +6,17 @@ Each arrow is a `Line` that holds only what has a pod awake below it. A batch th
 for a bucket, where it costs nothing until the bucket opens.
 """
 
-from collections.abc import Hashable, Iterator
+from collections.abc import Callable, Hashable, Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import TypeVar
 
 from moorage.model.pod import Pod
 from moorage.model.refusal import Refusal
 from moorage.model.resources import Tally
+from moorage.queues.application import Application
 from moorage.queues.line import Line, Rank
 from moorage.queues.policies import application_rank, pod_rank, queue_rank
-from moorage.queues.tree import Application, Queue
+from moorage.queues.queue import Queue
 
 _Member = TypeVar("_Member", bound=Hashable)
 
@@ -41,7 +42,8 @@ class Bucket:
     batch of each leaf, which passes the baton to the next once it has had its turn.
     """
 
-    refusal: Refusal
+    key: Hashable  # Its owner's name for it.
+    refusal: Refusal | None = None
     is_open: bool = False
     by_leaf: dict[Queue, Line[Batch]] = field(default_factory=dict)
 
@@ -61,8 +63,8 @@ class _Backlog:
 
 
 class Turns:
-    def __init__(self, root: Queue, capacity: Tally) -> None:
-        self._root, self._capacity = root, capacity
+    def __init__(self, root: Queue, capacity: Tally, on_emptied: Callable[[Bucket], None]) -> None:
+        self._root, self._capacity, self._on_emptied = root, capacity, on_emptied
         self._queues: dict[Queue, Line[Queue]] = {}
         self._applications: dict[Queue, Line[Application]] = {}
         self._backlogs: dict[Application, _Backlog] = {}
@@ -72,14 +74,24 @@ class Turns:
         """The batch whose first pod is due."""
         self._settle()
         queue = self._root
-        while (children := self._queues.get(queue)) is not None:
+        while (applications := self._applications.get(queue)) is None:  # Those left in what became a parent go first.
+            if (children := self._queues.get(queue)) is None:
+                return None
             queue = children.first
-        applications = self._applications.get(queue)
-        return None if applications is None else self._backlogs[applications.first].awake.first
+        return self._backlogs[applications.first].awake.first
 
-    def batches(self) -> Iterator[Batch]:
-        for backlog in self._backlogs.values():
-            yield from backlog.by_shape.values()
+    def applications(self) -> Iterable[Application]:
+        """Those with a waiting pod."""
+        return self._backlogs.keys()
+
+    def batches_of(self, application: Application) -> Iterable[Batch]:
+        backlog = self._backlogs.get(application)
+        return backlog.by_shape.values() if backlog else ()
+
+    def would_lead(self, batch: Batch, bucket: Bucket) -> bool:
+        """Whether the batch is ahead of all those of its leaf in the bucket."""
+        line = bucket.by_leaf.get(batch.application.queue)
+        return not line or self._backlogs[batch.application].rank + batch.pods.first_rank < line.first_rank
 
     def join(self, application: Application, shape: Hashable, pod: Pod) -> Batch:
         backlog = self._backlogs.get(application)
@@ -110,6 +122,8 @@ class Turns:
 
     def sleep(self, batch: Batch, bucket: Bucket) -> None:
         bucket.is_open = False
+        if batch.asleep and batch.bucket is bucket:
+            return
         self._leave_bucket(batch)
         backlog = self._backlogs[batch.application]
         backlog.awake.discard(batch)
@@ -122,15 +136,34 @@ class Turns:
         for line in list(bucket.by_leaf.values()):
             self._wake(line.first, bucket)
 
+    def rouse(self, application: Application) -> None:
+        """Wake all the application's batches."""
+        backlog = self._backlogs.get(application)
+        for batch in list(backlog.with_bucket) if backlog else ():
+            if batch.asleep and batch.bucket is not None:
+                self._wake(batch, batch.bucket)
+
     def reconsider(self, application: Application) -> None:
         """The application's totals have changed, and with them its queues'."""
         self._unranked[application] = None
 
     def reconsider_queues(self) -> None:
         """Shares are fractions of the cluster, so they all change when it does."""
-        for line in self._queues.values():
+        for parent, line in self._queues.items():
             for queue in list(line):
-                line.put(queue, queue_rank(queue, self._capacity))
+                line.put(queue, queue_rank(queue, parent, self._capacity))
+
+    def reorder(self) -> None:
+        """Wake every batch and make the lines anew, since ranks under different policies do not compare."""
+        self._queues, self._applications = {}, {}
+        for application, backlog in self._backlogs.items():
+            for batch in backlog.with_bucket:
+                if batch.asleep and batch.bucket is not None:
+                    self._get_up(batch, batch.bucket)
+                batch.bucket = None
+                self._line_up(batch, backlog)
+            backlog.with_bucket.clear()
+            self._unranked[application] = None
 
     def _line_up(self, batch: Batch, backlog: _Backlog) -> None:
         if batch.bucket is None or not batch.asleep:
@@ -142,20 +175,25 @@ class Turns:
             self._wake(batch, batch.bucket)
 
     def _wake(self, batch: Batch, bucket: Bucket) -> None:
-        _discard(bucket.by_leaf, batch.application.queue, batch)
-        batch.asleep = False
+        self._get_up(batch, bucket)
         self._line_up(batch, self._backlogs[batch.application])
         self._unranked[batch.application] = None
+
+    def _get_up(self, batch: Batch, bucket: Bucket) -> None:
+        batch.asleep = False
+        _discard(bucket.by_leaf, batch.application.queue, batch)
+        if not bucket.by_leaf:
+            self._on_emptied(bucket)
 
     def _leave_bucket(self, batch: Batch) -> None:
         bucket, leaf = batch.bucket, batch.application.queue
         if bucket is None:
             return
         if batch.asleep:
-            _discard(bucket.by_leaf, leaf, batch)
+            self._get_up(batch, bucket)
         elif bucket.is_open and leaf in bucket.by_leaf:
             self._wake(bucket.by_leaf[leaf].first, bucket)
-        batch.bucket, batch.asleep = None, False
+        batch.bucket = None
         del self._backlogs[batch.application].with_bucket[batch]
 
     def _settle(self) -> None:
@@ -186,7 +224,7 @@ class Turns:
     def _rank_queues(self, queue: Queue) -> None:
         while (parent := queue.parent) is not None:
             if queue in self._applications or queue in self._queues:
-                _line(self._queues, parent).put(queue, queue_rank(queue, self._capacity))
+                _line(self._queues, parent).put(queue, queue_rank(queue, parent, self._capacity))
             else:
                 _discard(self._queues, parent, queue)
             queue = parent

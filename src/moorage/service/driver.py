@@ -5,12 +5,13 @@ from collections import deque
 from collections.abc import Callable
 
 from moorage.config.settings import Settings
-from moorage.engine.commands import Log
+from moorage.engine.commands import Log, ReadQueues, ResolveGroups
 from moorage.engine.engine import Budget, Engine
 from moorage.engine.events import Event
 from moorage.kube.client import ApiClient
 from moorage.kube.waiting import Wakeup
 from moorage.kube.writer import Limits, Writer
+from moorage.service.errands import Errands
 from moorage.service.logs import Logs
 
 _SLICE_PLACEMENTS = 64  # A few milliseconds' worth, after which watches and replies get their turn.
@@ -28,6 +29,7 @@ class Driver:
         self._settings: Settings | None = None
         self._recovered = False
         self._stopping = False
+        self.errands = Errands(self.deliver)
         self.writer = Writer(client, limits, deliver=self.deliver, on_room=self._wakeup.set)
 
     def deliver(self, event: Event) -> None:
@@ -62,6 +64,8 @@ class Driver:
         for command in self._engine.decide(self._clock(), self._budget()):
             if isinstance(command, Log):
                 self._logs.write(command)
+            elif isinstance(command, ReadQueues | ResolveGroups):
+                self.errands.submit(command)
             else:
                 self.writer.submit(command)
 

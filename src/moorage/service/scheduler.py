@@ -32,6 +32,7 @@ class Options:
     address: Address
     namespace: str
     scheduler_names: frozenset[str]
+    reserves: bool = True
     timing: Timing = field(default_factory=Timing)
     flush_s: float = 5  # How long writes may go on after the signal to stop.
 
@@ -41,7 +42,7 @@ class Scheduler:
         self._options = options
         self._logs = logs
         self._clock = start_clock()
-        self._engine = Engine(options.scheduler_names)
+        self._engine = Engine(options.scheduler_names, reserves=options.reserves)
 
     async def run(self) -> None:
         """Schedule until cancelled, then finish the writes that were begun. If any part fails, all are stopped."""
@@ -76,7 +77,8 @@ class Scheduler:
         ]
         try:
             async with asyncio.TaskGroup() as group:
-                endless = [client.keep_credentials_fresh(), driver.writer.run(), *(each.run() for each in followers)]
+                workers = driver.writer.run(), driver.errands.run()
+                endless = [client.keep_credentials_fresh(), *workers, *(each.run() for each in followers)]
                 tasks = [group.create_task(part) for part in endless]
                 await driver.run()
                 for task in tasks:

@@ -59,7 +59,8 @@ class ApiServer:
         if isinstance(request, SetCondition):
             why = {"reason": request.condition.reason, "message": request.condition.message}
             condition = {"type": "PodScheduled", "status": "False", "lastProbeTime": int(request.at_s), **why}
-            return Replied(request, Outcome.DONE, self.patch(POD, asked.key, {"status": {"conditions": [condition]}}))
+            status = {"conditions": [condition], **request.failure}
+            return Replied(request, Outcome.DONE, self.patch(POD, asked.key, {"status": status}))
         return self._bind(request)
 
     def _bind(self, request: Bind) -> Replied:

@@ -1,8 +1,9 @@
 """The production engine, joined to a model API server on virtual time."""
 
-from moorage.engine.commands import Announce, Log, Request
+from moorage.config.queues.reader import read_queues
+from moorage.engine.commands import Announce, Errand, Log, ReadQueues, Request, ResolveGroups
 from moorage.engine.engine import Budget, Engine
-from moorage.engine.events import Changed, Deleted, Event, Listed
+from moorage.engine.events import Changed, Deleted, Event, GroupsResolved, Listed, QueuesRead
 from moorage.model.kinds import KINDS
 from moorage.simulator.api_server import ApiServer
 from moorage.simulator.timeline import Timeline
@@ -28,6 +29,15 @@ class Scheduler:
     def send(self, request: Request) -> None:
         self.timeline.after(LATENCY_S, lambda: self.receive(self.server.serve(request)))
 
+    def run_errand(self, errand: Errand) -> None:
+        """There is no directory here, so every user is in a group of their own name."""
+        answer = (
+            QueuesRead(errand, read_queues(errand.text))
+            if isinstance(errand, ReadQueues)
+            else GroupsResolved(errand, (errand.user,))
+        )
+        self.timeline.after(LATENCY_S, lambda: self.receive(answer))
+
     def report(self, command: Announce | Log) -> None:
         """Events and log lines go nowhere."""
 
@@ -38,6 +48,8 @@ class Scheduler:
         for command in self.engine.decide(self.timeline.now_s, self.budget):
             if isinstance(command, Announce | Log):
                 self.report(command)
+            elif isinstance(command, ReadQueues | ResolveGroups):
+                self.run_errand(command)
             else:
                 self.send(command)
 

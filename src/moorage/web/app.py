@@ -32,8 +32,11 @@ async def _alive(_request: web.Request) -> web.Response:
 
 @_routes.get("/readyz")
 async def _ready(request: web.Request) -> web.Response:
-    if unseen := request.app[ENGINE].sight.unseen:
+    engine = request.app[ENGINE]
+    if unseen := engine.sight.unseen:
         return web.Response(status=503, text=f"waiting for the API server to list or watch: {', '.join(unseen)}\n")
+    if not engine.ready:
+        return web.Response(status=503, text="reading the queues, and the groups of the running pods' users\n")
     return web.Response(text="ok\n")
 
 
@@ -70,7 +73,7 @@ async def _applications(request: web.Request) -> web.Response:
         case "completed":
             chosen = {each: each.id for each in engine.applications.completed}
         case "rejected":
-            chosen = {}  # The built-in configuration admits every application.
+            return answer([documents.rejection(each) for each in engine.applications.rejected])
         case _:
             raise RequestError(400, "Only following application states are allowed: active, rejected, completed")
     return answer([documents.application(engine, each, id_) for each, id_ in chosen.items()])

@@ -33,6 +33,8 @@ class _InForce:
     async def show(self, request: web.Request) -> web.Response:
         configuration = request.app[ENGINE].configuration
         extra = {key: entry.text for key, entry in configuration.revision.entries.items() if not key.endswith(".yaml")}
+        if configuration.queues is None:
+            raise RequestError(503, "No valid queue configuration has been read. The health check says why.")
         if request.headers.get("Accept") == "application/json":
             return answer(rendering.as_json(configuration.queues, extra))
         try:

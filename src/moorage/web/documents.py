@@ -2,11 +2,14 @@
 
 from collections.abc import Iterable, Mapping
 
+from moorage.config.queues.schema import ApplicationSort, PreemptionPolicy, PriorityPolicy, Template
 from moorage.engine.engine import Engine
+from moorage.engine.history import Rejection
 from moorage.engine.record import Record
 from moorage.model.quantity import AMOUNT_MAX
 from moorage.model.resources import CPU
-from moorage.queues.tree import Application, Queue, State
+from moorage.queues.application import Application, State
+from moorage.queues.queue import Queue
 
 PARTITION = "default"
 
@@ -14,34 +17,72 @@ Document = dict[str, object]
 
 
 def queue(engine: Engine, shown: Queue, *, subtree: bool) -> Document:
-    capacity, in_use = engine.cluster.table.capacity.named(), engine.tree.root.allocated
-    maximum = capacity if shown.parent is None else {}
+    capacity, spec, properties = engine.cluster.table.capacity.named(), shown.spec, shown.spec.properties
+    maximum, allocated = shown.maximum if shown.parent else capacity, shown.allocated.named()
     children = [shown.children[name] for name in sorted(shown.children)]
     always = {
         "queuename": shown.path,
         "partition": "",
         "isLeaf": shown.is_leaf,
         "isManaged": not shown.is_dynamic,
-        "currentPriority": shown.priorities.highest,
-        "prioritySorting": True,
-        "isPriorityFence": False,
-        "preemptionEnabled": False,
-        "isPreemptionFence": False,
+        "currentPriority": shown.priority,
+        "prioritySorting": properties.priority_first,
+        "isPriorityFence": properties.priority_policy is PriorityPolicy.FENCE,
+        "preemptionEnabled": properties.preemption_policy is not PreemptionPolicy.DISABLED,
+        "isPreemptionFence": properties.preemption_policy is PreemptionPolicy.FENCE,
     }
     return always | _unless_empty(
-        status="Active",
+        status="Draining" if shown.is_draining else "Active",
         parent=shown.parent and shown.parent.path,
         maxResource=_resources(maximum),
-        allocatedResource=_resources(shown.allocated.named()),
+        guaranteedResource=_resources(spec.guaranteed),
+        allocatedResource=_resources(allocated),
         pendingResource=_resources(shown.pending.named()),
-        headroom=_resources({name: amount - in_use[name] for name, amount in capacity.items()}),
+        headroom=_resources(_headroom(shown, capacity)),
         absUsedCapacity=_resources(
-            {n: 100 * used // maximum[n] for n, used in shown.allocated.named().items() if n in maximum}
+            {name: 100 * used // maximum[name] for name, used in allocated.items() if maximum.get(name)}
         ),
+        properties=properties.shown,
+        template=spec.template and _template(spec.template),
         children=[queue(engine, child, subtree=True) for child in children] if subtree else None,
         childNames=[child.path for child in children],
-        runningApps=sum(each.state is State.RUNNING for below in shown.walk() for each in below.applications),
-        sortingPolicy="fifo" if shown.is_leaf else "fair",
+        maxRunningApps=shown.max_applications,
+        runningApps=shown.running,
+        sortingPolicy=properties.application_sort if shown.is_leaf else ApplicationSort.FAIR,
+        priorityOffset=properties.priority_offset,
+        preemptionDelay=_duration(properties.preemption_delay_s),
+        quotaPreemptionDelay=_duration(properties.quota_preemption_delay_s),
+    )
+
+
+def _headroom(shown: Queue, capacity: dict[str, int]) -> dict[str, int]:
+    headroom: dict[str, int] = {}
+    for each in shown.lineage:
+        for name, limit in (each.maximum if each.parent else capacity).items():
+            left = limit - each.allocated[name]
+            headroom[name] = min(left, headroom.get(name, left))
+    return headroom
+
+
+def _template(template: Template) -> Document:
+    return _unless_empty(
+        maxApplications=template.max_applications,
+        maxResource=_resources(template.maximum),
+        guaranteedResource=_resources(template.guaranteed),
+        properties=template.properties.shown,
+    )
+
+
+def rejection(shown: Rejection) -> Document:
+    always = {"applicationID": shown.id, "partition": PARTITION, "queueName": "", "resourceHistory": {}}
+    return always | _unless_empty(
+        applicationState="Rejected",
+        user=shown.user,
+        groups=shown.groups or (shown.user,),
+        submissionTime=_nanoseconds(shown.submitted_s),
+        finishedTime=_nanoseconds(shown.rejected_s),
+        rejectedMessage=shown.why,
+        stateLog=[{"time": _nanoseconds(shown.rejected_s), "applicationState": "Rejected"}],
     )
 
 
@@ -102,6 +143,14 @@ def _resources(amounts: Mapping[str, int]) -> dict[str, int]:
     return {
         "vcore" if name == CPU else name: max(-AMOUNT_MAX, min(amount, AMOUNT_MAX)) for name, amount in amounts.items()
     }
+
+
+def _duration(seconds: float) -> str:
+    """As Go writes one."""
+    if 0 < seconds < 1:
+        return f"{seconds * 1000:g}ms"
+    hours, minutes = divmod(int(seconds // 60), 60)
+    return f"{hours}h" * (hours > 0) + f"{minutes}m" * (seconds >= 60) + f"{seconds % 60:g}s"
 
 
 def _nanoseconds(seconds: float) -> int:

@@ -46,7 +46,7 @@ class HealthCheck:
         ]
 
     def _configuration_check(self) -> Document:
-        errors = [str(finding) for finding in self._engine.configuration.revision.findings if finding.is_error]
+        errors = [str(finding) for finding in self._engine.configuration.findings if finding.is_error]
         return _check("Configuration", "Every value in the scheduler's ConfigMaps was accepted", errors)
 
 

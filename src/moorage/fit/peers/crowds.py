@@ -105,7 +105,7 @@ class Crowds(Rule):
         if members != {(c, node): count for c in self.tracked.values() for node, count in c.members.by_node.items()}:
             yield "the counts for affinity and spread differ from those of the pods"
         carried = ((pod.constraints.peers, node) for pod, node in residents)
-        repelling = Counter((term, node) for rules, node in carried if rules for term in rules.anti_affinity)
+        repelling = Counter((term, node) for rules, node in carried if rules for term in rules.repels)
         if repelling != {
             (PodTerm(crowd.pods, key), node): count
             for crowd in self.tracked.values()
@@ -121,7 +121,7 @@ class Crowds(Rule):
 
     def _count_carrier(self, rules: PeerRules, node: str, sign: int) -> None:
         crowds = {term: self._use(term.pods, sign) for term in rules.terms}
-        for term in rules.anti_affinity:
+        for term in rules.repels:
             self._add(crowds[term].repellers, term.topology_key, node, sign)
             self._changes.publish(crowds[term])
         for weight, term in (*rules.preferences.pods, *((_COMPANION_WEIGHT, term) for term in rules.affinity)):

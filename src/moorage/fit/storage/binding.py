@@ -20,7 +20,7 @@ class VolumeSearch:
         self._table, self._inventory = table, inventory
         self._late: list[LateClaim] = []
         for use in pod.constraints.claims:
-            self._classify(self._claim(use), keep_pin=keep_pins)
+            self._classify(use, keep_pin=keep_pins)
         if self._late:
             self._late.sort(key=lambda late: late.claim.size)  # Greedy and smallest first, as in Kubernetes.
             names = " and ".join(late.claim.name for late in self._late)
@@ -70,13 +70,14 @@ class VolumeSearch:
             raise _blocked(use.key, "has the name of this pod's ephemeral volume, but was not made for this pod")
         return claim
 
-    def _classify(self, claim: Claim, *, keep_pin: bool) -> None:
+    def _classify(self, use: ClaimUse, *, keep_pin: bool) -> None:
+        claim = self._claim(use)
         class_name = claim.terms.storage_class
         storage_class = self._inventory.classes.get(class_name)
         if claim.bound:
             if (volume := self._inventory.volumes.get(claim.volume)) is None:
                 raise _blocked(claim.key, f"is bound to {claim.volume}, which does not exist", (VOLUME, claim.volume))
-            self.checks += bound_checks(self._table, claim, volume)
+            self.checks += bound_checks(self._table, claim, volume, is_ephemeral=bool(use.owner_uid))
         elif not claim.volume and storage_class and storage_class.waits_for_consumer:
             self._late.append(LateClaim(self._inventory, claim, storage_class, keep_pin))
         elif not claim.volume and class_name and storage_class is None:

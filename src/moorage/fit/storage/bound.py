@@ -16,11 +16,11 @@ _SUCCESSORS = {
 _ZONE_KEYS = (*_SUCCESSORS, *_SUCCESSORS.values())
 
 
-def bound_checks(table: NodeTable, claim: Claim, volume: Volume) -> Iterator[Check]:
+def bound_checks(table: NodeTable, claim: Claim, volume: Volume, *, is_ephemeral: bool) -> Iterator[Check]:
     topics = (CLAIM, claim.key), (VOLUME, volume.name)
     reach = table.derived(("reach", volume.topologies), in_any, table, volume.topologies)
     yield Check.fixed(f"out of reach of claim {claim.name}'s volume", reach, topics)
-    for key in _ZONE_KEYS:
+    for key in () if is_ephemeral else _ZONE_KEYS:  # kube-scheduler reads zone labels only for named claims.
         zones = tuple(zone.strip() for zone in volume.labels.get(key, "").split("__"))
         if all(zones):
             mask = table.derived(("zones", key, zones), _in_zones, table, key, zones)

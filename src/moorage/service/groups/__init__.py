@@ -2,10 +2,10 @@
 
 from moorage.config.queues.schema import ResolverType
 from moorage.service.groups.directory import DirectoryResolver
-from moorage.service.groups.resolver import GroupLookupError, OwnNameResolver, Resolver
+from moorage.service.groups.resolver import GroupLookupError, OwnNameResolver, Resolver, UnknownUserError
 from moorage.service.groups.system import SystemResolver
 
-__all__ = ["GroupLookupError", "Resolver", "resolver_for"]
+__all__ = ["GroupLookupError", "Resolver", "UnknownUserError", "resolver_for"]
 
 
 def resolver_for(kind: ResolverType) -> Resolver:

@@ -15,6 +15,10 @@ class GroupLookupError(Exception):
     """The message names the cause, and is fit to show to the pod's owner: it never holds a password."""
 
 
+class UnknownUserError(GroupLookupError):
+    """The service answered, and has no such user."""
+
+
 class Resolver(Protocol):
     def groups_of(self, user: str) -> Groups:
         """The primary group comes first, and none comes twice. Safe in any thread. Raises `GroupLookupError`."""

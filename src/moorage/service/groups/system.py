@@ -4,7 +4,7 @@ import grp
 import os
 import pwd
 
-from moorage.service.groups.resolver import LOOKUP_TIME_MAX_S, GroupLookupError, Groups, TimeLimit
+from moorage.service.groups.resolver import LOOKUP_TIME_MAX_S, GroupLookupError, Groups, TimeLimit, UnknownUserError
 
 
 class SystemResolver:
@@ -20,7 +20,7 @@ def _groups(user: str) -> Groups:
         primary = pwd.getpwnam(user).pw_gid
         return tuple(map(_group_name, (primary, *os.getgrouplist(user, primary))))
     except (KeyError, ValueError):
-        raise GroupLookupError(f"the scheduler's container has no account named {user[:100]!r}") from None
+        raise UnknownUserError(f"the scheduler's container has no account named {user[:100]!r}") from None
     except OSError as error:
         raise GroupLookupError(f"the system's name service failed: {error}") from None
 

@@ -1,0 +1,114 @@
+"""One application: who sent it, where it was placed, and what its pods hold and ask for."""
+
+from dataclasses import dataclass, field
+from enum import StrEnum
+
+from moorage.model.pod import Pod
+from moorage.model.resources import Resources, Tally
+from moorage.queues.allowance import Allowance, OverLimit
+from moorage.queues.priorities import NO_PRIORITY, Priorities
+from moorage.queues.queue import Queue
+
+STATE_LOG_MAX = 100  # A namespace's shared application can go between Running and Completing for years.
+
+
+class State(StrEnum):
+    ACCEPTED = "Accepted"
+    RUNNING = "Running"
+    COMPLETING = "Completing"
+    COMPLETED = "Completed"
+
+
+@dataclass(slots=True, eq=False, repr=False)
+class Application:
+    """It holds a slot of its user and group while it has a pod on a node. It holds one of each of its queues from
+    then until its last pod goes, unless every placement was rolled back.
+    """
+
+    id: str
+    namespace: str
+    queue: Queue
+    user: str
+    groups: tuple[str, ...]
+    originator: str  # The UID of its first pod.
+    submitted_s: int
+    personal: tuple[Allowance, ...] = ()  # The limits on its user and its group.
+    pods: dict[str, None] = field(default_factory=dict)  # UIDs.
+    allocated: Tally = field(default_factory=Tally)
+    pending: Tally = field(default_factory=Tally)
+    priorities: Priorities = field(default_factory=Priorities)  # Of its pending pods.
+    is_under_way: bool = False  # A pod of it has been bound, and it has had pods ever since.
+    holds_slot: bool = False
+    peak: dict[str, int] = field(default_factory=dict)
+    started_s: float | None = None
+    state_log: list[tuple[float, State]] = field(default_factory=list)
+
+    @property
+    def state(self) -> State:
+        return self.state_log[-1][1]
+
+    @property
+    def allowances(self) -> tuple[Allowance, ...]:
+        return self.personal + self.queue.lineage
+
+    @property
+    def is_limited(self) -> bool:
+        return any(each.maximum or each.max_applications for each in self.allowances)
+
+    def needs_slot_of(self, allowance: Allowance) -> bool:
+        return not (self.holds_slot if isinstance(allowance, Queue) else self.allocated.pods)
+
+    def over_limit(self, request: Resources) -> OverLimit | None:
+        """The cluster's size is no limit: to run into it is to lack nodes."""
+        for allowance in self.allowances:
+            if allowance.maximum or allowance.max_applications:  # noqa: SIM102  # Most have none, and this is hot.
+                if over := allowance.check(request, needs_slot=self.needs_slot_of(allowance)):
+                    return over
+        return None
+
+    def allocate(self, request: Resources, sign: int) -> None:
+        """Charge a pod that holds a node, or with a sign of -1 take that back."""
+        self.allocated.add(request, sign)
+        for allowance in self.allowances:
+            allowance.allocated.add(request, sign)
+        if self.allocated.pods == (sign > 0):  # Its first, or its last.
+            for allowance in self.personal:
+                allowance.running += sign
+            self._keep_slot()
+
+    def set_under_way(self, *, under_way: bool) -> None:
+        self.is_under_way = under_way
+        self._keep_slot()
+
+    def ask(self, pod: Pod, sign: int) -> None:
+        """Count a pod as pending, or with a sign of -1 take that back."""
+        request = pod.request
+        self.pending.add(request, sign)
+        size = request.cpu + request.memory + request.pods
+        for _, amount in request.others:
+            size += amount
+        for queue in self.queue.lineage:
+            queue.demand += sign * size
+        highest = self.priorities.highest
+        if sign > 0:
+            self.priorities.replace(NO_PRIORITY, pod.priority)
+        else:
+            self.priorities.replace(pod.priority, NO_PRIORITY)
+        if self.priorities.highest != highest:
+            self.queue.pass_up(highest, self.priorities.highest)
+
+    def note_peak(self) -> None:
+        for resource, amount in self.allocated.named().items():
+            self.peak[resource] = max(amount, self.peak.get(resource, 0))
+
+    def enter(self, state: State, now_s: float) -> None:
+        self.state_log.append((now_s, state))
+        del self.state_log[:-STATE_LOG_MAX]
+        if state is State.RUNNING:
+            self.started_s = now_s
+
+    def _keep_slot(self) -> None:
+        holds_slot = self.is_under_way or self.allocated.pods > 0
+        for queue in self.queue.lineage:
+            queue.running += holds_slot - self.holds_slot
+        self.holds_slot = holds_slot

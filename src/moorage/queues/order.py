@@ -1,0 +1,27 @@
+"""Scheduling order, looked at from outside: who is ahead of whom."""
+
+from collections import defaultdict
+from collections.abc import Iterable
+from itertools import zip_longest
+
+from moorage.model.pod import Pod
+from moorage.model.resources import Tally
+from moorage.queues.application import Application
+from moorage.queues.line import Rank
+from moorage.queues.policies import application_rank, pod_rank, standing
+from moorage.queues.queue import Queue
+
+
+def position(application: Application, pod: Pod, capacity: Tally) -> Rank:
+    """Lower for the pod that would be tried first, as things stand."""
+    return standing(application.queue, capacity), application_rank(application), pod_rank(pod)
+
+
+def in_order(applications: Iterable[Application], capacity: Tally) -> list[Application]:
+    """Exact within a leaf. Leaves take turns, which is roughly what fair shares will make them do."""
+    by_leaf = defaultdict[Queue, list[Application]](list)
+    for application in applications:
+        by_leaf[application.queue].append(application)
+    leaves = sorted(by_leaf, key=lambda leaf: standing(leaf, capacity))
+    rounds = zip_longest(*(sorted(by_leaf[leaf], key=application_rank) for leaf in leaves))
+    return [application for round_ in rounds for application in round_ if application is not None]

@@ -1,0 +1,54 @@
+"""The allowances of users and groups."""
+
+from collections.abc import Iterator
+
+from moorage.config.queues.schema import WILDCARD, LimitSpec
+from moorage.model.counts import Counts
+from moorage.queues.allowance import Allowance
+from moorage.queues.application import Application
+
+
+class PersonalLimits:
+    """An allowance exists only while an application is subject to it, since `*` gives every user their own."""
+
+    def __init__(self) -> None:
+        self._allowances: dict[str, Allowance] = {}  # By holder.
+        self._subjects = Counts[str]()
+
+    def subject(self, application: Application) -> None:
+        """Put the application, with what it holds already, under the limits that apply to it."""
+        allowances = []
+        for holder, limit in _limits_on(application):
+            allowance = self._allowances.setdefault(holder, Allowance(holder=holder))
+            allowance.maximum, allowance.max_applications = limit.maximum, limit.max_applications
+            allowances.append(allowance)
+        application.personal = tuple(allowances)
+        self._count(application, 1)
+
+    def release(self, application: Application) -> None:
+        self._count(application, -1)
+        application.personal = ()
+
+    def _count(self, application: Application, sign: int) -> None:
+        for allowance in application.personal:
+            allowance.allocated.add(application.allocated.total(), sign)
+            allowance.running += sign * (application.allocated.pods > 0)
+            self._subjects.add(allowance.holder, sign)
+            if allowance.holder not in self._subjects:
+                del self._allowances[allowance.holder]
+
+
+def _limits_on(application: Application) -> Iterator[tuple[str, LimitSpec]]:
+    user, group = application.user, _charged_group(application)
+    for queue in application.queue.lineage:
+        limits = queue.spec.user_limits
+        if limit := limits.get(user) or limits.get(WILDCARD):
+            yield f"user {user} in queue {queue.path}", limit
+        if group is not None and (limit := queue.spec.group_limits.get(group)):
+            yield f"{'all other groups' if group == WILDCARD else f'group {group}'} in queue {queue.path}", limit
+
+
+def _charged_group(application: Application) -> str | None:
+    """Only one of the user's groups is charged: the first that has a limit, going up from the leaf."""
+    limited = (group for queue in application.queue.lineage for group in queue.spec.group_limits)
+    return next((group for group in limited if group == WILDCARD or group in application.groups), None)

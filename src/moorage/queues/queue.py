@@ -1,0 +1,80 @@
+"""One queue: its configuration, and the totals over all that is below it."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
+
+from moorage.config.queues.schema import Amounts, PriorityPolicy, QueueSpec
+from moorage.model.resources import Tally
+from moorage.queues.allowance import Allowance
+from moorage.queues.priorities import NO_PRIORITY, Priorities
+
+if TYPE_CHECKING:
+    from moorage.queues.application import Application
+
+_PRIORITY_MAX = 2**31 - 1
+
+
+@dataclass(slots=True, eq=False, repr=False)
+class Queue(Allowance):
+    """A reload can turn a busy leaf into a parent, or the reverse, so a queue may have applications and children."""
+
+    spec: QueueSpec
+    parent: "Queue | None" = None
+    is_dynamic: bool = False  # Made by a placement rule.
+    is_draining: bool = False  # No longer configured. It takes no new application, and goes once it is empty.
+    children: dict[str, "Queue"] = field(default_factory=dict)
+    applications: dict["Application", None] = field(default_factory=dict)
+    demand: int = 0  # All pending amounts in one number. If a queue asks for more of everything, this is larger.
+    priorities: Priorities = field(default_factory=Priorities)  # The highest of each application or child.
+    priority: int = NO_PRIORITY  # What its parent sees of those.
+    share_base: Amounts = field(default_factory=dict)  # For a resource that is not here, the base is the cluster.
+    lineage: tuple["Queue", ...] = field(init=False)  # From this queue up to the root.
+
+    def __post_init__(self) -> None:
+        self.lineage = (self, *(self.parent.lineage if self.parent else ()))
+        self.adopt(self.spec)
+
+    @property
+    def path(self) -> str:
+        return self.spec.path
+
+    @property
+    def is_leaf(self) -> bool:
+        return not self.spec.is_parent
+
+    @property
+    def pending(self) -> Tally:
+        """No decision needs this, so it is summed only when someone asks."""
+        total = Tally()
+        for queue in self.walk():
+            for application in queue.applications:
+                total.add(application.pending.total())
+        return total
+
+    def adopt(self, spec: QueueSpec) -> None:
+        """Its ancestors must have adopted theirs."""
+        self.spec, self.holder = spec, f"queue {spec.path}"
+        self.maximum, self.max_applications = spec.maximum, spec.max_applications
+        nearest_maxima = {name: amount for queue in reversed(self.lineage) for name, amount in queue.maximum.items()}
+        self.share_base = nearest_maxima | spec.guaranteed
+
+    def admits(self, user: str, groups: tuple[str, ...]) -> bool:
+        specs = (queue.spec for queue in self.lineage)
+        return any(spec.submit_acl.allows(user, groups) or spec.admin_acl.allows(user, groups) for spec in specs)
+
+    def pass_up(self, old: int, new: int) -> None:
+        """The priority of one of its applications or children has changed. Without a change, its own rules have."""
+        self.priorities.replace(old, new)
+        properties, before = self.spec.properties, self.priority
+        self.priority = self.priorities.highest
+        if self.priority != NO_PRIORITY:
+            shown = 0 if properties.priority_policy is PriorityPolicy.FENCE else self.priority
+            self.priority = max(NO_PRIORITY, min(shown + properties.priority_offset, _PRIORITY_MAX))
+        if self.parent is not None and self.priority != before:
+            self.parent.pass_up(before, self.priority)
+
+    def walk(self) -> Iterator["Queue"]:
+        yield self
+        for child in self.children.values():
+            yield from child.walk()

@@ -1,0 +1,61 @@
+"""Random queue documents over a few names, so that a reload turns one into another."""
+
+import json
+
+from tests.queue_files import document, identity, queue
+
+USERS, GROUPS = ["ada", "bo"], ["dev", "ops"]
+REQUESTED = ["root.a", "root.a", "root.b.x", "root.b.y", "root.b", "root.made.here", ""]
+
+
+def submitter(chance):
+    return identity(chance.choice(REQUESTED), chance.choice(USERS), chance.sample(GROUPS, chance.randint(0, 2)))
+
+
+def queue_document(chance):
+    if chance.random() < 0.1:
+        return "partitions: [broken"
+    leaves = [_queue(chance, name) for name in chance.sample(["x", "y"], chance.randint(0, 2))]
+    parent = queue(
+        "b", *leaves, maximum={"vcore": 8} if chance.random() < 0.5 else None, properties=_properties(chance)
+    )
+    rules = [{"name": "provided", "create": chance.random() < 0.5}]
+    if chance.random() < 0.85:
+        rules.append({"name": "tag", "value": "namespace", "create": True})
+    return document(
+        *chance.sample([_queue(chance, "a"), parent], chance.choice([1, 2, 2, 2])),
+        rules=rules,
+        root={"submitacl": "*", "properties": _properties(chance)},
+        nodesortpolicy={"type": chance.choice(["fair", "binpacking"])},
+        usergroupresolver={"type": chance.choice(["", "os"])},
+    )
+
+
+def namespace_annotations(chance):
+    quota = {"quota": json.dumps({"cpu": str(chance.randint(2, 6))}), "maxApps": "1"}
+    return {f"yunikorn.apache.org/namespace.{key}": quota[key] for key in quota if chance.random() < 0.25}
+
+
+def _queue(chance, name):
+    limits = [
+        {"users": [chance.choice([*USERS, "*"])], "maxresources": {"vcore": 2}},
+        {"groups": [chance.choice(GROUPS)], "maxapplications": 1},
+    ]
+    return queue(
+        name,
+        maximum=chance.choice([None, {"vcore": 3}, {"vcore": 6, "pods": 3}]),
+        guaranteed=chance.choice([None, {"vcore": 2}]),
+        maxapplications=chance.choice([0, 0, 1, 2]),
+        limits=[limit for limit in limits if chance.random() < 0.3],
+        properties=_properties(chance),
+    )
+
+
+def _properties(chance):
+    options = {
+        "application.sort.policy": "fair",
+        "application.sort.priority": "disabled",
+        "priority.policy": "fence",
+        "priority.offset": "3",
+    }
+    return {key: value for key, value in options.items() if chance.random() < 0.25}
