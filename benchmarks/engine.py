@@ -11,12 +11,14 @@ import json
 import statistics
 import time
 
+from moorage.config.queues.reader import read_queues
 from moorage.engine.audit import audit
-from moorage.engine.commands import Bind
+from moorage.engine.commands import Bind, ReadQueues
 from moorage.engine.engine import Budget, Engine
-from moorage.engine.events import Listed, Outcome, Replied
-from moorage.model.kinds import KINDS, NODE, POD
+from moorage.engine.events import Listed, Outcome, QueuesRead, Replied
+from moorage.model.kinds import CONFIG_MAP, KINDS, NODE, POD
 from tests import manifests
+from tests.queue_files import document, identity, queue
 
 
 def _in_group(i, **spec):
@@ -29,6 +31,26 @@ def _own(i, topology_key):
     return {"topologyKey": topology_key, "labelSelector": {"matchLabels": {"group": f"group{i % 1000}"}}}
 
 
+def _in_hierarchy(i):
+    """5,000 applications of 50 users over 1,000 leaves."""
+    number = i % 5000
+    path = f"root.q{number % 10}.q{number // 10 % 10}.q{number // 100 % 10}"
+    return manifests.pod(f"p{i}", 1, "2Gi", app=f"app{number}", annotations=identity(path, f"user{number // 7 % 50}"))
+
+
+def _hierarchy():
+    """Three levels of ten, each with a maximum and a guarantee, and limits on every user at the top and the bottom."""
+
+    def level(depth, cores):
+        limits = [{"users": ["*"], "maxresources": {"vcore": cores // 2, "memory": f"{cores}Gi"}}] * (depth != 2)
+        children = level(depth + 1, cores // 10) if depth < 3 else ()
+        amounts = {"maximum": {"vcore": cores, "memory": f"{2 * cores}Gi"}, "guaranteed": {"vcore": cores // 2}}
+        return [queue(f"q{number}", *children, **amounts, limits=limits) for number in range(10)]
+
+    return document(*level(1, 100_000))
+
+
+QUEUES = {"queues": _hierarchy}  # The other workloads have the built-in configuration.
 WORKLOADS = {
     "one-application": lambda i: manifests.pod(f"p{i}", 1, "2Gi", app="app"),
     "tenants": lambda i: manifests.pod(f"p{i}", 1, "2Gi", app=f"app{i % 1000}", namespace=f"team{i % 100}"),
@@ -42,6 +64,7 @@ WORKLOADS = {
         i, affinity={"podAntiAffinity": {manifests.REQUIRED: [_own(i, manifests.HOSTNAME)]}}
     ),
     "spread": lambda i: _in_group(i, topologySpreadConstraints=[_own(i, manifests.ZONE) | {"maxSkew": 1}]),
+    "queues": _in_hierarchy,
 }
 
 
@@ -53,7 +76,9 @@ def cluster(workload, nodes, pods):
     def node(i):
         return manifests.node(f"n{i}", 16, "64Gi", labels={manifests.ZONE: f"z{i % 10}", "pool": f"pool{i % 4}"})
 
+    settings = {"queues.yaml": QUEUES[workload]()} if workload in QUEUES else {}
     return {
+        CONFIG_MAP: [view(CONFIG_MAP, 0, manifests.config_map("yunikorn-configs", settings))],
         NODE: [view(NODE, i, node(i)) for i in range(nodes)],
         POD: [view(POD, i, WORKLOADS[workload](i)) for i in range(pods)],
     }
@@ -73,7 +98,12 @@ def drain(engine):
 
 
 def measure(objects, profile):
-    engine, started = Engine(), time.perf_counter()
+    engine = Engine()
+    engine.handle(Listed(CONFIG_MAP, objects[CONFIG_MAP], 0), 0)
+    for command in engine.decide(0, Budget()):
+        if isinstance(command, ReadQueues):
+            engine.handle(QueuesRead(command, read_queues(command.text)), 0)
+    started = time.perf_counter()
     for kind in KINDS.values():
         engine.handle(Listed(kind, objects.get(kind, []), 0), 0)
     recovered = time.perf_counter()

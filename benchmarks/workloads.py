@@ -1,6 +1,6 @@
 """The backlogs that the schedulers drain. To add one, write its functions and give it a row in `WORKLOADS`."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Callable
 from dataclasses import dataclass
 
@@ -91,6 +91,40 @@ def selector_mistakes(api, placed):
             yield f"{name_of(pod)} does not tolerate {name_of(node)}"
 
 
+def own_application(index, topology_key):
+    selector = {"matchLabels": {"applicationId": f"app-{index // PODS_PER_APP}"}}
+    return {"topologyKey": topology_key, "labelSelector": selector}
+
+
+def solitary_pod(index):
+    term = own_application(index, manifests.HOSTNAME)
+    return plain_pod(index, affinity={"podAntiAffinity": {manifests.REQUIRED: [term]}})
+
+
+def spreading_pod(index):
+    constraint = own_application(index, manifests.ZONE) | {"maxSkew": 1, "whenUnsatisfiable": "DoNotSchedule"}
+    return plain_pod(index, topologySpreadConstraints=[constraint])
+
+
+def domain_counts(placed, key):
+    counts = defaultdict(Counter)
+    for pod, node in placed:
+        counts[pod["metadata"]["labels"]["applicationId"]][node["metadata"]["labels"][key]] += 1
+    return counts.items()
+
+
+def anti_affinity_mistakes(api, placed):
+    return [
+        f"{app} shares a node" for app, counts in domain_counts(placed, manifests.HOSTNAME) if max(counts.values()) > 1
+    ]
+
+
+def spread_mistakes(api, placed):
+    for app, counts in domain_counts(placed, manifests.ZONE):
+        if max(counts.values()) - min(counts[f"zone-{zone}"] for zone in range(ZONES)) > 1:
+            yield f"{app} is skewed"
+
+
 def disks_and_claims(nodes, pods):
     yield manifests.storage_class()
     for index in range(pods):
@@ -127,6 +161,10 @@ WORKLOADS = {
         pod=selective_pod,
         mistakes=selector_mistakes,
     ),
+    "anti-affinity": Workload(
+        "no two pods of an application share a node", pod=solitary_pod, mistakes=anti_affinity_mistakes
+    ),
+    "spread": Workload(f"each application is spread over {ZONES} zones", pod=spreading_pod, mistakes=spread_mistakes),
     "volumes": Workload(
         "each pod has a WaitForFirstConsumer claim, and there are just enough local volumes",
         size=1000,

@@ -12,3 +12,4 @@ def cluster():
     simulation.run(0)
     yield simulation
     invariants.check_books(simulation, simulation.scheduler)
+    invariants.check_totals(simulation.engine)

@@ -60,14 +60,17 @@ def test_labels_that_no_selector_matches_do_not_split_a_shape(cluster):
 def test_a_pod_joins_a_companion_whose_namespace_comes_to_match(cluster):
     seeker = pod("seeker", affinity=seeking(namespaceSelector={"matchLabels": {"tier": "front"}}))
     web = pod("web", namespace="shop", labels=WEB, nodeName="b")
-    assert settle(cluster, namespace("shop"), node("a", cpu=64), node("b"), web, seeker) == {"web": "b"}
+    assert settle(cluster, namespace("default"), namespace("shop"), node("a", cpu=64), node("b"), web, seeker) == {
+        "web": "b"
+    }
     cluster.server.patch(NAMESPACE, "shop", {"metadata": {"labels": {"tier": "front"}}})
     assert settle(cluster)["seeker"] == "b"
 
 
 def test_a_purely_negative_namespace_selector_is_read_as_kube_scheduler_reads_it(cluster):
     but_shop = avoiding(namespaceSelector={"matchExpressions": [{"key": "shop", "operator": "DoesNotExist"}]})
-    settle(cluster, namespace("shop", labels={"shop": ""}), node("n"), pod("resident", affinity=but_shop))
+    settle(cluster, namespace("default"), namespace("shop", labels={"shop": ""}), node("n"))
+    assert settle(cluster, pod("resident", affinity=but_shop))
     assert "web" in settle(cluster, pod("web", namespace="shop", labels=WEB))
     assert "newcomer" not in settle(cluster, pod("newcomer", affinity=but_shop))
 

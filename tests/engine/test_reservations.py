@@ -96,13 +96,13 @@ def test_a_reservation_does_not_carry_a_pod_past_a_limit_that_was_used_up_meanwh
 
 
 def test_a_daemon_pod_takes_over_its_node_at_once_and_buys_no_other(cluster):
-    settle(cluster, node("n"), *job("old", count=4), pod("large", cpu=4, app="large"))
+    settle(cluster, node("n"), *job("old", count=4))
+    settle(cluster, pod("large", cpu=4, app="large"))
     cluster.create(daemon_pod("agent", "n", cpu=2))
     cluster.run(0.1)
     assert (reserved(cluster), cluster.pod("agent").condition.reason) == ({"agent": "n"}, "SchedulingSkipped")
     cluster.finish("old-0")
     settle(cluster, pod("urgent", app="urgent", priority=5))
     cluster.finish("old-1")
-    cluster.delete("urgent")
     settle(cluster)
-    assert "agent" in cluster.placed()
+    assert list(cluster.placed()) == ["old-2", "old-3", "agent"]

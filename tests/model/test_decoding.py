@@ -57,14 +57,12 @@ def test_host_ports_are_those_of_containers_that_keep_running():
 @pytest.mark.parametrize(
     ("spec", "unsupported"),
     [
-        ({"affinity": {"podAntiAffinity": {REQUIRED: [{"topologyKey": "zone"}]}}}, ("inter-pod affinity",)),
-        ({"affinity": {"podAntiAffinity": {PREFERRED: [{"weight": 1}]}}}, ()),
-        ({"topologySpreadConstraints": [{"whenUnsatisfiable": "DoNotSchedule"}]}, ("topology spread",)),
-        ({"topologySpreadConstraints": [{"whenUnsatisfiable": "ScheduleAnyway"}]}, ()),
+        ({"workloadRef": {"name": "training"}}, ("pod groups",)),
+        ({"affinity": {"podAntiAffinity": {REQUIRED: [{"topologyKey": "zone"}]}}}, ()),
         ({"volumes": [{"name": "scratch", "emptyDir": {}}]}, ()),
     ],
 )
-def test_a_rule_that_cannot_be_honoured_is_noted_unless_it_is_a_mere_wish(spec, unsupported):
+def test_a_rule_that_cannot_be_honoured_is_noted(spec, unsupported):
     assert POD.convert(pod("p", **spec)).constraints.unsupported == unsupported
 
 

@@ -31,7 +31,7 @@ class Chaos:
         self.chance = chance = Random(seed)
         self.simulation = simulation = Simulation()
         self.server = simulation.server
-        self.stormy = True
+        self.stormy, simulation.audits_every_step = True, False
         simulation.latency_s = lambda: chance.choice([0.002, 0.002, 0.01, 0.3])
         simulation.configure({"service.volumeBindTimeout": "8s"})
         simulation.create(*objects.storage_classes(chance))

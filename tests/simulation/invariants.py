@@ -33,10 +33,13 @@ def check_binding(simulation, process, request, knowledge):
             assert volume is None or volume.reaches(node.labels), f"{request} cannot reach {volume.name}"
 
 
-def check_books(simulation, process):
-    """The totals add up, and no pod that is running is missing from them."""
-    engine = process.engine
+def check_totals(engine):
     assert audit(engine) == []
+
+
+def check_books(simulation, process):
+    """No pod that is running is missing from the books."""
+    engine = process.engine
     assert engine.placer.rescued == 0, "a wake-up was missed"
     if engine.sight.unlisted or not (engine.records or engine.ready):
         assert not engine.binder.attempts, "a pod was placed before every first list was in"

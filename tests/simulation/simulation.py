@@ -19,6 +19,7 @@ class Simulation(World):
         self.list_delays_s = {}  # By kind, for a scheduler that is starting.
         self.latency_s = lambda: LATENCY_S
         self.checking = True
+        self.audits_every_step = True  # Otherwise after every `run`. A wrong total stays wrong, and audits are slow.
         self.claim_controller, self.device_invariants = ClaimController(self), DeviceInvariants(self)
         VolumeController(self)
 
@@ -29,10 +30,17 @@ class Simulation(World):
     def restart(self):
         self.start(Process(self))
 
+    def run(self, seconds):
+        super().run(seconds)
+        if self.checking and self.scheduler is not None:
+            invariants.check_totals(self.engine)
+
     def step(self, end_s):
         stepped = super().step(end_s)
         if self.checking and self.scheduler is not None and self.timeline.next_s > self.timeline.now_s:
             invariants.check_books(self, self.scheduler)
+            if self.audits_every_step:
+                invariants.check_totals(self.engine)
         return stepped
 
     def serve(self, process, request, knowledge):

@@ -55,8 +55,8 @@ def overcharge_queue(engine, running, waiting):
     running.application.queue.allocated.add(STRAY)
 
 
-def disown_pod(engine, running, waiting):
-    del running.application.pods[running.pod.uid]
+def adopt_ghost(engine, running, waiting):
+    running.application.pods["ghost"] = None
 
 
 def lose_pod(engine, running, waiting):
@@ -69,7 +69,7 @@ def lose_pod(engine, running, waiting):
         (inflate_capacity, "Consistency of data", "capacity"),
         (book_twice, "Orphan allocation on node check", "worker"),
         (overcharge_queue, "Consistency of data", "queue root.default"),
-        (disown_pod, "Orphan allocation on app check", "applications"),
+        (adopt_ghost, "Orphan allocation on app check", "applications"),
         (lose_pod, "Scheduling errors", "default/waits"),
     ],
 )

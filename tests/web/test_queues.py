@@ -17,7 +17,9 @@ def test_an_empty_root_has_the_fields_that_are_always_present_and_no_empty_ones(
         "sortingPolicy": "fair",
         "prioritySorting": True,
         "isPriorityFence": False,
-        "preemptionEnabled": False,
+        "preemptionEnabled": True,
+        "preemptionDelay": "30s",
+        "quotaPreemptionDelay": "0s",
         "isPreemptionFence": False,
     }
 

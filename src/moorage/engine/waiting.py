@@ -56,9 +56,11 @@ class Waiting:
             return
         self.count -= 1
         record.batch = None
-        self._cluster.expect(record.pod, -1)
-        self._cluster.reservations.cancel(record.pod.uid)
-        self.turns.leave(batch, record.pod.uid)
+        pod, cluster = record.pod, self._cluster
+        cluster.expect(pod, -1)
+        if cluster.reservations.by_owner:
+            cluster.reservations.cancel(pod.uid)
+        self.turns.leave(batch, pod.uid)
 
     def refile(self, record: Record, application: Application) -> None:
         """The pod's shape has changed since it joined."""

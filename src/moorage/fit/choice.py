@@ -34,15 +34,14 @@ def choose(
             return _choose_with_claims(cluster, pod, checks, set_aside, barrier)
     except BlockedError as blocked:
         return NoChoice(Refusal(blocked.reason, str(blocked)), blocked.wakes_on, blocked=True)
-    checks += barrier
-    found = best_node(cluster, pod, checks, set_aside)
+    found = best_node(cluster, pod, [*checks, *barrier] if barrier else checks, set_aside)
     return found if isinstance(found, NoChoice) else Choice(found.name)
 
 
 def every_check(cluster: Cluster, pod: Pod) -> list[Check]:
     """All that a node must pass, as kube-scheduler would judge it. Raises `BlockedError` if no node could do."""
     checks = cluster.checks(pod)
-    return checks + _volume_search(cluster, pod).checks + _device_search(cluster, pod).checks
+    return [*checks, *_volume_search(cluster, pod).checks, *_device_search(cluster, pod).checks]
 
 
 def node_to_reserve(cluster: Cluster, pod: Pod, taken: Collection[str]) -> str | None:
@@ -77,7 +76,7 @@ def objection(cluster: Cluster, pod: Pod, node: str) -> str | None:
 
 
 def _choose_with_claims(
-    cluster: Cluster, pod: Pod, checks: list[Check], set_aside: Collection[str], barrier: Sequence[Check]
+    cluster: Cluster, pod: Pod, checks: Sequence[Check], set_aside: Collection[str], barrier: Sequence[Check]
 ) -> Choice | NoChoice:
     """Provisioning may be under way on a selected node, so that is kept unless it does not fit, or failed the pod."""
     volumes, devices = _volume_search(cluster, pod), _device_search(cluster, pod)

@@ -132,15 +132,15 @@ class Cluster:
             return pod.request, pod.node_rules, pod.constraints, pod.namespace, frozenset(each.pods for each in crowds)
         return pod.request, pod.node_rules, pod.constraints
 
-    def local_checks(self, pod: Pod) -> list[Check]:
+    def local_checks(self, pod: Pod) -> Sequence[Check]:
         """The node is eligible and has room."""
         self.table.refresh()
-        return [*self._eligibility.checks(pod), *self._room.checks(pod)]
+        return self.table.derived((pod.request, pod.node_rules), self._local_checks, pod)
 
     def room_checks(self, pod: Pod) -> Sequence[Check]:
         return self._room.checks(pod)
 
-    def checks(self, pod: Pod) -> list[Check]:
+    def checks(self, pod: Pod) -> Sequence[Check]:
         """All but those for what the pod claims. Raises `BlockedError` if no node could do."""
         if pod.constraints is UNCONSTRAINED:
             checks = self.local_checks(pod)
@@ -148,17 +148,17 @@ class Cluster:
         if unsupported := [rule for rule in pod.constraints.unsupported if rule not in self._waived]:
             why = f"Moorage cannot schedule a pod that uses {' and '.join(unsupported)}"
             raise BlockedError(why, _WAIVERS, reason=Reason.SKIPPED)
-        checks = self.local_checks(pod)
-        for rule in self._rules:
-            checks += rule.checks(pod)
-        return checks
+        return [*self.local_checks(pod), *(check for rule in self._rules for check in rule.checks(pod))]
 
     def audit(self, residents: Sequence[tuple[Pod, str]]) -> Iterator[str]:
         for rule in (self._room, self._crowds, *self._rules):
             yield from rule.audit(residents)
 
+    def _local_checks(self, pod: Pod) -> Sequence[Check]:
+        return (*self._eligibility.checks(pod), *self._room.checks(pod))
+
     def _count(self, pod: Pod, node: str, sign: int) -> None:
-        self._room.count(pod, node, sign)
+        self.table.book(node, pod.request, sign)
         self._crowds.count(pod, node, sign)
         if pod.constraints is not UNCONSTRAINED:
             for rule in self._rules:

@@ -29,9 +29,6 @@ class Room(Rule):
         obstacle = "with no pod slot left" if resource == PODS else f"with too little {resource}"
         return Check(obstacle, lambda rows: free[rows] >= amount, remedy=_Shortfall(self._table, resource, amount))
 
-    def count(self, pod: Pod, node: str, sign: int) -> None:
-        self._table.book(node, pod.request, sign)
-
     def audit(self, residents: Sequence[tuple[Pod, str]]) -> Iterator[str]:
         table, used = self._table, defaultdict[str, Tally](Tally)
         for pod, node in residents:

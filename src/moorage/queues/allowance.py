@@ -1,36 +1,60 @@
 """What a queue, a user or a group may use, and how much of it is in use."""
 
+import math
 from dataclasses import dataclass, field
 
 from msgspec import Struct
 
 from moorage.config.queues.schema import Amounts
 from moorage.model.refusal import Reason, Refusal
-from moorage.model.resources import Resources, Tally, format_amount
+from moorage.model.resources import CPU, MEMORY, PODS, Resources, Tally, format_amount
+
+
+class _Ceiling(Struct, frozen=True):
+    """A maximum, laid out like `Resources` so that each decision can test several."""
+
+    cpu: float = math.inf
+    memory: float = math.inf
+    pods: float = math.inf
 
 
 @dataclass(slots=True, eq=False, repr=False, kw_only=True)
 class Allowance:
     holder: str = ""  # As a sentence would name it: "queue root.a", "user ada in queue root.a".
-    maximum: Amounts = field(default_factory=dict)
-    max_applications: int = 0  # Zero is no limit.
     allocated: Tally = field(default_factory=Tally)
     running: int = 0  # The applications that hold one of its slots.
+    maximum: Amounts = field(init=False, default_factory=dict)
+    max_applications: int = field(init=False, default=0)  # Zero is no limit.
+    _ceiling: _Ceiling = field(init=False, default_factory=_Ceiling)
+
+    def limit_to(self, maximum: Amounts, max_applications: int) -> None:
+        self.maximum, self.max_applications = maximum, max_applications
+        self._ceiling = _Ceiling(*(maximum.get(name, math.inf) for name in (CPU, MEMORY, PODS)))
 
     def check(self, request: Resources, *, needs_slot: bool) -> "OverLimit | None":
+        """Only what the pod asks for counts: a queue that is over on CPU still takes a pod that needs none."""
         if needs_slot and 0 < self.max_applications <= self.running:
             return OverLimit(self, "", 1, self.running, self.max_applications)
-        for resource, limit in self.maximum.items():
-            if (amount := request[resource]) and (used := self.allocated[resource]) + amount > limit:
-                return OverLimit(self, resource, amount, used, limit)
+        used, ceiling = self.allocated, self._ceiling
+        if request.cpu and used.cpu + request.cpu > ceiling.cpu:
+            return self._over(CPU, request)
+        if request.memory and used.memory + request.memory > ceiling.memory:
+            return self._over(MEMORY, request)
+        if request.pods and used.pods + request.pods > ceiling.pods:
+            return self._over(PODS, request)
+        for resource, amount in request.others:
+            if used.others[resource] + amount > self.maximum.get(resource, math.inf):
+                return self._over(resource, request)
         return None
 
     def copy(self) -> "Allowance":
-        copied = Allowance(
-            holder=self.holder, maximum=self.maximum, max_applications=self.max_applications, running=self.running
-        )
+        copied = Allowance(holder=self.holder, running=self.running)
+        copied.limit_to(self.maximum, self.max_applications)
         copied.allocated.add(self.allocated.total())
         return copied
+
+    def _over(self, resource: str, request: Resources) -> "OverLimit":
+        return OverLimit(self, resource, request[resource], self.allocated[resource], self.maximum[resource])
 
 
 class OverLimit(Struct, frozen=True):

@@ -32,7 +32,8 @@ class Application:
     groups: tuple[str, ...]
     originator: str  # The UID of its first pod.
     submitted_s: int
-    personal: tuple[Allowance, ...] = ()  # The limits on its user and its group.
+    personal: tuple[Allowance, ...] = field(init=False)  # Those of its user and its group.
+    allowances: tuple[Allowance, ...] = field(init=False)  # Those, and its queues.
     pods: dict[str, None] = field(default_factory=dict)  # UIDs.
     allocated: Tally = field(default_factory=Tally)
     pending: Tally = field(default_factory=Tally)
@@ -43,13 +44,15 @@ class Application:
     started_s: float | None = None
     state_log: list[tuple[float, State]] = field(default_factory=list)
 
+    def __post_init__(self) -> None:
+        self.subject_to(())
+
+    def subject_to(self, personal: tuple[Allowance, ...]) -> None:
+        self.personal, self.allowances = personal, personal + self.queue.lineage
+
     @property
     def state(self) -> State:
         return self.state_log[-1][1]
-
-    @property
-    def allowances(self) -> tuple[Allowance, ...]:
-        return self.personal + self.queue.lineage
 
     @property
     def is_limited(self) -> bool:
@@ -61,8 +64,9 @@ class Application:
     def over_limit(self, request: Resources) -> OverLimit | None:
         """The cluster's size is no limit: to run into it is to lack nodes."""
         for allowance in self.allowances:
-            if allowance.maximum or allowance.max_applications:  # noqa: SIM102  # Most have none, and this is hot.
-                if over := allowance.check(request, needs_slot=self.needs_slot_of(allowance)):
+            if allowance.maximum or allowance.max_applications:
+                needs_slot = not self.allocated.pods and self.needs_slot_of(allowance)
+                if (over := allowance.check(request, needs_slot=needs_slot)) is not None:
                     return over
         return None
 

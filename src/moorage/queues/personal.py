@@ -20,14 +20,14 @@ class PersonalLimits:
         allowances = []
         for holder, limit in _limits_on(application):
             allowance = self._allowances.setdefault(holder, Allowance(holder=holder))
-            allowance.maximum, allowance.max_applications = limit.maximum, limit.max_applications
+            allowance.limit_to(limit.maximum, limit.max_applications)
             allowances.append(allowance)
-        application.personal = tuple(allowances)
+        application.subject_to(tuple(allowances))
         self._count(application, 1)
 
     def release(self, application: Application) -> None:
         self._count(application, -1)
-        application.personal = ()
+        application.subject_to(())
 
     def _count(self, application: Application, sign: int) -> None:
         for allowance in application.personal:

@@ -35,12 +35,12 @@ def standing(queue: Queue, capacity: Tally) -> Rank:
 def share(queue: Queue, capacity: Tally) -> float:
     """The largest fraction that the queue uses of any one resource's base. To use one whose base is 0 counts as 1."""
     used, base = queue.allocated, queue.share_base.get
-    largest = max(
-        used.cpu and used.cpu / (base(CPU, capacity.cpu) or used.cpu),
-        used.memory and used.memory / (base(MEMORY, capacity.memory) or used.memory),
-        used.pods and used.pods / (base(PODS, capacity.pods) or used.pods),
-    )
-    for resource, amount in used.others.items():
+    largest = used.cpu and used.cpu / (base(CPU, capacity.cpu) or used.cpu)
+    memory = used.memory and used.memory / (base(MEMORY, capacity.memory) or used.memory)
+    pods = used.pods and used.pods / (base(PODS, capacity.pods) or used.pods)
+    largest = memory if memory > largest else largest  # noqa: FURB136  # `max` is a slow call in Python 3.11.
+    largest = pods if pods > largest else largest  # noqa: FURB136
+    for resource, amount in used.others.items() if used.others else ():
         largest = max(largest, amount / (base(resource, capacity.others[resource]) or amount))
     return largest
 

@@ -55,7 +55,7 @@ class Queue(Allowance):
     def adopt(self, spec: QueueSpec) -> None:
         """Its ancestors must have adopted theirs."""
         self.spec, self.holder = spec, f"queue {spec.path}"
-        self.maximum, self.max_applications = spec.maximum, spec.max_applications
+        self.limit_to(spec.maximum, spec.max_applications)
         nearest_maxima = {name: amount for queue in reversed(self.lineage) for name, amount in queue.maximum.items()}
         self.share_base = nearest_maxima | spec.guaranteed
 

@@ -99,6 +99,8 @@ class Turns:
             backlog = self._backlogs[application] = _Backlog(application_rank(application))
         batch = backlog.by_shape.get(shape)
         if batch is None:
+            for only in backlog.by_shape.values() if len(backlog.by_shape) == 1 else ():
+                self._line_up(only, backlog)
             batch = backlog.by_shape[shape] = Batch(application, shape)
         batch.pods.put(pod.uid, pod_rank(pod))
         if batch.refusal is not None:
@@ -113,11 +115,11 @@ class Turns:
         batch.newcomers.pop(uid, None)
         if batch.bucket is not None and not (batch.asleep and batch.pods):
             self._leave_bucket(batch)
-        if batch.pods:
-            self._line_up(batch, backlog)
-        else:
+        if not batch.pods:
             backlog.awake.discard(batch)
             del backlog.by_shape[batch.shape]
+        elif batch.asleep or len(backlog.by_shape) > 1:  # An only batch need not move up until another comes.
+            self._line_up(batch, backlog)
         self._unranked[batch.application] = None
 
     def sleep(self, batch: Batch, bucket: Bucket) -> None:
@@ -222,11 +224,13 @@ class Turns:
             _line(self._applications, leaf).put(application, rank)
 
     def _rank_queues(self, queue: Queue) -> None:
+        queues, is_awake = self._queues, queue in self._applications or queue in self._queues
         while (parent := queue.parent) is not None:
-            if queue in self._applications or queue in self._queues:
-                _line(self._queues, parent).put(queue, queue_rank(queue, parent, self._capacity))
+            if is_awake:
+                (queues.get(parent) or _line(queues, parent)).put(queue, queue_rank(queue, parent, self._capacity))
             else:
-                _discard(self._queues, parent, queue)
+                _discard(queues, parent, queue)
+                is_awake = parent in self._applications or parent in queues
             queue = parent
 
 

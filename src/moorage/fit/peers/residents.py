@@ -22,7 +22,7 @@ class Residents:
             self.pods[pod.uid] = pod, node
         else:
             del self.pods[pod.uid]
-        for key, index in self._by_label.items():
+        for key, index in self._by_label.items() if self._by_label else ():
             if key in pod.labels:
                 index.add(pod.labels[key], pod.uid, sign)
 
