@@ -17,6 +17,7 @@ from moorage.engine.commands import Bind, ReadQueues
 from moorage.engine.engine import Budget, Engine
 from moorage.engine.events import Listed, Outcome, QueuesRead, Replied
 from moorage.model.kinds import CONFIG_MAP, KINDS, NODE, POD
+from moorage.service import collector
 from tests import manifests
 from tests.queue_files import document, identity, queue
 
@@ -107,7 +108,7 @@ def measure(objects, profile):
     for kind in KINDS.values():
         engine.handle(Listed(kind, objects.get(kind, []), 0), 0)
     recovered = time.perf_counter()
-    gc.freeze()  # As the service does.
+    collector.settle()
     bound, deciding_s = profile.runcall(drain, engine) if profile else drain(engine)
     drained = time.perf_counter()
     gc.unfreeze()

@@ -2,8 +2,10 @@
 
 import os
 import signal
+import sys
 import time
 
+import msgspec
 import pytest
 
 from moorage.kube.follower import Timing
@@ -17,6 +19,7 @@ from moorage.service.scheduler import Options, Scheduler
 from tests.cluster.connection import Background
 from tests.cluster.proxy import BINDING
 from tests.cluster.waiting import eventually, stays
+from tests.device_manifests import DRIVER, device_claim
 from tests.manifests import node, pod
 
 
@@ -97,6 +100,19 @@ def test_odd_pods_harm_no_other(cluster):
     eventually(lambda: cluster.placements().keys() == {"chatty", "plain"})
     eventually(lambda: cluster.scheduled_condition("greedy") and cluster.scheduled_condition("sly"))
     assert "\x1b" not in cluster.log()
+
+
+def test_an_object_nested_thousands_deep_makes_no_list_unreadable(cluster):
+    parameters = msgspec.Raw(b'{"deep":' + b"[" * 4000 + b"]" * 4000 + b"}")
+    deep = device_claim("deep", config=[{"opaque": {"driver": DRIVER, "parameters": parameters}}])
+    limit = sys.getrecursionlimit()
+    sys.setrecursionlimit(limit + 4000)  # For reading the server's reply.
+    try:
+        cluster.create(deep, node("n"), pod("plain"))
+    finally:
+        sys.setrecursionlimit(limit)
+    cluster.start_scheduler()
+    assert cluster.wait_bound("plain") == "n"
 
 
 def test_only_pods_with_one_of_the_given_scheduler_names_are_taken(cluster):

@@ -220,9 +220,24 @@ def test_a_directory_that_is_down_fails_no_pod_but_an_unknown_user_is_rejected(c
     assert "no such user" in outcome(cluster)
 
 
-def test_nothing_is_placed_while_a_running_pod_is_charged_to_no_queue(cluster, lookups):
-    settle(cluster, *job("job", "a", user="ada", nodeName="n"), *job("new", "a", user="bo", groups=["staff"]))
-    assert list(cluster.placed()) == ["job-0"]
-    cluster.scheduler.receive(GroupsResolved(lookups[0], error="no answer"))
+def test_recovery_waits_until_every_running_pod_is_charged_but_later_lookups_stop_nobody(cluster, lookups):
+    known = {"user": "bo", "groups": ["staff"]}
+    settle(cluster, *job("job", "a", user="ada", nodeName="n"), *job("early", "a", **known))
+    assert list(cluster.placed()) == ["job-0", "early-0"]
+
+    cluster.restart()
+    while not cluster.engine.configuration.is_reading or cluster.engine.next_decision_s(cluster.scheduler.budget) < 0:
+        cluster.step(cluster.timeline.now_s + 1)
+    cluster.scheduler.run_errand = lookups.append
+    settle(cluster, *job("late", "a", **known))
+    assert (cluster.engine.ready, len(cluster.placed())) == (False, 2)
+    cluster.scheduler.receive(GroupsResolved(lookups[-1], error="no answer"))
     settle(cluster)
-    assert (outcome(cluster), len(cluster.placed())) == ("root.@recovery@", 2)
+    assert (outcome(cluster), len(cluster.placed())) == ("root.@recovery@", 3)
+
+
+def test_only_the_real_recovery_queue_is_free_of_its_parents_template(cluster):
+    tenants = queue("tenants", parent=True, childtemplate={"resources": {"max": {"vcore": 1}}})
+    cluster.set_queues(document(tenants, rules=[CREATING]))
+    settle(cluster, node("n"), *job("job", "root.tenants.@recovery@", 3))
+    assert len(cluster.placed()) == 1

@@ -187,3 +187,22 @@ def test_the_node_policy_and_its_weights_pick_the_node(cluster, policy, expected
     )
     settle(cluster, pod("p"))
     assert cluster.placed()["p"] == expected
+
+
+def test_a_pod_that_no_node_would_help_does_not_hide_the_next_from_autoscalers(cluster):
+    cluster.set_queues(document(queue("a", maximum={"vcore": 4})))
+    settle(cluster, *job("blocked", "root.a", cpu=4, claims=["missing"]), *job("needs-a-node", "root.a"))
+    assert reason(cluster, "needs-a-node-0") == "Unschedulable"
+
+
+def test_a_namespace_does_not_lift_the_quota_that_another_put_on_a_shared_queue(cluster):
+    cluster.set_queues(document(rules=[{"name": "fixed", "value": "shared", "create": True}]))
+    few_applications = {"yunikorn.apache.org/namespace.maxApps": "5"}
+    settle(
+        cluster,
+        node("n"),
+        namespace("a", annotations={QUOTA: '{"cpu": "1"}'}),
+        namespace("b", annotations=few_applications),
+    )
+    settle(cluster, *job("a", count=2, namespace="a"))
+    assert settle(cluster, *job("b", count=2, namespace="b")) == {"a": 1}

@@ -1,5 +1,8 @@
 """A large pod gets a node kept for it, and that holds up no more than it must."""
 
+from moorage.engine import reserving
+from moorage.engine.commands import SetCondition
+from moorage.engine.conditions import REWORDINGS_BURST, REWORDINGS_PER_S
 from moorage.engine.explanation import Explainer
 from moorage.model.kinds import NODE
 from tests.manifests import daemon_pod, node, pod
@@ -106,3 +109,30 @@ def test_a_daemon_pod_takes_over_its_node_at_once_and_buys_no_other(cluster):
     cluster.finish("old-1")
     settle(cluster)
     assert list(cluster.placed()) == ["old-2", "old-3", "agent"]
+
+
+def test_no_more_nodes_are_reserved_than_the_limit_would_let_be_used(cluster):
+    cluster.set_queues(document(queue("a", maximum={"vcore": 8}), queue("b")))
+    settle(cluster, *(node(f"n{i}") for i in range(5)), *job("old", "root.b", 5))
+    settle(cluster, *job("large", "root.a", 5, cpu=4))
+    assert list(reserved(cluster)) == ["large-0", "large-1"]
+
+
+def test_waiting_daemon_pods_use_up_none_of_the_ordinary_reservations(cluster, monkeypatch):
+    monkeypatch.setattr(reserving, "ORDINARY_MAX", 1)
+    settle(cluster, *(node(name) for name in "abc"), *job("old", count=3))
+    settle(cluster, daemon_pod("agent-a", "a", cpu=4), daemon_pod("agent-b", "b", cpu=4), *job("large", count=2, cpu=4))
+    assert reserved(cluster) == {"agent-a": "a", "agent-b": "b", "large-0": "c"}
+
+
+def test_a_cause_that_keeps_changing_makes_no_stream_of_writes(cluster):
+    cluster.checking = False
+    settle(cluster, *(node(name, cpu=8) for name in "abc"), *job("old", count=24))
+    settle(cluster, *job("large", count=20, cpu=2))
+    settle(cluster, *job("small", count=200))
+    cluster.requests.clear()
+    for number in range(20):
+        cluster.finish(f"old-{number}")
+        cluster.run(1)
+    writes = sum(isinstance(request, SetCondition) for request in cluster.requests)
+    assert 0 < writes <= REWORDINGS_BURST + 21 * REWORDINGS_PER_S

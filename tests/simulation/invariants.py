@@ -75,7 +75,7 @@ def _check_waits_rightly(engine, facts, pod):
         owners = [engine.records[uid] for uid in reservations.by_node[node.name]]
         is_kept = any(_is_kept_from(engine, facts, node, owner, record) for owner in owners)
         assert is_kept, f"{pod.name} still waits, and would fit {node.name}: {pod.condition}"
-    if not (record.application.is_limited or pod.constraints.required_node):
+    if not (record.application.limits or pod.constraints.required_node):
         assert pod.condition.reason == "Unschedulable", f"{pod.name} fits nowhere, and says {pod.condition}"
 
 

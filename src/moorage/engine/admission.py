@@ -1,16 +1,20 @@
 """From a pod to its application: an existing one, a new one in the queue that the rules give, or a rejection."""
 
+from collections.abc import Hashable
 from dataclasses import dataclass, field
 
 from moorage.config.queues.schema import USER_NAME
 from moorage.engine.applications import Applications
 from moorage.engine.clock import Clock
+from moorage.engine.commands import ResolveGroups
 from moorage.engine.conditions import Conditions
 from moorage.engine.configuration import Configuration
 from moorage.engine.groups import GroupCache
 from moorage.engine.ledger import Ledger
 from moorage.engine.outbox import Outbox
 from moorage.engine.record import REJECTED, Record
+from moorage.fit.changes import Subscriptions
+from moorage.model.kinds import NAMESPACE
 from moorage.model.pod import Pod
 from moorage.model.refusal import Reason, Refusal
 from moorage.queues import identity
@@ -29,10 +33,14 @@ class _Applicant:
     key: Key
     since_s: float
     records: dict[str, Record] = field(default_factory=dict)  # The first defines the application.
+    running: set[str] = field(default_factory=set)
 
 
 class _NotYetError(Exception):
-    """With a message if the wait could be long enough for the pods to be told."""
+    def __init__(self, awaiting: Hashable, why: str = "") -> None:
+        """`why` is for a wait that could be long enough for the pods to be told."""
+        super().__init__(why)
+        self.awaiting, self.why = awaiting, why
 
 
 class Admissions:
@@ -46,6 +54,7 @@ class Admissions:
         outbox: Outbox,
     ) -> None:
         self.groups = GroupCache(clock, outbox, self.review)
+        self._waits = Subscriptions[_Applicant]()
         self.unbooked: set[_Applicant] = set()  # Those that have a running pod.
         self.applicant_of: dict[str, _Applicant] = {}  # By UID.
         self._applicants: dict[Key, _Applicant] = {}
@@ -65,19 +74,27 @@ class Admissions:
             )
             applicant.records[pod.uid], self.applicant_of[pod.uid] = record, applicant
         if record.node:
+            applicant.running.add(pod.uid)
             self.unbooked.add(applicant)
         self._judge(applicant, [record])
 
     def withdraw(self, uid: str) -> None:
         if (applicant := self.applicant_of.pop(uid, None)) is not None:
             del applicant.records[uid]
+            applicant.running.discard(uid)
+            if not applicant.running:
+                self.unbooked.discard(applicant)
             if not applicant.records:
                 del self._applicants[applicant.key]
-                self.unbooked.discard(applicant)
+                self._waits.cancel(applicant)
                 self._clock.cancel(applicant)
 
-    def review(self) -> None:
-        """Something that applicants may be waiting for has come."""
+    def review(self, arrival: Hashable) -> None:
+        """Judge again those that are waiting for a namespace or for a user's groups."""
+        for applicant in self._waits.subscribers_of(arrival):
+            self._judge_again(applicant)
+
+    def review_all(self) -> None:
         for applicant in list(self._applicants.values()):
             self._judge_again(applicant)
 
@@ -87,12 +104,13 @@ class Admissions:
     def _judge(self, applicant: _Applicant, changed: list[Record]) -> None:
         first = next(iter(applicant.records.values())).pod
         try:
-            submission, path = self._destination(applicant, first, is_running=applicant in self.unbooked)
+            submission, path = self._destination(applicant, first, is_running=bool(applicant.running))
         except _NotYetError as wait:
-            if wait.args:
-                self._conditions.tell((record.pod.uid for record in changed), Refusal(Reason.SKIPPED, str(wait)))
+            self._waits.subscribe(applicant, [wait.awaiting])
+            if wait.why:
+                self._conditions.tell((record.pod.uid for record in changed), Refusal(Reason.SKIPPED, wait.why))
         except RejectedError as rejection:
-            if not self._waits(applicant, REJECTION_WAIT_S):
+            if not self._lingers(applicant, REJECTION_WAIT_S):
                 self._reject(applicant, first, f"application rejected: {rejection}")
         else:
             application = self._applications.create(applicant.key, first, submission, path)
@@ -103,16 +121,18 @@ class Admissions:
         """An application with a running pod is never rejected: its pods would run on, charged to nobody."""
         configuration, namespaces = self._configuration, self._applications.namespaces
         if configuration.is_reading:
-            raise _NotYetError
+            raise _NotYetError(configuration)
         if configuration.queues is None:
-            raise _NotYetError("Moorage has no valid queue configuration; its health check and log say what is wrong")
+            raise _NotYetError(
+                configuration, "Moorage has no valid queue configuration; its health check and log say what is wrong"
+            )
         if (
             namespaces
             and first.namespace not in namespaces
             and not is_running
-            and self._waits(applicant, NAMESPACE_WAIT_S)
+            and self._lingers(applicant, NAMESPACE_WAIT_S)
         ):
-            raise _NotYetError
+            raise _NotYetError((NAMESPACE, first.namespace))
         user, groups = identity.submitter(first)
         tags = identity.tags(first, namespaces.get(first.namespace), is_running=is_running)
         try:
@@ -131,18 +151,18 @@ class Admissions:
                 raise RejectedError(f"{user[:80]!r} is not a valid user name")
             return given
         assert self._configuration.queues is not None
-        answer = self.groups.lookup(user, self._configuration.queues.resolver)
-        if answer is None:
-            raise _NotYetError
+        question = ResolveGroups(user, self._configuration.queues.resolver)
+        if (answer := self.groups.lookup(question)) is None:
+            raise _NotYetError(question)
         if not answer.error:
             return answer.groups
         if is_running:
             return ("nogroup",)
         problem = f"the groups of user {user[:80]} could not be looked up: {answer.error}"
         # A directory that is down is trouble in the infrastructure, and that never fails a pod.
-        raise RejectedError(problem) if answer.is_final else _NotYetError(f"Waiting because {problem}")
+        raise RejectedError(problem) if answer.is_final else _NotYetError(question, f"Waiting because {problem}")
 
-    def _waits(self, applicant: _Applicant, longest_s: float) -> bool:
+    def _lingers(self, applicant: _Applicant, longest_s: float) -> bool:
         if (left_s := applicant.since_s + longest_s - self._clock.now_s) <= 0:
             return False
         self._clock.after(left_s, applicant, lambda: self._judge_again(applicant))

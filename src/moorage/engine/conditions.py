@@ -1,5 +1,6 @@
 """Telling pods why they wait: the `PodScheduled` condition, and an Event beside it."""
 
+import math
 from collections.abc import Iterable
 from itertools import islice
 
@@ -12,22 +13,28 @@ from moorage.model.pod import NotScheduled
 from moorage.model.refusal import Reason, Refusal
 
 MESSAGE_MAX = 1000
+REWORDINGS_PER_S, REWORDINGS_BURST = 5, 50
 RETRY_FIRST_S, RETRY_LONGEST_S = 1, 120
 
 
 class Conditions:
     """A write costs the API server as much as three bindings. So it is formed at the last moment, from what is true
     then, and only if the pod does not say so already.
+
+    A new reason is written promptly, since autoscalers act on it. New words for the same reason are rationed: on a busy
+    cluster they change with every pod that ends.
     """
 
     def __init__(self, records: dict[str, Record], clock: Clock, outbox: Outbox) -> None:
         self._records, self._clock, self._outbox = records, clock, outbox
         self._due: dict[str, None] = {}
+        self._rewordings: dict[str, None] = {}
+        self._rationed_until_s = -math.inf  # Each rewording moves this on, and it may run a burst ahead of the clock.
         self._in_flight: set[str] = set()
         self._failures: dict[str, int] = {}
 
     def __bool__(self) -> bool:
-        return bool(self._due)
+        return bool(self._due or (self._rewordings and not self._clock.is_set(self)))
 
     def tell(self, uids: Iterable[str], refusal: Refusal) -> None:
         for uid in uids:
@@ -36,16 +43,35 @@ class Conditions:
 
     def forget(self, uid: str) -> None:
         self._due.pop(uid, None)
+        self._rewordings.pop(uid, None)
         if self._failures.pop(uid, 0):
             self._clock.cancel((Conditions, uid))
 
     def write(self, most: int) -> None:
-        for uid in list(islice(self._due, most)):
+        due = list(islice(self._due, most))
+        for uid in due:
             del self._due[uid]
             record = self._records[uid]
-            if uid not in self._in_flight and (condition := _missing_condition(record)):
-                self._in_flight.add(uid)
-                self._outbox.send(SetCondition(record.pod, condition, self._clock.now_s))
+            if record.refusal and record.pod.condition and record.refusal.reason == record.pod.condition.reason:
+                self._rewordings[uid] = None
+            else:
+                self._send(record)
+        for uid in list(islice(self._rewordings, most - len(due))):
+            now_s = self._clock.now_s
+            if self._rationed_until_s - now_s >= REWORDINGS_BURST / REWORDINGS_PER_S:
+                self._clock.after(1, self, lambda: None)
+                return
+            del self._rewordings[uid]
+            if self._send(self._records[uid]):
+                self._rationed_until_s = max(self._rationed_until_s, now_s) + 1 / REWORDINGS_PER_S
+
+    def _send(self, record: Record) -> bool:
+        uid, condition = record.pod.uid, _missing_condition(record)
+        if condition is None or uid in self._in_flight:
+            return False
+        self._in_flight.add(uid)
+        self._outbox.send(SetCondition(record.pod, condition, self._clock.now_s))
+        return True
 
     def replied(self, request: SetCondition, reply: Replied) -> None:
         uid = request.pod.uid

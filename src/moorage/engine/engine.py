@@ -114,7 +114,7 @@ class Engine:
         if self.ready:
             self.placer.take_in_changes()
             self.binder.advance()
-            self.placer.place(self._affordable(budget))
+            self.placer.place(budget.placements)
             self._conditions.write(budget.conditions)
         return self._outbox.take()
 
@@ -123,17 +123,16 @@ class Engine:
         has_work = self.ready and (
             self.cluster.changes
             or self.binder
-            or (self._affordable(budget) and self.placer)
+            or (budget.placements and self.placer)
             or (budget.conditions and self._conditions)
         )
         return -math.inf if has_work or self._outbox else self.clock.next_deadline_s
 
-    def _affordable(self, budget: Budget) -> int:
-        """No quota can be trusted while a running pod is still charged to no queue."""
-        return 0 if self.admissions.unbooked else budget.placements
-
     def _recover(self) -> None:
-        """Pods are taken in only after every first list and the queues, since those decide where each belongs."""
+        """Pods are taken in only after every first list and the queues, since those decide where each belongs.
+
+        No quota can be trusted until every running pod is charged to its queue.
+        """
         if self.sight.unlisted or self.configuration.is_reading:
             return
         self._intake.open()
@@ -147,9 +146,10 @@ class Engine:
         queues = self.configuration.queues
         self.cluster.configure(self.settings, queues)
         if queues is not None and queues is not self._queues_in_force:
+            self._recovered &= self._queues_in_force is not None  # The first good queues are where recovery begins.
             self._queues_in_force = queues
             self.applications.configure(queues)
-        self.admissions.review()
+        self.admissions.review_all()
 
     def _pods_seen(self, event: Changed | Deleted | Listed) -> None:
         match event:
@@ -178,8 +178,8 @@ class Engine:
         if event.kind is CONFIG_MAP:
             self.configuration.reload()
             self._reconfigure()
-        elif event.kind is NAMESPACE:
-            self.admissions.review()
+        elif event.kind is NAMESPACE and isinstance(event, Changed):
+            self.admissions.review((NAMESPACE, event.subject.name))
 
     def _replied(self, reply: Replied) -> None:
         request, now_s = reply.request, self.clock.now_s

@@ -121,8 +121,7 @@ class Explainer:
         return {record.pod.uid: refusal for record, refusal in lined_up}
 
     def _limit(self, record: Record) -> _Standing | None:
-        is_limited = record.application is not None and record.application.is_limited
-        refusal = self._held.get(record.pod.uid) if is_limited else None
+        refusal = self._held.get(record.pod.uid) if record.application and record.application.limits else None
         return _Standing(State.OVER_LIMIT, refusal.message, holds_back=True) if refusal else None
 
     def _reservations(self, record: Record, verdict: Verdict) -> _Standing | None:

@@ -12,15 +12,14 @@ SUCCESS_KEPT_S, FAILURE_KEPT_S = 300, 30
 
 
 class GroupCache:
-    def __init__(self, clock: Clock, outbox: Outbox, on_change: Callable[[], None]) -> None:
+    def __init__(self, clock: Clock, outbox: Outbox, on_change: Callable[[ResolveGroups], None]) -> None:
         self._clock, self._outbox, self._on_change = clock, outbox, on_change
         self._answers: dict[ResolveGroups, GroupsResolved | None] = {}  # None while the question is out.
 
-    def lookup(self, user: str, resolver: ResolverType) -> GroupsResolved | None:
+    def lookup(self, question: ResolveGroups) -> GroupsResolved | None:
         """None until the answer is in."""
-        question = ResolveGroups(user, resolver)
-        if resolver is ResolverType.NONE:
-            return GroupsResolved(question, (user,))
+        if question.resolver is ResolverType.NONE:
+            return GroupsResolved(question, (question.user,))
         if question not in self._answers:
             self._answers[question] = None
             self._outbox.send(question)
@@ -30,8 +29,8 @@ class GroupCache:
         self._answers[answer.request] = answer
         kept_s = FAILURE_KEPT_S if answer.error else SUCCESS_KEPT_S
         self._clock.after(kept_s, answer.request, lambda: self._expire(answer.request))
-        self._on_change()
+        self._on_change(answer.request)
 
     def _expire(self, question: ResolveGroups) -> None:
         del self._answers[question]
-        self._on_change()
+        self._on_change(question)

@@ -98,7 +98,7 @@ class Placer:
             return
         self._waiting.refuse(batch, pod, verdict, recount=recount)
         if pod.constraints.required_node:
-            self.reserver.reserve(record, {})
+            self.reserver.reserve(pod)
         for claim in verdict.stale_pins:  # While a claim is pinned, autoscalers see no use in adding a node.
             self._outbox.send(unpin(claim))
         self._binder.device_cleanup.review(use.key for use in pod.constraints.device_claims)

@@ -1,6 +1,6 @@
 """Deciding which waiting pods get a node kept for them."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from functools import cache
 
 from moorage.engine.chore import Chore
@@ -14,6 +14,7 @@ from moorage.model.pod import Pod
 from moorage.queues.application import Application
 from moorage.queues.line import Rank
 from moorage.queues.order import in_order, position
+from moorage.queues.promises import Promises
 from moorage.queues.turns import Batch
 
 AGE_MIN_S = 2
@@ -42,51 +43,49 @@ class Reserver:
 
         return self._reservations.barrier(pod, lambda owner: position_of(owner) < position_of(pod.uid))
 
-    def reserve(self, record: Record, taken: dict[str, None]) -> bool:
-        """Keep, move or end a pod's reservation. `taken` has the nodes of the pods ahead of it, and gains its own."""
-        pod, application = record.pod, record.application
-        assert application is not None
-        node = None if application.over_limit(pod.request) else node_to_reserve(self._cluster, pod, taken)
-        if node is None:
-            self._reservations.cancel(pod.uid)
-            return False
-        if pod.uid not in self._reservations.by_node[node]:
+    def reserve(self, pod: Pod, taken: Collection[str] = ()) -> str | None:
+        """Make, keep or move a pod's reservation. `taken` has the nodes of the pods ahead of it."""
+        node = node_to_reserve(self._cluster, pod, taken)
+        if node is not None and pod.uid not in self._reservations.by_node[node]:
             self._reservations.reserve(pod, node)
-        taken[node] = None
-        return True
+        return node
 
     def _review(self) -> Iterator[None]:
-        reservations = self._reservations
-        required: dict[str, None] = {}
-        for uid in [uid for uid, (pod, _) in reservations.by_owner.items() if pod.constraints.required_node]:
-            if uid in reservations.by_owner:
-                self.reserve(self._records[uid], required)
-                yield
-        taken, owners = dict(required), set[str]()
+        """Go down the line. A reservation that this does not confirm has lost its reason, and ends."""
+        reservations, promises = self._reservations, Promises()
+        taken = {node for pod, node in reservations.by_owner.values() if pod.constraints.required_node}
+        unconfirmed, places_left = dict(reservations.by_owner), ORDINARY_MAX
         hopeless: set[Shape] = set()
         for batch in self._batches():
-            for uid in batch.pods.front(ORDINARY_MAX - len(owners)) if batch.shape not in hopeless else ():
-                if uid not in batch.pods or not self._is_due(self._records[uid].pod):
-                    continue
-                if not self.reserve(self._records[uid], taken):
-                    hopeless |= set() if batch.application.is_limited else {batch.shape}
-                    yield
+            for pod in self._candidates(batch, places_left):
+                if batch.shape in hopeless or promises.over_limit(batch.application, pod.request):
                     break
-                owners.add(uid)
+                if (node := self.reserve(pod, taken)) is None:
+                    hopeless.add(batch.shape)
+                else:
+                    taken.add(node)
+                    unconfirmed.pop(pod.uid, None)
+                    promises.make(batch.application, pod.request)
+                    places_left -= not pod.constraints.required_node
                 yield
-        for uid, (pod, _) in list(reservations.by_owner.items()):
-            if uid not in owners and not pod.constraints.required_node:
-                reservations.cancel(uid)
+        for uid in unconfirmed:
+            reservations.cancel(uid)
         self._waiting.open_barred()  # Shares have moved, so a pod may no longer be behind the owner that barred it.
+
+    def _candidates(self, batch: Batch, places_left: int) -> Iterator[Pod]:
+        if not batch.pods:
+            return
+        is_required = bool(self._records[batch.pods.first].pod.constraints.required_node)
+        for uid in batch.pods.front(len(batch.pods) if is_required else places_left if self.enabled else 0):
+            if uid in batch.pods and (is_required or self._is_old_enough(self._records[uid].pod)):
+                yield self._records[uid].pod
 
     def _batches(self) -> Iterator[Batch]:
         turns = self._waiting.turns
         for application in in_order(turns.applications(), self._cluster.table.capacity):
             yield from sorted(turns.batches_of(application), key=lambda batch: batch.pods.first_rank)
 
-    def _is_due(self, pod: Pod) -> bool:
-        if pod.constraints.required_node:
-            return True
+    def _is_old_enough(self, pod: Pod) -> bool:
         if (young_s := pod.created_s + AGE_MIN_S - self._clock.now_s) > 0:
             self.review.plan(young_s)
-        return self.enabled and young_s <= 0
+        return young_s <= 0

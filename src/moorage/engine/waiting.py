@@ -104,7 +104,7 @@ class Waiting:
         buckets = self.held.setdefault(over.allowance, {})
         self._sleep(batch, buckets.get(key) or buckets.setdefault(key, Bucket(key)))
         reservations = self._cluster.reservations
-        for uid in [uid for uid in reservations.by_owner if uid in batch.pods]:
+        for uid in sorted(reservations.by_owner.keys() & batch.pods.keys()):
             reservations.cancel(uid)
 
     def sleep_if_refused(self, batch: Batch) -> bool:
@@ -126,7 +126,7 @@ class Waiting:
             replace(verdict.refusal, reason=Reason.SKIPPED) if example.constraints.required_node else verdict.refusal
         )
         is_news = recount or (bucket.refusal is not None and bucket.refusal.gist != refusal.gist)
-        bucket.refusal = refusal
+        bucket.refusal, bucket.is_blocked = refusal, verdict.blocked
         self.sleepers.add(key, example, verdict)
         for other in bucket if is_news else ():
             other.refusal = None
@@ -139,7 +139,7 @@ class Waiting:
 
     def _explain(self, batch: Batch) -> None:
         """Pods under a limit are not told here, but when they are all lined up."""
-        refusal = None if batch.bucket is None or batch.application.is_limited else batch.bucket.refusal
+        refusal = None if batch.bucket is None or batch.application.limits else batch.bucket.refusal
         if refusal is not None:
             same_cause = batch.refusal is not None and batch.refusal.gist == refusal.gist
             self._tell(batch.newcomers if same_cause else batch.pods, refusal)

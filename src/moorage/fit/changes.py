@@ -48,5 +48,8 @@ class Subscriptions(Generic[_Subscriber]):
         for topic in self._topics.pop(subscriber, ()):
             self._subscribers.add(topic, subscriber, -1)
 
+    def subscribers_of(self, topic: Topic) -> list[_Subscriber]:
+        return list(self._subscribers[topic])
+
     def touched_by(self, changes: Changes) -> dict[_Subscriber, None]:
         return {subscriber: None for topic in changes.topics for subscriber in self._subscribers.get(topic, ())}

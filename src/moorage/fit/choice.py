@@ -9,7 +9,7 @@ from moorage.fit.cluster import Cluster
 from moorage.fit.devices.inventory import DeviceGrant
 from moorage.fit.devices.search import DeviceSearch
 from moorage.fit.rule import BlockedError, Check
-from moorage.fit.search import NoChoice, best_node, feasible, first_confirmed, first_failed
+from moorage.fit.search import NoChoice, best_node, first_failed, first_to_pass
 from moorage.fit.storage.binding import VolumeSearch
 from moorage.fit.storage.inventory import VolumeGrant
 from moorage.model.kinds import DEVICE_KINDS, STORAGE_KINDS
@@ -54,8 +54,10 @@ def node_to_reserve(cluster: Cluster, pod: Pod, taken: Collection[str]) -> str |
     try:
         every, room = every_check(cluster, pod), cluster.room_checks(pod)
         checks = [reservations.would_fit_drained(pod), *(check for check in every if check not in room)]
-        scores = reservations.appeal(pod, taken) * feasible(table, checks)
-        node = first_confirmed(table, checks, scores) if table.nodes else None
+        if required := pod.constraints.required_node:
+            row = table.row_of(required)
+            return required if row is not None and first_failed(table, checks, row) is None else None
+        node = first_to_pass(table, checks, reservations.appeal(pod, taken)) if table.nodes else None
     except BlockedError:
         return None
     return node.name if node else None

@@ -23,7 +23,7 @@ from moorage.fit.storage.exclusive import ExclusiveVolumes
 from moorage.fit.storage.inventory import Inventory
 from moorage.fit.table import NodeTable
 from moorage.model import kinds
-from moorage.model.constraints import TASK_GROUPS, UNCONSTRAINED
+from moorage.model.constraints import TASK_GROUPS, UNCONSTRAINED, Constraints
 from moorage.model.kinds import Follower, Kind
 from moorage.model.node import Node
 from moorage.model.pod import Pod
@@ -48,16 +48,9 @@ class Cluster:
         self._crowds = crowds = Crowds(table, changes)
         self._anti_affinity, spread = PodAntiAffinity(crowds), TopologySpread(table, crowds)
         self.likings = Likings(table, crowds, spread)
-        # Most pods have no constraints, and skip these. A node that fails several is counted against the first.
-        self._rules: tuple[Rule, ...] = (
-            HostPorts(table, changes),
-            ExclusiveVolumes(table, storage, changes),
-            AttachLimits(table, storage, changes),
-            spread,
-            PodAffinity(crowds),
-            self._anti_affinity,
-            self.reservations,
-        )
+        self._ports = HostPorts(table, changes)
+        self._volume_rules = ExclusiveVolumes(table, storage, changes), AttachLimits(table, storage, changes)
+        self._peer_rules = spread, PodAffinity(crowds)
 
     def followers(self) -> dict[Kind, Follower]:
         storage = self.storage
@@ -145,14 +138,30 @@ class Cluster:
         if pod.constraints is UNCONSTRAINED:
             checks = self.local_checks(pod)
             return [*checks, *self._anti_affinity.checks(pod)] if self._crowds.tracked else checks
-        if unsupported := [rule for rule in pod.constraints.unsupported if rule not in self._waived]:
+        if pod.constraints.unsupported and (
+            unsupported := [r for r in pod.constraints.unsupported if r not in self._waived]
+        ):
             why = f"Moorage cannot schedule a pod that uses {' and '.join(unsupported)}"
             raise BlockedError(why, _WAIVERS, reason=Reason.SKIPPED)
-        return [*self.local_checks(pod), *(check for rule in self._rules for check in rule.checks(pod))]
+        checks = list(self.local_checks(pod))
+        for rule in self._rules_for(pod.constraints):
+            checks += rule.checks(pod)
+        return checks
 
     def audit(self, residents: Sequence[tuple[Pod, str]]) -> Iterator[str]:
-        for rule in (self._room, self._crowds, *self._rules):
+        for rule in (self._room, self._crowds, self._ports, *self._volume_rules):
             yield from rule.audit(residents)
+
+    def _rules_for(self, constraints: Constraints) -> list[Rule]:
+        """A pod pays only for the rules that it uses. A node that fails several is counted against the first."""
+        rules: list[Rule] = [self._ports] if constraints.host_ports else []
+        if constraints.claims or constraints.disks or constraints.attachables:
+            rules += self._volume_rules
+        if constraints.peers is not None:
+            rules += self._peer_rules
+        if constraints.lifelong:
+            rules.append(self.reservations)
+        return [*rules, self._anti_affinity]
 
     def _local_checks(self, pod: Pod) -> Sequence[Check]:
         return (*self._eligibility.checks(pod), *self._room.checks(pod))
@@ -161,7 +170,7 @@ class Cluster:
         self.table.book(node, pod.request, sign)
         self._crowds.count(pod, node, sign)
         if pod.constraints is not UNCONSTRAINED:
-            for rule in self._rules:
+            for rule in self._rules_for(pod.constraints):
                 rule.count(pod, node, sign)
 
 

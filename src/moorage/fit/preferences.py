@@ -8,13 +8,12 @@ from moorage.fit.peers.spread import TopologySpread
 from moorage.fit.rule import ALL
 from moorage.fit.table import Integers, Mask, NodeTable, Scores
 from moorage.model.constraints import NodeRules
-from moorage.model.peers import Preferences
+from moorage.model.peers import INDIFFERENT, Preferences
 from moorage.model.pod import Pod
 from moorage.model.selectors import NodeSelector
 
 # kube-scheduler's weights.
 _TAINTS, _NODE_AFFINITY, _POD_AFFINITY, _SPREAD = 3, 2, 2, 2
-_NONE = Preferences()
 
 Liking = tuple[int, Integers]  # A weight, and a number for each node. Higher is better, on no particular scale.
 
@@ -29,9 +28,11 @@ class Likings:
         if not self.enabled:
             return []
         by_taints = self._table.derived(("soft taints", pod.node_rules), self._by_taints, pod.node_rules)
-        if pod.constraints.peers is None and not self._crowds.tracked:
+        wishes = pod.constraints.peers.preferences if pod.constraints.peers else INDIFFERENT
+        if wishes is INDIFFERENT and not (
+            self._crowds.tracked and any(c.wishers for c in self._crowds.containing(pod))
+        ):
             return by_taints
-        wishes = pod.constraints.peers.preferences if pod.constraints.peers else _NONE
         weighted = (
             (_NODE_AFFINITY, self._by_nodes(wishes)),
             (_POD_AFFINITY, self._by_pods(pod, wishes)),
@@ -59,7 +60,8 @@ class Likings:
 
     def _by_spread(self, pod: Pod, wishes: Preferences) -> list[Integers]:
         """A node that is in no domain is worse than one in the fullest."""
-        spreads = (self._spread.domains(pod, spread, wishes.spread) for spread in wishes.spread)
+        keys = tuple(spread.term.topology_key for spread in wishes.spread)
+        spreads = (self._spread.domains(pod, spread, keys) for spread in wishes.spread)
         crowding = [(domains.taking_part, domains.around(ALL)) for domains in spreads]
         return [-np.where(taking_part, counts, counts.max() + 1) for taking_part, counts in crowding]
 

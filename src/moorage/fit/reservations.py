@@ -74,14 +74,14 @@ class Reservations(Rule):
         for node, owners in self.by_node.items():
             if (row := table.row_of(node)) is not None:
                 scores[row] *= 4 if pod.uid in owners else 0.25
-        for node in () if pod.constraints.required_node else taken:
+        for node in taken:
             if (row := table.row_of(node)) is not None:
                 scores[row] = 0
         return scores
 
     def count(self, pod: Pod, node: str, sign: int) -> None:
-        if pod.constraints.lifelong:
-            self._lifelong.add(node, pod.request, sign)
+        """Asked only about pods that never end."""
+        self._lifelong.add(node, pod.request, sign)
 
     def _lacks(self, owner: Pod, node: str) -> Iterator[str]:
         host = self._table.hosts[node]

@@ -4,8 +4,9 @@ A rule keeps whatever it must know about the pods that hold nodes, and turns a w
 """
 
 from collections.abc import Callable, Hashable, Iterable, Sequence
-from dataclasses import dataclass
 from typing import Any
+
+from msgspec import Struct
 
 from moorage.fit.remedy import Remedy
 from moorage.fit.table import Mask
@@ -19,8 +20,7 @@ ALL = slice(None)
 Topic = Hashable  # Names something that can change, and so wake the pods that it stopped.
 
 
-@dataclass(frozen=True, slots=True)
-class Check:
+class Check(Struct, frozen=True):
     obstacle: str  # Follows a count of the nodes that fail: "3 with too little cpu".
     passes: Callable[[Rows], Any]
     wakes_on: tuple[Topic, ...] = ()  # What could make a node pass, apart from a change to that node or to its room.

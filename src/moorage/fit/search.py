@@ -35,23 +35,30 @@ def best_node(cluster: Cluster, pod: Pod, checks: Sequence[Check], set_aside: Co
     if not table.nodes:
         return NoChoice(Refusal(Reason.UNSCHEDULABLE, "The cluster has no nodes"))
 
-    # The best node of all usually fits, and testing one row is ten times cheaper than a scan.
-    row, likings = int(table.scores.argmax()), cluster.likings.of(pod)
-    if not (likings or set_aside or cluster.suspects.by_node) and first_failed(table, checks, row) is None:
-        return table.nodes[row]
-
-    mask = feasible(table, checks)
-    scores = table.scores + points(likings, mask) if likings and mask.any() else table.scores
-    return first_confirmed(table, checks, _demoted(cluster, scores * mask, set_aside)) or _account_for(
-        table, pod, checks
-    )
+    scores = table.scores
+    if likings := cluster.likings.of(pod):
+        mask = feasible(table, checks)
+        scores = (scores + points(likings, mask)) * mask if mask.any() else scores
+    if set_aside or cluster.suspects.by_node:
+        scores = _demoted(cluster, scores.copy(), set_aside)
+    return first_to_pass(table, checks, scores) or _account_for(table, pod, checks)
 
 
-def first_confirmed(table: NodeTable, checks: Sequence[Check], scores: Scores) -> Node | None:
-    """The node with the highest score above zero that the costly checks accept."""
-    confirmations = [check.confirm for check in checks if check.confirm]
-    nodes = (table.nodes[row] for row in _best_first(scores))
-    return next((node for node in nodes if all(confirm(node) for confirm in confirmations)), None)
+def first_to_pass(table: NodeTable, checks: Sequence[Check], scores: Scores) -> Node | None:
+    """The node with the highest score above zero that passes every check.
+
+    The best node usually passes, and testing one row is ten times cheaper than a scan. So a check is put to all the
+    nodes only once it has failed the best that is left.
+    """
+    while scores[row := int(scores.argmax())]:
+        if (failed := first_failed(table, checks, row)) is None:
+            return table.nodes[row]
+        if failed.confirm:
+            confirmations = [check.confirm for check in checks if check.confirm]
+            nodes = (table.nodes[each] for each in _best_first(scores * feasible(table, checks)))
+            return next((node for node in nodes if all(confirm(node) for confirm in confirmations)), None)
+        scores = scores * failed.passes(ALL)
+    return None
 
 
 def first_failed(table: NodeTable, checks: Sequence[Check], row: int) -> Check | None:

@@ -3,7 +3,7 @@
 from msgspec import field
 
 from moorage.model.meta import Metadata, Wire, shared
-from moorage.model.peers import Clause, PeerRules, PodSet, PodTerm, Preferences, Spread
+from moorage.model.peers import INDIFFERENT, Clause, PeerRules, PodSet, PodTerm, Preferences, Spread
 from moorage.model.selectors import LabelSelector, NodeSelector, NodeTerm, Requirement, Selector, matches, selector_for
 
 _REQUIRED = "requiredDuringSchedulingIgnoredDuringExecution"
@@ -107,14 +107,21 @@ def peer_rules(carrier: Metadata, affinity: AffinityJson, spreads: tuple[SpreadJ
     ):
         return None
     companions = shared(PodSet(tuple(term.own_clause(carrier) for term in near.required)))  # One pod matches them all.
-    return PeerRules(
-        affinity=tuple(PodTerm(companions, term.topology_key) for term in near.required),
-        anti_affinity=tuple(term.view(term.own_clause(carrier)) for term in apart.required),
-        repels=tuple(term.view(term.clause(carrier)) for term in apart.required),
-        spread=tuple(each.view(carrier) for each in spreads if each.when_unsatisfiable == "DoNotSchedule"),
-        preferences=Preferences(
-            nodes=tuple((wish.weight, wish.preference) for wish in affinity.node_affinity.preferred),
-            pods=near.wishes(carrier, 1) + apart.wishes(carrier, -1),
-            spread=tuple(each.view(carrier) for each in spreads if each.when_unsatisfiable != "DoNotSchedule"),
-        ),
+    seeks = tuple(PodTerm(companions, term.topology_key) for term in near.required)
+    avoids = tuple(term.view(term.own_clause(carrier)) for term in apart.required)
+    repels = tuple(term.view(term.clause(carrier)) for term in apart.required)
+    spread = tuple(each.view(carrier) for each in spreads if each.when_unsatisfiable == "DoNotSchedule")
+    wishes = Preferences(
+        nodes=tuple((wish.weight, wish.preference) for wish in affinity.node_affinity.preferred),
+        pods=near.wishes(carrier, 1) + apart.wishes(carrier, -1),
+        spread=tuple(each.view(carrier) for each in spreads if each.when_unsatisfiable != "DoNotSchedule"),
     )
+    terms = (
+        *seeks,
+        *avoids,
+        *repels,
+        *(term for _, term in wishes.pods),
+        *(each.term for each in spread + wishes.spread),
+    )
+    pod_sets = tuple(dict.fromkeys(term.pods for term in terms))
+    return PeerRules(seeks, avoids, repels, spread, INDIFFERENT if wishes == INDIFFERENT else wishes, pod_sets)

@@ -46,25 +46,20 @@ class Preferences(Value, frozen=True):
     spread: tuple[Spread, ...] = ()
 
 
+INDIFFERENT = Preferences()  # Shared by identity, like `UNCONSTRAINED`.
+
+
 class PeerRules(Value, frozen=True):
     affinity: tuple[PodTerm, ...] = ()
     anti_affinity: tuple[PodTerm, ...] = ()
     repels: tuple[PodTerm, ...] = ()  # The same terms as they act on others, once the pod holds a node.
     spread: tuple[Spread, ...] = ()
-    preferences: Preferences = Preferences()
-
-    @property
-    def terms(self) -> list[PodTerm]:
-        spreads = (spread.term for spread in self.spread + self.preferences.spread)
-        return [
-            *self.affinity,
-            *dict.fromkeys(self.anti_affinity + self.repels),
-            *spreads,
-            *(term for _, term in self.preferences.pods),
-        ]
+    preferences: Preferences = INDIFFERENT
+    pod_sets: tuple[PodSet, ...] = ()  # All that the above name, once each.
 
     @property
     def term_count(self) -> int:
         """A term about pods can cost a walk over many of them, so it counts as twenty about nodes."""
         about_nodes = sum(len(term.match_expressions) + len(term.match_fields) for _, term in self.preferences.nodes)
-        return about_nodes + 20 * len(self.terms)
+        about_pods = self.affinity, self.anti_affinity, self.spread, self.preferences.pods, self.preferences.spread
+        return about_nodes + 20 * sum(map(len, about_pods))

@@ -41,7 +41,10 @@ Selector = tuple[Requirement, ...]  # All must hold, so the empty selector match
 
 
 def matches(selector: Selector, labels: Mapping[str, str]) -> bool:
-    return all(requirement.admits(labels.get(requirement.key)) for requirement in selector)
+    for requirement in selector:  # noqa: SIM110  # Twice as fast as `all` over a generator.
+        if not requirement.admits(labels.get(requirement.key)):
+            return False
+    return True
 
 
 def selector_for(labels: Labels) -> Selector:

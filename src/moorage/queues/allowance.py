@@ -65,10 +65,10 @@ class OverLimit(Struct, frozen=True):
     wanted: int
     used: int
     limit: int
+    counts_promises: bool = False  # `used` includes pods ahead in line that still lack a node.
 
-    def refusal(self, place: int, *, counting_others: bool = False) -> Refusal:
-        """`counting_others` says that `used` includes pods ahead in line, which still lack a node."""
-        holder, taken = self.allowance.holder, "in use or due to pods ahead of it" if counting_others else "in use"
+    def refusal(self, place: int) -> Refusal:
+        holder, taken = self.allowance.holder, "in use or due to pods ahead of it" if self.counts_promises else "in use"
         if self.resource:
             limit, wanted, used = (format_amount(self.resource, each) for each in (self.limit, self.wanted, self.used))
             over = format_amount(self.resource, self.used + self.wanted - self.limit)

@@ -55,8 +55,8 @@ class Application:
         return self.state_log[-1][1]
 
     @property
-    def is_limited(self) -> bool:
-        return any(each.maximum or each.max_applications for each in self.allowances)
+    def limits(self) -> list[Allowance]:
+        return [each for each in self.allowances if each.maximum or each.max_applications]
 
     def needs_slot_of(self, allowance: Allowance) -> bool:
         return not (self.holds_slot if isinstance(allowance, Queue) else self.allocated.pods)

@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterable
-from itertools import zip_longest
+from itertools import chain
 
 from moorage.model.pod import Pod
 from moorage.model.resources import Tally
@@ -23,5 +23,5 @@ def in_order(applications: Iterable[Application], capacity: Tally) -> list[Appli
     for application in applications:
         by_leaf[application.queue].append(application)
     leaves = sorted(by_leaf, key=lambda leaf: standing(leaf, capacity))
-    rounds = zip_longest(*(sorted(by_leaf[leaf], key=application_rank) for leaf in leaves))
-    return [application for round_ in rounds for application in round_ if application is not None]
+    lines = (enumerate(sorted(by_leaf[leaf], key=application_rank)) for leaf in leaves)
+    return [application for _, application in sorted(chain.from_iterable(lines), key=lambda entry: entry[0])]

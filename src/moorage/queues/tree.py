@@ -10,6 +10,7 @@ from moorage.queues.priorities import NO_PRIORITY
 from moorage.queues.queue import Queue
 
 RECOVERY = "@recovery@"  # The leaf for running pods that no rule places.
+_RECOVERY_PATH = f"{ROOT}.{RECOVERY}"
 
 
 class QueueTree:
@@ -47,10 +48,12 @@ class QueueTree:
     def annotate(self, queue: Queue, namespace: str, quota: NamespaceQuota) -> bool:
         """Apply a namespace's quota to the dynamic leaf that it uses. Returns whether that changed the queue."""
         annotator, plain = self._annotated.get(queue, (namespace, queue.spec))
-        if not queue.is_dynamic or queue.spec.name == RECOVERY or (not quota and annotator != namespace):
+        if not queue.is_dynamic or queue.path == _RECOVERY_PATH or (not quota and annotator != namespace):
             return False
         self._annotated[queue] = namespace, plain
-        spec = replace(plain, max_applications=quota.max_applications or plain.max_applications)
+        # A namespace can take back its own quota, but not that of another which shares the queue.
+        spec = plain if annotator == namespace else queue.spec
+        spec = replace(spec, max_applications=quota.max_applications or spec.max_applications)
         if quota.maximum or quota.guaranteed:  # A pair, as in YuniKorn: either one displaces both of the template's.
             spec = replace(spec, maximum=quota.maximum, guaranteed=quota.guaranteed)
         if changed := spec != queue.spec:
@@ -89,7 +92,7 @@ def _dynamic_spec(parent: Queue, name: str, *, is_parent: bool) -> QueueSpec:
     spec = QueueSpec(name, f"{parent.path}.{name}", is_parent)
     if is_parent:
         return replace(spec, template=parent.spec.template)
-    template = (name != RECOVERY and parent.spec.template) or Template()
+    template = (spec.path != _RECOVERY_PATH and parent.spec.template) or Template()
     return replace(
         spec,
         guaranteed=template.guaranteed,

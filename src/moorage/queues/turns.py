@@ -44,6 +44,7 @@ class Bucket:
 
     key: Hashable  # Its owner's name for it.
     refusal: Refusal | None = None
+    is_blocked: bool = False  # The refusal has nothing to do with the nodes.
     is_open: bool = False
     by_leaf: dict[Queue, Line[Batch]] = field(default_factory=dict)
 

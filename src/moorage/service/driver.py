@@ -1,6 +1,5 @@
 """The one task that touches the engine: events in, commands out, asleep when there are neither."""
 
-import gc
 from collections import deque
 from collections.abc import Callable
 
@@ -11,6 +10,7 @@ from moorage.engine.events import Event
 from moorage.kube.client import ApiClient
 from moorage.kube.waiting import Wakeup
 from moorage.kube.writer import Limits, Writer
+from moorage.service import collector
 from moorage.service.errands import Errands
 from moorage.service.logs import Logs
 
@@ -58,7 +58,7 @@ class Driver:
             self.writer.rate.configure(settings.qps, settings.burst)
         if not self._recovered and self._engine.ready:
             self._recovered = True
-            gc.freeze()  # Most of what is alive now stays so, and walking it again and again would pause scheduling.
+            collector.settle()
 
     def _decide(self) -> None:
         for command in self._engine.decide(self._clock(), self._budget()):

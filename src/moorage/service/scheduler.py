@@ -2,6 +2,7 @@
 
 import asyncio
 import signal
+import sys
 from contextlib import suppress
 from dataclasses import dataclass, field
 
@@ -22,6 +23,8 @@ from moorage.service.driver import Driver
 from moorage.service.listener import Address, listening
 from moorage.service.logs import Logs
 from moorage.web.app import create_app
+
+_NESTING_MAX = 10_000  # The API server accepts JSON this deep, and one such object must not make a list unreadable.
 
 log = structlog.get_logger("shim.scheduler")
 
@@ -97,6 +100,7 @@ class Scheduler:
 
 def run_scheduler(options: Options) -> int:
     """Run until SIGTERM or SIGINT, and return the exit status."""
+    sys.setrecursionlimit(_NESTING_MAX + sys.getrecursionlimit())
     logs = Logs()
     logs.install()
     try:

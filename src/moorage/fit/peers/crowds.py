@@ -2,7 +2,6 @@
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from itertools import chain
 
 from moorage.fit.changes import Changes
 from moorage.fit.peers.domains import Presence
@@ -45,17 +44,22 @@ class Crowds(Rule):
         self._by_anchor = Groups[tuple[str, str], Crowd]()
         self._residents: dict[str, Residents] = {}  # By namespace.
         self._namespace_labels: dict[str, Labels] = {}
+        self._latest: tuple[Pod, list[Crowd]] | None = None  # One decision asks about its pod several times.
 
     def of(self, pods: PodSet) -> Crowd:
         """For a pod that is only being asked about, the crowd is counted on the spot and not kept."""
         return self.tracked.get(pods) or self._gather(pods)
 
-    def containing(self, pod: Pod) -> list[Crowd]:
+    def containing(self, pod: Pod) -> Sequence[Crowd]:
         if not self.tracked:
-            return []
-        filed = self._by_anchor.get
-        anchors = chain(pod.labels.items(), (_UNANCHORED,))
-        return [crowd for anchor in anchors for crowd in filed(anchor, ()) if self.selects(crowd.pods, pod)]
+            return ()
+        if self._latest is None or self._latest[0] is not pod:
+            filed, anchors = self._by_anchor.get, (*pod.labels.items(), _UNANCHORED)
+            self._latest = (
+                pod,
+                [each for anchor in anchors for each in filed(anchor, ()) if self.selects(each.pods, pod)],
+            )
+        return self._latest[1]
 
     def selects(self, pods: PodSet, pod: Pod) -> bool:
         namespace_labels = self._namespace_labels.get(pod.namespace, {})
@@ -65,8 +69,8 @@ class Crowds(Rule):
         return not (pod.deleting and pods.without_terminating)
 
     def count_waiting(self, rules: PeerRules, sign: int) -> None:
-        for term in rules.terms:
-            crowd = self._use(term.pods, sign)
+        for pods in rules.pod_sets:
+            crowd = self._use(pods, sign)
             crowd.waiting_users += sign
             if not crowd.waiting_users:
                 for presence in (crowd.members, *crowd.repellers.values(), *crowd.wishers.values()):
@@ -93,7 +97,7 @@ class Crowds(Rule):
         residents = self._residents.get(name, Residents()).pods.values()
         for pod, node in residents:
             self._count_member(pod, node, -1)
-        self._namespace_labels[name] = labels
+        self._namespace_labels[name], self._latest = labels, None
         if not labels:
             del self._namespace_labels[name]
         for pod, node in residents:
@@ -120,12 +124,14 @@ class Crowds(Rule):
             self._changes.publish(crowd)
 
     def _count_carrier(self, rules: PeerRules, node: str, sign: int) -> None:
-        crowds = {term: self._use(term.pods, sign) for term in rules.terms}
+        crowds = {pods: self._use(pods, sign) for pods in rules.pod_sets}
         for term in rules.repels:
-            self._add(crowds[term].repellers, term.topology_key, node, sign)
-            self._changes.publish(crowds[term])
-        for weight, term in (*rules.preferences.pods, *((_COMPANION_WEIGHT, term) for term in rules.affinity)):
-            self._add(crowds[term].wishers, term.topology_key, node, sign * weight)
+            self._add(crowds[term.pods].repellers, term.topology_key, node, sign)
+            self._changes.publish(crowds[term.pods])
+        for term in rules.affinity:
+            self._add(crowds[term.pods].wishers, term.topology_key, node, sign * _COMPANION_WEIGHT)
+        for weight, term in rules.preferences.pods:
+            self._add(crowds[term.pods].wishers, term.topology_key, node, sign * weight)
 
     def _add(self, by_key: dict[str, Presence], key: str, node: str, count: int) -> None:
         presence = by_key[key] = by_key.get(key) or Presence(self._table)
@@ -150,6 +156,7 @@ class Crowds(Rule):
         return sum(len(self._by_anchor[anchor]) for anchor in anchors)
 
     def _file(self, crowd: Crowd, sign: int) -> None:
+        self._latest = None
         for anchor in crowd.anchors:
             self._by_anchor.add(anchor, crowd, sign)
 

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from moorage.fit.rule import Rows
+from moorage.fit.rule import ALL, Rows
 from moorage.fit.table import Mask, NodeTable
 from moorage.model.counts import Counts
 
@@ -33,13 +33,16 @@ class Domains:
 
     def around(self, rows: Rows) -> Any:  # noqa: ANN401  # A number for one row, and an array for a slice.
         """How many pods share each node's domain."""
-        return self._counts[self._domain_of[rows]]
+        return self._counts.take(self._domain_of) if rows is ALL else self._counts[self._domain_of[rows]]
 
     def lowest(self, min_domains: int) -> int:
         """The count of the emptiest domain. While there are too few domains, a missing one counts as empty."""
         if self._present is None:
             self._present = np.flatnonzero(np.bincount(self._domain_of[self.taking_part]))
-        return int(self._counts[self._present].min()) if len(self._present) >= max(min_domains, 1) else 0
+        if len(self._present) < (min_domains or 1):
+            return 0
+        counts = self._counts[self._present]
+        return int(counts[counts.argmin()])  # Several times quicker than `min` on a few zones.
 
 
 class Presence:

@@ -25,19 +25,25 @@ class TopologySpread(Rule):
         spreads = pod.constraints.peers.spread if pod.constraints.peers else ()
         if not spreads:
             return ()
-        keys = [spread.term.topology_key for spread in spreads]
-        labelled = [Check.fixed(f"without the label {key}", has_label(self._table, key), (), _SOFTEN) for key in keys]
-        return labelled + [self._within_skew(pod, spread, spreads) for spread in spreads]
+        keys = tuple(spread.term.topology_key for spread in spreads)
+        labelled = self._table.derived((TopologySpread, keys), self._labelled, keys)
+        return labelled + [self._within_skew(pod, spread, keys) for spread in spreads]
 
-    def domains(self, pod: Pod, spread: Spread, siblings: tuple[Spread, ...]) -> Domains:
-        """A node takes part only if it has the keys of all the sibling constraints, and passes this one's policies."""
-        table, keys = self._table, tuple(each.term.topology_key for each in siblings)
+    def domains(self, pod: Pod, spread: Spread, keys: tuple[str, ...]) -> Domains:
+        """A node takes part only if it has the keys of all its kind of constraints, and passes this one's policies."""
+        table = self._table
         who = keys, pod.node_rules, spread.honours_node_affinity, spread.honours_taints
         members = self._crowds.of(spread.term.pods).members
         return members.among(spread.term.topology_key, who, lambda: table.derived(who, self._taking_part, *who))
 
-    def _within_skew(self, pod: Pod, spread: Spread, siblings: tuple[Spread, ...]) -> Check:
-        crowd, domains = self._crowds.of(spread.term.pods), self.domains(pod, spread, siblings)
+    def _labelled(self, keys: tuple[str, ...]) -> list[Check]:
+        masks = {key: has_label(self._table, key) for key in keys}
+        return [
+            Check.fixed(f"without the label {key}", mask, (), _SOFTEN) for key, mask in masks.items() if not mask.all()
+        ]
+
+    def _within_skew(self, pod: Pod, spread: Spread, keys: tuple[str, ...]) -> Check:
+        crowd, domains = self._crowds.of(spread.term.pods), self.domains(pod, spread, keys)
         most = domains.lowest(spread.min_domains) + spread.max_skew - self._crowds.selects(crowd.pods, pod)
         obstacle = f"whose {spread.term.topology_key} would be skewed by more than {spread.max_skew}"
         return Check(obstacle, lambda rows: domains.around(rows) <= most, (crowd, NODES), None, _SOFTEN)
