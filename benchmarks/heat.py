@@ -1,5 +1,6 @@
 """One contender drains one backlog on a fresh control plane, timed from outside."""
 
+import math
 import statistics
 import time
 from dataclasses import dataclass, field
@@ -17,6 +18,7 @@ from tests.manifests import pod
 
 POLL_INTERVAL_S = 0.05
 STALLED_AFTER_S = 120
+DRAIN_MAX_S = 40  # A slower contender is judged on what it has bound by then.
 EVENT_POLL_INTERVAL_S = 0.2  # Each poll makes etcd count every Event.
 EVENTS_QUIET_FOR_S = 2
 LATENCY_PROBES = 31
@@ -29,6 +31,7 @@ def figure(label):
 
 @dataclass(frozen=True)
 class Figures:
+    bound: int = figure("Pods bound")
     pods_per_s: float = figure("Pods/s")  # From the first binding to the last.
     pods_per_s_with_events: float = figure("Pods/s with Events")  # From the first binding to the last write.
     events_per_pod: float = figure("Events per pod")
@@ -36,7 +39,7 @@ class Figures:
     rss_mib: float = figure("RSS, MiB")
     first_binding_s: float = figure("Start to first binding, s")
     last_binding_s: float = figure("Start to last binding, s")  # Includes work that is done ahead of any binding.
-    idle_latency_ms: float = figure("Idle latency, ms")  # The median, from creating one more pod to seeing it bound.
+    idle_latency_ms: float | None = figure("Idle latency, ms")  # The median, from creating a pod to seeing it bound.
 
 
 class Stopwatch:
@@ -48,9 +51,9 @@ class Stopwatch:
     def note(self, uid, _pod):
         self.bound_at_s.setdefault(uid, time.perf_counter())
 
-    def wait_for(self, count, process):
+    def wait_for(self, count, process, deadline_s=math.inf):
         seen, progress_s = 0, time.perf_counter()
-        while (bound := len(self.bound_at_s)) < count:
+        while (bound := len(self.bound_at_s)) < count and time.perf_counter() < deadline_s:
             process.ensure_running()
             if bound > seen:
                 seen, progress_s = bound, time.perf_counter()
@@ -74,6 +77,8 @@ def run_heat(contender, workload, nodes, pods):
             drain = measure_drain(plane.api, process, stopwatch, pods, started_s)
             if contender != BLIND_BINDER:
                 workload.verify(plane.api)
+            if drain["bound"] < pods:
+                return Figures(**drain, idle_latency_ms=None)
             return Figures(**drain, idle_latency_ms=1000 * idle_latency_s(plane.api, process, stopwatch))
 
 
@@ -81,10 +86,14 @@ def measure_drain(api, process, stopwatch, pods, started_s):
     usage = psutil.Process(process.pid)
     stopwatch.wait_for(1, process)
     cpu_before_s = cpu_s(usage)
-    stopwatch.wait_for(pods, process)
+    stopwatch.wait_for(pods, process, time.perf_counter() + DRAIN_MAX_S)
+    if len(stopwatch.bound_at_s) < pods:
+        usage.suspend()
     last_write_s = last_event_s(api)
     first_s, last_s = min(stopwatch.bound_at_s.values()), max(stopwatch.bound_at_s.values())
+    pods = len(stopwatch.bound_at_s)
     return {
+        "bound": pods,
         "pods_per_s": pods / (last_s - first_s),
         "pods_per_s_with_events": pods / (last_write_s - first_s),
         "cpu_ms_per_pod": 1000 * (cpu_s(usage) - cpu_before_s) / pods,

@@ -27,9 +27,13 @@ def compare(workload, contenders, nodes, pods, runs):
             print(f"run {run + 1} of {runs}, {contender}: {figures.pods_per_s:.0f} pods/s", file=sys.stderr)
             heats[contender].append(asdict(figures))
     return {
-        contender: {name: statistics.median(heat[name] for heat in results) for name in results[0]}
+        contender: {name: median([heat[name] for heat in results]) for name in results[0]}
         for contender, results in heats.items()
     }
+
+
+def median(values):
+    return None if None in values else statistics.median(values)
 
 
 def ratios(medians):
@@ -37,7 +41,8 @@ def ratios(medians):
         return {}
     return {
         f"{MOORAGE} / {other}": {
-            name: medians[MOORAGE][name] / value if value else None for name, value in theirs.items()
+            name: medians[MOORAGE][name] / value if value and medians[MOORAGE][name] is not None else None
+            for name, value in theirs.items()
         }
         for other, theirs in medians.items()
         if other != MOORAGE

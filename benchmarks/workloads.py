@@ -46,7 +46,7 @@ class Workload:
 
     def verify(self, api):
         nodes = {name_of(node): node for node in api.items("Node")}
-        placed = [(pod, nodes[pod["spec"]["nodeName"]]) for pod in api.items("Pod")]
+        placed = [(pod, nodes[pod["spec"]["nodeName"]]) for pod in api.items("Pod", fieldSelector="spec.nodeName!=")]
         mistakes = [*overfilled_nodes(placed), *self.mistakes(api, placed)]
         assert not mistakes, f"{len(mistakes)} wrong placements, such as: {mistakes[0]}"
 

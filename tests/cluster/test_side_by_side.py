@@ -21,6 +21,8 @@ def test_each_contender_drains_a_small_backlog(contender):
         ("plain", 1, 33, "too little cpu"),
         ("selectors", 2, 1, "outside its pool"),
         ("selectors", 5, 1, "does not tolerate"),
+        ("anti-affinity", 1, 2, "shares a node"),
+        ("spread", 1, 2, "is skewed"),
         ("volumes", 1, 1, "has no disk"),
     ],
 )

@@ -6,8 +6,8 @@ from moorage.engine.commands import Bind
 from moorage.engine.events import Outcome, Unavailable
 from moorage.model.kinds import CLAIM, CSI_NODE, NODE, VOLUME
 from moorage.queues.application import State
-from tests.manifests import claim, local_volume, node, pod, storage_class
-from tests.simulation.network import patch_of
+from tests.manifests import HOSTNAME, claim, local_volume, node, pod, storage_class
+from tests.simulation.network import binding, patch_of
 from tests.simulation.volume_controller import BIND_COMPLETED, give_up, provision
 
 
@@ -222,3 +222,12 @@ def test_a_storage_kind_that_cannot_be_read_holds_back_only_pods_with_claims(clu
     cluster.scheduler.relist(CSI_NODE)
     cluster.run(1)
     assert cluster.placed() == {"plain": "n", "p": "n"}
+
+
+def test_a_binding_is_not_resent_to_a_node_that_can_no_longer_reach_the_volume(cluster):
+    cluster.inject(binding(), answer=Outcome.DEFERRED, retry_after_s=5, times=1)
+    settle(cluster, node("n"), local_volume("v", "n"), claim("data"))
+    settle(cluster, user_of("data"))
+    cluster.server.patch(NODE, "n", {"metadata": {"labels": {HOSTNAME: "renamed"}}})
+    cluster.run(10)
+    assert (cluster.placed(), reasons(cluster, "p")) == ({}, ["PodBindFailure"])

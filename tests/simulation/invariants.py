@@ -2,9 +2,11 @@
 
 from collections import Counter, deque
 
+from msgspec.structs import replace
+
 from moorage.engine.audit import audit
 from moorage.engine.engine import Engine
-from moorage.model.kinds import CLAIM, NODE, POD, VOLUME
+from moorage.model.kinds import CLAIM, NAMESPACE, NODE, POD, VOLUME
 from moorage.model.pod import Pod
 from moorage.queues.order import position
 from tests import reference
@@ -16,11 +18,8 @@ def check_binding(simulation, process, request, knowledge):
 
     What others did unseen is nobody's fault. That includes the last bindings of a killed predecessor.
     """
-    residents = []
-    for pod in filter(holds_room, simulation.server.views(POD)):
-        told = knowledge[POD].get(pod.uid)
-        if pod.uid != request.pod.uid and told and (told.node or pod.uid in process.bound):
-            residents.append(told if told.node else pod)
+    others = (pod for pod in simulation.server.views(POD) if holds_room(pod) and pod.uid != request.pod.uid)
+    residents = [seen for pod in others if (seen := _as_its_sender_knew(pod, process, knowledge))]
     node = knowledge[NODE].get(request.node)
     assert node, f"{request.pod.name} was sent to {request.node}, which was known to be gone"
     for rule in reference.EXCLUSIONS:
@@ -31,6 +30,18 @@ def check_binding(simulation, process, request, knowledge):
             assert claim.bound, f"{request.pod.name} was bound before its claim {claim.name}"
             volume = simulation.get(VOLUME, claim.volume)
             assert volume is None or volume.reaches(node.labels), f"{request} cannot reach {volume.name}"
+
+
+def _as_its_sender_knew(pod, process, knowledge):
+    told = knowledge[POD].get(pod.uid)
+    if told and told.node:
+        return told
+    if pod.uid not in process.bound:
+        return None
+    # Two bindings answer to each other only if nodes and namespaces looked the same when each was sent.
+    request, its_knowledge = process.bound[pod.uid]
+    is_comparable = all(its_knowledge[kind] == knowledge[kind] for kind in (NODE, NAMESPACE))
+    return replace(request.pod, node=request.node) if is_comparable and request.pod.labels == pod.labels else None
 
 
 def check_totals(engine):

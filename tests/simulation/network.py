@@ -56,7 +56,7 @@ class Process(Scheduler):
         self.simulation = simulation
         self.engine.binder.start = partial(self._start_within_limits, self.engine.binder.start)
         self.told = {kind: {} for kind in KINDS.values()}
-        self.bound = set()  # The UIDs of the pods that it has bound.
+        self.bound = {}  # By UID, each binding that has landed, and what it had been told when it sent that.
         self.lagging = set()
         self._streams = {}  # For each kind that is being watched, the events on their way.
 

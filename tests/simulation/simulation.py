@@ -52,7 +52,7 @@ class Simulation(World):
             if self.checking:
                 invariants.check_binding(self, process, request, knowledge)
                 self.device_invariants.check_binding(process, request, knowledge)
-            process.bound.add(request.pod.uid)
+            process.bound[request.pod.uid] = request, knowledge
         if reply.outcome is Outcome.DONE and before:
             assert not before.claim_key, f"{before.name} was taken from {before.claim_key}"
         if reply.outcome is Outcome.DONE and patch_of(DEVICE_CLAIM)(request):

@@ -56,8 +56,7 @@ class Binder:
         attempt.claiming = Claiming(choice.grants, self._cluster.storage, self._device_steps)
         timeout_s = self._configuration.settings.volume_bind_timeout_s
         self._clock.after(timeout_s, attempt, lambda: self._time_out(attempt, timeout_s))
-        if not self._claim(attempt, attempt.claiming):
-            self._advance(attempt)
+        self._claim(attempt, attempt.claiming)
 
     def conclude(self, record: Record) -> None:
         """The pod has turned out to be bound, by us or by another, or to have ended."""
@@ -100,11 +99,11 @@ class Binder:
             return
         # Time may have passed since the placement, and the pod, the node or its other pods may have changed.
         pod = attempt.record.pod
-        if why_not := objection(self._cluster, pod, attempt.node):
+        if why_not := objection(self._cluster, pod, attempt.node, with_claims=attempt.claiming is None):
             attempt.give_up(why_not, blame_node=False)
-        if attempt.claiming and not attempt.failure and self._claim(attempt, attempt.claiming):
-            return
-        if attempt.failure is None:
+        if attempt.claiming and not attempt.failure:
+            self._claim(attempt, attempt.claiming)
+        elif attempt.failure is None:
             self._send(attempt, Bind(pod, attempt.node))
         elif not attempt.in_doubt:
             self._roll_back(attempt, attempt.failure)
@@ -114,8 +113,7 @@ class Binder:
         else:
             self._send(attempt, Bind(pod, attempt.node))  # If fences never get through, a binding still might.
 
-    def _claim(self, attempt: Attempt, claiming: Claiming) -> bool:
-        """Take the next step towards the claims. Returns whether there is now a reply or a change to wait for."""
+    def _claim(self, attempt: Attempt, claiming: Claiming) -> None:
         node = self._cluster.node(attempt.node)
         assert node is not None
         match step := claiming.next_step(node):
@@ -127,10 +125,11 @@ class Binder:
                 self._waits.subscribe(attempt, (*step.wakes_on, (NODE, node.name)))
             case Broken():
                 attempt.give_up(step.why, blame_node=step.blame_node)
+                self._advance(attempt)
             case None:
                 attempt.claiming, attempt.failures = None, 0
                 self._clock.cancel(attempt)
-        return isinstance(step, Patch | Wait)
+                self._advance(attempt)
 
     def _time_out(self, attempt: Attempt, timeout_s: float) -> None:
         node = self._cluster.node(attempt.node)

@@ -63,13 +63,14 @@ def node_to_reserve(cluster: Cluster, pod: Pod, taken: Collection[str]) -> str |
     return node.name if node else None
 
 
-def objection(cluster: Cluster, pod: Pod, node: str) -> str | None:
-    """Why a pod that holds a node would not be given it now. Its grants are judged by whoever waits for them."""
+def objection(cluster: Cluster, pod: Pod, node: str, *, with_claims: bool) -> str | None:
+    """Why a pod that holds a node would not be given it now. Claims that are half ready cannot be judged."""
     if cluster.node(node) is None:
         return "the node is gone"
     cluster.vacate(pod, node)
     try:
-        failed = first_failed(cluster.table, cluster.checks(pod), cluster.table.hosts[node].row)
+        checks = every_check(cluster, pod) if with_claims else cluster.checks(pod)
+        failed = first_failed(cluster.table, checks, cluster.table.hosts[node].row)
     except BlockedError as blocked:
         return str(blocked)
     finally:
