@@ -5,7 +5,8 @@ import json
 import pytest
 import yaml
 
-from tests.manifests import manifest, node, pod
+from tests.manifests import config_map, manifest, node, pod
+from tests.queue_files import document, job, queue
 
 NODE, POD = node("n"), pod("p")
 PLAIN = yaml.safe_dump_all([NODE, POD])
@@ -184,3 +185,10 @@ def test_a_file_that_is_missing_or_too_large_is_refused(shell, monkeypatch):
     assert shell.explain("-f", "absent").err == "moorage: cannot read absent: No such file or directory\n"
     monkeypatch.setattr("moorage.manifests.parsing.SIZE_MAX", 2**20)
     assert "larger than 1 MiB" in shell.explain("-f", "-", stdin=b"#" * (2**20 + 1)).err
+
+
+def test_a_dump_with_a_queue_document_counts_its_running_pods_against_nodes_and_limits(shell):
+    queues = config_map("yunikorn-configs", {"queues.yaml": document(queue("a", maximum={"vcore": 3}))})
+    objects = queues, node("n"), *job("running", "root.a", cpu=3, nodeName="n"), *job("asked", "root.a", cpu=2)
+    [answer] = shell.judge(*objects).values()
+    assert (answer["state"], answer["feasibleNodes"]) == ("OverLimit", [])

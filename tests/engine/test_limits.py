@@ -7,7 +7,7 @@ import pytest
 from moorage.engine.commands import SetCondition
 from moorage.engine.events import Outcome
 from moorage.engine.explanation import Explainer
-from moorage.model.kinds import NAMESPACE, NODE
+from moorage.model.kinds import NAMESPACE, NODE, POD
 from tests.manifests import namespace, node, pod
 from tests.queue_files import document, job, queue
 from tests.simulation.network import binding
@@ -205,4 +205,22 @@ def test_a_namespace_does_not_lift_the_quota_that_another_put_on_a_shared_queue(
         namespace("b", annotations=few_applications),
     )
     settle(cluster, *job("a", count=2, namespace="a"))
-    assert settle(cluster, *job("b", count=2, namespace="b")) == {"a": 1}
+    assert settle(cluster, *job("b", namespace="b"), *job("c", namespace="b")) == {"a": 1}
+
+
+def test_a_manifest_is_told_of_the_limit_or_rejection_that_it_would_meet_and_leaves_no_trace(cluster):
+    limits = [{"users": ["*"], "maxresources": {"vcore": 1}}]
+    template = {"resources": {"max": {"vcore": 2}}}
+    queues = queue("a", limits=limits), queue("new", parent=True, childtemplate=template)
+    cluster.set_queues(document(*queues, rules=[{"name": "provided", "create": True}]))
+    settle(cluster, node("n"), *job("running", "root.a", user="ada"))
+
+    def summary(*arguments, **options):
+        [manifest] = job("asked", *arguments, **options)
+        return Explainer(cluster.engine).explain(POD.convert(manifest)).reasons
+
+    assert summary("root.a", user="bo") == ()
+    assert "maximum of 1 cpu for user ada in queue root.a" in summary("root.a", user="ada")[0]
+    assert "maximum of 2 cpu for queue root.new.leaf" in summary("root.new.leaf", cpu=3)[0]
+    assert "would be rejected" in summary("")[0]
+    assert (list(cluster.applications()), cluster.engine.tree.find("root.new.leaf")) == (["running"], None)

@@ -1,7 +1,8 @@
 from moorage.engine.applications import EMPTY_QUEUE_KEPT_S
 from moorage.model.kinds import NODE, POD
 from moorage.model.quantity import AMOUNT_MAX
-from tests.manifests import node, pod
+from tests.manifests import config_map, node, pod
+from tests.queue_files import document, job, queue
 
 GI = 2**30
 
@@ -83,3 +84,31 @@ def test_absurd_sums_stay_within_what_a_client_can_decode(site):
     assert application["usedResource"]["memory"] == application["maxUsedResource"]["memory"] == AMOUNT_MAX
     assert root["pendingResource"]["vcore"] == application["pendingResource"]["vcore"] == AMOUNT_MAX
     assert root["headroom"]["memory"] == -AMOUNT_MAX
+
+
+def test_a_configured_queue_shows_its_limits_its_policies_and_what_is_left(site):
+    properties = {"application.sort.policy": "fair", "priority.offset": "5", "preemption.delay": "90m"}
+    leaf = queue("leaf", maximum={"vcore": 3}, guaranteed={"vcore": 1}, maxapplications=2, properties=properties)
+    team = queue("team", leaf, maximum={"memory": "3Gi"}, childtemplate={"maxapplications": 4})
+    site.create(config_map("yunikorn-configs", {"queues.yaml": document(team)}))
+    site.create(node("n", cpu=8, pods=10), *job("job", "root.team.leaf", 2, cpu=2, memory="1Gi"))
+    expected = {
+        "maxResource": {"vcore": 3000},
+        "guaranteedResource": {"vcore": 1000},
+        "headroom": {"vcore": 1000, "memory": 2 * GI, "pods": 9},
+        "absUsedCapacity": {"vcore": 66},
+        "maxRunningApps": 2,
+        "runningApps": 1,
+        "sortingPolicy": "fair",
+        "currentPriority": 5,
+        "preemptionDelay": "1h30m0s",
+    }
+    assert site.queue("root.team.leaf").items() >= expected.items()
+    assert site.queue("root.team")["template"] == {"maxApplications": 4}
+
+
+def test_an_application_shows_the_pods_for_which_a_node_is_reserved(site):
+    *_, large = site.create(node("n"), pod("old", nodeName="n"), pod("large", cpu=4, app="large"))
+    site.world.run(3)
+    shown = site.applications()["large"]
+    assert (shown["hasReserved"], shown["reservations"]) == (True, [large.uid])

@@ -28,7 +28,7 @@ class Applications:
         self.rejected = History[Rejection](clock)
         self.namespaces: dict[str, Namespace] = {}
         self._keys: dict[Application, Key] = {}
-        self._personal = PersonalLimits()
+        self.personal = PersonalLimits()
         self._waiting, self._clock, self._outbox = waiting, clock, outbox
 
     def create(self, key: Key, first: Pod, submission: Submission, path: Path) -> Application:
@@ -41,7 +41,7 @@ class Applications:
         if self._annotate(application) and queue.applications:
             self._waiting.start_over()
         self.active[key], self._keys[application], queue.applications[application] = application, key, None
-        self._personal.subject(application)
+        self.personal.subject(application)
         return application
 
     def reject(self, key: Key, first: Pod, why: str) -> None:
@@ -80,10 +80,10 @@ class Applications:
     def configure(self, config: QueueConfig) -> None:
         """Running pods stay where they are, and count against the new limits at once."""
         for application in self.active.values():
-            self._personal.release(application)
+            self.personal.release(application)
         self.tree.configure(config.root)
         for application in self.active.values():
-            self._personal.subject(application)
+            self.personal.subject(application)
         for queue in self.tree.root.walk():
             if queue.is_draining:
                 self._plan_pruning(queue)
@@ -112,7 +112,7 @@ class Applications:
         self.completed.add(application, application)
 
     def _remove(self, application: Application) -> None:
-        self._personal.release(application)
+        self.personal.release(application)
         del self.active[self._keys.pop(application)], application.queue.applications[application]
         self._plan_pruning(application.queue)
 

@@ -9,13 +9,14 @@ from msgspec import Struct
 
 from moorage.engine.attempt import Attempt
 from moorage.engine.engine import Engine
+from moorage.engine.foresight import foresee
 from moorage.engine.line_up import line_up
 from moorage.engine.record import APPLYING, PLACED, REJECTED, RESTING, Record
 from moorage.engine.waiting import Barred
 from moorage.fit.explanation import Miss, Verdict, judge
 from moorage.fit.sieve import in_words
 from moorage.model.pod import Pod
-from moorage.model.refusal import Obstacle, Refusal
+from moorage.model.refusal import Obstacle, Reason, Refusal
 
 
 class State(StrEnum):
@@ -103,7 +104,7 @@ class Explainer:
             _gates(pod),
             self._other_scheduler(pod, verdict) if record else None,
             _admission(record) if record else None,
-            self._limit(record) if record else None,
+            self._limit(record) if record else self._foreseen(pod),
             None if verdict.feasible else _Standing(State.UNSCHEDULABLE, verdict.summary, holds_back=True),
             self._reservations(record, verdict) if record else None,
             _retrying(record.refusal) if record and record.phase is RESTING else None,
@@ -123,6 +124,12 @@ class Explainer:
     def _limit(self, record: Record) -> _Standing | None:
         refusal = self._held.get(record.pod.uid) if record.application and record.application.limits else None
         return _Standing(State.OVER_LIMIT, refusal.message, holds_back=True) if refusal else None
+
+    def _foreseen(self, pod: Pod) -> _Standing | None:
+        if whose_pod(self._engine, pod) or (refusal := foresee(self._engine, pod)) is None:
+            return None
+        state = State.REJECTED if refusal.reason is Reason.REJECTED else State.OVER_LIMIT
+        return _Standing(state, refusal.message, holds_back=True)
 
     def _reservations(self, record: Record, verdict: Verdict) -> _Standing | None:
         reservations = self._engine.cluster.reservations

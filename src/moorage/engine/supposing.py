@@ -3,19 +3,24 @@
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 
-from moorage.engine.engine import Engine
-from moorage.engine.events import Listed
+from moorage.config.queues.reader import read_queues
+from moorage.engine.commands import ReadQueues
+from moorage.engine.engine import Budget, Engine
+from moorage.engine.events import Listed, QueuesRead
 from moorage.model.kinds import KINDS, NODE, POD, Kind
 from moorage.model.meta import Object
 from moorage.model.pod import Pod
 
 
 def engine_of(objects: Mapping[Kind, list[Object]], pods: Iterable[Pod]) -> Engine:
-    """One that has these objects, and those of the pods that hold a node. It is never asked to decide."""
+    """One that has these objects, and those of the pods that hold a node. It never places any."""
     engine = Engine()
     listed: dict[Kind, list[Object]] = {**objects, POD: [pod for pod in pods if pod.node]}
     for kind in KINDS.values():
         engine.handle(Listed(kind, listed[kind], 0), 0)
+    for command in engine.decide(0, Budget(placements=0, conditions=0)):
+        if isinstance(command, ReadQueues):
+            engine.handle(QueuesRead(command, read_queues(command.text)), 0)
     return engine
 
 

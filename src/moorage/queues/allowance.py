@@ -67,7 +67,7 @@ class OverLimit(Struct, frozen=True):
     limit: int
     counts_promises: bool = False  # `used` includes pods ahead in line that still lack a node.
 
-    def refusal(self, place: int) -> Refusal:
+    def refusal(self, place: int | None) -> Refusal:
         holder, taken = self.allowance.holder, "in use or due to pods ahead of it" if self.counts_promises else "in use"
         if self.resource:
             limit, wanted, used = (format_amount(self.resource, each) for each in (self.limit, self.wanted, self.used))
@@ -81,4 +81,6 @@ class OverLimit(Struct, frozen=True):
             return Refusal(Reason.SKIPPED, summary, advice=f"{detail} It cannot start unless that limit is raised.")
         if place == 1:  # Part of the summary, because reaching the front is worth a write and other moves are not.
             return Refusal(Reason.SKIPPED, f"{summary}, and is number 1 in line for it", advice=detail)
-        return Refusal(Reason.SKIPPED, summary, advice=f"{detail} It is number {place} in line for it.")
+        return Refusal(
+            Reason.SKIPPED, summary, advice=f"{detail} It is number {place} in line for it." if place else detail
+        )

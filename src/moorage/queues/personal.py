@@ -15,14 +15,13 @@ class PersonalLimits:
         self._allowances: dict[str, Allowance] = {}  # By holder.
         self._subjects = Counts[str]()
 
+    def allowances_of(self, application: Application) -> tuple[Allowance, ...]:
+        return tuple(self._allowances.get(holder) or _new(holder, limit) for holder, limit in _limits_on(application))
+
     def subject(self, application: Application) -> None:
         """Put the application, with what it holds already, under the limits that apply to it."""
-        allowances = []
-        for holder, limit in _limits_on(application):
-            allowance = self._allowances.setdefault(holder, Allowance(holder=holder))
-            allowance.limit_to(limit.maximum, limit.max_applications)
-            allowances.append(allowance)
-        application.subject_to(tuple(allowances))
+        application.subject_to(self.allowances_of(application))
+        self._allowances |= {allowance.holder: allowance for allowance in application.personal}
         self._count(application, 1)
 
     def release(self, application: Application) -> None:
@@ -36,6 +35,12 @@ class PersonalLimits:
             self._subjects.add(allowance.holder, sign)
             if allowance.holder not in self._subjects:
                 del self._allowances[allowance.holder]
+
+
+def _new(holder: str, limit: LimitSpec) -> Allowance:
+    allowance = Allowance(holder=holder)
+    allowance.limit_to(limit.maximum, limit.max_applications)
+    return allowance
 
 
 def _limits_on(application: Application) -> Iterator[tuple[str, LimitSpec]]:

@@ -1,11 +1,12 @@
 """The queues: those that the administrator wrote, and those that placement rules have made."""
 
 from collections.abc import Sequence
+from functools import reduce
 
 from msgspec.structs import replace
 
 from moorage.config.queues.schema import ROOT, QueueSpec, Template
-from moorage.model.namespace import NamespaceQuota
+from moorage.model.namespace import Namespace, NamespaceQuota
 from moorage.queues.priorities import NO_PRIORITY
 from moorage.queues.queue import Queue
 
@@ -16,7 +17,9 @@ _RECOVERY_PATH = f"{ROOT}.{RECOVERY}"
 class QueueTree:
     def __init__(self) -> None:
         self.root = Queue(QueueSpec(ROOT, ROOT, is_parent=True))
-        self._annotated: dict[Queue, tuple[str, QueueSpec]] = {}  # By which namespace, and what each was before.
+        self._annotated: dict[
+            Queue, tuple[QueueSpec, dict[str, NamespaceQuota]]
+        ] = {}  # Each as it was, and the quotas.
 
     def find(self, path: str) -> Queue | None:
         first, *names = path.lower().split(".")
@@ -34,10 +37,19 @@ class QueueTree:
 
     def grow(self, names: Sequence[str]) -> Queue:
         """The leaf at this path from the root, made if need be."""
+        leaf = self.imagine(names, None)
+        for queue in leaf.lineage:
+            if queue.parent is not None:
+                queue.parent.children[queue.spec.name] = queue
+        return leaf
+
+    def imagine(self, names: Sequence[str], namespace: Namespace | None) -> Queue:
+        """The leaf at this path, or else the one that would be made there, which is not joined to the tree."""
         queue, missing = self.nearest(names)
-        for left, name in zip(range(len(missing), 0, -1), missing, strict=True):
-            spec = _dynamic_spec(queue, name, is_parent=left > 1)
-            queue = queue.children.setdefault(name, Queue(spec, queue, is_dynamic=True))
+        for depth, name in enumerate(missing, 1):
+            queue = Queue(_dynamic_spec(queue, name, is_parent=depth < len(missing)), queue, is_dynamic=True)
+        if missing and namespace is not None:
+            queue.adopt(_with_quota(queue.spec, namespace.quota))
         return queue
 
     def configure(self, root: QueueSpec) -> None:
@@ -46,16 +58,17 @@ class QueueTree:
             queue.pass_up(NO_PRIORITY, NO_PRIORITY)
 
     def annotate(self, queue: Queue, namespace: str, quota: NamespaceQuota) -> bool:
-        """Apply a namespace's quota to the dynamic leaf that it uses. Returns whether that changed the queue."""
-        annotator, plain = self._annotated.get(queue, (namespace, queue.spec))
-        if not queue.is_dynamic or queue.path == _RECOVERY_PATH or (not quota and annotator != namespace):
+        """Apply a namespace's quota to the dynamic leaf that it uses. Returns whether that changed the queue.
+
+        Where namespaces share a leaf, the last to annotate it wins, and each can take back only its own quota.
+        """
+        if not queue.is_dynamic or queue.path == _RECOVERY_PATH:
             return False
-        self._annotated[queue] = namespace, plain
-        # A namespace can take back its own quota, but not that of another which shares the queue.
-        spec = plain if annotator == namespace else queue.spec
-        spec = replace(spec, max_applications=quota.max_applications or spec.max_applications)
-        if quota.maximum or quota.guaranteed:  # A pair, as in YuniKorn: either one displaces both of the template's.
-            spec = replace(spec, maximum=quota.maximum, guaranteed=quota.guaranteed)
+        plain, quotas = self._annotated.setdefault(queue, (queue.spec, {}))
+        quotas.pop(namespace, None)
+        if quota:
+            quotas[namespace] = quota
+        spec = reduce(_with_quota, quotas.values(), plain)
         if changed := spec != queue.spec:
             queue.adopt(spec)
         return changed
@@ -86,6 +99,13 @@ class QueueTree:
         queue.adopt(replace(queue.spec, template=parent.spec.template) if inherits else queue.spec)
         for child in queue.children.values():
             self._keep(child, queue)
+
+
+def _with_quota(spec: QueueSpec, quota: NamespaceQuota) -> QueueSpec:
+    spec = replace(spec, max_applications=quota.max_applications or spec.max_applications)
+    if quota.maximum or quota.guaranteed:  # A pair, as in YuniKorn: either one displaces both of the template's.
+        return replace(spec, maximum=quota.maximum, guaranteed=quota.guaranteed)
+    return spec
 
 
 def _dynamic_spec(parent: Queue, name: str, *, is_parent: bool) -> QueueSpec:

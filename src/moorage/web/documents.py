@@ -99,6 +99,7 @@ def public_ids(applications: Iterable[Application]) -> dict[Application, str]:
 
 def application(engine: Engine, shown: Application, public_id: str) -> Document:
     records = [engine.records[uid] for uid in shown.pods]
+    reservations = [uid for uid in shown.pods if uid in engine.cluster.reservations.by_owner]
     always = {"applicationID": public_id, "partition": PARTITION, "queueName": shown.queue.path, "resourceHistory": {}}
     return always | _unless_empty(
         applicationState=shown.state,
@@ -113,6 +114,8 @@ def application(engine: Engine, shown: Application, public_id: str) -> Document:
         requests=[_pod(record, shown, public_id) for record in records if not record.node],
         allocations=[_pod(record, shown, public_id) for record in records if record.node],
         stateLog=[{"time": _nanoseconds(at_s), "applicationState": state} for at_s, state in shown.state_log],
+        hasReserved=bool(reservations),
+        reservations=reservations,
         maxRequestPriority=shown.priorities.highest,
     )
 
@@ -133,6 +136,7 @@ def _pod(record: Record, owner: Application, public_id: str) -> Document:
         originator=pod.uid == owner.originator,
         requestTime=_nanoseconds(pod.created_s),
         nodeId=record.node,
+        requiredNodeId=not record.node and pod.constraints.required_node,
         schedulingAttempted=record.refusal is not None,
         allocationLog=record.refusal and [{"message": record.refusal.message}],
     )

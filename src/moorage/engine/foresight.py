@@ -1,0 +1,33 @@
+"""What the queues would make of a pod that has not been submitted."""
+
+from moorage.config.queues.schema import ResolverType
+from moorage.engine.engine import Engine
+from moorage.model.pod import Pod
+from moorage.model.refusal import Reason, Refusal
+from moorage.queues import identity
+from moorage.queues.application import Application
+from moorage.queues.placement import RejectedError, Submission, place
+
+
+def foresee(engine: Engine, pod: Pod) -> Refusal | None:
+    """The rejection or the limit that it would meet. This changes nothing, so it asks no directory for groups."""
+    try:
+        application = engine.applications.active.get(identity.application_key(pod, engine.settings))
+        application = application or _new_application(engine, pod)
+    except RejectedError as rejection:
+        return Refusal(Reason.REJECTED, f"Its application would be rejected: {rejection}")
+    over = application.over_limit(pod.request) if application else None
+    return over.refusal(place=None) if over else None
+
+
+def _new_application(engine: Engine, pod: Pod) -> Application | None:
+    queues, (user, groups) = engine.configuration.queues, identity.submitter(pod)
+    if queues is None or not (groups or queues.resolver is ResolverType.NONE):
+        return None
+    namespace = engine.applications.namespaces.get(pod.namespace)
+    tags = identity.tags(pod, namespace, is_running=False)
+    submission = Submission(user, groups or (user,), identity.requested_queue(pod), tags)
+    queue = engine.tree.imagine(place(engine.tree, queues.rules, submission), namespace)
+    application = Application("", pod.namespace, queue, user, submission.groups, pod.uid, pod.created_s)
+    application.subject_to(engine.applications.personal.allowances_of(application))
+    return application
