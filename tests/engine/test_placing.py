@@ -93,6 +93,15 @@ def test_a_condition_that_could_not_be_written_is_tried_again_with_back_off(clus
     assert cluster.pod("p").condition.reason == "Unschedulable"
 
 
+def test_a_condition_that_someone_else_overwrote_is_put_right(cluster):
+    cluster.create(pod("p"))
+    cluster.run(1)
+    stale = {"type": "PodScheduled", "status": "False", "reason": "SchedulerError", "message": "from a dead process"}
+    cluster.change_pod("p", {"status": {"conditions": [stale]}})
+    cluster.run(1)
+    assert cluster.pod("p").condition.reason == "Unschedulable"
+
+
 def test_a_gated_pod_is_left_alone_and_has_no_application(cluster):
     cluster.create(node("a"), node("b"), pod("p", schedulingGates=[{"name": "hold"}]))
     cluster.run(10)

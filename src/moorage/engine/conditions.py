@@ -41,6 +41,10 @@ class Conditions:
             self._records[uid].refusal = refusal
             self._due[uid] = None
 
+    def overwritten(self, uid: str) -> None:
+        """Perhaps by a late write of ours or of an earlier process. The ration keeps this from becoming a duel."""
+        self._rewordings[uid] = None
+
     def forget(self, uid: str) -> None:
         self._due.pop(uid, None)
         self._rewordings.pop(uid, None)
