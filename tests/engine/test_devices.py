@@ -18,6 +18,7 @@ from tests.device_manifests import (
     wanted,
 )
 from tests.manifests import HOSTNAME, claim, local_volume, node, node_selector, pod, storage_class
+from tests.queue_files import document, queue
 from tests.simulation.network import CLIENT_TIMEOUT_S, binding, patch_of
 
 
@@ -206,6 +207,17 @@ def test_a_reservation_from_before_a_restart_is_used_or_else_given_up(cluster):
 
     assert cluster.placed() == {"p0": "a", "squatter": "b"}
     assert (stored(cluster, "c0"), devices_of(cluster, "c1"), consumers(cluster, "c1")) == (kept, [], [])
+
+
+def test_a_pod_that_a_limit_holds_after_a_restart_gives_up_its_devices(cluster):
+    cluster.inject(binding(), hold=True)
+    settle(cluster, node("n"), gpus("n"), device_claim("c"), user_of("c"))
+    assert consumers(cluster, "c") == ["p"]
+    cluster.stop()
+    cluster.set_queues(document(queue("default", maximum={"vcore": 0, "pods": 1})))
+    cluster.restart()
+    cluster.run(2)
+    assert (devices_of(cluster, "c"), consumers(cluster, "c")) == ([], [])
 
 
 @pytest.mark.parametrize("deleted_after_s", [1, CLIENT_TIMEOUT_S + 1], ids=["in flight", "timed out"])

@@ -86,7 +86,7 @@ class Intake:
             phase, node = APPLYING if record.application is None else WAITING, ""
         else:
             phase, node = before, record.node
-        if record.refusal is not None and pod.condition != record.pod.condition:
+        if record.is_pending and pod.condition != record.pod.condition:
             self._conditions.overwritten(pod.uid)
         self._ledger.move(record, phase, node, pod)
         if ours and phase is not before:

@@ -127,4 +127,5 @@ class Placer:
             refusal = held or (record.batch and record.batch.bucket and record.batch.bucket.refusal)
             if refusal and (recount or record.refusal is None or record.refusal.gist != refusal.gist):
                 self._conditions.tell([record.pod.uid], refusal)
+                self._binder.device_cleanup.review(use.key for use in record.pod.constraints.device_claims)
             yield
