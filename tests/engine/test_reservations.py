@@ -136,3 +136,12 @@ def test_a_cause_that_keeps_changing_makes_no_stream_of_writes(cluster):
         cluster.run(1)
     writes = sum(isinstance(request, SetCondition) for request in cluster.requests)
     assert 0 < writes <= REWORDINGS_BURST + 21 * REWORDINGS_PER_S
+
+
+def test_a_daemon_pod_loses_its_reservation_for_as_long_as_its_limit_is_used_up(cluster):
+    cluster.set_queues(document(queue("default", maximum={"vcore": 2}), queue("other")))
+    settle(cluster, node("n"), *job("old", "root.other", cpu=4, nodeName="n"), daemon_pod("agent", "n", cpu=2))
+    assert reserved(cluster) == {"agent": "n"}
+    settle(cluster, node("spare"), pod("rival"))
+    cluster.run(1000)
+    assert reserved(cluster) == {}

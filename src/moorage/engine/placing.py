@@ -88,8 +88,10 @@ class Placer:
             verdict = choose(self._cluster, pod, set_aside, barrier)
             if isinstance(verdict, Choice):
                 self._binder.start(record, verdict)
-            else:
-                self._refuse(batch, record, verdict)
+                return
+            self._refuse(batch, record, verdict)
+            if pod.constraints.required_node:
+                self.reserver.reserve(pod)
 
     def _refuse(self, batch: Batch, record: Record, verdict: NoChoice, *, recount: bool = False) -> None:
         pod = record.pod
@@ -97,8 +99,6 @@ class Placer:
             self._waiting.refile(record, batch.application)
             return
         self._waiting.refuse(batch, pod, verdict, recount=recount)
-        if pod.constraints.required_node:
-            self.reserver.reserve(pod)
         for claim in verdict.stale_pins:  # While a claim is pinned, autoscalers see no use in adding a node.
             self._outbox.send(unpin(claim))
         self._binder.device_cleanup.review(use.key for use in pod.constraints.device_claims)
