@@ -57,10 +57,6 @@ class Bundle:
             elif document.kind in workloads.WORKLOADS and not (metadata.is_from_server and _key(metadata) in parents):
                 self._add_workload(document, metadata)
 
-    @property
-    def has_nodes(self) -> bool:
-        return bool(self._objects[NODE])
-
     def others(self, classes: Mapping[str, StorageClass], volumes: Mapping[str, Volume]) -> dict[Kind, list[Object]]:
         """Everything but the pods, in a cluster that has these classes and volumes already."""
         objects = {kind: dict(by_key) for kind, by_key in self._objects.items()}
