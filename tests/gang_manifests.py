@@ -1,0 +1,69 @@
+"""Builders of gangs in each dialect, and of the objects that steer preemption."""
+
+import json
+
+from tests.manifests import manifest, pod
+from tests.queue_files import identity
+
+TASK_GROUPS = "yunikorn.apache.org/task-groups"
+TASK_GROUP_NAME = "yunikorn.apache.org/task-group-name"
+POLICY = "yunikorn.apache.org/schedulingPolicyParameters"
+ALLOW_PREEMPTION = "yunikorn.apache.org/allow-preemption"
+POD_GROUP_LABEL = "scheduling.x-k8s.io/pod-group"
+VOLCANO_GROUP = "scheduling.k8s.io/group-name"
+VOLCANO_ROLE = "volcano.sh/task-spec"
+
+
+def task_group(name, count, cpu=1, memory="128Mi", requests=None, **fields):
+    """One entry of the `task-groups` annotation. `None` for `cpu` or `memory` leaves that request out."""
+    amounts = {"cpu": cpu, "memory": memory, **(requests or {})}
+    size = {resource: str(amount) for resource, amount in amounts.items() if amount is not None}
+    return {"name": name, "minMember": count, "minResource": size, **fields}
+
+
+def gang_annotations(member_of, *groups, policy=""):
+    """The annotations of a pod in the task group `member_of` that declares `groups`. Empty ones are left out."""
+    values = {TASK_GROUP_NAME: member_of, TASK_GROUPS: groups and json.dumps(groups), POLICY: policy}
+    return {key: value for key, value in values.items() if value}
+
+
+def gang_job(name, count, queue_name="", *, policy="", **pod_options):
+    """The pods of the application `name`, whose one task group, `workers`, asks for just what they do."""
+    size = {key: pod_options[key] for key in ("cpu", "memory", "requests") if key in pod_options}
+    annotations = identity(queue_name) | gang_annotations(
+        "workers", task_group("workers", count, **size), policy=policy
+    )
+    return _pods(name, count, {"app": name, "annotations": annotations}, pod_options)
+
+
+def pod_group(name, min_member, *, volcano=False, namespace="default", **spec):
+    api_version = "scheduling.volcano.sh/v1beta1" if volcano else "scheduling.x-k8s.io/v1alpha1"
+    return manifest(api_version, "PodGroup", name, namespace=namespace, spec={"minMember": min_member, **spec})
+
+
+def group_pods(name, count, queue_name="", *, volcano=False, role="", **pod_options):
+    """Members of the PodGroup `name`, in an application of that name: `<name>-0` or `<name>-<role>-0`, and so on."""
+    annotations = identity(queue_name) | ({VOLCANO_ROLE: role} if role else {})
+    defaults = {
+        "app": name,
+        "labels": {} if volcano else {POD_GROUP_LABEL: name},
+        "annotations": annotations | ({VOLCANO_GROUP: name} if volcano else {}),
+    }
+    return _pods(f"{name}-{role}" if role else name, count, defaults, pod_options)
+
+
+def disruption_budget(name, labels, allowed):
+    """A budget as its controller leaves it: `allowed` more of the pods with `labels` may go."""
+    spec = {"selector": {"matchLabels": labels}, "maxUnavailable": allowed}
+    status = {"disruptionsAllowed": allowed}
+    return manifest("policy/v1", "PodDisruptionBudget", name, namespace="default", spec=spec, status=status)
+
+
+def priority_class(name, value, annotations=None):
+    return manifest("scheduling.k8s.io/v1", "PriorityClass", name, annotations=annotations, value=value)
+
+
+def _pods(prefix, count, defaults, options):
+    """The caller's labels and annotations add to the defaults. Its other options replace them."""
+    merged = {key: defaults.get(key, {}) | (options.get(key) or {}) for key in ("labels", "annotations")}
+    return [pod(f"{prefix}-{number}", **(defaults | options | merged)) for number in range(count)]
