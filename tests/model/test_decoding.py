@@ -4,7 +4,8 @@ import pytest
 
 from moorage.model.constraints import HostPort
 from moorage.model.kinds import KINDS, NODE, POD
-from moorage.model.pod import NotScheduled
+from moorage.model.pod import PLACEHOLDER, POD_GROUP_LABEL, VOLCANO_GROUP, VOLCANO_ROLE, YUNIKORN, NotScheduled
+from moorage.model.pod_groups import Dialect, GroupRef
 from moorage.model.pod_json import TERMS_MAX
 from moorage.model.quantity import AMOUNT_MAX
 from tests.manifests import container, node, pod
@@ -46,6 +47,52 @@ def test_only_a_false_pod_scheduled_condition_is_kept(status, expected):
     assert POD.convert(pod("p") | {"status": {"conditions": conditions}}).condition == expected
 
 
+def test_a_victim_shows_why_and_by_when_it_goes():
+    manifest = pod("p", priorityClassName="low", preemptionPolicy="Never")
+    owners = [{"kind": "Job", "uid": "job"}, {"kind": "Pod", "uid": "driver"}]
+    manifest["metadata"] |= {"deletionTimestamp": "1970-01-01T00:00:30Z", "ownerReferences": owners}
+    condition = {"type": "DisruptionTarget", "status": "True", "reason": "PreemptionByScheduler"}
+    view = POD.convert(manifest | {"status": {"phase": "Failed", "conditions": [condition]}})
+    assert (view.deadline_s, view.was_preempted, view.failed) == (30, True, True)
+    assert (view.owner_uid, view.priority_class, view.may_preempt) == ("driver", "low", False)
+    evicted = condition | {"reason": "EvictionByEvictionAPI"}
+    assert not POD.convert(manifest | {"status": {"conditions": [evicted]}}).was_preempted
+
+
+@pytest.mark.parametrize(
+    ("annotations", "labels", "expected"),
+    [
+        ({PLACEHOLDER: "true"}, {}, True),
+        ({PLACEHOLDER: "false", f"{YUNIKORN}placeholder": "true"}, {}, False),
+        ({f"{YUNIKORN}placeholder": "True"}, {}, True),
+        ({f"{YUNIKORN}task-group-name": "workers"}, {"placeholder": "true"}, True),
+        ({}, {"placeholder": "true"}, False),
+    ],
+)
+def test_a_placeholder_is_known_by_its_present_and_older_marks(annotations, labels, expected):
+    assert POD.convert(pod("p", annotations=annotations, labels=labels)).is_placeholder is expected
+
+
+@pytest.mark.parametrize(("since", "seconds"), [("1970-01-01T00:01:00Z", 60), (None, 0), ("yesterday", 0)])
+def test_a_placeholder_shows_when_it_was_bound(since, seconds):
+    status = {"conditions": [{"type": "PodScheduled", "status": "True", "lastTransitionTime": since}]}
+    assert POD.convert(pod("p", annotations={PLACEHOLDER: "true"}) | {"status": status}).scheduled_s == seconds
+
+
+@pytest.mark.parametrize(
+    ("annotations", "labels", "group"),
+    [
+        ({}, {POD_GROUP_LABEL: "job"}, GroupRef(Dialect.COSCHEDULING, "job")),
+        ({VOLCANO_GROUP: "job", VOLCANO_ROLE: "ps"}, {}, GroupRef(Dialect.VOLCANO, "job", "ps")),
+        ({VOLCANO_GROUP: "job"}, {VOLCANO_ROLE: "ps"}, GroupRef(Dialect.VOLCANO, "job", "ps")),
+        ({VOLCANO_ROLE: "ps"}, {POD_GROUP_LABEL: ""}, None),
+    ],
+)
+def test_a_pod_names_its_pod_group_in_either_dialect(annotations, labels, group):
+    view = POD.convert(pod("p", annotations=annotations, labels=labels))
+    assert (view.group, view.constraints.unsupported) == (group, ())
+
+
 def test_host_ports_are_those_of_containers_that_keep_running():
     main = container(ports=[{"containerPort": 1}, {"hostPort": 53, "protocol": "UDP", "hostIP": "10.0.0.1"}])
     init = container("init", ports=[{"hostPort": 70}])
@@ -57,7 +104,8 @@ def test_host_ports_are_those_of_containers_that_keep_running():
 @pytest.mark.parametrize(
     ("spec", "unsupported"),
     [
-        ({"workloadRef": {"name": "training"}}, ("pod groups",)),
+        ({"workloadRef": {"name": "training"}}, ("Kubernetes' Workload API",)),
+        ({"schedulingGroup": {"podGroupName": "training"}}, ("Kubernetes' Workload API",)),
         ({"affinity": {"podAntiAffinity": {REQUIRED: [{"topologyKey": "zone"}]}}}, ()),
         ({"volumes": [{"name": "scratch", "emptyDir": {}}]}, ()),
     ],

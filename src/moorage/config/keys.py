@@ -36,6 +36,16 @@ def _count(text: str) -> int:
     return int(text)
 
 
+def _image(text: str) -> str:
+    return text or Settings().placeholder_image
+
+
+def _unix_id(text: str) -> int:
+    if not is_integer(text) or not 0 <= int(text) < 2**31:  # The API server would refuse every placeholder.
+        raise BadValueError("a whole number from 0 to 2147483647")
+    return int(text)
+
+
 def _log_level(text: str) -> int:
     if is_integer(text):
         return list(_LOG_LEVELS.values())[min(max(int(text) + 1, 0), len(_LOG_LEVELS) - 1)]
@@ -54,6 +64,10 @@ class Key:
 KEYS = {
     "service.volumeBindTimeout": Key(_timeout_s, "volume_bind_timeout_s"),
     "service.disableGangScheduling": Key(boolean, "gang_scheduling_disabled"),
+    "service.placeholderImage": Key(_image, "placeholder_image"),
+    "service.placeholderRunAsUser": Key(_unix_id, "placeholder_user"),
+    "service.placeholderRunAsGroup": Key(_unix_id, "placeholder_group"),
+    "service.placeholderFsGroup": Key(_unix_id, "placeholder_fs_group"),
     "service.policyGroup": Key(str, "policy_group"),
     HOT_REFRESH: Key(boolean, "hot_refresh"),
     "admissionController.filtering.generateUniqueAppId": Key(boolean, "unique_application_ids"),
@@ -63,10 +77,6 @@ KEYS = {
     "kubernetes.burst": Key(_count, "burst"),
     "log.level": Key(_log_level),  # Stands for `log.<logger>.level` too. Together they make `log_levels`.
     "service.clusterId": Key(str),
-    "service.placeholderImage": Key(str),
-    "service.placeholderRunAsUser": Key(integer),
-    "service.placeholderRunAsGroup": Key(integer),
-    "service.placeholderFsGroup": Key(integer),
     "service.nodeInstanceTypeNodeLabelKey": Key(str),
     "service.schedulingInterval": Key(duration_s),
     "service.eventChannelCapacity": Key(integer),

@@ -9,6 +9,10 @@ CONFIG_MAP_NAMES = ("yunikorn-defaults", "yunikorn-configs")  # The later one wi
 class Settings:
     volume_bind_timeout_s: float = 600
     gang_scheduling_disabled: bool = False
+    placeholder_image: str = "registry.k8s.io/pause:3.7"
+    placeholder_user: int = 0  # For each of these three, 0 leaves it to the image.
+    placeholder_group: int = 0
+    placeholder_fs_group: int = 0
     unique_application_ids: bool = False
     preferences_enabled: bool = True
     applications_span_namespaces: bool = False

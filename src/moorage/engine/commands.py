@@ -45,13 +45,35 @@ class SetCondition(_Command, frozen=True):
     condition: NotScheduled
     at_s: float
     fence: bool = False  # A pod's room waits for this write, so it may not yield to bindings as others do.
+    nominated_node: str = ""  # Where room is being freed for it. Empty clears any that the pod shows.
 
     @property
     def failure(self) -> dict[str, str]:
         """The fields of the pod's status that go with the condition."""
-        if self.condition.reason != Reason.REJECTED:
+        if self.condition.reason not in (Reason.REJECTED, Reason.TIMED_OUT):
             return {}
         return {"phase": "Failed", "reason": self.condition.reason, "message": self.condition.message}
+
+
+class Create(_Command, frozen=True):
+    """Create a pod. The name is given, so a second try meets a conflict."""
+
+    subject: Object  # Its namespace and name.
+    manifest: dict[str, object]
+
+
+class Delete(_Command, frozen=True):
+    """Delete the pod with its own grace period, if it still has this UID."""
+
+    pod: Pod
+
+
+class MarkPreempted(_Command, frozen=True):
+    """Set `DisruptionTarget=True`, if the pod still has this UID."""
+
+    pod: Pod
+    message: str
+    at_s: float
 
 
 class Announce(_Command, frozen=True):
@@ -82,5 +104,6 @@ class ResolveGroups(_Command, frozen=True):
 
 
 Errand = ReadQueues | ResolveGroups  # Slow work that needs no API server. Each is answered by one event.
-Request = Bind | Read | Patch | SetCondition  # Each is tried once and answered by exactly one `Replied`.
+# Each is tried once and answered by exactly one `Replied`.
+Request = Bind | Read | Patch | SetCondition | Create | Delete | MarkPreempted
 Command = Request | Errand | Announce | Log

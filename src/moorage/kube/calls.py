@@ -1,15 +1,15 @@
-"""The HTTP call for each of the engine's requests. Every write names the UID and version it is meant for."""
+"""The HTTP call for each of the engine's requests. Every write names the UID that it is meant for."""
 
-from datetime import UTC, datetime
 from typing import assert_never
 
 import msgspec
 
-from moorage.engine.commands import Bind, Patch, Read, Request, SetCondition
+from moorage.engine.commands import Bind, Create, Delete, MarkPreempted, Patch, Read, Request, SetCondition
 from moorage.kube.client import Call
-from moorage.kube.paths import object_path
+from moorage.kube.paths import collection_path, object_path
 from moorage.model.kinds import POD
-from moorage.model.meta import Object
+from moorage.model.meta import Object, timestamp
+from moorage.model.pod import PREEMPTED
 
 MERGE_PATCH = "application/merge-patch+json"
 _STRATEGIC_MERGE_PATCH = "application/strategic-merge-patch+json"
@@ -25,12 +25,15 @@ def call_for(request: Request) -> Call:
             return _patch(request)
         case SetCondition():
             return _set_condition(request)
+        case Create():
+            return Call("POST", collection_path(POD, request.subject.namespace), msgspec.json.encode(request.manifest))
+        case Delete():
+            options = {"preconditions": {"uid": request.pod.uid}}
+            return Call("DELETE", object_path(POD, request.pod), msgspec.json.encode(options))
+        case MarkPreempted():
+            return _mark_preempted(request)
         case _:
             assert_never(request)
-
-
-def timestamp(at_s: float, precision: str = "seconds") -> str:
-    return datetime.fromtimestamp(at_s, UTC).isoformat(timespec=precision).replace("+00:00", "Z")
 
 
 def _bind(request: Bind) -> Call:
@@ -60,10 +63,28 @@ def _set_condition(request: SetCondition) -> Call:
     }
     if request.pod.condition is None:
         condition["lastTransitionTime"] = condition["lastProbeTime"]
-    status = {"conditions": [condition], **request.failure}
-    body = msgspec.json.encode({"metadata": _preconditions(request.pod), "status": status})
+    status: dict[str, object] = {"conditions": [condition], **request.failure}
+    if request.nominated_node != request.pod.nominated_node:
+        status["nominatedNodeName"] = request.nominated_node or None
+    return _patch_status(request.pod, _preconditions(request.pod), status)
+
+
+def _mark_preempted(request: MarkPreempted) -> Call:
+    condition = {
+        "type": "DisruptionTarget",
+        "status": "True",
+        "reason": PREEMPTED,
+        "message": request.message,
+        "lastTransitionTime": timestamp(request.at_s),  # Without it the disruption controller resets the condition.
+    }
+    # A running pod's version moves with every report of its kubelet.
+    return _patch_status(request.pod, {"uid": request.pod.uid}, {"conditions": [condition]})
+
+
+def _patch_status(pod: Object, preconditions: dict[str, str], status: dict[str, object]) -> Call:
+    body = msgspec.json.encode({"metadata": preconditions, "status": status})
     # A plain merge patch would replace the pod's other conditions.
-    return Call("PATCH", object_path(POD, request.pod, "status"), body, _STRATEGIC_MERGE_PATCH)
+    return Call("PATCH", object_path(POD, pod, "status"), body, _STRATEGIC_MERGE_PATCH)
 
 
 def _preconditions(subject: Object) -> dict[str, str]:

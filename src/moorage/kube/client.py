@@ -27,7 +27,7 @@ log = structlog.get_logger("shim.client")
 
 class Call(Struct, frozen=True, gc=False):
     # aiohttp sends a PUT or DELETE again if its connection breaks, and the second answer would hide the first's fate.
-    method: Literal["GET", "POST", "PATCH"]
+    method: Literal["GET", "POST", "PATCH", "DELETE"]
     path: str  # With its query, already escaped.
     body: bytes | None = None
     content_type: str = "application/json"

@@ -62,7 +62,7 @@ def decode_or_skip(kind: Kind, document: Raw) -> Object | None:
     try:
         return kind.decode(document)
     except Exception as error:  # noqa: BLE001 - Not even a fault of ours may let one object stop all the others.
-        log.warning("skipped an object that cannot be read", kind=kind.name, key=identify(document).key, cause=error)
+        log.warning("skipped an object that cannot be read", kind=kind.title, key=identify(document).key, cause=error)
         return None
 
 

@@ -32,7 +32,8 @@ class Timing:
     watch_grace_s: float = 5  # How much longer we wait for it to end.
     settle_s: float = 0.2  # A watch that has expired opens like any other, so one is trusted only after this long.
     audit_s: float = 3600  # A watch from the future, as after etcd is restored, is just silent. Only a list shows that.
-    unavailable_s: float = 60  # Between tries for an optional kind.
+    unavailable_s: float = 60  # Between tries for an optional kind that we may not read.
+    unserved_s: float = 10  # The same for one that is not served. An operator may install its definition at any time.
 
 
 class Follower:
@@ -78,7 +79,7 @@ class Follower:
             objects += (subject for subject in decoded if subject is not None and self._scope.includes(subject))
             if not (continue_token := page.metadata.continue_token):
                 break
-        log.debug("listed", kind=self._kind.name, objects=len(objects), seconds=round(self._clock() - started_s, 3))
+        log.debug("listed", kind=self._kind.title, objects=len(objects), seconds=round(self._clock() - started_s, 3))
         self._version = page.metadata.resource_version
         self._list_due_s = self._clock() + jittered(self._timing.audit_s)
         self._reported = Listed
@@ -123,12 +124,13 @@ class Follower:
         """Say what the failure means, and return how long to pause."""
         if self._kind.optional and error.status in (HTTPStatus.FORBIDDEN, HTTPStatus.NOT_FOUND):
             self._do_without(error)
-            return jittered(self._timing.unavailable_s)
+            is_served = error.status == HTTPStatus.FORBIDDEN
+            return jittered(self._timing.unavailable_s if is_served else self._timing.unserved_s)
         if self._reported is Listed:
             self._reported = WatchLost
             self._deliver(WatchLost(self._kind))
         if _is_out_of_reach(error):
-            log.debug("listing again", kind=self._kind.name, cause=str(error))
+            log.debug("listing again", kind=self._kind.title, cause=str(error))
             self._list_due_s = -math.inf
         else:
             self._outages.failed(self._scope, error)

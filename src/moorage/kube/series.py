@@ -6,8 +6,9 @@ from dataclasses import dataclass
 import msgspec
 
 from moorage.engine.commands import Announce
-from moorage.kube.calls import MERGE_PATCH, timestamp
+from moorage.kube.calls import MERGE_PATCH
 from moorage.kube.client import Call
+from moorage.model.meta import timestamp
 
 _NOTE_MAX_BYTES = 1024
 _NAME_MAX_CHARS = 253

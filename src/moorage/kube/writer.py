@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from functools import partial
 from typing import NoReturn
 
-from moorage.engine.commands import Announce, Bind, Request, SetCondition
+from moorage.engine.commands import Announce, Bind, Create, Delete, MarkPreempted, Request, SetCondition
 from moorage.engine.events import Outcome, Replied
 from moorage.kube.calls import call_for
 from moorage.kube.client import ApiClient
@@ -104,9 +104,9 @@ class Writer:
 
 
 def _returned_by(request: Request, body: bytes) -> Object | None:
-    if isinstance(request, Bind):
+    if isinstance(request, Bind | Delete | MarkPreempted):
         return None
-    kind = POD if isinstance(request, SetCondition) else request.kind
+    kind = POD if isinstance(request, SetCondition | Create) else request.kind
     try:
         return kind.decode(body)
     except Exception as error:  # noqa: BLE001 - The request is owed its reply, whatever the object holds.

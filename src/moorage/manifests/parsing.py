@@ -13,7 +13,7 @@ from moorage.manifests.documents import Document, Route
 from moorage.manifests.json_values import json_values
 from moorage.manifests.yaml_values import yaml_values
 from moorage.model.errors import UserError
-from moorage.model.kinds import KINDS
+from moorage.model.kinds import KINDS, kind_of
 from moorage.model.meta import Wire
 
 SIZE_MAX = 256 * 2**20
@@ -21,11 +21,10 @@ _HAND_WRITTEN_MAX = 2**20
 
 # Other projects have a Job or a Node too, so the API group must match as well.
 _GROUPS = {
-    **{name: kind.api_version.rpartition("/")[0] for name, kind in KINDS.items()},
+    **{kind.name: kind.group for kind in KINDS.values() if not kind.custom},
     **dict.fromkeys(("Deployment", "StatefulSet", "ReplicaSet", "DaemonSet"), "apps"),
     **dict.fromkeys(("Job", "CronJob"), "batch"),
     "RuntimeClass": "node.k8s.io",
-    "PriorityClass": "scheduling.k8s.io",
     "ResourceClaimTemplate": "resource.k8s.io",
 }
 _SPELLINGS = {name.lower(): name for name in (*_GROUPS, "List")}
@@ -86,6 +85,8 @@ def _object(document: Document, implied: _Head) -> Iterator[Document]:
         yield from _objects(document, body["items"], _Head(api_version, kind.removesuffix("List")), "items")
     elif kind in _GROUPS and ("." not in group or group == _GROUPS[kind]):
         yield document.part(kind, body | {"kind": kind})
+    elif custom := kind_of(api_version, kind):
+        yield document.part(custom.title, body | {"kind": kind})
 
 
 @lru_cache(maxsize=256)

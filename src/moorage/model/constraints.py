@@ -6,7 +6,6 @@ from moorage.model.node import Taint
 from moorage.model.peers import PeerRules
 from moorage.model.selectors import NodeSelector, Selector
 
-TASK_GROUPS = "task groups"
 ANY_ADDRESS = "0.0.0.0"  # noqa: S104
 
 

@@ -9,9 +9,11 @@ import msgspec
 from moorage.model.config_map import ConfigMapJson
 from moorage.model.device_claims import DeviceClaimJson
 from moorage.model.devices import DeviceClassJson, DeviceSliceJson
+from moorage.model.disruption import DisruptionBudgetJson, PriorityClassJson
 from moorage.model.meta import Object
 from moorage.model.namespace import NamespaceJson
 from moorage.model.node import NodeJson
+from moorage.model.pod_groups import CoschedulingJson, Dialect, VolcanoJson
 from moorage.model.pod_json import PodJson
 from moorage.model.storage import (
     CsiDriverJson,
@@ -37,6 +39,16 @@ class Kind:
     json_type: type[_Json]
     namespaced: bool = False
     optional: bool = False  # If it is not served or not readable, only the pods that need it wait.
+    custom: bool = False  # A custom resource, whose name another API group may use too.
+
+    @property
+    def group(self) -> str:
+        return self.api_version.rpartition("/")[0]
+
+    @property
+    def title(self) -> str:
+        """A name that no other kind has."""
+        return f"{self.name}.{self.group}" if self.custom else self.name
 
     def decode(self, document: bytes | memoryview | msgspec.Raw) -> Object:
         """Raises `ValueError` if the document is not an object of this kind."""
@@ -47,7 +59,7 @@ class Kind:
         return self.decode(msgspec.json.encode(manifest))
 
     def __repr__(self) -> str:
-        return self.name
+        return self.title
 
 
 POD = Kind("Pod", "v1", "pods", PodJson, namespaced=True)
@@ -73,4 +85,30 @@ DEVICE_SLICE = Kind("ResourceSlice", _RESOURCE, "resourceslices", DeviceSliceJso
 DEVICE_CLAIM = Kind("ResourceClaim", _RESOURCE, "resourceclaims", DeviceClaimJson, namespaced=True, optional=True)
 DEVICE_KINDS = DEVICE_CLAIM, DEVICE_CLASS, DEVICE_SLICE
 
-KINDS = {kind.name: kind for kind in (POD, NODE, NAMESPACE, CONFIG_MAP, *STORAGE_KINDS, *DEVICE_KINDS)}
+BUDGET = Kind(
+    "PodDisruptionBudget", "policy/v1", "poddisruptionbudgets", DisruptionBudgetJson, namespaced=True, optional=True
+)
+PRIORITY_CLASS = Kind("PriorityClass", "scheduling.k8s.io/v1", "priorityclasses", PriorityClassJson, optional=True)
+
+
+def _pod_group(api_version: str, json_type: type[_Json]) -> Kind:
+    return Kind("PodGroup", api_version, "podgroups", json_type, namespaced=True, optional=True, custom=True)
+
+
+POD_GROUPS = {
+    Dialect.COSCHEDULING: _pod_group(f"{Dialect.COSCHEDULING}/v1alpha1", CoschedulingJson),
+    Dialect.VOLCANO: _pod_group(f"{Dialect.VOLCANO}/v1beta1", VolcanoJson),
+}
+
+_REQUIRED = POD, NODE, NAMESPACE, CONFIG_MAP
+KINDS = {
+    kind.title: kind
+    for kind in (*_REQUIRED, *STORAGE_KINDS, *DEVICE_KINDS, BUDGET, PRIORITY_CLASS, *POD_GROUPS.values())
+}
+
+
+def kind_of(api_version: str, name: str) -> Kind | None:
+    """The kind that a manifest means. Only a custom resource needs its API group spelled out."""
+    group = api_version.rpartition("/")[0]
+    kind = KINDS.get(f"{name}.{group}") or KINDS.get(name)
+    return kind if kind and kind.name == name and ("." not in group or group == kind.group) else None

@@ -5,7 +5,7 @@ rest, and a slim view that the scheduler keeps. Views refer to nothing mutable, 
 """
 
 from collections.abc import Hashable
-from datetime import datetime
+from datetime import UTC, datetime
 from functools import lru_cache
 from typing import TypeVar, cast
 
@@ -45,6 +45,10 @@ class Metadata(Wire, frozen=True):
         return shared(self.namespace), self.name, self.uid, int(self.resource_version or 0)
 
     @property
+    def created_s(self) -> int:
+        return int(self.creation_timestamp.timestamp()) if self.creation_timestamp else 0
+
+    @property
     def controller_uid(self) -> str:
         return next((owner.uid for owner in self.owner_references if owner.controller), "")
 
@@ -58,6 +62,10 @@ class Object(Struct, frozen=True, gc=False):
     @property
     def key(self) -> str:
         return f"{self.namespace}/{self.name}" if self.namespace else self.name
+
+
+def timestamp(at_s: float, precision: str = "seconds") -> str:
+    return datetime.fromtimestamp(at_s, UTC).isoformat(timespec=precision).replace("+00:00", "Z")
 
 
 def shared(value: _Value) -> _Value:

@@ -4,9 +4,15 @@ from msgspec import field
 
 from moorage.model.constraints import UNCONSTRAINED, Constraints, NodeRules
 from moorage.model.meta import Labels, Object, Value, Wire
+from moorage.model.pod_groups import GroupRef
 from moorage.model.resources import Resources
 
 YUNIKORN = "yunikorn.apache.org/"
+PLACEHOLDER = f"internal.{YUNIKORN}placeholder"
+POD_GROUP_LABEL = "scheduling.x-k8s.io/pod-group"
+VOLCANO_GROUP = "scheduling.k8s.io/group-name"
+VOLCANO_ROLE = "volcano.sh/task-spec"
+PREEMPTED = "PreemptionByScheduler"  # The reason of `DisruptionTarget` that Job failure policies know.
 
 
 class Annotations(Wire, frozen=True):
@@ -17,7 +23,12 @@ class Annotations(Wire, frozen=True):
     user_info: str = field(default="", name=f"{YUNIKORN}user.info")
     task_groups: str = field(default="", name=f"{YUNIKORN}task-groups")
     task_group_name: str = field(default="", name=f"{YUNIKORN}task-group-name")
-    volcano_group: str = field(default="", name="scheduling.k8s.io/group-name")
+    scheduling_policy: str = field(default="", name=f"{YUNIKORN}schedulingPolicyParameters")
+    allow_preemption: str = field(default="", name=f"{YUNIKORN}allow-preemption")
+    placeholder: str = field(default="", name=PLACEHOLDER)
+    legacy_placeholder: str = field(default="", name=f"{YUNIKORN}placeholder")
+    volcano_group: str = field(default="", name=VOLCANO_GROUP)
+    volcano_role: str = field(default="", name=VOLCANO_ROLE)
 
 
 class NotScheduled(Value, frozen=True):
@@ -42,6 +53,16 @@ class Pod(Object, frozen=True):
     finished: bool = False
     pull_secrets: str = ""  # Their names, joined by commas.
     condition: NotScheduled | None = None
+    is_placeholder: bool = False
+    owner_uid: str = ""  # Of the pod that owns it, if a pod does.
+    priority_class: str = ""
+    may_preempt: bool = True
+    nominated_node: str = ""  # Before Kubernetes 1.35 it outlives the binding, and then means nothing.
+    scheduled_s: int = 0  # When it was bound. Known for placeholders only.
+    deadline_s: int = 0  # When the grace period of its deletion ends.
+    failed: bool = False
+    was_preempted: bool = False
+    group: GroupRef | None = None
 
     @property
     def gated(self) -> bool:

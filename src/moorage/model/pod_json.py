@@ -1,9 +1,11 @@
 """From a pod's JSON to its view."""
 
+from contextlib import suppress
+from datetime import datetime
+
 from moorage.model.affinity_json import AffinityJson, SpreadJson, peer_rules
 from moorage.model.constraints import (
     ANY_ADDRESS,
-    TASK_GROUPS,
     UNCONSTRAINED,
     ClaimUse,
     Constraints,
@@ -14,17 +16,41 @@ from moorage.model.constraints import (
 )
 from moorage.model.disks import DiskSources
 from moorage.model.meta import Labels, Metadata, Wire, shared, shared_briefly, shared_labels
-from moorage.model.pod import Annotations, NotScheduled, Pod
+from moorage.model.pod import POD_GROUP_LABEL, PREEMPTED, VOLCANO_ROLE, Annotations, NotScheduled, Pod
+from moorage.model.pod_groups import Dialect, GroupRef
 from moorage.model.request import ContainerStatus, SizedSpec, effective_request
 from moorage.model.selectors import NodeSelector, selector_for
 
 TERMS_MAX = 2000  # Each costs a scan of the nodes, and one pod may not hold up the others.
 
-_POD_GROUP_LABEL = "scheduling.x-k8s.io/pod-group"
+_TRUE = frozenset(("1", "t", "T", "true", "True", "TRUE"))  # As Go reads a boolean.
+_TOO_MANY_TERMS = f"more than {TERMS_MAX:,} selector terms, ports, volumes and resources"
 
 
 class _Metadata(Metadata, frozen=True):
     annotations: Annotations = Annotations()
+
+    @property
+    def is_placeholder(self) -> bool:
+        """Others use the label `placeholder` too, so it counts only on a member of a task group."""
+        marks = self.annotations
+        labelled = marks.task_group_name and self.labels.get("placeholder")
+        return (marks.placeholder or marks.legacy_placeholder or labelled) in _TRUE
+
+    @property
+    def owning_pod_uid(self) -> str:
+        for owner in self.owner_references:
+            if owner.kind == "Pod":
+                return shared(owner.uid)
+        return ""
+
+    @property
+    def group(self) -> GroupRef | None:
+        labelled, marks = self.labels.get(POD_GROUP_LABEL), self.annotations
+        if not (name := labelled or marks.volcano_group):
+            return None
+        role = marks.volcano_role or self.labels.get(VOLCANO_ROLE, "")
+        return shared(GroupRef(Dialect.COSCHEDULING if labelled else Dialect.VOLCANO, name, role))
 
 
 class _ClaimSource(Wire, frozen=True):
@@ -58,6 +84,8 @@ class _Spec(SizedSpec, frozen=True):
     scheduler_name: str = "default-scheduler"
     node_name: str = ""
     priority: int = 0
+    priority_class_name: str = ""
+    preemption_policy: str = ""
     scheduling_gates: tuple[_Named, ...] = ()
     image_pull_secrets: tuple[_Named, ...] = ()
     node_selector: Labels = {}
@@ -67,6 +95,7 @@ class _Spec(SizedSpec, frozen=True):
     volumes: tuple[_Volume, ...] = ()
     resource_claims: tuple[_ResourceClaim, ...] = ()
     workload_ref: Wire | None = None
+    scheduling_group: Wire | None = None
 
 
 class _Condition(Wire, frozen=True):
@@ -74,11 +103,13 @@ class _Condition(Wire, frozen=True):
     status: str = ""
     reason: str = ""
     message: str = ""
+    last_transition_time: str | None = None
 
 
 class _Status(Wire, frozen=True):
     phase: str = ""
     resize: str = ""
+    nominated_node_name: str = ""
     conditions: tuple[_Condition, ...] = ()
     container_statuses: tuple[ContainerStatus, ...] = ()
     init_container_statuses: tuple[ContainerStatus, ...] = ()
@@ -92,9 +123,24 @@ class _Status(Wire, frozen=True):
     @property
     def not_scheduled(self) -> NotScheduled | None:
         for condition in self.conditions:
-            if (condition.type, condition.status) == ("PodScheduled", "False"):
+            if condition.type == "PodScheduled" and condition.status == "False":
                 return shared(NotScheduled(condition.reason, condition.message))
         return None
+
+    @property
+    def was_preempted(self) -> bool:
+        for condition in self.conditions:
+            if condition.type == "DisruptionTarget":
+                return condition.status == "True" and condition.reason == PREEMPTED
+        return False
+
+    @property
+    def scheduled_s(self) -> int:
+        for condition in self.conditions:
+            if condition.type == "PodScheduled" and condition.status == "True":
+                with suppress(ValueError, OverflowError):
+                    return int(datetime.fromisoformat(condition.last_transition_time or "").timestamp())
+        return 0
 
 
 class PodJson(Wire, frozen=True):
@@ -107,9 +153,10 @@ class PodJson(Wire, frozen=True):
         statuses = status.container_statuses + status.init_container_statuses
         request = effective_request(spec, statuses, resize_infeasible=status.resize_infeasible)
         rules = NodeRules(selector_for(spec.node_selector), spec.affinity.node_affinity.required, spec.tolerations)
+        is_placeholder, deletion = meta.is_placeholder, meta.deletion_timestamp
         return Pod(
             *meta.identity,
-            created_s=int(meta.creation_timestamp.timestamp()) if meta.creation_timestamp else 0,
+            created_s=meta.created_s,
             scheduler=shared(spec.scheduler_name),
             request=shared(request),
             labels=shared_labels(meta.labels),
@@ -119,10 +166,22 @@ class PodJson(Wire, frozen=True):
             priority=spec.priority,
             node=shared(spec.node_name),
             gates=tuple(gate.name for gate in spec.scheduling_gates) if spec.scheduling_gates else (),
-            deleting=meta.deletion_timestamp is not None,
+            deleting=deletion is not None,
             finished=status.phase in ("Succeeded", "Failed"),
-            pull_secrets=shared(",".join(secret.name for secret in spec.image_pull_secrets)),
+            pull_secrets=shared(",".join(secret.name for secret in secrets))
+            if (secrets := spec.image_pull_secrets)
+            else "",
             condition=status.not_scheduled,
+            is_placeholder=is_placeholder,
+            owner_uid=meta.owning_pod_uid,
+            priority_class=spec.priority_class_name and shared(spec.priority_class_name),
+            may_preempt=spec.preemption_policy != "Never",
+            nominated_node=status.nominated_node_name,
+            scheduled_s=status.scheduled_s if is_placeholder else 0,
+            deadline_s=int(deletion.timestamp()) if deletion else 0,
+            failed=status.phase == "Failed",
+            was_preempted=status.was_preempted,
+            group=meta.group,
         )
 
     def _constraints(self, other_terms: int) -> Constraints:
@@ -173,10 +232,8 @@ class PodJson(Wire, frozen=True):
         )
 
     def _unsupported(self, terms: int) -> tuple[str, ...]:
-        meta, spec = self.metadata, self.spec
         uses = {
-            TASK_GROUPS: meta.annotations.task_groups or meta.annotations.task_group_name,
-            "pod groups": spec.workload_ref or meta.annotations.volcano_group or _POD_GROUP_LABEL in meta.labels,
-            f"more than {TERMS_MAX:,} selector terms, ports, volumes and resources": terms > TERMS_MAX,
+            "Kubernetes' Workload API": self.spec.workload_ref or self.spec.scheduling_group,
+            _TOO_MANY_TERMS: terms > TERMS_MAX,
         }
         return tuple(rule for rule, used in uses.items() if used)

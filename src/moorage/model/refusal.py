@@ -12,6 +12,7 @@ class Reason(StrEnum):
     SKIPPED = "SchedulingSkipped"  # More nodes would not help.
     ERROR = "SchedulerError"
     REJECTED = "ApplicationRejected"  # The pod is failed, as YuniKorn fails it.
+    TIMED_OUT = "ResourceReservationTimeout"  # So is this one: its Hard gang did not form in time.
 
 
 class Obstacle(Value, frozen=True):

@@ -12,7 +12,7 @@ import structlog
 from structlog.typing import EventDict, FilteringBoundLogger
 
 from moorage.engine.commands import Log
-from moorage.kube.calls import timestamp
+from moorage.model.meta import timestamp
 
 _LEVELS = {name.lower(): number for name, number in logging.getLevelNamesMapping().items()}
 _to_json = json.JSONEncoder(default=str, skipkeys=True).encode  # All ASCII: no tenant's text can drive a terminal.

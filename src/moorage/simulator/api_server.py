@@ -1,16 +1,18 @@
 """A model of the API server: objects, versions, preconditions and watches."""
 
 from collections.abc import Callable
-from datetime import UTC, datetime
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
-from moorage.engine.commands import Bind, Patch, Read, Request, SetCondition
+from moorage.engine.commands import Bind, Create, Delete, MarkPreempted, Patch, Read, Request, SetCondition
 from moorage.engine.events import Changed, Deleted, Outcome, Replied
-from moorage.model.kinds import KINDS, POD, Kind
-from moorage.model.meta import Object
+from moorage.model.kinds import KINDS, POD, PRIORITY_CLASS, Kind, kind_of
+from moorage.model.meta import Object, timestamp
+from moorage.model.pod import PREEMPTED, Pod
 from moorage.simulator.timeline import Timeline
 
 Manifest = dict[str, Any]
+
+_GRACE_S = 30
 
 
 class Stored(NamedTuple):
@@ -26,12 +28,11 @@ class ApiServer:
         self._version = 0
 
     def create(self, manifest: Manifest) -> Object:
-        kind = KINDS[manifest["kind"]]
-        created = datetime.fromtimestamp(int(self._timeline.now_s), UTC).isoformat()
-        metadata = {"uid": f"uid-{self._version}", "creationTimestamp": created}
+        kind = kind_of(manifest.get("apiVersion", ""), manifest["kind"]) or KINDS[manifest["kind"]]
+        metadata = {"uid": f"uid-{self._version}", "creationTimestamp": timestamp(self._timeline.now_s)}
         if kind.namespaced:
             metadata["namespace"] = "default"
-        return self._store(kind, merged({"metadata": metadata}, manifest))
+        return self._store(kind, merged({"metadata": metadata}, self._ranked(manifest) if kind is POD else manifest))
 
     def patch(self, kind: Kind, key: str, changes: Manifest) -> Object:
         stored = self.objects[kind][key]
@@ -46,29 +47,68 @@ class ApiServer:
         return [stored.view for stored in self.objects[kind].values()]
 
     def serve(self, request: Request) -> Replied:
+        if isinstance(request, Create):
+            return self._create_pod(request)
         kind, asked = (request.kind, request.subject) if isinstance(request, Read | Patch) else (POD, request.pod)
         stored = self.objects[kind].get(asked.key)
         if stored is None:
             return Replied(request, Outcome.MISSING, detail="not found")
         if isinstance(request, Read):
             return Replied(request, Outcome.DONE, stored.view)
-        if (stored.view.uid, stored.view.version) != (asked.uid, asked.version):
+        is_stale = stored.view.version != asked.version and not isinstance(request, Delete | MarkPreempted)
+        if is_stale or stored.view.uid != asked.uid:
             return Replied(request, Outcome.CONFLICT, detail="the object has been modified")
-        if isinstance(request, Patch):
-            return Replied(request, Outcome.DONE, self.patch(kind, asked.key, request.changes))
-        if isinstance(request, SetCondition):
-            why = {"reason": request.condition.reason, "message": request.condition.message}
-            condition = {"type": "PodScheduled", "status": "False", "lastProbeTime": int(request.at_s), **why}
-            status = {"conditions": [condition], **request.failure}
-            return Replied(request, Outcome.DONE, self.patch(POD, asked.key, {"status": status}))
-        return self._bind(request)
-
-    def _bind(self, request: Bind) -> Replied:
-        pod = request.pod
-        if pod.node or pod.deleting or pod.gated:
+        if isinstance(request, Bind) and (request.pod.node or request.pod.deleting or request.pod.gated):
             return Replied(request, Outcome.CONFLICT, detail="the pod is bound, gated or being deleted")
-        self.patch(POD, pod.key, {"spec": {"nodeName": request.node}, "status": {"conditions": None}})
-        return Replied(request, Outcome.DONE)
+        return Replied(request, Outcome.DONE, self._write(request))
+
+    def delete_gracefully(self, key: str) -> None:
+        """Delete a pod as a client does. If it has containers to stop, its removal is left to a kubelet."""
+        manifest, view = self.objects[POD][key]
+        pod, grace_s = cast("Pod", view), manifest.get("spec", {}).get("terminationGracePeriodSeconds", _GRACE_S)
+        if not pod.node or pod.finished or not grace_s:
+            self.delete(POD, key)
+        elif not pod.deleting:
+            self.patch(POD, key, {"metadata": {"deletionTimestamp": timestamp(self._timeline.now_s + grace_s)}})
+
+    def _create_pod(self, request: Create) -> Replied:
+        if request.subject.key in self.objects[POD]:
+            return Replied(request, Outcome.CONFLICT, detail="the pod already exists")
+        return Replied(request, Outcome.DONE, self.create(request.manifest))
+
+    def _write(self, request: Patch | SetCondition | Bind | MarkPreempted | Delete) -> Object | None:
+        match request:
+            case Patch():
+                return self.patch(request.kind, request.subject.key, request.changes)
+            case SetCondition(pod, condition):
+                why = {"reason": condition.reason, "message": condition.message, "lastProbeTime": int(request.at_s)}
+                status = self._status_with(pod, {"type": "PodScheduled", "status": "False", **why})
+                status |= {"nominatedNodeName": request.nominated_node or None, **request.failure}
+                return self.patch(POD, pod.key, {"status": status})
+            case Bind(pod, node):
+                since = {"lastTransitionTime": timestamp(self._timeline.now_s)}
+                status = self._status_with(pod, {"type": "PodScheduled", "status": "True", **since})
+                self.patch(POD, pod.key, {"spec": {"nodeName": node}, "status": status})
+            case MarkPreempted(pod, message, at_s):
+                why = {"reason": PREEMPTED, "message": message, "lastTransitionTime": timestamp(at_s)}
+                status = self._status_with(pod, {"type": "DisruptionTarget", "status": "True", **why})
+                self.patch(POD, pod.key, {"status": status})
+            case Delete(pod):
+                self.delete_gracefully(pod.key)
+        return None
+
+    def _status_with(self, pod: Pod, condition: Manifest) -> Manifest:
+        present = self.objects[POD][pod.key].manifest.get("status", {}).get("conditions", ())
+        by_type = {each["type"]: each for each in (*present, condition)}
+        return {"conditions": list(by_type.values())}
+
+    def _ranked(self, pod: Manifest) -> Manifest:
+        """With what admission takes from its priority class."""
+        named = self.objects[PRIORITY_CLASS].get(pod.get("spec", {}).get("priorityClassName", ""))
+        if named is None:
+            return pod
+        rank = {"priority": named.manifest.get("value"), "preemptionPolicy": named.manifest.get("preemptionPolicy")}
+        return pod | {"spec": rank | pod["spec"]}
 
     def _store(self, kind: Kind, manifest: Manifest) -> Object:
         self._version += 1
