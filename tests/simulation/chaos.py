@@ -32,6 +32,7 @@ class Chaos:
         self.simulation = simulation = Simulation()
         self.server = simulation.server
         self.stormy, simulation.audits_every_step = True, False
+        simulation.hides_finished = chance.random() < 0.5
         simulation.latency_s = lambda: chance.choice([0.002, 0.002, 0.01, 0.3])
         simulation.configure({"service.volumeBindTimeout": "8s"})
         simulation.create(*objects.storage_classes(chance))

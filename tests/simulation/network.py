@@ -6,7 +6,9 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import partial
 
-from moorage.engine.commands import Announce, Bind, Patch, SetCondition
+from msgspec.structs import replace
+
+from moorage.engine.commands import Announce, Bind, Create, Delete, MarkPreempted, Patch, SetCondition
 from moorage.engine.events import Changed, Deleted, Listed, Outcome, Replied, WatchLost
 from moorage.model.kinds import DEVICE_CLAIM, KINDS, POD
 from moorage.simulator.world import LATENCY_S, Scheduler
@@ -23,6 +25,18 @@ def binding(pod=None, node=None):
 
 def patch_of(kind, name=None):
     return lambda request: isinstance(request, Patch) and request.kind is kind and name in (None, request.subject.name)
+
+
+def creation(request):
+    return isinstance(request, Create)
+
+
+def deletion(pod=None):
+    return lambda request: isinstance(request, Delete) and pod in (None, request.pod.name)
+
+
+def preemption_mark(request):
+    return isinstance(request, MarkPreempted)
 
 
 def condition_write(request):
@@ -59,6 +73,7 @@ class Process(Scheduler):
         self.bound = {}  # By UID, each binding that has landed, and what it had been told when it sent that.
         self.lagging = set()
         self._streams = {}  # For each kind that is being watched, the events on their way.
+        self._unfinished = {} if simulation.hides_finished else None  # By UID, the pods that its watch selects.
 
     def start(self):
         for kind in KINDS.values():
@@ -68,7 +83,11 @@ class Process(Scheduler):
         """Lose what the watch had yet to deliver. The list is taken now, and arrives later."""
         if kind in self._streams:
             self.receive(WatchLost(kind))
-        self._streams[kind] = deque([Listed(kind, self.server.views(kind), self.timeline.now_s)])
+        subjects = self.server.views(kind)
+        if kind is POD and self._unfinished is not None:
+            self._unfinished = {pod.uid: pod for pod in subjects if not pod.finished}
+            subjects = list(self._unfinished.values())
+        self._streams[kind] = deque([Listed(kind, subjects, self.timeline.now_s)])
         self.lagging.add(kind)
         self.timeline.after(delay_s, lambda: self.resume(kind))
 
@@ -77,8 +96,19 @@ class Process(Scheduler):
         self._flow(kind)
 
     def watch(self, event):
+        if event.kind is POD and self._unfinished is not None and (event := self._without_finished(event)) is None:
+            return
         self._streams[event.kind].append(event)
         self.timeline.after(self.simulation.latency_s(), lambda: self._flow(event.kind))
+
+    def _without_finished(self, event):
+        """A pod that leaves a watch's selection arrives as deleted, with the content that was last selected."""
+        pod = event.subject
+        if isinstance(event, Changed) and not pod.finished:
+            self._unfinished[pod.uid] = pod
+            return event
+        last = self._unfinished.pop(pod.uid, None)
+        return last and Deleted(POD, replace(last, version=pod.version))
 
     def send(self, request):
         simulation, unanswered = self.simulation, [request]

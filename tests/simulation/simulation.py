@@ -1,6 +1,6 @@
 """The production engine in a world that can be made to go wrong, with the invariants checked as it runs."""
 
-from moorage.engine.commands import Bind, Patch
+from moorage.engine.commands import Bind, Delete, Patch
 from moorage.engine.events import Outcome
 from moorage.model.kinds import CLAIM, CONFIG_MAP, DEVICE_CLAIM, KINDS, POD, VOLUME
 from moorage.simulator.world import LATENCY_S, World
@@ -9,7 +9,10 @@ from tests.simulation import invariants
 from tests.simulation.claim_controller import ClaimController
 from tests.simulation.device_invariants import DeviceInvariants
 from tests.simulation.network import Fault, Process, patch_of
+from tests.simulation.pod_controllers import GarbageCollector, Kubelet
 from tests.simulation.volume_controller import VolumeController
+
+STEPS_AT_ONCE_MAX = 20_000
 
 
 class Simulation(World):
@@ -18,10 +21,14 @@ class Simulation(World):
         self.faults, self.requests, self.events, self.logs = [], [], [], []
         self.list_delays_s = {}  # By kind, for a scheduler that is starting.
         self.latency_s = lambda: LATENCY_S
+        self.hides_finished = False  # As the real pod watch does. It holds for a scheduler from its start.
         self.checking = True
         self.audits_every_step = True  # Otherwise after every `run`. A wrong total stays wrong, and audits are slow.
         self.claim_controller, self.device_invariants = ClaimController(self), DeviceInvariants(self)
+        self.kubelet = Kubelet(self)
+        self._steps_at_once = 0
         VolumeController(self)
+        GarbageCollector(self)
 
     @property
     def engine(self):
@@ -35,8 +42,15 @@ class Simulation(World):
         if self.checking and self.scheduler is not None:
             invariants.check_totals(self.engine)
 
+    def settle(self, *objects, seconds=3):
+        self.create(*objects)
+        self.run(seconds)
+
     def step(self, end_s):
+        before_s = self.timeline.now_s
         stepped = super().step(end_s)
+        self._steps_at_once = self._steps_at_once + 1 if stepped and self.timeline.now_s == before_s else 0
+        assert self._steps_at_once < STEPS_AT_ONCE_MAX + 10 * len(self.server.objects[POD]), "time stands still"
         if self.checking and self.scheduler is not None and self.timeline.next_s > self.timeline.now_s:
             invariants.check_books(self, self.scheduler)
             if self.audits_every_step:
@@ -53,6 +67,8 @@ class Simulation(World):
                 invariants.check_binding(self, process, request, knowledge)
                 self.device_invariants.check_binding(process, request, knowledge)
             process.bound[request.pod.uid] = request, knowledge
+        if reply.outcome is Outcome.DONE and isinstance(request, Delete):
+            self.kubelet.stop(request.pod)
         if reply.outcome is Outcome.DONE and before:
             assert not before.claim_key, f"{before.name} was taken from {before.claim_key}"
         if reply.outcome is Outcome.DONE and patch_of(DEVICE_CLAIM)(request):
@@ -102,6 +118,12 @@ class Simulation(World):
 
     def placed(self):
         return {pod.name: pod.node for pod in self.server.views(POD) if invariants.holds_room(pod)}
+
+    def placeholders(self):
+        return [pod for pod in self.server.views(POD) if pod.is_placeholder and not (pod.deleting or pod.finished)]
+
+    def terminating(self):
+        return [pod.name for pod in self.server.views(POD) if pod.deleting]
 
     def warnings(self, name):
         return [event for event in self.events if event.subject.name == name and event.type == "Warning"]

@@ -1,0 +1,56 @@
+"""Models of what ends pods in Kubernetes: the kubelet and the garbage collector."""
+
+from moorage.engine.events import Deleted
+from moorage.model.kinds import POD
+
+LINGER = "test/linger"
+STOP_S = 0.5
+
+
+class Kubelet:
+    """It removes a deleted pod once its containers have stopped. Those of a pod that is to linger never do."""
+
+    def __init__(self, simulation):
+        self.stop_s = lambda: STOP_S
+        self._simulation, self._server = simulation, simulation.server
+
+    def stop(self, pod):
+        if self._is_there(pod) and not self.lingers(pod):
+            self._simulation.timeline.after(self.stop_s(), lambda: self._remove(pod))
+
+    def lingers(self, pod):
+        return LINGER in self._server.objects[POD][pod.key].manifest["metadata"].get("annotations", {})
+
+    def _remove(self, pod):
+        if self._is_there(pod):
+            self._server.delete(POD, pod.key)
+
+    def _is_there(self, pod):
+        present = self._simulation.get(POD, pod.key)
+        return present is not None and present.uid == pod.uid
+
+
+class GarbageCollector:
+    """It deletes the pods whose owning pod is gone."""
+
+    def __init__(self, simulation):
+        self._simulation, self._server = simulation, simulation.server
+        self._owners = set()
+        self._server.watchers.append(self._notice)
+
+    def _notice(self, event):
+        if event.kind is not POD:
+            return
+        pod = event.subject
+        is_new_owner = pod.owner_uid and pod.owner_uid not in self._owners
+        if is_new_owner or (isinstance(event, Deleted) and pod.uid in self._owners):
+            self._owners.add(pod.owner_uid)
+            self._simulation.timeline.after(self._simulation.latency_s(), self._collect)
+
+    def _collect(self):
+        pods = self._server.views(POD)
+        self._owners &= {pod.uid for pod in pods}
+        for pod in pods:
+            if pod.owner_uid and pod.owner_uid not in self._owners and not pod.deleting:
+                self._server.delete_gracefully(pod.key)
+                self._simulation.kubelet.stop(pod)
