@@ -94,7 +94,7 @@ def test_a_watch_that_looks_healthy_is_still_checked_against_a_list_now_and_then
 
 def test_an_optional_kind_is_reported_unavailable_once_and_taken_up_when_it_appears(cluster, connection):
     with cluster.proxy.refuse("list nodes", 404) as absent:
-        connection.follow(replace(NODE, optional=True), unavailable_s=0.05)
+        connection.follow(replace(NODE, optional=True), unserved_s=0.05)
         eventually(lambda: absent.hits > 2)
     connection.hears("Unavailable", "Listed")
 

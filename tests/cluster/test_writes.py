@@ -1,10 +1,13 @@
 """What a real API server makes of each write."""
 
+import time
+
 import pytest
 
-from moorage.engine.commands import Announce, Bind, Patch, Read, SetCondition
+from moorage.engine.commands import Announce, Bind, Create, Delete, MarkPreempted, Patch, Read, SetCondition
 from moorage.engine.events import Outcome
 from moorage.model.kinds import NODE, POD
+from moorage.model.meta import Object
 from moorage.model.pod import NotScheduled
 from tests.cluster.connection import Background, Connection
 from tests.cluster.waiting import eventually
@@ -65,6 +68,42 @@ def test_a_condition_spares_the_others_and_keeps_the_time_at_which_it_first_beca
     ours = cluster.scheduled_condition("p")
     assert (ours["lastTransitionTime"], ours["lastProbeTime"]) == ("2026-01-01T00:00:00Z", "2026-01-01T00:01:00Z")
     assert len(cluster.pod("p")["status"]["conditions"]) == 2
+
+
+def test_a_condition_sets_and_clears_the_nominated_node(connection, subject):
+    for node_name in ("n", "m", ""):
+        subject = connection.ask(SetCondition(subject, NO_ROOM, NEW_YEAR_S, nominated_node=node_name)).subject
+        assert subject.nominated_node == node_name
+
+
+def test_a_pod_is_created_once(connection):
+    request = Create(Object("default", "made", "", 0), pod("made"))
+    assert connection.ask(request).subject.uid
+    assert connection.ask(Create(request.subject, request.manifest)).outcome is Outcome.CONFLICT
+
+
+def test_a_victim_is_marked_and_deleted_whatever_its_version_and_keeps_its_grace_period(cluster, connection):
+    slow = pod("p", nodeName="n", annotations={"moorage/stop-for": "1h"}, terminationGracePeriodSeconds=77)
+    victim = POD.convert(cluster.api.create(slow))
+    eventually(lambda: cluster.pod("p")["status"]["phase"] == "Running")
+    # The disruption controller takes back a mark that is two minutes old.
+    for request in (MarkPreempted(victim, "for another", time.time()), Delete(victim)):
+        reply = connection.ask(request)
+        assert (reply.outcome, reply.subject) == (Outcome.DONE, None)
+    found = cluster.pod("p")
+    assert (POD.convert(found).was_preempted, found["metadata"]["deletionGracePeriodSeconds"]) == (True, 77)
+    assert "Ready" in [condition["type"] for condition in found["status"]["conditions"]]
+
+
+def test_a_victims_namesake_is_neither_marked_nor_deleted(cluster, connection, subject):
+    def outcomes():
+        return [connection.ask(each).outcome for each in (MarkPreempted(subject, "", NEW_YEAR_S), Delete(subject))]
+
+    cluster.delete_pod("p")
+    assert outcomes() == [Outcome.MISSING] * 2
+    namesake = cluster.api.create(pod("p"))
+    assert outcomes() == [Outcome.REFUSED, Outcome.CONFLICT]
+    assert cluster.pod("p") == namesake
 
 
 def test_a_lost_reply_is_unknown_and_the_write_is_not_sent_again(cluster, connection, subject):

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import pytest
 from structlog.testing import capture_logs
 
-from moorage.engine.commands import Announce, Bind, SetCondition
+from moorage.engine.commands import Announce, Bind, Create, Delete, MarkPreempted, SetCondition
 from moorage.engine.events import Outcome
 from moorage.kube.client import Call
 from moorage.kube.errors import ApiError
@@ -109,6 +109,12 @@ def test_each_request_gets_one_reply_that_names_it(bench):
     assert [id(reply.request) for reply in bench.replies] == list(map(id, requests))
     assert [reply.outcome for reply in bench.replies] == [Outcome.DONE, Outcome.CONFLICT, Outcome.UNKNOWN]
     assert bench.writer.idle
+
+
+def test_placeholders_and_victims_share_the_lane_of_the_bindings(bench):
+    subject = pod("p")
+    bench.submit(*binds(WINDOW_FIRST), Create(subject, {}), MarkPreempted(subject, "", at_s=1), Delete(subject))
+    assert bench.writer.room_for_bindings == WINDOW_FIRST - 3
 
 
 def test_an_answer_that_cannot_be_read_leaves_the_outcome_unknown(bench):

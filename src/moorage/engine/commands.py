@@ -69,7 +69,7 @@ class Delete(_Command, frozen=True):
 
 
 class MarkPreempted(_Command, frozen=True):
-    """Set `DisruptionTarget=True`, if the pod still has this UID."""
+    """Set `DisruptionTarget=True`, if the pod still has this UID. For a namesake it is refused, and no conflict."""
 
     pod: Pod
     message: str

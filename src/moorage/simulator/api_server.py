@@ -55,12 +55,7 @@ class ApiServer:
             return Replied(request, Outcome.MISSING, detail="not found")
         if isinstance(request, Read):
             return Replied(request, Outcome.DONE, stored.view)
-        is_stale = stored.view.version != asked.version and not isinstance(request, Delete | MarkPreempted)
-        if is_stale or stored.view.uid != asked.uid:
-            return Replied(request, Outcome.CONFLICT, detail="the object has been modified")
-        if isinstance(request, Bind) and (request.pod.node or request.pod.deleting or request.pod.gated):
-            return Replied(request, Outcome.CONFLICT, detail="the pod is bound, gated or being deleted")
-        return Replied(request, Outcome.DONE, self._write(request))
+        return _objection(request, asked, stored.view) or Replied(request, Outcome.DONE, self._write(request))
 
     def delete_gracefully(self, key: str) -> None:
         """Delete a pod as a client does. If it has containers to stop, its removal is left to a kubelet."""
@@ -121,6 +116,17 @@ class ApiServer:
     def _notify(self, event: Changed | Deleted) -> None:
         for watcher in self.watchers:
             watcher(event)
+
+
+def _objection(request: Request, asked: Object, present: Object) -> Replied | None:
+    is_namesake = present.uid != asked.uid
+    if isinstance(request, MarkPreempted):  # A patch without a version gets as far as validation.
+        return Replied(request, Outcome.REFUSED, detail="metadata.uid: field is immutable") if is_namesake else None
+    if is_namesake or (present.version != asked.version and not isinstance(request, Delete)):
+        return Replied(request, Outcome.CONFLICT, detail="the object has been modified")
+    if isinstance(request, Bind) and (request.pod.node or request.pod.deleting or request.pod.gated):
+        return Replied(request, Outcome.CONFLICT, detail="the pod is bound, gated or being deleted")
+    return None
 
 
 def merged(original: Manifest, patch: Manifest) -> Manifest:
