@@ -38,7 +38,7 @@ def printable(text: str) -> str:
 def _block(pod: Explanation, names: list[str]) -> Iterator[Text]:
     outlook = _OUTLOOKS.get(pod.state, "can start" if pod.can_start else "cannot start")
     yield _line(f"{_some_of(names)}: ", "bold") + Text(outlook, "bold green" if pod.can_start else "bold red")
-    for sentence in dict.fromkeys((pod.summary, *pod.reasons)):
+    for sentence in dict.fromkeys(filter(None, (pod.summary, *pod.reasons, pod.preemption))):
         yield _line(f"  {sentence}")
     paragraphs = (
         list(_funnel(pod)),

@@ -4,14 +4,10 @@ from collections.abc import Hashable
 from dataclasses import dataclass, field
 
 from moorage.config.queues.schema import USER_NAME
-from moorage.engine.applications import Applications
-from moorage.engine.clock import Clock
 from moorage.engine.commands import ResolveGroups
-from moorage.engine.conditions import Conditions
-from moorage.engine.configuration import Configuration
+from moorage.engine.gangs.context import Context
+from moorage.engine.gangs.registry import Gangs
 from moorage.engine.groups import GroupCache
-from moorage.engine.ledger import Ledger
-from moorage.engine.outbox import Outbox
 from moorage.engine.record import REJECTED, Record
 from moorage.fit.changes import Subscriptions
 from moorage.model.kinds import NAMESPACE
@@ -44,22 +40,19 @@ class _NotYetError(Exception):
 
 
 class Admissions:
-    def __init__(
-        self,
-        configuration: Configuration,
-        ledger: Ledger,
-        applications: Applications,
-        conditions: Conditions,
-        clock: Clock,
-        outbox: Outbox,
-    ) -> None:
-        self.groups = GroupCache(clock, outbox, self.review)
+    def __init__(self, context: Context, gangs: Gangs) -> None:
+        self.groups = GroupCache(context.clock, context.outbox, self.review)
         self._waits = Subscriptions[_Applicant]()
         self.unbooked: set[_Applicant] = set()  # Those that have a running pod.
         self.applicant_of: dict[str, _Applicant] = {}  # By UID.
         self._applicants: dict[Key, _Applicant] = {}
-        self._configuration, self._ledger, self._applications = configuration, ledger, applications
-        self._conditions, self._clock, self._outbox = conditions, clock, outbox
+        self._configuration, self._ledger, self._applications = (
+            context.configuration,
+            context.ledger,
+            context.applications,
+        )
+        self._conditions, self._clock, self._outbox = context.conditions, context.clock, context.outbox
+        self._gangs = gangs
 
     def apply(self, record: Record) -> None:
         """The pod has no application yet. It may have applied before."""
@@ -171,7 +164,8 @@ class Admissions:
     def _admit(self, record: Record, application: Application) -> None:
         self._applications.join(application, record.pod)
         self._ledger.assign(record, application)
-        if record.node:
+        self._gangs.join(record)
+        if record.node and not record.pod.is_placeholder:
             self._applications.pod_bound(application)
 
     def _reject(self, applicant: _Applicant, first: Pod, why: str) -> None:

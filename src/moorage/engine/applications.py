@@ -33,8 +33,9 @@ class Applications:
 
     def create(self, key: Key, first: Pod, submission: Submission, path: Path) -> Application:
         queue = self.tree.grow(path)
+        originator = first.owner_uid if first.is_placeholder else first.uid
         application = Application(
-            key.id, first.namespace, queue, submission.user, submission.groups, first.uid, first.created_s
+            key.id, first.namespace, queue, submission.user, submission.groups, originator, first.created_s
         )
         application.enter(State.ACCEPTED, self._clock.now_s)
         self._clock.cancel(queue)
@@ -49,20 +50,30 @@ class Applications:
         self.rejected.add(key, Rejection(key.id, user, groups, first.created_s, self._clock.now_s, why))
         self._outbox.warn("core.scheduler.application", why, application=key.id, namespace=first.namespace)
 
+    def fail(self, application: Application, first: Pod, rejection: str = "") -> None:
+        """It gives up its id at once, so pods that come while its own are still going start a new application."""
+        key = self._keys[application]
+        del self.active[key]
+        if rejection:
+            self.reject(key, first, rejection)
+        self._keys[application] = key = key._replace(ended=application)
+        self.active[key] = application
+        application.enter(State.REJECTED if rejection else State.FAILING, self._clock.now_s)
+
     def join(self, application: Application, pod: Pod) -> None:
         if application.state is State.COMPLETING:
             self._clock.cancel(application)
             application.enter(State.RUNNING, self._clock.now_s)
         application.pods[pod.uid] = None
         application.submitted_s = min(application.submitted_s, pod.created_s)
-        for contradiction in () if pod.node else identity.contradictions(pod):
+        for contradiction in () if pod.node or pod.is_placeholder else identity.contradictions(pod):
             self._outbox.announce(pod, "Warning", "Scheduling", contradiction)
 
     def pod_bound(self, application: Application) -> None:
         application.note_peak()
         if not application.is_under_way:
             application.set_under_way(under_way=True)
-            if application.started_s is None:
+            if application.state in (State.ACCEPTED, State.RESUMING):
                 application.enter(State.RUNNING, self._clock.now_s)
 
     def dismiss(self, uid: str, application: Application) -> None:
@@ -71,11 +82,13 @@ class Applications:
             return
         application.set_under_way(under_way=False)
         self._waiting.eased(application)
-        if application.started_s is None:
+        if application.state is State.FAILING:
+            self._complete(application, State.FAILED)
+        elif application.started_s is None or application.state is State.REJECTED:
             self._remove(application)
         else:
             application.enter(State.COMPLETING, self._clock.now_s)
-            self._clock.after(COMPLETING_S, application, lambda: self._complete(application))
+            self._clock.after(COMPLETING_S, application, lambda: self._complete(application, State.COMPLETED))
 
     def configure(self, config: QueueConfig) -> None:
         """Running pods stay where they are, and count against the new limits at once."""
@@ -106,9 +119,9 @@ class Applications:
         namespace = self.namespaces.get(application.namespace)
         return namespace is not None and self.tree.annotate(application.queue, namespace.name, namespace.quota)
 
-    def _complete(self, application: Application) -> None:
+    def _complete(self, application: Application, state: State) -> None:
         self._remove(application)
-        application.enter(State.COMPLETED, self._clock.now_s)
+        application.enter(state, self._clock.now_s)
         self.completed.add(application, application)
 
     def _remove(self, application: Application) -> None:

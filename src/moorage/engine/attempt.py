@@ -67,7 +67,7 @@ class Attempt:
         elif isinstance(request, Patch) and outcome is Outcome.DONE and self.claiming:
             self.claiming.written(request)
             self.failures = self.deferrals = 0
-        elif not isinstance(request, Read):
+        elif isinstance(request, Bind | Patch | SetCondition):
             self._note_write(request, reply)
         # A reply that moved things on is followed up at once, but no run of them may become a busy loop.
         if outcome in (Outcome.DONE, Outcome.MISSING, Outcome.CONFLICT) and self.failures <= 2 * TRIES_MAX:

@@ -4,14 +4,14 @@ from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
 from enum import Enum, auto
-from itertools import chain
+from itertools import chain, compress
 
 from moorage.engine.engine import Engine
-from moorage.engine.record import APPLYING, PLACED, RESTING, WAITING, Record
+from moorage.engine.record import APPLYING, FORMING, PLACED, RESTING, WAITING, Record
 from moorage.fit.devices.inventory import DeviceGrant
 from moorage.fit.storage.inventory import VolumeGrant
 from moorage.model.resources import Resources, Tally
-from moorage.queues.allowance import Allowance
+from moorage.queues.allowance import Allowance, Usage
 from moorage.queues.application import Application, State
 from moorage.queues.priorities import NO_PRIORITY
 
@@ -34,9 +34,9 @@ def audit(engine: Engine) -> list[Mismatch]:
     residents = [(record.pod, record.node) for record in engine.records.values() if record.node]
     findings = {
         Books.CAPACITY: _capacity(engine),
-        Books.NODES: chain(engine.cluster.audit(residents), _grants(engine)),
+        Books.NODES: chain(engine.cluster.audit(residents), _grants(engine), _promises(engine)),
         Books.QUEUES: _accounts(engine),
-        Books.APPLICATIONS: _applications(engine),
+        Books.APPLICATIONS: chain(_applications(engine), _gangs(engine)),
         Books.LINES: _lines(engine),
     }
     return [Mismatch(books, what) for books, found in findings.items() for what in found]
@@ -59,17 +59,18 @@ def _grants(engine: Engine) -> Iterator[str]:
 
 def _accounts(engine: Engine) -> Iterator[str]:
     """Each application against its pods, and then each queue, user and group against its applications."""
-    fresh = defaultdict[Allowance, Allowance](Allowance)
+    fresh, reserves = defaultdict[Allowance, Allowance](Allowance), defaultdict[object, list[Resources]](list)
+    for holder, amounts in (gang.reserve for gang in engine.placer.gangs):
+        reserves[holder].append(amounts)
     for application in engine.applications.active.values():
-        yield from _application_totals(
-            application, [engine.records[uid] for uid in application.pods if uid in engine.records]
-        )
+        records = [engine.records[uid] for uid in application.pods if uid in engine.records]
+        yield from _application_totals(application, records, reserves[application])
         for allowance in application.allowances:
-            fresh[allowance].allocated.add(application.allocated.total())
+            fresh[allowance].include(application)
             fresh[allowance].running += not application.needs_slot_of(allowance)
     queues = list(engine.tree.root.walk())
     for allowance in {*queues, *fresh}:
-        booked, counted = ((each.allocated, each.running) for each in (allowance, fresh[allowance]))
+        booked, counted = ((each.tallies, each.running) for each in (allowance, fresh[allowance]))
         if booked != counted:
             yield f"{allowance.holder} has {booked} booked as resources and slots, but its applications hold {counted}"
     for queue in queues:
@@ -81,14 +82,35 @@ def _accounts(engine: Engine) -> Iterator[str]:
             yield f"{queue.holder} has a demand or a priority that its pending pods do not"
 
 
-def _application_totals(application: Application, records: list[Record]) -> Iterator[str]:
-    allocated, pending = Tally(), Tally()
+def _application_totals(application: Application, records: list[Record], reserves: list[Resources]) -> Iterator[str]:
+    usage, pending, highest = Usage(), Tally(), NO_PRIORITY
+    for amounts in reserves:
+        usage.allocated.add(amounts)
+        usage.promised.add(amounts)
     for record in records:
-        (allocated if record.node else pending).add(record.pod.request)
-    highest = max((record.pod.priority for record in records if not record.node), default=NO_PRIORITY)
-    booked = application.allocated, application.pending, application.priorities.highest
-    if booked != (counted := (allocated, pending, highest)):
+        counts_in = record.node, record.is_promised, record.leaving, record.is_asking
+        for tally in compress((*usage.tallies, pending), counts_in):
+            tally.add(record.pod.request)
+        highest = max(highest, record.pod.priority) if record.is_asking else highest
+    booked = application.tallies, application.pending, application.priorities.highest
+    if booked != (counted := (usage.tallies, pending, highest)):
         yield f"application {application.id} has {booked} booked, but its pods come to {counted}"
+
+
+def _gangs(engine: Engine) -> Iterator[str]:
+    members = {uid: record.gang for uid, record in engine.records.items() if record.gang}
+    if members != {uid: gang for gang in engine.placer.gangs for uid in gang.members}:
+        yield "the gangs' members are not the pods that belong to them"
+    yield from (
+        f"{gang.title} has miscounted its members" for gang in engine.placer.gangs if not gang.is_filed_rightly()
+    )
+
+
+def _promises(engine: Engine) -> Iterator[str]:
+    for what, by_node in (("is_promised", engine.ledger.promised_on), ("leaving", engine.ledger.leaving_from)):
+        booked = {record: node for node, records in by_node.items() for record in records}
+        if booked != {record: record.node for record in engine.records.values() if getattr(record, what)}:
+            yield "the nodes' promises and departures are not those of the pods"
 
 
 def _applications(engine: Engine) -> Iterator[str]:
@@ -112,6 +134,7 @@ def _lines(engine: Engine) -> Iterator[str]:
             APPLYING: uid in engine.admissions.applicant_of and not record.node,
             WAITING: uid in in_line,
             PLACED: uid in engine.binder.attempts,
+            FORMING: record.phase is FORMING and record.gang is not None,
             RESTING: record.phase is RESTING and engine.clock.is_set(record),
         }
         if any(found != (phase is record.phase) for phase, found in whereabouts.items()):

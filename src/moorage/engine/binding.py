@@ -22,6 +22,7 @@ from moorage.engine.setbacks import Setbacks
 from moorage.engine.steps import Broken, Wait
 from moorage.fit.changes import Subscriptions
 from moorage.fit.choice import Choice, objection
+from moorage.fit.trial import trying
 from moorage.model.kinds import DEVICE_CLAIM, NODE
 
 _LOGGER = "shim.cache.task"
@@ -99,7 +100,10 @@ class Binder:
             return
         # Time may have passed since the placement, and the pod, the node or its other pods may have changed.
         pod = attempt.record.pod
-        if why_not := objection(self._cluster, pod, attempt.node, with_claims=attempt.claiming is None):
+        with trying(self._cluster) as trial:
+            self._ledger.look_at_present(trial, attempt.node)
+            why_not = objection(self._cluster, pod, attempt.node, with_claims=attempt.claiming is None)
+        if why_not:
             attempt.give_up(why_not, blame_node=False)
         if attempt.claiming and not attempt.failure:
             self._claim(attempt, attempt.claiming)
@@ -154,7 +158,9 @@ class Binder:
     def _roll_back(self, attempt: Attempt, failure: Failure) -> None:
         record, pod, message = attempt.record, attempt.record.pod, failure.refusal.message
         self._close(attempt)
-        self._ledger.move(record, RESTING)
+        # If another pod took a member's room while it rests, its gang would be left half started.
+        keeps_room = record.gang and not record.part.is_placeholder and self._cluster.node(attempt.node)
+        self._ledger.move(record, RESTING, attempt.node if keeps_room else "")
         rest_s = self.setbacks.failed(pod.uid, attempt.node, blame_node=failure.blame_node)
         self._clock.after(rest_s, record, lambda: self._ledger.move(record, WAITING))
         self._conditions.tell([pod.uid], failure.refusal)

@@ -8,7 +8,7 @@ from moorage.engine.commands import Patch
 from moorage.engine.device_steps import DeviceSteps
 from moorage.engine.steps import Broken, Step, Wait
 from moorage.engine.volume_steps import VolumeSteps, is_unpinning
-from moorage.fit.choice import Grant
+from moorage.fit.cluster import Grant
 from moorage.fit.storage.inventory import Inventory, VolumeGrant
 from moorage.model.kinds import DEVICE_CLAIM
 from moorage.model.node import Node

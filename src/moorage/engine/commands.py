@@ -85,6 +85,7 @@ class Announce(_Command, frozen=True):
     reason: str
     note: str
     at_s: float
+    action: str = "Scheduling"
 
 
 class Log(_Command, frozen=True):

@@ -21,7 +21,7 @@ class Conditions:
     """A write costs the API server as much as three bindings. So it is formed at the last moment, from what is true
     then, and only if the pod does not say so already.
 
-    A new reason is written promptly, since autoscalers act on it. New words for the same reason are rationed: on a busy
+    A new reason or nomination is written promptly, since autoscalers act on it. New words are rationed: on a busy
     cluster they change with every pod that ends.
     """
 
@@ -56,7 +56,7 @@ class Conditions:
         for uid in due:
             del self._due[uid]
             record = self._records[uid]
-            if record.refusal and record.pod.condition and record.refusal.reason == record.pod.condition.reason:
+            if _is_rewording(record):
                 self._rewordings[uid] = None
             else:
                 self._send(record)
@@ -74,7 +74,7 @@ class Conditions:
         if condition is None or uid in self._in_flight:
             return False
         self._in_flight.add(uid)
-        self._outbox.send(SetCondition(record.pod, condition, self._clock.now_s))
+        self._outbox.send(SetCondition(record.pod, condition, self._clock.now_s, nominated_node=record.nominated_node))
         return True
 
     def replied(self, request: SetCondition, reply: Replied) -> None:
@@ -87,7 +87,8 @@ class Conditions:
             self.forget(uid)
             if request.condition.reason != Reason.ERROR:  # A failed attempt has had an Event of its own.
                 self._outbox.announce(record.pod, "Warning", "FailedScheduling", request.condition.message)
-            if record.refusal and condition_for(record.refusal) != request.condition:
+            is_outdated = record.refusal and condition_for(record.refusal) != request.condition
+            if is_outdated or record.nominated_node != request.nominated_node:
                 self._due[uid] = None
             return
         failures = self._failures[uid] = self._failures.get(uid, 0) + 1
@@ -103,4 +104,11 @@ def _missing_condition(record: Record) -> NotScheduled | None:
     if not record.is_pending or record.refusal is None:
         return None
     condition = condition_for(record.refusal)
-    return None if condition == record.pod.condition else condition
+    is_shown = condition == record.pod.condition and record.nominated_node == record.pod.nominated_node
+    return None if is_shown else condition
+
+
+def _is_rewording(record: Record) -> bool:
+    refusal, pod = record.refusal, record.pod
+    has_same_reason = refusal is not None and pod.condition is not None and refusal.reason == pod.condition.reason
+    return has_same_reason and record.nominated_node == pod.nominated_node

@@ -95,4 +95,4 @@ class DeviceCleanup:
     def _was_turned_away(self, consumer: Consumer) -> bool:
         """A pod that merely has not had its turn since a restart keeps its place: its binding may be on its way."""
         record = self._records.get(consumer.uid)
-        return record is not None and record.is_pending and record.refusal is not None
+        return record is not None and record.is_pending and not record.grants and record.refusal is not None

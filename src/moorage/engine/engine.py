@@ -1,11 +1,13 @@
 """The scheduler as a state machine. `handle` takes in what has happened, and `decide` says what to do about it."""
 
 import math
+from functools import partial
 from typing import NamedTuple, assert_never, cast
 
 from moorage.config.queues.schema import QueueConfig
 from moorage.config.settings import Settings
 from moorage.engine.admission import Admissions
+from moorage.engine.agenda import Agenda
 from moorage.engine.applications import Applications
 from moorage.engine.binding import Binder
 from moorage.engine.clock import Clock
@@ -24,12 +26,15 @@ from moorage.engine.events import (
     WatchLost,
     WatchResumed,
 )
+from moorage.engine.gangs.context import Context
+from moorage.engine.gangs.gang import Gang
 from moorage.engine.intake import Intake
 from moorage.engine.ledger import Ledger
 from moorage.engine.mirror import Mirror
 from moorage.engine.outbox import Outbox
 from moorage.engine.placing import Placer
 from moorage.engine.record import Record
+from moorage.engine.removals import Removals
 from moorage.engine.sight import Sight
 from moorage.engine.waiting import Waiting
 from moorage.fit.cluster import Cluster
@@ -57,15 +62,21 @@ class Engine:
         self.configuration = configuration = Configuration(scheduler_names, clock, outbox)
         self._conditions = conditions = Conditions(self.records, clock, outbox)
         self.waiting = Waiting(cluster, self.tree, conditions.tell)
-        ledger = Ledger(self.records, cluster, self.waiting)
+        self.ledger = ledger = Ledger(self.records, cluster, self.waiting)
         self.applications = Applications(self.tree, self.waiting, clock, outbox)
-        self.admissions = Admissions(configuration, ledger, self.applications, conditions, clock, outbox)
         self.binder = Binder(configuration, ledger, conditions, clock, outbox)
-        self.placer = Placer(ledger, self.waiting, self.binder, conditions, clock, outbox)
-        self.placer.reserver.enabled = reserves
-        self._intake = Intake(scheduler_names, ledger, self.admissions, self.applications, self.binder, conditions)
+        self.removals = Removals(ledger, clock, outbox)
+        self._agenda = Agenda()
+        context = Context(
+            configuration, ledger, self.applications, self.removals, conditions, clock, outbox, self._gang_changed
+        )
+        self.placer = placer = Placer(context, self.waiting, self.binder, self._agenda)
+        placer.reserver.enabled = reserves
+        self.admissions = Admissions(context, placer.gangs)
+        self._intake = Intake(context, self.admissions, self.binder, placer.holds)
 
-        self._mirrors = {kind: Mirror(follower) for kind, follower in cluster.followers().items()}
+        followers = cluster.followers() | placer.gangs.followers() | placer.preemptor.losses.followers()
+        self._mirrors = {kind: Mirror(follower) for kind, follower in followers.items()}
         self._mirrors[CONFIG_MAP] = Mirror(configuration.stage)
         self._mirrors[NAMESPACE] = Mirror(cluster.followers()[NAMESPACE], self.applications.set_namespace)
         self._queues_in_force: QueueConfig | None = None
@@ -107,6 +118,7 @@ class Engine:
         if not self._recovered:
             self._recover()
         self.waiting.has_news = True
+        self.waiting.news += 1
 
     def decide(self, now_s: float, budget: Budget) -> list[Command]:
         self.clock.now_s = now_s
@@ -115,6 +127,7 @@ class Engine:
             self.placer.take_in_changes()
             self.binder.advance()
             self.placer.place(budget.placements)
+            self.removals.advance()
             self._conditions.write(budget.conditions)
         return self._outbox.take()
 
@@ -123,6 +136,7 @@ class Engine:
         has_work = self.ready and (
             self.cluster.changes
             or self.binder
+            or self.removals
             or (budget.placements and self.placer)
             or (budget.conditions and self._conditions)
         )
@@ -138,9 +152,14 @@ class Engine:
         self._intake.open()
         if not self.admissions.unbooked or self.configuration.queues is None:
             self._recovered = True
+            self.placer.resume()
             self._outbox.info(
                 "core.scheduler", "recovered", pods=len(self.records), nodes=len(self.cluster.table.hosts)
             )
+
+    def _gang_changed(self, gang: Gang) -> None:
+        if gang not in self._agenda:
+            self._agenda[gang] = partial(self.placer.gangs.reconcile, gang)
 
     def _reconfigure(self) -> None:
         queues = self.configuration.queues
@@ -175,7 +194,9 @@ class Engine:
             case Unavailable(kind, why):
                 self.cluster.set_available(kind, why)
                 self.sight.listed(kind)
-        if event.kind is CONFIG_MAP:
+        if event.kind.custom and isinstance(event, Listed | Unavailable):
+            self.placer.gangs.availability_changed()
+        elif event.kind is CONFIG_MAP:
             self.configuration.reload()
             self._reconfigure()
         elif event.kind is NAMESPACE and isinstance(event, Changed):
@@ -183,12 +204,15 @@ class Engine:
 
     def _replied(self, reply: Replied) -> None:
         request, now_s = reply.request, self.clock.now_s
-        asked = request.pod if isinstance(request, Bind | SetCondition) else request.subject
-        if isinstance(asked, Pod):
-            self._intake.replied(asked, reply, now_s)
-        elif isinstance(request, Read | Patch):
-            self._mirrors[request.kind].replied(asked, reply, now_s)
-        if isinstance(request, SetCondition) and not request.fence:
+        if isinstance(request, Bind | SetCondition):
+            self._intake.replied(request.pod, reply, now_s)
+        elif isinstance(request, Read) and isinstance(request.subject, Pod):
+            self._intake.replied(request.subject, reply, now_s)
+        elif isinstance(request, Read | Patch) and request.subject.uid:
+            self._mirrors[request.kind].replied(request.subject, reply, now_s)
+        if self._outbox.askers and (on_reply := self._outbox.askers.pop(id(request), None)):
+            on_reply(reply)
+        elif isinstance(request, SetCondition) and not request.fence:
             self._conditions.replied(request, reply)
         else:
             self.binder.replied(reply)

@@ -10,8 +10,10 @@ from msgspec import Struct
 from moorage.engine.attempt import Attempt
 from moorage.engine.engine import Engine
 from moorage.engine.foresight import foresee
+from moorage.engine.gangs.gang import Gang
 from moorage.engine.line_up import line_up
-from moorage.engine.record import APPLYING, PLACED, REJECTED, RESTING, Record
+from moorage.engine.prospects import gang_prospect, preemption_prospect, promise_in_words, swap_prospect
+from moorage.engine.record import APPLYING, FORMING, PLACED, REJECTED, RESTING, Record
 from moorage.engine.waiting import Barred
 from moorage.fit.explanation import Miss, Verdict, judge
 from moorage.fit.sieve import in_words
@@ -24,6 +26,8 @@ class State(StrEnum):
     OTHER_SCHEDULER = "OtherScheduler"
     APPLYING = "Applying"
     REJECTED = "Rejected"
+    FORMING = "GangForming"
+    PROMISED = "RoomKept"
     OVER_LIMIT = "OverLimit"
     UNSCHEDULABLE = "Unschedulable"
     FITS = "Fits"  # Said of a manifest, which is in no line yet.
@@ -48,6 +52,8 @@ class Explanation(Struct, frozen=True, rename="camel"):
     nearest_miss: Miss | None = None
     advice: tuple[str, ...] = ()
     notes: tuple[str, ...] = ()
+    gang: str = ""  # Why its gang cannot start.
+    preemption: str = ""  # Whether removing other pods is an option.
 
 
 class Answer(Struct, frozen=True, rename="camel"):
@@ -70,15 +76,18 @@ class Explainer:
     def __init__(self, engine: Engine) -> None:
         self._engine = engine
         self._verdicts: dict[Hashable, Verdict] = {}
+        self._gangs: dict[Gang, str] = {}
+        self._preemptions: dict[Hashable, str] = {}
 
     def explain(self, pod: Pod, notes: Sequence[str] = ()) -> Explanation:
         """Of the engine's own copy of the pod. One that it does not know is judged as if it were submitted now."""
         record = self._engine.records.get(pod.uid)
         pod = record.pod if record else pod
+        gang = self._gang(record)
         if settled := self._past_the_filters(pod, record):
-            why = (settled.summary,) if settled.holds_back else ()
+            why = tuple(filter(None, (settled.summary, gang))) if settled.holds_back else ()
             node = record.node if record else pod.node
-            return Explanation(pod.namespace, pod.name, settled.state, not why, settled.summary, why, node)
+            return Explanation(pod.namespace, pod.name, settled.state, not why, settled.summary, why, node, gang=gang)
 
         verdict = self._verdict(pod)
         standings = self._standings(pod, record, verdict)
@@ -96,16 +105,27 @@ class Explainer:
             nearest_miss=verdict.nearest_miss,
             advice=verdict.advice,
             notes=tuple(notes),
+            gang=gang,
+            preemption=self._preemption(record) if record and reasons else "",
         )
 
     def _standings(self, pod: Pod, record: Record | None, verdict: Verdict) -> list[_Standing]:
         """Everything between the pod and a node, in the order in which it has to get past them."""
+        swap, gang = swap_prospect(self._engine, record) if record else None, self._gang(record)
+        is_at_gate = record is not None and record.phase is FORMING
+        if swap is not None:
+            nodes = _Standing(State.IN_LINE if swap[1] else State.UNSCHEDULABLE, swap[0], holds_back=not swap[1])
+        elif verdict.feasible or is_at_gate:  # Its own placeholders may be what fills the nodes.
+            nodes = None
+        else:
+            nodes = _Standing(State.UNSCHEDULABLE, verdict.summary, holds_back=True)
         hindrances = (
             _gates(pod),
             self._other_scheduler(pod, verdict) if record else None,
             _admission(record) if record else None,
             self._limit(record) if record else self._foreseen(pod),
-            None if verdict.feasible else _Standing(State.UNSCHEDULABLE, verdict.summary, holds_back=True),
+            nodes,
+            _Standing(State.FORMING, gang, holds_back=True) if gang else None,
             self._reservations(record, verdict) if record else None,
             _retrying(record.refusal) if record and record.phase is RESTING else None,
         )
@@ -114,6 +134,19 @@ class Explainer:
         if record is None:
             return [_Standing(State.FITS, verdict.summary, holds_back=False)]
         return [_Standing(State.IN_LINE, f"{verdict.summary} It is in line for its turn.", holds_back=False)]
+
+    def _gang(self, record: Record | None) -> str:
+        if record is None or record.gang is None or not record.is_pending:
+            return ""
+        if record.gang not in self._gangs:
+            self._gangs[record.gang] = gang_prospect(self._engine, record.gang)
+        return self._gangs[record.gang]
+
+    def _preemption(self, record: Record) -> str:
+        key = record.gang if record.gang and record.gang.is_contending else record
+        if key not in self._preemptions:
+            self._preemptions[key] = preemption_prospect(self._engine, record)
+        return self._preemptions[key]
 
     @cached_property
     def _held(self) -> dict[str, Refusal | None]:
@@ -161,6 +194,9 @@ class Explainer:
             return _Standing(State.ENDED, "It is being deleted.", holds_back=True)
         if record is not None and record.phase is PLACED:
             return _progress(self._engine.binder.attempts[pod.uid])
+        if record is not None and record.is_promised:
+            kept = _Standing(State.PROMISED, promise_in_words(record), holds_back=True)
+            return _retrying(record.refusal) if record.phase is RESTING else kept
         return None
 
     def _other_scheduler(self, pod: Pod, verdict: Verdict) -> _Standing | None:
@@ -184,6 +220,10 @@ def _gates(pod: Pod) -> _Standing | None:
 
 
 def _admission(record: Record) -> _Standing | None:
+    if record.phase is FORMING and record.gang is not None:
+        refusal = record.gang.why_not_in_line(record)
+        why = refusal.message if refusal else "It waits until the other placeholders of its gang exist."
+        return _Standing(State.FORMING, why, holds_back=True)
     if record.phase not in (APPLYING, REJECTED):
         return None
     why = record.refusal.message if record.refusal else "Its application is about to be given a queue."

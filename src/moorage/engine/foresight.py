@@ -2,8 +2,10 @@
 
 from moorage.config.queues.schema import ResolverType
 from moorage.engine.engine import Engine
+from moorage.engine.gangs.declaration import flaw_in_words, objection_to
 from moorage.model.pod import Pod
 from moorage.model.refusal import Reason, Refusal
+from moorage.model.task_groups import TaskGroupsError, read_policy, read_task_groups
 from moorage.queues import identity
 from moorage.queues.application import Application
 from moorage.queues.placement import RejectedError, Submission, place
@@ -13,11 +15,27 @@ def foresee(engine: Engine, pod: Pod) -> Refusal | None:
     """The rejection or the limit that it would meet. This changes nothing, so it asks no directory for groups."""
     try:
         application = engine.applications.active.get(identity.application_key(pod, engine.settings))
-        application = application or _new_application(engine, pod)
+        if application is None:
+            application = _new_application(engine, pod)
+            if pod.annotations.task_groups and not engine.settings.gang_scheduling_disabled:
+                _check_task_groups(pod, application)
+    except TaskGroupsError as error:
+        return Refusal(Reason.SKIPPED, flaw_in_words(error))
     except RejectedError as rejection:
         return Refusal(Reason.REJECTED, f"Its application would be rejected: {rejection}")
     over = application.over_limit(pod.request) if application else None
     return over.refusal(place=None) if over else None
+
+
+def _check_task_groups(pod: Pod, application: Application | None) -> None:
+    try:
+        groups = read_task_groups(pod.annotations.task_groups)
+    except TaskGroupsError:
+        if read_policy(pod.annotations.scheduling_policy).is_hard:
+            raise
+        return
+    if groups and application and (objection := objection_to(groups, application)):
+        raise RejectedError(objection)
 
 
 def _new_application(engine: Engine, pod: Pod) -> Application | None:

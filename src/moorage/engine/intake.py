@@ -1,35 +1,31 @@
 """Bringing the ledger into line with what the API server says about pods."""
 
-import sys
 from collections.abc import Iterable
 
 from msgspec.structs import replace
 
 from moorage.engine.admission import Admissions
-from moorage.engine.applications import Applications
 from moorage.engine.binding import Binder
 from moorage.engine.commands import Bind, Read
-from moorage.engine.conditions import Conditions
 from moorage.engine.events import Outcome, Replied
-from moorage.engine.ledger import Ledger
-from moorage.engine.record import APPLYING, BOUND, IDLE, WAITING, Phase, Record
+from moorage.engine.gangs.context import Context
+from moorage.engine.holds import Holds
+from moorage.engine.record import APPLYING, BOUND, GONE, IDLE, WAITING, Phase, Record
 from moorage.model.pod import Pod
+from moorage.queues.line import Rank
 
 
 class Intake:
     """Copies of a pod come from lists, the watch and replies, in any order. The one with the highest version wins."""
 
-    def __init__(
-        self,
-        scheduler_names: frozenset[str],
-        ledger: Ledger,
-        admissions: Admissions,
-        applications: Applications,
-        binder: Binder,
-        conditions: Conditions,
-    ) -> None:
-        self._scheduler_names, self._ledger, self._admissions = scheduler_names, ledger, admissions
-        self._applications, self._binder, self._conditions = applications, binder, conditions
+    def __init__(self, context: Context, admissions: Admissions, binder: Binder, holds: Holds) -> None:
+        self._scheduler_names, self._ledger = context.configuration.scheduler_names, context.ledger
+        self._applications, self._conditions, self._removals = (
+            context.applications,
+            context.conditions,
+            context.removals,
+        )
+        self._admissions, self._binder, self._holds = admissions, binder, holds
         self._early: dict[str, Pod] | None = {}  # Until `open`, pods are only collected.
 
     def open(self) -> None:
@@ -56,7 +52,7 @@ class Intake:
 
     def listed(self, pods: Iterable[Pod], started_s: float) -> None:
         """Start-up and relist alike. Oldest first, so that each application is made by the same pod as before."""
-        listed = {pod.uid: pod for pod in sorted(pods, key=lambda pod: (pod.created_s, pod.name))}
+        listed = {pod.uid: pod for pod in sorted(pods, key=_birth_order)}
         if self._early is not None:
             self._early = listed
             return
@@ -86,11 +82,18 @@ class Intake:
             phase, node = APPLYING if record.application is None else WAITING, ""
         else:
             phase, node = before, record.node
-        if record.is_pending and pod.condition != record.pod.condition:
+        if record.is_pending and (pod.condition, pod.nominated_node) != (
+            record.pod.condition,
+            record.pod.nominated_node,
+        ):
             self._conditions.overwritten(pod.uid)
+        if record.is_promised and phase is not before:
+            self._holds.forget(record)
         self._ledger.move(record, phase, node, pod)
         if ours and phase is not before:
             self._entered(record, phase)
+        if pod.deleting or phase is IDLE:
+            self._removals.follow(record)
 
     def _entered(self, record: Record, phase: Phase) -> None:
         uid, application = record.pod.uid, record.application
@@ -100,9 +103,11 @@ class Intake:
             self._admissions.withdraw(uid)
         elif application is None:
             self._admissions.apply(record)
-        elif phase is BOUND:
+        elif phase is BOUND and not record.part.is_placeholder:
             self._applications.pod_bound(application)
         elif phase is IDLE:
+            if record.gang is not None:
+                record.gang.part_with(record)
             self._applications.dismiss(uid, application)
             record.application = record.refusal = None
 
@@ -119,5 +124,9 @@ def _implied_by(reply: Replied, asked: Pod) -> Pod | None:
 
 
 def _gone(pod: Pod) -> Pod:
-    """A copy that outranks all those still on their way."""
-    return replace(pod, finished=True, version=sys.maxsize)
+    return replace(pod, finished=True, version=GONE)
+
+
+def _birth_order(pod: Pod) -> Rank:
+    """Timestamps have whole seconds. Within one, a driver came before the pods that it owns, and before its gang."""
+    return pod.created_s, pod.is_placeholder, bool(pod.owner_uid), not pod.annotations.task_groups, pod.name

@@ -1,64 +1,133 @@
 """The one place where a pod is charged to a node, an application and its queues, and where that is undone."""
 
-from moorage.engine.record import PLACED, RESTING, WAITING, Phase, Record
+from collections.abc import Iterable
+from typing import TYPE_CHECKING
+
+from moorage.engine.preemption.roster import Roster
+from moorage.engine.record import BOUND, HELD, PLACED, PROMISED, WAITING, Phase, Record
 from moorage.engine.waiting import Waiting
-from moorage.fit.choice import Choice, Grant
+from moorage.fit.choice import Choice
 from moorage.fit.cluster import Cluster, same_footprint
-from moorage.fit.storage.inventory import VolumeGrant
+from moorage.fit.rule import Topic
+from moorage.fit.trial import Trial
+from moorage.model.counts import Groups
 from moorage.model.pod import Pod
 from moorage.model.resources import Resources
 from moorage.queues.application import Application
 
-_ASKING = WAITING, RESTING
+if TYPE_CHECKING:
+    from moorage.engine.gangs.gang import Gang
+
+RESERVES: Topic = "reserves"  # Some quota is no longer kept for pods that do not exist.
+_WITH_GRANTS = PLACED, PROMISED, HELD
 
 
 class Ledger:
     """What a record is charged follows from its phase, node and pod. So every change is the same two steps: take back
     what the old state was charged, and charge the new one. Nothing can be given back twice, or forgotten.
+
+    A promise is charged like any placement. Its node is overbooked until those that are leaving it have gone, and so
+    nobody else can have their room.
     """
 
     def __init__(self, records: dict[str, Record], cluster: Cluster, waiting: Waiting) -> None:
         self.records, self.cluster, self._waiting = records, cluster, waiting
+        self.roster = Roster()
+        self.promised_on = Groups[str, Record]()  # By node.
+        self.leaving_from = Groups[str, Record]()
 
-    def place(self, record: Record, choice: Choice) -> None:
+    def place(self, record: Record, choice: Choice, phase: Phase = PLACED) -> None:
         """Room, quota, volumes and devices are taken in one step. `move` gives them all back, from the record."""
-        self.move(record, PLACED, choice.node)
+        if record.grants:
+            self._drop_grants(record)
+        self.move(record, phase, choice.node)
         record.grants = choice.grants
         for grant in record.grants:
-            self._hold(grant, 1)
+            self.cluster.hold(grant, 1)
 
     def assign(self, record: Record, application: Application) -> None:
         """Until now the pod had no application, and was charged to its node alone."""
+        self._take_back_marks(record)
         record.application = application
         if record.node:
             self._allocate(application, record.pod.request, 1)
-            self._waiting.turns.reconsider(application)
+            self._charge_marks(record)
+            self._moved(record)
         else:
             self.move(record, WAITING)
 
+    def enrol(self, record: Record, gang: "Gang") -> None:
+        record.gang = gang
+        if record.batch is not None:
+            self._waiting.refile(record, record.payer)
+        self._moved(record)
+
     def move(self, record: Record, phase: Phase, node: str = "", pod: Pod | None = None) -> None:
         """Change a record's phase, its node, its copy of the pod, or all three at once."""
-        pod = pod or record.pod
-        if record.grants and phase is not PLACED:
-            for grant in record.grants:
-                self._hold(grant, -1)
-            record.grants = ()
-        if node == record.node and (node or phase is record.phase) and same_footprint(pod, record.pod):
+        pod, stays = pod or record.pod, node == record.node
+        if record.grants and phase not in _WITH_GRANTS:
+            self._drop_grants(record)
+        if record.is_promised or record.leaving:
+            self._take_back_marks(record)
+            if record.leaving and not stays:
+                record.leaving = False
+                self.cluster.changes.publish(record)
+        if stays and (node or phase is record.phase) and same_footprint(pod, record.pod):
             record.phase, record.pod = phase, pod
             if node:
                 self.cluster.renew(pod, node)
-            return
-        self._take_back(record)
-        record.phase, record.node, record.pod = phase, node, pod
-        self._charge(record)
+        else:
+            self._take_back(record)
+            record.phase, record.node, record.pod, record.is_promised = phase, node, pod, False
+            self._charge(record)
+        record.is_promised = phase is not PLACED and phase is not BOUND and node != ""
+        if record.is_promised or record.leaving:
+            self._charge_marks(record)
+        if not (stays and record.is_promised):
+            record.awaited, record.is_nominated = (), False
+            if node:
+                record.refusal = None
+        self._moved(record)
+
+    def set_leaving(self, record: Record, *, leaving: bool) -> None:
+        """The record is the topic of its own departure, and of the news that it will not go after all."""
+        if record.node and leaving != record.leaving:
+            self._take_back_marks(record)
+            record.leaving = leaving
+            self._charge_marks(record)
+            self.cluster.changes.publish(record)
+        self._moved(record)
+
+    def set_aside(self, application: Application | None, amounts: Resources, sign: int) -> None:
+        if application is not None:
+            application.set_aside(amounts, sign)
+            self._waiting.turns.reconsider(application)
+            if sign < 0:
+                self._waiting.eased(application)
+                self.cluster.changes.publish(RESERVES)
+
+    def look_ahead(self, trial: Trial, node: str, others: Iterable[Record] = ()) -> None:
+        """Show the node as it will be when the pods that are leaving it, and these others, have gone."""
+        for record in dict.fromkeys((*self.leaving_from[node], *others)):
+            trial.remove(record.pod, record.node)
+
+    def look_at_present(self, trial: Trial, node: str) -> None:
+        """Show the node without the pods whose room there has yet to come."""
+        for record in self.promised_on[node]:
+            if record.awaited:
+                trial.remove(record.pod, node)
+
+    def _moved(self, record: Record) -> None:
+        self.roster.note(record)
         if record.application is not None:
             self._waiting.turns.reconsider(record.application)
+        if record.gang is not None:
+            record.gang.file(record)
 
-    def _hold(self, grant: Grant, sign: int) -> None:
-        if isinstance(grant, VolumeGrant):
-            self.cluster.storage.hold(grant, sign)
-        else:
-            self.cluster.devices.hold(grant, sign)
+    def _drop_grants(self, record: Record) -> None:
+        for grant in record.grants:
+            self.cluster.hold(grant, -1)
+        record.grants = ()
 
     def _allocate(self, application: Application, request: Resources, sign: int) -> None:
         application.allocate(request, sign)
@@ -70,11 +139,10 @@ class Ledger:
     def _charge(self, record: Record) -> None:
         pod, application = record.pod, record.application
         if record.node:
-            record.refusal = None
             self.cluster.occupy(pod, record.node)
             if application is not None:
                 self._allocate(application, pod.request, 1)
-        elif application is not None and record.phase in _ASKING:
+        elif application is not None and record.is_asking:
             application.ask(pod, 1)
             if record.phase is WAITING:
                 self._waiting.add(record, application)
@@ -85,6 +153,20 @@ class Ledger:
             self.cluster.vacate(pod, record.node)
             if application is not None:
                 self._allocate(application, pod.request, -1)
-        elif application is not None and record.phase in _ASKING:
+        elif application is not None and (record.batch or record.is_asking):
             self._waiting.remove(record)
             application.ask(pod, -1)
+
+    def _charge_marks(self, record: Record, sign: int = 1) -> None:
+        pod, application = record.pod, record.application
+        if record.is_promised:
+            self.promised_on.add(record.node, record, sign)
+            record.payer.promise(pod.request, sign)
+            record.payer.ask(pod, sign)
+        if record.leaving:
+            self.leaving_from.add(record.node, record, sign)
+            if application is not None:
+                application.expect_back(pod.request, sign)
+
+    def _take_back_marks(self, record: Record) -> None:
+        self._charge_marks(record, -1)

@@ -1,15 +1,20 @@
 """Commands that the next `decide` hands over."""
 
+from collections.abc import Callable
 from typing import Literal
 
 from moorage.engine.clock import Clock
-from moorage.engine.commands import Announce, Command, Log
+from moorage.engine.commands import Announce, Command, Log, Request
+from moorage.engine.events import Replied
 from moorage.model.kinds import POD, Kind
 from moorage.model.meta import Object
+
+Severity = Literal["Normal", "Warning"]
 
 
 class Outbox:
     def __init__(self, clock: Clock) -> None:
+        self.askers: dict[int, Callable[[Replied], object]] = {}  # By identity, as a resent request equals the first.
         self._clock = clock
         self._commands: list[Command] = []
 
@@ -23,10 +28,14 @@ class Outbox:
     def send(self, command: Command) -> None:
         self._commands.append(command)
 
+    def ask(self, request: Request, on_reply: Callable[[Replied], object]) -> None:
+        self.askers[id(request)] = on_reply
+        self._commands.append(request)
+
     def announce(
-        self, subject: Object, type_: Literal["Normal", "Warning"], reason: str, note: str, kind: Kind = POD
+        self, subject: Object, type_: Severity, reason: str, note: str, kind: Kind = POD, action: str = "Scheduling"
     ) -> None:
-        self._commands.append(Announce(kind, subject, type_, reason, note, self._clock.now_s))
+        self._commands.append(Announce(kind, subject, type_, reason, note, self._clock.now_s, action))
 
     def info(self, logger: str, message: str, **fields: object) -> None:
         self._commands.append(Log("info", logger, message, fields))

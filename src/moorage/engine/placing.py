@@ -1,97 +1,153 @@
 """The scheduling decision: take the pod whose turn it is, and give it a node or a reason."""
 
 from collections.abc import Iterator
+from itertools import chain
 
+from moorage.engine.agenda import Agenda
 from moorage.engine.binding import Binder
 from moorage.engine.chore import Chore
-from moorage.engine.clock import Clock
-from moorage.engine.conditions import Conditions
-from moorage.engine.ledger import Ledger
+from moorage.engine.gangs.assembling import Assembler
+from moorage.engine.gangs.context import Context
+from moorage.engine.gangs.election import Election
+from moorage.engine.gangs.registry import Gangs
+from moorage.engine.gangs.swapping import Swapper
+from moorage.engine.gangs.task_groups import TaskGroupGang
+from moorage.engine.holds import Holds
 from moorage.engine.line_up import line_up
-from moorage.engine.outbox import Outbox
+from moorage.engine.precedence import has_priority
+from moorage.engine.preemption.preemptor import Preemptor
+from moorage.engine.preemption.quota import QuotaKeeper
 from moorage.engine.record import Record
 from moorage.engine.reserving import Reserver
 from moorage.engine.volume_steps import unpin
-from moorage.engine.waiting import Barred, Waiting
+from moorage.engine.waiting import Barred, Stalled, Waiting
 from moorage.fit.changes import NODES
 from moorage.fit.choice import Choice, choose
 from moorage.fit.search import NoChoice
+from moorage.model.resources import NOTHING
 from moorage.queues.turns import Batch
 
 SWEEP_S = 60
+REVIEW_LATEST_S = 5  # However long the line, gangs and guarantees wait no longer for a review.
 RECOUNT_S = 300  # How seldom a condition is rewritten just because its numbers have changed.
 
 
 class Placer:
-    def __init__(
-        self, ledger: Ledger, waiting: Waiting, binder: Binder, conditions: Conditions, clock: Clock, outbox: Outbox
-    ) -> None:
+    def __init__(self, context: Context, waiting: Waiting, binder: Binder, agenda: Agenda) -> None:
+        ledger, clock = context.ledger, context.clock
         self.rescued = 0  # Wake-ups that only the sweep caught. Each is a bug.
-        self.reserver = Reserver(ledger.records, ledger.cluster, waiting, clock)
-        self._records, self._cluster, self._waiting, self._binder = ledger.records, ledger.cluster, waiting, binder
-        self._conditions, self._outbox = conditions, outbox
+        self.reserver = reserver = Reserver(ledger, waiting, binder.setbacks, clock)
+        self.holds = holds = Holds(ledger, binder, reserver, agenda, clock)
+        self.gangs = gangs = Gangs(context, waiting, holds)
+        self.swapper = Swapper(ledger, waiting, holds, binder, reserver.choose)
+        self.preemptor = Preemptor(context, waiting, gangs, holds, reserver)
+        self._assembler = Assembler(ledger.cluster, gangs, waiting, holds, binder, reserver.choose, clock)
+        self._election = Election(context, gangs, holds, reserver.choose)
+        self._quota_keeper = QuotaKeeper(context, self.preemptor.losses)
+        self._ledger, self._records, self._cluster = ledger, ledger.records, ledger.cluster
+        self._waiting, self._binder, self._agenda = waiting, binder, agenda
+        self._conditions, self._outbox = context.conditions, context.outbox
+        self._cutting_in: list[Batch] = []  # Of the leading gangs, with the senior's last.
         self._line_up = Chore(clock, lambda: self._tell_the_limited(recount=False))
         self._sweep = Chore(clock, lambda: self._look_again(recount=False))
         self._recount = Chore(clock, lambda: self._look_again(recount=True))
+        reviews = (each.review for each in (holds, self.preemptor, self._election, reserver, self._quota_keeper))
+        self._chores = (*reviews, self._line_up, self._sweep, self._recount)  # The most urgent first.
 
     def __bool__(self) -> bool:
-        return bool(self._waiting.has_news or self._chore or self._waiting.turns.next())
+        return bool(self._waiting.has_news or self._agenda or any(self._chores) or self._waiting.turns.next())
+
+    def resume(self) -> None:
+        """What was held before a restart is taken again before any pod has its turn."""
+
+        def step() -> None:
+            if next(steps, self) is not self:
+                self._agenda[self] = step
+
+        steps = chain(self.preemptor.resume(), self._election.hold())
+        self._agenda[self] = step
 
     def take_in_changes(self) -> None:
         if NODES in self._cluster.changes.topics and self._waiting.buckets:
             self._sweep.plan(self._soon_s)  # Reasons change, even where nothing comes to fit.
         self._waiting.wake()
         self._binder.wake()
+        self.holds.wake()
         self._cluster.changes.clear()
 
     def place(self, attempts: int) -> None:
         """Chores get a turn only when no pod is awake."""
-        changes, waiting = self._cluster.changes, self._waiting
+        changes, waiting, agenda = self._cluster.changes, self._waiting, self._agenda
         for _ in range(attempts):
             if changes.nodes or changes.topics:
                 self.take_in_changes()
-            if (batch := waiting.turns.next()) is not None:
-                self._serve(batch)
+            if agenda:
+                agenda.step()
+            elif (batch := waiting.turns.next()) is not None:
+                self._serve(self._leader_or(batch) if self.gangs.leaders else batch)
             elif waiting.has_news:
                 self._plan_chores()
-            elif chore := self._chore:
+            elif chore := next(filter(None, self._chores), None):
                 chore.step()
             else:
+                self._cutting_in.clear()
                 return
 
     def _plan_chores(self) -> None:
         """Something has happened, and that may matter to pods that it did not wake."""
-        self._waiting.has_news = False
+        self._waiting.has_news, soon_s = False, self._soon_s
+        self._cutting_in.clear()
         if self._waiting.count:
-            self.reserver.review.plan(self._soon_s)
-            self._line_up.plan(self._soon_s)
+            self.reserver.review.plan(soon_s)
+            self._line_up.plan(soon_s)
             self._sweep.plan(SWEEP_S)
             self._recount.plan(RECOUNT_S)
-
-    @property
-    def _chore(self) -> Chore:
-        return self.reserver.review or self._line_up or self._sweep or self._recount
+        if self._waiting.count or self.preemptor.failures:
+            self.preemptor.review.plan(min(soon_s, REVIEW_LATEST_S))
+        if self.gangs.contenders:
+            self._election.review.plan(min(soon_s, REVIEW_LATEST_S))
+        if self._ledger.promised_on:
+            self.holds.review.plan(soon_s)
+        if self._quota_keeper.is_needed:
+            self._quota_keeper.review.plan(soon_s)
 
     @property
     def _soon_s(self) -> float:
         """A chore's cost grows with the waiting pods, so its pause does too. It then takes a few percent of a core."""
         return min(0.25 + self._waiting.count / 1000, SWEEP_S)
 
+    def _leader_or(self, batch: Batch) -> Batch:
+        """A leading gang has its turn before the batch that is due, unless that has a higher priority."""
+        if self._waiting.has_opened:
+            self._waiting.has_opened = False
+            self._cutting_in = [each for gang in reversed(self.gangs.leaders) for each in gang.batches if _is_due(each)]
+        while self._cutting_in and not _is_due(self._cutting_in[-1]):
+            self._cutting_in.pop()
+        if not self._cutting_in:
+            return batch
+        first, rival = self._records[batch.pods.first], self._records[self._cutting_in[-1].pods.first]
+        if has_priority(first, rival) or first.pod.constraints.required_node:
+            return batch
+        self._waiting.turns.wake(self._cutting_in[-1])
+        return self._cutting_in[-1]
+
     def _serve(self, batch: Batch) -> None:
-        waiting, application = self._waiting, batch.application
-        record = self._records[batch.pods.first]
-        pod = record.pod
-        if over := application.over_limit(pod.request):
-            waiting.hold(batch, pod, over)
-        elif not (waiting.buckets and waiting.sleep_if_refused(batch)):
-            set_aside, barrier = self._binder.setbacks.set_aside(pod.uid), self.reserver.barrier(pod, application)
-            verdict = choose(self._cluster, pod, set_aside, barrier)
-            if isinstance(verdict, Choice):
+        waiting, record = self._waiting, self._records[batch.pods.first]
+        pod, gang = record.pod, record.gang
+        if gang is not None and isinstance(gang, TaskGroupGang) and (placeholder := gang.placeholder_for(record)):
+            self.swapper.serve(gang, batch, record, placeholder)
+        elif over := (batch.application.over_limit(pod.request) if gang is None else gang.over_limit(record)):
+            waiting.hold(batch, NOTHING if gang and gang.reserve[0] else pod.request, over)
+        elif not (waiting.buckets and waiting.sleep_if_refused(batch, leads=gang is not None and gang.leads)):
+            verdict = self.reserver.choose(record)
+            if isinstance(verdict, NoChoice):
+                self._refuse(batch, record, verdict)
+                if pod.constraints.required_node and self.reserver.reserve(pod):
+                    self.preemptor.review.plan(0)
+            elif gang is not None and gang.is_contending:
+                self._assembler.serve(gang, batch, record, verdict)
+            else:
                 self._binder.start(record, verdict)
-                return
-            self._refuse(batch, record, verdict)
-            if pod.constraints.required_node:
-                self.reserver.reserve(pod)
 
     def _refuse(self, batch: Batch, record: Record, verdict: NoChoice, *, recount: bool = False) -> None:
         pod = record.pod
@@ -109,6 +165,9 @@ class Placer:
         for shape in list(self._waiting.buckets):
             bucket = self._waiting.buckets.get(shape)
             if bucket is None or bucket.is_open or isinstance(shape, Barred):
+                continue
+            if isinstance(shape, Stalled):  # Only a turn can tell. A greedy trial may succeed where the last did not.
+                self._waiting.open(shape)
                 continue
             batch = next(iter(bucket))
             record = self._records[batch.pods.first]
@@ -129,3 +188,7 @@ class Placer:
                 self._conditions.tell([record.pod.uid], refusal)
                 self._binder.device_cleanup.review(use.key for use in record.pod.constraints.device_claims)
             yield
+
+
+def _is_due(batch: Batch) -> bool:
+    return bool(batch.pods) and not (batch.asleep and batch.bucket and not batch.bucket.is_open)

@@ -1,48 +1,103 @@
 """All that the engine knows about one pod.
 
-    idle ─▶ applying ─▶ waiting ─▶ placed ─▶ bound ─▶ idle
-               │           ▲          │
-               ▼           └─ resting ┘
-            rejected
+                        forming     promised ─▶ held
+                           ▲▼        ▲▼ ╰────╮   ▼
+    idle ─▶ applying ─▶  waiting ────┴──────▶ placed ─▶ bound ─▶ idle
+               ▼           ▲                    │
+            rejected       ╰───── resting ◀─────╯
 
 What the API server says overrides the arrows: from any phase a pod can turn out to be bound, or to have ended.
 """
 
+import sys
 from dataclasses import dataclass
 from enum import Enum, auto
+from typing import TYPE_CHECKING, NamedTuple
 
-from moorage.fit.choice import Grant
+from moorage.fit.cluster import Grant
 from moorage.model.pod import Pod
 from moorage.model.refusal import Refusal
 from moorage.queues.application import Application
+from moorage.queues.queue import Queue
 from moorage.queues.turns import Batch
+
+if TYPE_CHECKING:
+    from moorage.engine.gangs.gang import Gang
 
 
 class Phase(Enum):
     IDLE = auto()  # Holds nothing and asks for nothing: gated, ended, or waiting for another scheduler.
     APPLYING = auto()  # Its application has no queue yet.
-    REJECTED = auto()  # No queue takes its application, so it is being failed.
+    REJECTED = auto()  # No queue takes its application, or its gang has run out of time, so it is being failed.
+    FORMING = auto()  # Its gang keeps it out of the line.
     WAITING = auto()  # In line, awake or asleep.
+    PROMISED = auto()  # Holds a node, where other pods have yet to make way.
+    HELD = auto()  # Holds a node until the rest of its gang do.
     PLACED = auto()  # Holds a node, and is being bound to it.
-    RESTING = auto()  # An attempt failed. It gets its place in line back after a pause.
+    RESTING = auto()  # An attempt failed, and it pauses. A gang's member keeps its node meanwhile.
     BOUND = auto()
+
+    __hash__ = object.__hash__  # An enum's own is a Python call.
 
 
 # In Python 3.11, `Phase.IDLE` costs five times what a global does.
-IDLE, APPLYING, REJECTED, WAITING, PLACED, RESTING, BOUND = Phase
+IDLE, APPLYING, REJECTED, FORMING, WAITING, PROMISED, HELD, PLACED, RESTING, BOUND = Phase
+
+GONE = sys.maxsize  # The version of a pod that has been deleted. It outranks all copies that are still on their way.
 
 
-@dataclass(slots=True, eq=False)
+class Part(NamedTuple):
+    """What a pod is to its gang. Later edits to the pod do not change it."""
+
+    role: str = ""
+    is_placeholder: bool = False
+
+
+_NO_PART = Part()
+
+
+@dataclass(slots=True, eq=False, repr=False)
 class Record:
     pod: Pod  # The newest copy.
     phase: Phase = IDLE
-    node: str = ""  # While placed or bound.
+    node: str = ""  # While it holds one.
     application: Application | None = None  # From its admission to its end. Never for other schedulers' pods.
-    grants: tuple[Grant, ...] = ()  # While placed.
+    grants: tuple[Grant, ...] = ()  # While promised, held or placed.
     batch: Batch | None = None  # While waiting.
     refusal: Refusal | None = None  # Why it last could not start.
     heard_s: float = 0  # When a reply last told us about it, perhaps ahead of the watch.
+    gang: "Gang | None" = None
+    part: Part = _NO_PART
+    is_promised: bool = False  # It holds a node, and no binding is under way.
+    awaited: tuple["Record", ...] = ()  # While promised: the pods that have yet to make way.
+    is_nominated: bool = False  # The promise is the work of a preemption, and the pod is to show it.
+    leaving: bool = False  # It holds a node, and plans may count on its going.
+    is_doomed: bool = False  # A placeholder that is being deleted.
 
     @property
     def is_pending(self) -> bool:
-        return not self.node and self.phase is not IDLE
+        return self.is_promised if self.node else self.phase is not IDLE
+
+    @property
+    def is_asking(self) -> bool:
+        """Whether it counts as pending in its queue. A pod does not while a placeholder asks in its stead."""
+        if self.phase is FORMING:
+            return self.gang is not None and (self.part.is_placeholder or not self.gang.has_placeholders)
+        return self.phase is WAITING or self.phase is RESTING or self.is_promised
+
+    @property
+    def nominated_node(self) -> str:
+        return self.node if self.is_nominated else ""
+
+    @property
+    def payer(self) -> Application:
+        """Its application, for a pod that is known to have one."""
+        assert self.application is not None
+        return self.application
+
+    @property
+    def leaf(self) -> Queue:
+        return self.payer.queue
+
+    def __repr__(self) -> str:
+        return f"<{self.pod.key} {self.phase.name.lower()} {self.node}>"

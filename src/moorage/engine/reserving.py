@@ -5,15 +5,17 @@ from functools import cache
 
 from moorage.engine.chore import Chore
 from moorage.engine.clock import Clock
+from moorage.engine.ledger import Ledger
+from moorage.engine.precedence import precedes
 from moorage.engine.record import Record
+from moorage.engine.setbacks import Setbacks
 from moorage.engine.waiting import Waiting
-from moorage.fit.choice import node_to_reserve
-from moorage.fit.cluster import Cluster, Shape
+from moorage.fit.choice import Choice, choose, node_to_reserve
+from moorage.fit.cluster import Shape
 from moorage.fit.rule import Check
+from moorage.fit.search import NoChoice
 from moorage.model.pod import Pod
-from moorage.queues.application import Application
-from moorage.queues.line import Rank
-from moorage.queues.order import in_order, position
+from moorage.queues.order import in_order
 from moorage.queues.promises import Promises
 from moorage.queues.turns import Batch
 
@@ -24,24 +26,21 @@ ORDINARY_MAX = 200  # Each can cost every later pod a comparison. Those further 
 class Reserver:
     """Its review is a chore, so it runs only when nothing more can be placed."""
 
-    def __init__(self, records: dict[str, Record], cluster: Cluster, waiting: Waiting, clock: Clock) -> None:
+    def __init__(self, ledger: Ledger, waiting: Waiting, setbacks: Setbacks, clock: Clock) -> None:
         self.enabled = True
         self.review = Chore(clock, self._review)
-        self._records, self._cluster, self._waiting, self._clock = records, cluster, waiting, clock
-        self._reservations = cluster.reservations
+        self._records, self._cluster, self._waiting, self._clock = ledger.records, ledger.cluster, waiting, clock
+        self._reservations, self._setbacks = ledger.cluster.reservations, setbacks
 
-    def barrier(self, pod: Pod, application: Application) -> Sequence[Check]:
+    def barrier(self, record: Record) -> Sequence[Check]:
         if not self._reservations.by_owner:
             return ()
         capacity = self._cluster.table.capacity
+        return self._reservations.barrier(record.pod, cache(lambda uid: precedes(self._records[uid], record, capacity)))
 
-        @cache
-        def position_of(uid: str) -> Rank:
-            owner = self._records[uid] if uid != pod.uid else Record(pod, application=application)
-            assert owner.application is not None
-            return position(owner.application, owner.pod, capacity)
-
-        return self._reservations.barrier(pod, lambda owner: position_of(owner) < position_of(pod.uid))
+    def choose(self, record: Record) -> Choice | NoChoice:
+        """With the pod's setbacks and others' reservations taken into account."""
+        return choose(self._cluster, record.pod, self._setbacks.set_aside(record.pod.uid), self.barrier(record))
 
     def reserve(self, pod: Pod, taken: Collection[str] = ()) -> str | None:
         """Make, keep or move a pod's reservation. `taken` has the nodes of the pods ahead of it."""
@@ -57,28 +56,34 @@ class Reserver:
         unconfirmed, places_left = dict(reservations.by_owner), ORDINARY_MAX
         hopeless: set[Shape] = set()
         for batch in self._batches():
-            for pod in self._candidates(batch, places_left):
-                if batch.shape in hopeless or promises.over_limit(batch.application, pod.request):
+            for place, record in enumerate(self._candidates(batch, places_left)):
+                pod, request = record.pod, record.gang.uncovered(record) if record.gang else record.pod.request
+                if batch.shape in hopeless or promises.over_limit(batch.application, request):
                     break
+                if place == 0 and record.gang is not None and record.gang.leads:
+                    taken.update(record.gang.crowded_nodes(self._cluster.table, pod))
                 if (node := self.reserve(pod, taken)) is None:
                     hopeless.add(batch.shape)
                 else:
                     taken.add(node)
                     unconfirmed.pop(pod.uid, None)
-                    promises.make(batch.application, pod.request)
+                    promises.make(batch.application, request)
                     places_left -= not pod.constraints.required_node
                 yield
         for uid in unconfirmed:
             reservations.cancel(uid)
         self._waiting.open_barred()  # Shares have moved, so a pod may no longer be behind the owner that barred it.
 
-    def _candidates(self, batch: Batch, places_left: int) -> Iterator[Pod]:
+    def _candidates(self, batch: Batch, places_left: int) -> Iterator[Record]:
         if not batch.pods:
             return
-        is_required = bool(self._records[batch.pods.first].pod.constraints.required_node)
+        first = self._records[batch.pods.first]
+        if first.gang is not None and not first.gang.may_reserve(first):
+            return
+        is_required = bool(first.pod.constraints.required_node)
         for uid in batch.pods.front(len(batch.pods) if is_required else places_left if self.enabled else 0):
             if uid in batch.pods and (is_required or self._is_old_enough(self._records[uid].pod)):
-                yield self._records[uid].pod
+                yield self._records[uid]
 
     def _batches(self) -> Iterator[Batch]:
         turns = self._waiting.turns

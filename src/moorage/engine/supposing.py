@@ -37,13 +37,11 @@ def supposing(engine: Engine, objects: Mapping[Kind, Sequence[Object]]) -> Itera
         for each in objects.get(kind, ())
         if kind is not NODE and not engine.knows(kind, each.key)
     ]
-    pending = changes.nodes, changes.topics
-    changes.nodes, changes.topics = {}, {}
-    try:
-        for follow, each in added:
-            follow(each.key, each)
-        yield
-    finally:
-        for follow, each in added:
-            follow(each.key, None)
-        changes.nodes, changes.topics = pending
+    with changes.muted():
+        try:
+            for follow, each in added:
+                follow(each.key, each)
+            yield
+        finally:
+            for follow, each in added:
+                follow(each.key, None)

@@ -28,6 +28,13 @@ class Barred(NamedTuple):
     leaf: Queue
 
 
+class Stalled(NamedTuple):
+    """Room for one pod of the shape is not what these pods lack: their gang needs more, or their placeholder less."""
+
+    shape: Shape
+    want: Hashable  # Pods with an equal one are refused alike.
+
+
 class _Held(NamedTuple):
     allowance: Allowance
     request: Resources | None  # None if it is a slot that they wait for.
@@ -37,16 +44,21 @@ class Waiting:
     def __init__(self, cluster: Cluster, tree: QueueTree, tell: Callable[[Iterable[str], Refusal], None]) -> None:
         self.turns = Turns(tree.root, cluster.table.capacity, self._forget)
         self.count = 0
-        self.buckets: dict[Shape | Barred, Bucket] = {}  # Of the pods that lack a node.
+        self.buckets: dict[Shape | Barred | Stalled, Bucket] = {}  # Of the pods that lack a node.
         self.sleepers = Sleepers(cluster)  # Those of them that are closed.
         self.held: dict[Allowance, dict[Hashable, Bucket]] = {}  # Of the pods that a limit holds.
         self.has_news = False  # Something has happened since the chores were last planned.
+        self.news = 0  # How many things have happened in all.
+        self.has_opened = False  # Some batches have woken since the leading gangs last looked.
         self._cluster, self._tell = cluster, tell
 
     def add(self, record: Record, application: Application) -> None:
         self.count += 1
         self._cluster.expect(record.pod, 1)
-        batch = record.batch = self.turns.join(application, self._cluster.shape_of(record.pod), record.pod)
+        gang, shape = record.gang, self._cluster.shape_of(record.pod)
+        batch = record.batch = self.turns.join(application, shape, record.pod, gang and (gang, record.part))
+        if gang is not None:
+            gang.batches[batch], self.has_opened = None, True
         self.has_news = True
         if batch.asleep:
             self._explain(batch)
@@ -61,6 +73,8 @@ class Waiting:
         if cluster.reservations.by_owner:
             cluster.reservations.cancel(pod.uid)
         self.turns.leave(batch, pod.uid)
+        if record.gang is not None and not batch.pods:
+            record.gang.batches.pop(batch, None)
 
     def refile(self, record: Record, application: Application) -> None:
         """The pod's shape has changed since it joined."""
@@ -70,6 +84,12 @@ class Waiting:
     def start_over(self) -> None:
         """The limits or the order have changed, so every pod gets a new place and a new turn."""
         self.turns.reorder()
+        self.has_opened = True
+
+    def rouse(self, batches: Iterable[Batch]) -> None:
+        for batch in batches:
+            self.turns.wake(batch)
+            self.has_opened = True
 
     def eased(self, application: Application) -> None:
         """The application has given something back."""
@@ -89,30 +109,32 @@ class Waiting:
                 assert isinstance(key, _Held)
                 if not allowance.check(key.request or Resources(), needs_slot=key.request is None):
                     self.turns.open(bucket)
+                    self.has_opened = True
 
-    def open(self, key: Shape | Barred) -> None:
+    def open(self, key: Shape | Barred | Stalled) -> None:
         self.sleepers.discard(key)
         self.turns.open(self.buckets[key])
+        self.has_opened = True
 
     def open_barred(self) -> None:
         for key in [key for key in self.buckets if isinstance(key, Barred)]:
             self.open(key)
 
-    def hold(self, batch: Batch, pod: Pod, over: OverLimit) -> None:
-        """Put the batch to sleep until its allowance has room for it."""
-        key = _Held(over.allowance, pod.request if over.resource else None)
+    def hold(self, batch: Batch, request: Resources, over: OverLimit) -> None:
+        """Put the batch to sleep until the allowance has room for this request."""
+        key = _Held(over.allowance, request if over.resource else None)
         buckets = self.held.setdefault(over.allowance, {})
         self._sleep(batch, buckets.get(key) or buckets.setdefault(key, Bucket(key)))
         reservations = self._cluster.reservations
         for uid in sorted(reservations.by_owner.keys() & batch.pods.keys()):
             reservations.cancel(uid)
 
-    def sleep_if_refused(self, batch: Batch) -> bool:
+    def sleep_if_refused(self, batch: Batch, *, leads: bool) -> bool:
         """Put the batch to sleep if another of its shape was refused, and nothing has happened since."""
         bucket = self.buckets.get(batch.shape)
         if bucket is None or bucket.is_open:
             bucket = self.buckets.get(Barred(batch.shape, batch.application.queue))
-            if bucket is None or bucket.is_open or self.turns.would_lead(batch, bucket):
+            if bucket is None or bucket.is_open or leads or self.turns.would_lead(batch, bucket):
                 return False
         self._sleep(batch, bucket)
         return True
@@ -120,6 +142,13 @@ class Waiting:
     def refuse(self, batch: Batch, example: Pod, verdict: NoChoice, *, recount: bool = False) -> None:
         """Close the shape's bucket. Those in it hear of a new cause at once, and of new counts only on `recount`."""
         key = Barred(batch.shape, batch.application.queue) if RESERVED in verdict.wakes_on else batch.shape
+        self._close(key, batch, example, verdict, recount=recount)
+
+    def stall(self, batch: Batch, want: Hashable, example: Pod, verdict: NoChoice) -> None:
+        """Put the batch to sleep until a node with room for the example gains some, or one of the topics changes."""
+        self._close(Stalled(batch.shape, want), batch, example, verdict, recount=False)
+
+    def _close(self, key: Hashable, batch: Batch, example: Pod, verdict: NoChoice, *, recount: bool) -> None:
         bucket = self.buckets.get(key) or self.buckets.setdefault(key, Bucket(key))
         # No new node would be the one that a DaemonSet's pod is for, so autoscalers are not to see it.
         refusal = (
@@ -127,7 +156,7 @@ class Waiting:
         )
         is_news = recount or (bucket.refusal is not None and bucket.refusal.gist != refusal.gist)
         bucket.refusal, bucket.is_blocked = refusal, verdict.blocked
-        self.sleepers.add(key, example, verdict)
+        self.sleepers.add(key, example, verdict, wants_more=isinstance(key, Stalled))
         for other in bucket if is_news else ():
             other.refusal = None
             self._explain(other)

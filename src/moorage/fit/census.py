@@ -40,13 +40,9 @@ class Census:
                     self._column[row] = count
         return self._column
 
-    def is_absent(self, obstacle: str, remedy: Remedy | None = None) -> Check:
-        column = self.column
-        return Check(obstacle, lambda rows: column[rows] == 0, wakes_on=(self,), remedy=remedy)
-
 
 class Censuses(dict[_Key, Census]):
-    """A census for each thing that is in use anywhere. Each is the topic of its own decreases."""
+    """A census for each thing that is in use anywhere. The thing is the topic of its decreases."""
 
     def __init__(self, table: NodeTable, changes: Changes) -> None:
         self._table, self._changes = table, changes
@@ -55,9 +51,13 @@ class Censuses(dict[_Key, Census]):
         census = self[key] = self.get(key) or Census(self._table)
         census.add(node, count)
         if count < 0:
-            self._changes.publish(census)
+            self._changes.publish(key)
         if not census.by_node:
             del self[key]
+
+    def is_absent(self, key: _Key, obstacle: str, remedy: Remedy | None = None) -> Check:
+        column = self[key].column
+        return Check(obstacle, lambda rows: column[rows] == 0, wakes_on=(key,), remedy=remedy)
 
     def differ_from(self, uses: Iterable[tuple[_Key, str]]) -> bool:
         counted = {(key, node): count for key, census in self.items() for node, count in census.by_node.items()}

@@ -1,6 +1,7 @@
 """What has happened lately, and who wants to know."""
 
-from collections.abc import Hashable, Iterable
+from collections.abc import Hashable, Iterable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import Generic, TypeVar
 
@@ -27,6 +28,15 @@ class Changes:
 
     def __bool__(self) -> bool:
         return bool(self.nodes or self.topics)
+
+    @contextmanager
+    def muted(self) -> Iterator[None]:
+        """For changes that will be undone before anybody looks."""
+        pending, self.nodes, self.topics = (self.nodes, self.topics), {}, {}
+        try:
+            yield
+        finally:
+            self.nodes, self.topics = pending
 
 
 class Subscriptions(Generic[_Subscriber]):

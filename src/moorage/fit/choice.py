@@ -5,18 +5,16 @@ from collections.abc import Collection, Sequence
 from msgspec import Struct
 from msgspec.structs import replace
 
-from moorage.fit.cluster import Cluster
-from moorage.fit.devices.inventory import DeviceGrant
+from moorage.fit.cluster import Cluster, Grant
 from moorage.fit.devices.search import DeviceSearch
 from moorage.fit.rule import BlockedError, Check
 from moorage.fit.search import NoChoice, best_node, first_failed, first_to_pass
 from moorage.fit.storage.binding import VolumeSearch
-from moorage.fit.storage.inventory import VolumeGrant
+from moorage.fit.trial import trying
 from moorage.model.kinds import DEVICE_KINDS, STORAGE_KINDS
+from moorage.model.node import Node
 from moorage.model.pod import Pod
 from moorage.model.refusal import Refusal
-
-Grant = VolumeGrant | DeviceGrant
 
 
 class Choice(Struct, frozen=True):
@@ -38,10 +36,30 @@ def choose(
     return found if isinstance(found, NoChoice) else Choice(found.name)
 
 
+def choose_on(cluster: Cluster, pod: Pod, node: str, barrier: Sequence[Check] = ()) -> Choice | None:
+    """Like `choose`, with one node to choose from."""
+    table = cluster.table
+    try:
+        checks = [*cluster.checks(pod), *barrier]
+        if (row := table.row_of(node)) is None or first_failed(table, checks, row):
+            return None
+        if not (pod.constraints.claims or pod.constraints.device_claims):
+            return Choice(node)
+        volumes, devices = _volume_search(cluster, pod, keep_pins=False), _device_search(cluster, pod)
+        if first_failed(table, [*volumes.checks, *devices.checks], row):
+            return None
+        return _granted(table.nodes[row], volumes, devices)
+    except BlockedError:
+        return None
+
+
 def every_check(cluster: Cluster, pod: Pod) -> list[Check]:
     """All that a node must pass, as kube-scheduler would judge it. Raises `BlockedError` if no node could do."""
-    checks = cluster.checks(pod)
-    return [*checks, *_volume_search(cluster, pod).checks, *_device_search(cluster, pod).checks]
+    return [*cluster.checks(pod), *claim_checks(cluster, pod)]
+
+
+def claim_checks(cluster: Cluster, pod: Pod) -> list[Check]:
+    return [*_volume_search(cluster, pod).checks, *_device_search(cluster, pod).checks]
 
 
 def node_to_reserve(cluster: Cluster, pod: Pod, taken: Collection[str]) -> str | None:
@@ -54,9 +72,12 @@ def node_to_reserve(cluster: Cluster, pod: Pod, taken: Collection[str]) -> str |
     try:
         every, room = every_check(cluster, pod), cluster.room_checks(pod)
         checks = [reservations.would_fit_drained(pod), *(check for check in every if check not in room)]
-        if required := pod.constraints.required_node:
-            row = table.row_of(required)
-            return required if row is not None and first_failed(table, checks, row) is None else None
+        required = pod.constraints.required_node
+        if kept := required or reservations.still_awaited(pod, taken):
+            if (row := table.row_of(kept)) is not None and first_failed(table, checks, row) is None:
+                return kept
+            if required:
+                return None
         node = first_to_pass(table, checks, reservations.appeal(pod, taken)) if table.nodes else None
     except BlockedError:
         return None
@@ -67,14 +88,13 @@ def objection(cluster: Cluster, pod: Pod, node: str, *, with_claims: bool) -> st
     """Why a pod that holds a node would not be given it now. Claims that are half ready cannot be judged."""
     if cluster.node(node) is None:
         return "the node is gone"
-    cluster.vacate(pod, node)
     try:
-        checks = every_check(cluster, pod) if with_claims else cluster.checks(pod)
-        failed = first_failed(cluster.table, checks, cluster.table.hosts[node].row)
+        with trying(cluster) as trial:
+            trial.remove(pod, node)
+            checks = every_check(cluster, pod) if with_claims else cluster.checks(pod)
+            failed = first_failed(cluster.table, checks, cluster.table.hosts[node].row)
     except BlockedError as blocked:
         return str(blocked)
-    finally:
-        cluster.occupy(pod, node)
     return f"the node is now one {failed.obstacle}" if failed else None
 
 
@@ -89,9 +109,13 @@ def _choose_with_claims(
         found = best_node(cluster, pod, [*checks, *volumes.checks, *devices.checks, *barrier], set_aside)
     if isinstance(found, NoChoice):
         return replace(found, stale_pins=pinned, stale_allocations=devices.in_the_way(found.refusal))
-    volume_grants = volumes.grants_on(found)
+    return _granted(found, volumes, devices)
+
+
+def _granted(node: Node, volumes: VolumeSearch, devices: DeviceSearch) -> Choice:
+    volume_grants = volumes.grants_on(node)
     assert volume_grants is not None
-    return Choice(found.name, (*volume_grants, *devices.grants_on(found)))
+    return Choice(node.name, (*volume_grants, *devices.grants_on(node)))
 
 
 def _volume_search(cluster: Cluster, pod: Pod, *, keep_pins: bool = True) -> VolumeSearch:

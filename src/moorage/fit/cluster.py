@@ -1,12 +1,12 @@
 """The nodes, the pods that hold them, and the rules that follow both."""
 
-from collections.abc import Collection, Hashable, Iterable, Iterator, Sequence
+from collections.abc import Hashable, Iterable, Iterator, Sequence
 
 from moorage.config.queues.schema import NodeSort, QueueConfig
 from moorage.config.settings import Settings
 from moorage.fit.census import Census
 from moorage.fit.changes import NODES, Changes
-from moorage.fit.devices.inventory import DeviceInventory
+from moorage.fit.devices.inventory import DeviceGrant, DeviceInventory
 from moorage.fit.eligibility import Eligibility
 from moorage.fit.node_policy import NodePolicy
 from moorage.fit.peers.affinity import PodAffinity
@@ -20,10 +20,10 @@ from moorage.fit.room import Room
 from moorage.fit.rule import BlockedError, Check, Rule
 from moorage.fit.storage.attach_limits import AttachLimits
 from moorage.fit.storage.exclusive import ExclusiveVolumes
-from moorage.fit.storage.inventory import Inventory
+from moorage.fit.storage.inventory import Inventory, VolumeGrant
 from moorage.fit.table import NodeTable
 from moorage.model import kinds
-from moorage.model.constraints import TASK_GROUPS, UNCONSTRAINED, Constraints
+from moorage.model.constraints import UNCONSTRAINED, Constraints
 from moorage.model.kinds import Follower, Kind
 from moorage.model.node import Node
 from moorage.model.pod import Pod
@@ -31,7 +31,7 @@ from moorage.model.refusal import Reason
 
 Shape = Hashable  # Pods of one shape fit the same nodes, so one refusal speaks for them all.
 
-_WAIVERS = "waivers"
+Grant = VolumeGrant | DeviceGrant
 
 
 class Cluster:
@@ -43,14 +43,14 @@ class Cluster:
         self.reservations = Reservations(table, changes)
         self.suspects = Census(table)  # Nodes that every pod tries last.
         self._unavailable: dict[Kind, str] = {}
-        self._waived: Collection[str] = ()
-        self._eligibility, self._room = Eligibility(table), Room(table)
+        self.eligibility, self._room = Eligibility(table), Room(table)
         self._crowds = crowds = Crowds(table, changes)
         self._anti_affinity, spread = PodAntiAffinity(crowds), TopologySpread(table, crowds)
         self.likings = Likings(table, crowds, spread)
         self._ports = HostPorts(table, changes)
         self._volume_rules = ExclusiveVolumes(table, storage, changes), AttachLimits(table, storage, changes)
-        self._peer_rules = spread, PodAffinity(crowds)
+        self._affinity = PodAffinity(crowds)
+        self._peer_rules = spread, self._affinity
 
     def followers(self) -> dict[Kind, Follower]:
         storage = self.storage
@@ -86,12 +86,13 @@ class Cluster:
         elif self._unavailable.pop(kind, None) is not None:
             self.changes.publish(kind)
 
+    def is_available(self, kind: Kind) -> bool:
+        return kind not in self._unavailable
+
     def configure(self, settings: Settings, queues: QueueConfig | None) -> None:
         if queues is not None:
             self.table.set_policy(NodePolicy(queues.node_sort is NodeSort.BINPACKING, queues.node_weights))
         self.likings.enabled = settings.preferences_enabled
-        self._waived = (TASK_GROUPS,) if settings.gang_scheduling_disabled else ()
-        self.changes.publish(_WAIVERS)
 
     def require(self, needed: Iterable[Kind]) -> None:
         for kind in needed if self._unavailable else ():
@@ -105,6 +106,12 @@ class Cluster:
     def vacate(self, pod: Pod, node: str) -> None:
         self._count(pod, node, -1)
         self.changes.nodes[node] = None
+
+    def hold(self, grant: Grant, sign: int) -> None:
+        if isinstance(grant, VolumeGrant):
+            self.storage.hold(grant, sign)
+        else:
+            self.devices.hold(grant, sign)
 
     def renew(self, pod: Pod, node: str) -> None:
         """A newer copy of a pod that holds a node, with the same footprint."""
@@ -133,16 +140,19 @@ class Cluster:
     def room_checks(self, pod: Pod) -> Sequence[Check]:
         return self._room.checks(pod)
 
+    def lasting_checks(self, pod: Pod) -> Sequence[Check]:
+        """Some of those that no pod's departure could make a node pass."""
+        self.table.refresh()
+        return [*self.eligibility.checks(pod), *self._affinity.checks(pod)]
+
     def checks(self, pod: Pod) -> Sequence[Check]:
         """All but those for what the pod claims. Raises `BlockedError` if no node could do."""
         if pod.constraints is UNCONSTRAINED:
             checks = self.local_checks(pod)
             return [*checks, *self._anti_affinity.checks(pod)] if self._crowds.tracked else checks
-        if pod.constraints.unsupported and (
-            unsupported := [r for r in pod.constraints.unsupported if r not in self._waived]
-        ):
-            why = f"Moorage cannot schedule a pod that uses {' and '.join(unsupported)}"
-            raise BlockedError(why, _WAIVERS, reason=Reason.SKIPPED)
+        if pod.constraints.unsupported:
+            why = f"Moorage cannot schedule a pod that uses {' and '.join(pod.constraints.unsupported)}"
+            raise BlockedError(why, reason=Reason.SKIPPED)
         checks = list(self.local_checks(pod))
         for rule in self._rules_for(pod.constraints):
             checks += rule.checks(pod)
@@ -164,7 +174,7 @@ class Cluster:
         return [*rules, self._anti_affinity]
 
     def _local_checks(self, pod: Pod) -> Sequence[Check]:
-        return (*self._eligibility.checks(pod), *self._room.checks(pod))
+        return (*self.eligibility.checks(pod), *self._room.checks(pod))
 
     def _count(self, pod: Pod, node: str, sign: int) -> None:
         self.table.book(node, pod.request, sign)

@@ -2,13 +2,14 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from functools import reduce
 
 import numpy as np
 
 from moorage.fit.node_match import selected_by, with_labels
 from moorage.fit.remedy import RELAX, REPAIR, TOLERATE, Change, Fix, Remedy
 from moorage.fit.rule import ALL, Check, Rule
-from moorage.fit.table import Coded, NodeTable
+from moorage.fit.table import Coded, Mask, NodeTable
 from moorage.model.constraints import NodeRules
 from moorage.model.node import BARRING_EFFECTS, Taint
 from moorage.model.peers import Spread
@@ -26,6 +27,12 @@ class Eligibility(Rule):
 
     def checks(self, pod: Pod) -> Sequence[Check]:
         return self._table.derived(pod.node_rules, self._checks, pod.node_rules)
+
+    def mask(self, rules: NodeRules) -> Mask:
+        table = self._table
+        table.refresh()
+        passes = (check.passes(ALL) for check in table.derived(rules, self._checks, rules))
+        return table.derived((Eligibility, rules), lambda: reduce(np.logical_and, passes, table.everywhere()))
 
     def _checks(self, rules: NodeRules) -> list[Check]:
         checks = (*self._cordons(rules), *self._labels(rules), *self._taints(rules))

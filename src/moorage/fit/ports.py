@@ -20,7 +20,7 @@ class HostPorts(Rule):
 
     def checks(self, pod: Pod) -> Sequence[Check]:
         return [
-            self._users[taken].is_absent(*_clash(wanted))
+            self._users.is_absent(taken, *_clash(wanted))
             for wanted in pod.constraints.host_ports
             for taken in self._by_number[wanted.port]
             if taken.clashes_with(wanted)

@@ -1,19 +1,20 @@
 """Nodes that are being kept for a waiting pod, so that a stream of smaller pods cannot starve it."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Container, Iterable, Iterator, Sequence
 from functools import reduce
 
 import numpy as np
 
+from moorage.fit.census import Censuses
 from moorage.fit.changes import Changes
 from moorage.fit.rule import Check, Rule, Topic
-from moorage.fit.table import Mask, NodeTable, Scores
+from moorage.fit.table import Integers, NodeTable, Scores
 from moorage.model.counts import Groups
 from moorage.model.node import Node
 from moorage.model.pod import Pod
-from moorage.model.resources import Resources, Tally
 
 RESERVED: Topic = "reserved"  # A reservation has ended.
+_AMOUNT_MAX = 2**50  # Beyond any real node, and small enough that a column can hold the sum.
 
 
 class Reservations(Rule):
@@ -23,7 +24,7 @@ class Reservations(Rule):
         self.by_owner: dict[str, tuple[Pod, str]] = {}  # By UID, each with its node.
         self.by_node = Groups[str, str]()
         self._table, self._changes = table, changes
-        self._lifelong = Groups[str, Resources]()  # By node, the requests of the pods that never end.
+        self._lifelong = Censuses[str](table, changes)  # By resource, what the pods that never end ask for.
 
     def reserve(self, owner: Pod, node: str) -> None:
         self.cancel(owner.uid)
@@ -50,30 +51,28 @@ class Reservations(Rule):
 
         return [Check.costly("reserved for a pod ahead in line", self._table.everywhere, lets_in, (RESERVED,))]
 
+    def drained(self, resource: str) -> Integers:
+        """What each node would have free if every pod that can end had ended."""
+        whole, staying = self._table.allocatable(resource), self._lifelong.get(resource)
+        return np.maximum(whole - staying.column, 0) if staying else whole
+
     def would_fit_drained(self, pod: Pod) -> Check:
-        """The node would have room for the pod, if every pod that can end had ended."""
-        table, wanted = self._table, pod.request.named()
+        fits = (self.drained(name) >= amount for name, amount in pod.request.named().items())
+        return Check.fixed("too small even when drained", reduce(np.logical_and, fits))
 
-        def large_enough() -> Mask:
-            return reduce(np.logical_and, (table.allocatable(name) >= amount for name, amount in wanted.items()))
-
-        def confirm(node: Node) -> bool:
-            staying = Tally()
-            for request, count in self._lifelong[node.name].items():
-                for _ in range(count):
-                    staying.add(request)
-            return all(node.allocatable[name] - staying[name] >= amount for name, amount in wanted.items())
-
-        return Check.costly("too small even when drained", large_enough, confirm, ())
+    def still_awaited(self, pod: Pod, taken: Container[str]) -> str:
+        """The pod's node, if it has one that is not taken and where it still lacks room."""
+        _, node = self.by_owner.get(pod.uid, (pod, ""))
+        return node if node in self._table.hosts and node not in taken and any(self._lacks(pod, node)) else ""
 
     def appeal(self, pod: Pod, taken: Iterable[str]) -> Scores:
         """Higher for a node that lacks less of what the pod asks for. Zero if it lacks nothing, or is taken."""
         table = self._table
         scarcest = np.min([table.free(name) / amount for name, amount in pod.request.named().items()], axis=0)
         scores: Scores = np.where(scarcest < 1, 1 + scarcest, 0)
-        for node, owners in self.by_node.items():
+        for node in self.by_node:
             if (row := table.row_of(node)) is not None:
-                scores[row] *= 4 if pod.uid in owners else 0.25
+                scores[row] /= 4
         for node in taken:
             if (row := table.row_of(node)) is not None:
                 scores[row] = 0
@@ -81,7 +80,8 @@ class Reservations(Rule):
 
     def count(self, pod: Pod, node: str, sign: int) -> None:
         """Asked only about pods that never end."""
-        self._lifelong.add(node, pod.request, sign)
+        for name, amount in pod.request.named().items():
+            self._lifelong.add(name, node, sign * min(amount, _AMOUNT_MAX))
 
     def _lacks(self, owner: Pod, node: str) -> Iterator[str]:
         host = self._table.hosts[node]

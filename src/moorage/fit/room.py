@@ -7,7 +7,7 @@ import numpy as np
 
 from moorage.fit.remedy import HOPELESS, RELAX, Fix, Remedy
 from moorage.fit.rule import Check, Rule
-from moorage.fit.table import Integers, NodeTable, Scores
+from moorage.fit.table import NodeTable, Scores
 from moorage.model.pod import Pod
 from moorage.model.resources import CPU, PODS, Resources, Tally, format_amount, is_in_bytes
 
@@ -52,7 +52,7 @@ class _Shortfall(Remedy, frozen=True):
 
     def effort(self) -> Scores:
         """The share of the request that is missing. It weighs more where no amount of waiting would supply it."""
-        whole, missing = self._allocatable(), 1 - self.table.free(self.resource) / self.amount
+        whole, missing = self.table.allocatable(self.resource), 1 - self.table.free(self.resource) / self.amount
         if whole.min() >= self.amount:
             return missing
         return missing * np.where(whole >= self.amount, 1, np.where(whole > 0, RELAX, HOPELESS))
@@ -70,13 +70,6 @@ class _Shortfall(Remedy, frozen=True):
         if resource != PODS and not table.capacity[resource]:
             return Fix(f"drop the request for {resource} (no node has any)", helps=True)
         return None
-
-    def _allocatable(self) -> Integers:
-        table, resource = self.table, self.resource
-        if not table.capacity[resource]:  # Tenants can invent resources, and those get no column.
-            return table.free(resource)
-        amounts = (table.hosts[node.name].allocatable[resource] for node in table.nodes)
-        return table.derived(("allocatable", resource), lambda: np.fromiter(amounts, np.int64))
 
     def _in_words(self, amount: int) -> str:
         number = format_amount(self.resource, amount)

@@ -17,7 +17,9 @@ from moorage.model.refusal import Reason
 Rows = int | slice  # NumPy gives one expression both meanings: the test of one node, and the scan of all.
 ALL = slice(None)
 
-Topic = Hashable  # Names something that can change, and so wake the pods that it stopped.
+# Names something that can change, and so wake the pods that it stopped. A rule's own records make poor topics, since a
+# trial may drop one and make it anew.
+Topic = Hashable
 
 
 class Check(Struct, frozen=True):

@@ -40,7 +40,8 @@ class Sleepers:
     def __len__(self) -> int:
         return len(self._subscriptions)
 
-    def add(self, shape: Shape, example: Pod, verdict: NoChoice) -> None:
+    def add(self, shape: Shape, example: Pod, verdict: NoChoice, *, wants_more: bool = False) -> None:
+        """With `wants_more`, it is of use even if a node that had room for the example gains some."""
         self.discard(shape)
         cluster = self._cluster
         if verdict.blocked:
@@ -50,7 +51,8 @@ class Sleepers:
             self._subscriptions.subscribe(shape, [NODES])
         else:
             self._subscriptions.subscribe(shape, verdict.wakes_on)
-            in_vain = feasible(cluster.table, cluster.local_checks(example)) if verdict.wakes_on else None
+            has_other_cause = verdict.wakes_on and not wants_more
+            in_vain = feasible(cluster.table, cluster.local_checks(example)) if has_other_cause else None
             self._give_slot(_Sleeper(shape, example, cluster.table.generation, in_vain))
 
     def discard(self, shape: Shape) -> None:

@@ -119,11 +119,10 @@ class NodeTable:
         return self._free[resource]
 
     def allocatable(self, resource: str) -> Integers:
-        if not self.capacity[resource]:
+        if not self.capacity[resource]:  # Tenants can invent resources, and those get no column.
             return self.free(resource)
-        return self.derived(
-            ("allocatable", resource), lambda: np.array([node.allocatable[resource] for node in self.nodes])
-        )
+        amounts = (node.allocatable[resource] for node in self.nodes)
+        return self.derived(("allocatable", resource), lambda: np.fromiter(amounts, np.int64))
 
     def label(self, key: str) -> Coded[str | None]:
         label_keys = self.derived("label keys", lambda: set().union(*(node.labels for node in self.nodes)))

@@ -45,7 +45,7 @@ class Series:
             "eventTime": timestamp(first.at_s, "microseconds"),
             "type": first.type,
             "reason": first.reason,
-            "action": "Scheduling",
+            "action": first.action,
             "note": first.note.encode(errors="replace")[:_NOTE_MAX_BYTES].decode(errors="ignore"),
             "reportingController": _CONTROLLER,
             "reportingInstance": _INSTANCE,

@@ -30,6 +30,13 @@ class Resources(Value, frozen=True):
         amount: int = getattr(self, resource) if resource in _COMMON else dict(self.others).get(resource, 0)
         return amount
 
+    def beyond(self, cover: "Resources | Tally") -> "Resources":
+        """What is left of each amount after `cover`, and never less than nothing."""
+        return resources({name: max(amount - cover[name], 0) for name, amount in self.named().items()})
+
+
+NOTHING = Resources()
+
 
 @dataclass(slots=True, repr=False)
 class Tally:
@@ -77,6 +84,13 @@ def _named(amounts: Resources | Tally, others: Iterable[tuple[str, int]]) -> dic
 def resources(named: Mapping[str, int]) -> Resources:
     others = tuple(sorted((name, amount) for name, amount in named.items() if amount and name not in _COMMON))
     return Resources(named.get(CPU, 0), named.get(MEMORY, 0), named.get(PODS, 0), others)
+
+
+def sum_of(amounts: Iterable[Resources]) -> Resources:
+    tally = Tally()
+    for each in amounts:
+        tally.add(each)
+    return tally.total()
 
 
 def exact(listed: ResourceList) -> dict[str, int]:

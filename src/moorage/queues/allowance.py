@@ -19,9 +19,31 @@ class _Ceiling(Struct, frozen=True):
 
 
 @dataclass(slots=True, eq=False, repr=False, kw_only=True)
-class Allowance:
+class Usage:
+    allocated: Tally = field(default_factory=Tally)  # All that counts against limits.
+    promised: Tally = field(default_factory=Tally)  # The part of that which is kept for pods that have yet to start.
+    leaving: Tally = field(default_factory=Tally)  # The part whose pods are on their way out.
+
+    @property
+    def in_use(self) -> dict[str, int]:
+        return (self.allocated.total().beyond(self.promised) if self.promised else self.allocated).named()
+
+    @property
+    def tallies(self) -> tuple[Tally, ...]:
+        return self.allocated, self.promised, self.leaving
+
+    def staying(self, resource: str) -> int:
+        return self.allocated[resource] - self.promised[resource] - self.leaving[resource]
+
+    def include(self, part: "Usage", sign: int = 1) -> None:
+        for tally, amounts in zip(self.tallies, part.tallies, strict=True):
+            if amounts:
+                tally.add(amounts.total(), sign)
+
+
+@dataclass(slots=True, eq=False, repr=False, kw_only=True)
+class Allowance(Usage):
     holder: str = ""  # As a sentence would name it: "queue root.a", "user ada in queue root.a".
-    allocated: Tally = field(default_factory=Tally)
     running: int = 0  # The applications that hold one of its slots.
     maximum: Amounts = field(init=False, default_factory=dict)
     max_applications: int = field(init=False, default=0)  # Zero is no limit.
@@ -47,6 +69,11 @@ class Allowance:
                 return self._over(resource, request)
         return None
 
+    def check_size(self, request: Resources) -> "OverLimit | None":
+        """Whether it would be too much even with nothing else in use."""
+        sizes = request.named().items()
+        return next((self._over(name, request) for name, size in sizes if size > self.maximum.get(name, size)), None)
+
     def copy(self) -> "Allowance":
         copied = Allowance(holder=self.holder, running=self.running)
         copied.limit_to(self.maximum, self.max_applications)
@@ -67,13 +94,13 @@ class OverLimit(Struct, frozen=True):
     limit: int
     counts_promises: bool = False  # `used` includes pods ahead in line that still lack a node.
 
-    def refusal(self, place: int | None) -> Refusal:
+    def refusal(self, place: int | None, asker: str = "It") -> Refusal:
         holder, taken = self.allowance.holder, "in use or due to pods ahead of it" if self.counts_promises else "in use"
         if self.resource:
             limit, wanted, used = (format_amount(self.resource, each) for each in (self.limit, self.wanted, self.used))
             over = format_amount(self.resource, self.used + self.wanted - self.limit)
             summary = f"Held by the maximum of {limit} {self.resource} for {holder}"
-            detail = f"It asks for {wanted} with {used} {taken}, which is {over} too much."
+            detail = f"{asker} asks for {wanted} with {used} {taken}, which is {over} too much."
         else:
             summary = f"Held by the maximum of {self.limit} running application{'s' * (self.limit > 1)} for {holder}"
             detail = f"Its application needs a slot, with {self.used} {taken}."

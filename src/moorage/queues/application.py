@@ -5,7 +5,7 @@ from enum import StrEnum
 
 from moorage.model.pod import Pod
 from moorage.model.resources import Resources, Tally
-from moorage.queues.allowance import Allowance, OverLimit
+from moorage.queues.allowance import Allowance, OverLimit, Usage
 from moorage.queues.priorities import NO_PRIORITY, Priorities
 from moorage.queues.queue import Queue
 
@@ -17,10 +17,25 @@ class State(StrEnum):
     RUNNING = "Running"
     COMPLETING = "Completing"
     COMPLETED = "Completed"
+    RESUMING = "Resuming"  # A Soft gang has timed out, and its placeholders are going.
+    FAILING = "Failing"
+    FAILED = "Failed"
+    REJECTED = "Rejected"  # Its queue does not take its gang.
+
+
+@dataclass(slots=True)
+class PlaceholderCount:
+    """What has become of one task group's placeholders. Any end but replacement counts as a timeout."""
+
+    task_group: str
+    request: Resources
+    seen: int = 0
+    replaced: int = 0
+    timed_out: int = 0
 
 
 @dataclass(slots=True, eq=False, repr=False)
-class Application:
+class Application(Usage):
     """It holds a slot of its user and group while it has a pod on a node. It holds one of each of its queues from
     then until its last pod goes, unless every placement was rolled back.
     """
@@ -35,13 +50,13 @@ class Application:
     personal: tuple[Allowance, ...] = field(init=False)  # Those of its user and its group.
     allowances: tuple[Allowance, ...] = field(init=False)  # Those, and its queues.
     pods: dict[str, None] = field(default_factory=dict)  # UIDs.
-    allocated: Tally = field(default_factory=Tally)
     pending: Tally = field(default_factory=Tally)
     priorities: Priorities = field(default_factory=Priorities)  # Of its pending pods.
     is_under_way: bool = False  # A pod of it has been bound, and it has had pods ever since.
     holds_slot: bool = False
     peak: dict[str, int] = field(default_factory=dict)
     started_s: float | None = None
+    placeholders: tuple[PlaceholderCount, ...] = ()
     state_log: list[tuple[float, State]] = field(default_factory=list)
 
     def __post_init__(self) -> None:
@@ -69,6 +84,32 @@ class Application:
                 if (over := allowance.check(request, needs_slot=needs_slot)) is not None:
                     return over
         return None
+
+    def too_large(self, request: Resources) -> OverLimit | None:
+        return next(filter(None, (allowance.check_size(request) for allowance in self.limits)), None)
+
+    @property
+    def has_lost_slot(self) -> bool:
+        """It has only promises, and a limit on applications has been lowered since they were made."""
+        return self.allocated.pods == self.promised.pods and any(
+            0 < each.max_applications < each.running and not (self.is_under_way and isinstance(each, Queue))
+            for each in self.allowances
+        )
+
+    def promise(self, request: Resources, sign: int) -> None:
+        """Mark what has been allocated as a promise, or with a sign of -1 take that mark back."""
+        for usage in (self, *self.allowances):
+            usage.promised.add(request, sign)
+
+    def expect_back(self, request: Resources, sign: int) -> None:
+        for usage in (self, *self.allowances):
+            usage.leaving.add(request, sign)
+
+    def set_aside(self, amounts: Resources, sign: int) -> None:
+        """Keep quota for pods that do not exist yet. It must count no pods, and so takes no slot."""
+        for usage in (self, *self.allowances):
+            usage.allocated.add(amounts, sign)
+        self.promise(amounts, sign)
 
     def allocate(self, request: Resources, sign: int) -> None:
         """Charge a pod that holds a node, or with a sign of -1 take that back."""
@@ -102,7 +143,7 @@ class Application:
             self.queue.pass_up(highest, self.priorities.highest)
 
     def note_peak(self) -> None:
-        for resource, amount in self.allocated.named().items():
+        for resource, amount in self.in_use.items():
             self.peak[resource] = max(amount, self.peak.get(resource, 0))
 
     def enter(self, state: State, now_s: float) -> None:

@@ -17,6 +17,7 @@ class Key(NamedTuple):
 
     namespace: str
     id: str
+    ended: object = None  # Sets a failed application apart from the next with its id.
 
 
 class User(msgspec.Struct, frozen=True, gc=False):

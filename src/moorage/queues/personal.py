@@ -30,7 +30,7 @@ class PersonalLimits:
 
     def _count(self, application: Application, sign: int) -> None:
         for allowance in application.personal:
-            allowance.allocated.add(application.allocated.total(), sign)
+            allowance.include(application, sign)
             allowance.running += sign * (application.allocated.pods > 0)
             self._subjects.add(allowance.holder, sign)
             if allowance.holder not in self._subjects:

@@ -66,13 +66,20 @@ class Queue(Allowance):
     def pass_up(self, old: int, new: int) -> None:
         """The priority of one of its applications or children has changed. Without a change, its own rules have."""
         self.priorities.replace(old, new)
-        properties, before = self.spec.properties, self.priority
-        self.priority = self.priorities.highest
-        if self.priority != NO_PRIORITY:
-            shown = 0 if properties.priority_policy is PriorityPolicy.FENCE else self.priority
-            self.priority = max(NO_PRIORITY, min(shown + properties.priority_offset, _PRIORITY_MAX))
+        before, highest = self.priority, self.priorities.highest
+        self.priority = highest if highest == NO_PRIORITY else self.shows(highest)
         if self.parent is not None and self.priority != before:
             self.parent.pass_up(before, self.priority)
+
+    def shows(self, priority: int) -> int:
+        """What its parent sees of a priority within it."""
+        properties = self.spec.properties
+        shown = 0 if properties.priority_policy is PriorityPolicy.FENCE else priority
+        return max(NO_PRIORITY, min(shown + properties.priority_offset, _PRIORITY_MAX))
+
+    def apart_from(self, other: "Queue") -> tuple["Queue", ...]:
+        """Its lineage up to, and without, the nearest queue that holds both."""
+        return tuple(queue for queue in self.lineage if queue not in other.lineage)
 
     def walk(self) -> Iterator["Queue"]:
         yield self

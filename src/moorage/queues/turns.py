@@ -23,10 +23,11 @@ _Member = TypeVar("_Member", bound=Hashable)
 
 @dataclass(slots=True, eq=False, repr=False)
 class Batch:
-    """The waiting pods of one application that have one shape."""
+    """The waiting pods of one application that have one shape, and if they are in a gang, one part in it."""
 
     application: Application
     shape: Hashable
+    key: Hashable  # Among the application's batches.
     pods: Line[str] = field(default_factory=Line)  # UIDs.
     bucket: "Bucket | None" = None  # Where it sleeps; or if it is awake, the bucket whose baton it carries.
     asleep: bool = False
@@ -58,7 +59,7 @@ class _Backlog:
     """One application's batches."""
 
     rank: Rank = ()
-    by_shape: dict[Hashable, Batch] = field(default_factory=dict)
+    by_key: dict[Hashable, Batch] = field(default_factory=dict)
     awake: Line[Batch] = field(default_factory=Line)
     with_bucket: dict[Batch, None] = field(default_factory=dict)
 
@@ -87,22 +88,22 @@ class Turns:
 
     def batches_of(self, application: Application) -> Iterable[Batch]:
         backlog = self._backlogs.get(application)
-        return backlog.by_shape.values() if backlog else ()
+        return backlog.by_key.values() if backlog else ()
 
     def would_lead(self, batch: Batch, bucket: Bucket) -> bool:
         """Whether the batch is ahead of all those of its leaf in the bucket."""
         line = bucket.by_leaf.get(batch.application.queue)
         return not line or self._backlogs[batch.application].rank + batch.pods.first_rank < line.first_rank
 
-    def join(self, application: Application, shape: Hashable, pod: Pod) -> Batch:
-        backlog = self._backlogs.get(application)
+    def join(self, application: Application, shape: Hashable, pod: Pod, part: Hashable = None) -> Batch:
+        backlog, key = self._backlogs.get(application), shape if part is None else (shape, part)
         if backlog is None:
             backlog = self._backlogs[application] = _Backlog(application_rank(application))
-        batch = backlog.by_shape.get(shape)
+        batch = backlog.by_key.get(key)
         if batch is None:
-            for only in backlog.by_shape.values() if len(backlog.by_shape) == 1 else ():
+            for only in backlog.by_key.values() if len(backlog.by_key) == 1 else ():
                 self._line_up(only, backlog)
-            batch = backlog.by_shape[shape] = Batch(application, shape)
+            batch = backlog.by_key[key] = Batch(application, shape, key)
         batch.pods.put(pod.uid, pod_rank(pod))
         if batch.refusal is not None:
             batch.newcomers[pod.uid] = None
@@ -118,8 +119,8 @@ class Turns:
             self._leave_bucket(batch)
         if not batch.pods:
             backlog.awake.discard(batch)
-            del backlog.by_shape[batch.shape]
-        elif batch.asleep or len(backlog.by_shape) > 1:  # An only batch need not move up until another comes.
+            del backlog.by_key[batch.key]
+        elif batch.asleep or len(backlog.by_key) > 1:  # An only batch need not move up until another comes.
             self._line_up(batch, backlog)
         self._unranked[batch.application] = None
 
@@ -143,8 +144,11 @@ class Turns:
         """Wake all the application's batches."""
         backlog = self._backlogs.get(application)
         for batch in list(backlog.with_bucket) if backlog else ():
-            if batch.asleep and batch.bucket is not None:
-                self._wake(batch, batch.bucket)
+            self.wake(batch)
+
+    def wake(self, batch: Batch) -> None:
+        if batch.asleep and batch.bucket is not None:
+            self._wake(batch, batch.bucket)
 
     def reconsider(self, application: Application) -> None:
         """The application's totals have changed, and with them its queues'."""
@@ -219,7 +223,7 @@ class Turns:
                     self._leave_bucket(batch)
         if not backlog.awake:
             _discard(self._applications, leaf, application)
-            if not backlog.by_shape:
+            if not backlog.by_key:
                 del self._backlogs[application]
         elif moved or application not in self._applications.get(leaf, ()):
             _line(self._applications, leaf).put(application, rank)

@@ -7,8 +7,8 @@ from moorage.engine.engine import Engine
 from moorage.engine.history import Rejection
 from moorage.engine.record import Record
 from moorage.model.quantity import AMOUNT_MAX
-from moorage.model.resources import CPU
-from moorage.queues.application import Application, State
+from moorage.model.resources import CPU, sum_of
+from moorage.queues.application import Application, PlaceholderCount, State
 from moorage.queues.queue import Queue
 
 PARTITION = "default"
@@ -18,7 +18,7 @@ Document = dict[str, object]
 
 def queue(engine: Engine, shown: Queue, *, subtree: bool) -> Document:
     capacity, spec, properties = engine.cluster.table.capacity.named(), shown.spec, shown.spec.properties
-    maximum, allocated = shown.maximum if shown.parent else capacity, shown.allocated.named()
+    maximum, allocated = shown.maximum if shown.parent else capacity, shown.in_use
     children = [shown.children[name] for name in sorted(shown.children)]
     always = {
         "queuename": shown.path,
@@ -38,6 +38,7 @@ def queue(engine: Engine, shown: Queue, *, subtree: bool) -> Document:
         guaranteedResource=_resources(spec.guaranteed),
         allocatedResource=_resources(allocated),
         pendingResource=_resources(shown.pending.named()),
+        preemptingResource=_resources(_preempting(engine, shown)),
         headroom=_resources(_headroom(shown, capacity)),
         absUsedCapacity=_resources(
             {name: 100 * used // maximum[name] for name, used in allocated.items() if maximum.get(name)}
@@ -53,6 +54,10 @@ def queue(engine: Engine, shown: Queue, *, subtree: bool) -> Document:
         preemptionDelay=_duration(properties.preemption_delay_s),
         quotaPreemptionDelay=_duration(properties.quota_preemption_delay_s),
     )
+
+
+def _preempting(engine: Engine, shown: Queue) -> dict[str, int]:
+    return sum_of(each.pod.request for each in engine.removals.victims if shown in each.leaf.lineage).named()
 
 
 def _headroom(shown: Queue, capacity: dict[str, int]) -> dict[str, int]:
@@ -99,20 +104,22 @@ def public_ids(applications: Iterable[Application]) -> dict[Application, str]:
 
 def application(engine: Engine, shown: Application, public_id: str) -> Document:
     records = [engine.records[uid] for uid in shown.pods]
+    started = [record for record in records if record.node and not record.is_promised]
     reservations = [uid for uid in shown.pods if uid in engine.cluster.reservations.by_owner]
     always = {"applicationID": public_id, "partition": PARTITION, "queueName": shown.queue.path, "resourceHistory": {}}
     return always | _unless_empty(
         applicationState=shown.state,
         user=shown.user,
         groups=shown.groups,
-        usedResource=_resources(shown.allocated.named()),
+        usedResource=_resources(sum_of(each.pod.request for each in started if not each.part.is_placeholder).named()),
         maxUsedResource=_resources(shown.peak),
         pendingResource=_resources(shown.pending.named()),
         submissionTime=_nanoseconds(shown.submitted_s),
         startTime=int((shown.started_s or 0) * 1000),
-        finishedTime=shown.state is State.COMPLETED and _nanoseconds(shown.state_log[-1][0]),
-        requests=[_pod(record, shown, public_id) for record in records if not record.node],
-        allocations=[_pod(record, shown, public_id) for record in records if record.node],
+        finishedTime=shown.state in (State.COMPLETED, State.FAILED) and _nanoseconds(shown.state_log[-1][0]),
+        requests=[_pod(engine, record, public_id) for record in records if record.is_asking],
+        allocations=[_pod(engine, record, public_id) for record in started],
+        placeholderData=[_placeholders(each) for each in shown.placeholders],
         stateLog=[{"time": _nanoseconds(at_s), "applicationState": state} for at_s, state in shown.state_log],
         hasReserved=bool(reservations),
         reservations=reservations,
@@ -120,8 +127,18 @@ def application(engine: Engine, shown: Application, public_id: str) -> Document:
     )
 
 
-def _pod(record: Record, owner: Application, public_id: str) -> Document:
-    pod = record.pod
+def _placeholders(shown: PlaceholderCount) -> Document:
+    return _unless_empty(
+        taskGroupName=shown.task_group,
+        count=shown.seen,
+        minResource=_resources(shown.request.named()),
+        replaced=shown.replaced,
+        timedout=shown.timed_out,
+    )
+
+
+def _pod(engine: Engine, record: Record, public_id: str) -> Document:
+    pod, owner = record.pod, record.payer
     tags = {
         "creationTime": str(pod.created_s),
         "kubernetes.io/meta/namespace": pod.namespace,
@@ -135,8 +152,12 @@ def _pod(record: Record, owner: Application, public_id: str) -> Document:
         applicationId=public_id,
         originator=pod.uid == owner.originator,
         requestTime=_nanoseconds(pod.created_s),
-        nodeId=record.node,
-        requiredNodeId=not record.node and pod.constraints.required_node,
+        taskGroupName=pod.annotations.task_group_name,
+        placeholder=record.part.is_placeholder,
+        preempted=record in engine.removals.victims,
+        triggeredPreemption=record.is_nominated,
+        nodeId=not record.is_promised and record.node,
+        requiredNodeId=record.is_pending and pod.constraints.required_node,
         schedulingAttempted=record.refusal is not None,
         allocationLog=record.refusal and [{"message": record.refusal.message}],
     )

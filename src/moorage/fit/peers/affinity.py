@@ -23,7 +23,7 @@ class PodAffinity(Rule):
             return ()
         crowd = self._crowds.of(terms[0].pods)  # All the terms count the same pods.
         by_key = {term.topology_key: crowd.members.by(term.topology_key) for term in terms}
-        topics = crowd, NODES, (NAMESPACE, pod.namespace)
+        topics = crowd.pods, NODES, (NAMESPACE, pod.namespace)
         # Someone has to go first in a group that seeks its own company.
         if not any(domains.total for domains in by_key.values()) and self._crowds.selects(crowd.pods, pod):
             return [Check.fixed(f"without the label {key}", by_key[key].taking_part, (), _DROP) for key in by_key]

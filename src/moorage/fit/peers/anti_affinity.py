@@ -24,11 +24,11 @@ class PodAntiAffinity(Rule):
         for term in pod.constraints.peers.anti_affinity if pod.constraints.peers else ():
             crowd, key = self._crowds.of(term.pods), term.topology_key
             obstacle = f"with a {crowd.name} in their {key}"
-            checks.append(_holds_none(obstacle, crowd.members.by(key), (crowd, NODES), _DROP))
+            checks.append(_holds_none(obstacle, crowd.members.by(key), (crowd.pods, NODES), _DROP))
         for crowd in self._crowds.containing(pod):
             for key, repellers in crowd.repellers.items():
                 obstacle = f"with a pod in their {key} that avoids any {crowd.name}"
-                checks.append(_holds_none(obstacle, repellers.by(key), (crowd, NODES, (NAMESPACE, pod.namespace))))
+                checks.append(_holds_none(obstacle, repellers.by(key), (crowd.pods, NODES, (NAMESPACE, pod.namespace))))
         return checks
 
 

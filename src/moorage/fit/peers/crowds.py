@@ -21,7 +21,7 @@ _COMPANION_WEIGHT = 1  # What a pod's required affinity counts for in the prefer
 
 
 class Crowd:
-    """The pods that one `PodSet` selects. It is also the topic of any change to them, or to who minds them."""
+    """The pods that one `PodSet` selects. The set is the topic of any change to them, or to who minds them."""
 
     def __init__(self, pods: PodSet, table: NodeTable) -> None:
         self.pods, self.name = pods, str(pods)
@@ -121,13 +121,13 @@ class Crowds(Rule):
     def _count_member(self, pod: Pod, node: str, sign: int) -> None:
         for crowd in self.containing(pod):
             crowd.members.add(node, sign)
-            self._changes.publish(crowd)
+            self._changes.publish(crowd.pods)
 
     def _count_carrier(self, rules: PeerRules, node: str, sign: int) -> None:
         crowds = {pods: self._use(pods, sign) for pods in rules.pod_sets}
         for term in rules.repels:
             self._add(crowds[term.pods].repellers, term.topology_key, node, sign)
-            self._changes.publish(crowds[term.pods])
+            self._changes.publish(term.pods)
         for term in rules.affinity:
             self._add(crowds[term.pods].wishers, term.topology_key, node, sign * _COMPANION_WEIGHT)
         for weight, term in rules.preferences.pods:

@@ -46,7 +46,7 @@ class TopologySpread(Rule):
         crowd, domains = self._crowds.of(spread.term.pods), self.domains(pod, spread, keys)
         most = domains.lowest(spread.min_domains) + spread.max_skew - self._crowds.selects(crowd.pods, pod)
         obstacle = f"whose {spread.term.topology_key} would be skewed by more than {spread.max_skew}"
-        return Check(obstacle, lambda rows: domains.around(rows) <= most, (crowd, NODES), None, _SOFTEN)
+        return Check(obstacle, lambda rows: domains.around(rows) <= most, (crowd.pods, NODES), None, _SOFTEN)
 
     def _taking_part(self, keys: tuple[str, ...], rules: NodeRules, by_affinity: bool, by_taints: bool) -> Mask:  # noqa: FBT001
         table, mask = self._table, self._table.everywhere()

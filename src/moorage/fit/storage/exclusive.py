@@ -27,7 +27,7 @@ class ExclusiveVolumes(Rule):
                 why = f"PersistentVolumeClaim {claim.name} is ReadWriteOncePod, and another pod has it"
                 raise BlockedError(why, (CLAIM, use.key), (ExclusiveVolumes, use.key))
         return [
-            self._disk_users[rival].is_absent(f"where {use.disk} is in use")
+            self._disk_users.is_absent(rival, f"where {use.disk} is in use")
             for use in pod.constraints.disks
             for shareable in ((False,) if use.shareable else (False, True))
             if (rival := DiskUse(use.disk, shareable)) in self._disk_users

@@ -1,0 +1,105 @@
+"""A gang's turn: all its missing members start, or the leader takes a part, or it sleeps."""
+
+from collections.abc import Hashable
+from functools import partial
+from typing import NamedTuple
+
+from moorage.engine.binding import Binder
+from moorage.engine.clock import Clock
+from moorage.engine.gangs.arranging import Chooser, arrange, room_for
+from moorage.engine.gangs.gang import Gang
+from moorage.engine.gangs.pod_groups import PodGroupGang
+from moorage.engine.gangs.registry import Gangs
+from moorage.engine.holds import Holds
+from moorage.engine.ledger import RESERVES
+from moorage.engine.record import HELD, PROMISED, RESTING, Record
+from moorage.engine.waiting import Waiting
+from moorage.fit.changes import NODES
+from moorage.fit.choice import Choice
+from moorage.fit.cluster import Cluster
+from moorage.fit.search import NoChoice
+from moorage.model.refusal import Reason, Refusal
+from moorage.model.resources import NOTHING, resources, sum_of
+from moorage.queues.allowance import OverLimit
+from moorage.queues.promises import Promises
+from moorage.queues.turns import Batch
+
+REST_PER_MEMBER_S = 0.01  # After a trial that the count let through has failed. It keeps trials to 1% of a core.
+NOT_WHOLE = "Its gang does not fit whole"
+
+
+class _Stall(NamedTuple):
+    want: Hashable
+    verdict: NoChoice
+
+
+class Assembler:
+    def __init__(
+        self,
+        cluster: Cluster,
+        gangs: Gangs,
+        waiting: Waiting,
+        holds: Holds,
+        binder: Binder,
+        choose: Chooser,
+        clock: Clock,
+    ) -> None:
+        self._cluster, self._gangs, self._waiting = cluster, gangs, waiting
+        self._holds, self._binder, self._choose, self._clock = holds, binder, choose, clock
+
+    def serve(self, gang: Gang, batch: Batch, record: Record, choice: Choice) -> None:
+        """The member could start if it were alone. The last to be seated always goes by the checks on the whole."""
+        if (obstacle := self._start_whole(gang)) is None:
+            return
+        shortfall = gang.shortfall()
+        if gang.leads and shortfall.count > 1 and shortfall.wants(record.part.role):
+            self._holds.seat(record, choice)
+            self._waiting.has_news = True
+        elif isinstance(obstacle, OverLimit):
+            needed = obstacle.used + obstacle.wanted - obstacle.allowance.allocated[obstacle.resource]
+            self._waiting.hold(batch, resources({obstacle.resource: max(needed, 0)}), obstacle)
+        else:
+            self._waiting.stall(batch, obstacle.want, record.pod, obstacle.verdict)
+
+    def _start_whole(self, gang: Gang) -> _Stall | OverLimit | None:
+        missing = gang.missing
+        if (room := room_for(self._cluster, gang.wanting)) < missing:
+            advice = f"It needs {missing:,} more pods at once, and there is room for {room:,} at most."
+            return _Stall((missing, frozenset(gang.wanting.items())), _refusal(advice))
+        if obstacle := gang.admit(Promises(), gang.lacking()) or self._room_for_reserve(gang):
+            return obstacle
+        if missing > 1 and (rest_s := gang.rests_until_s - self._clock.now_s) > 0:
+            self._clock.after(rest_s, (Assembler, gang), partial(self._waiting.rouse, gang.batches))
+            return _Stall(gang, _refusal(""))
+        arrangement = arrange(self._cluster, gang, self._choose)
+        if arrangement.short:
+            gang.rests_until_s = self._clock.now_s + REST_PER_MEMBER_S * len(arrangement.choices)
+            topics = {topic: None for verdict in arrangement.misfits.values() for topic in verdict.wakes_on}
+            names = [record.pod.name for record in arrangement.misfits]
+            return _Stall(gang, _refusal(f"With the others placed, {names[0]} has no node." if names else "", *topics))
+        if over := gang.admit(Promises(), arrangement.choices):
+            return over
+        is_ready = not (gang.at[HELD] or gang.at[PROMISED] or gang.at[RESTING])
+        for record, choice in arrangement.choices.items():
+            (self._binder.start if is_ready else self._holds.seat)(record, choice)
+        return None
+
+    def _room_for_reserve(self, gang: Gang) -> _Stall | None:
+        """Without this, drivers could fill a cluster that has no quotas, and all wait for executors for ever.
+
+        The first goes ahead regardless, since only its own pending pods can make an autoscaler add nodes.
+        """
+        if not isinstance(gang, PodGroupGang) or (wanted := gang.unused_minimum) == NOTHING:
+            return None
+        kept = sum_of(each.reserve[1] for each in self._gangs if each is not gang and not each.is_contending)
+        for name, amount in wanted.named().items():
+            if kept[name] and self._cluster.table.free(name).sum(dtype=float) < kept[name] + amount:
+                why = (
+                    f"Other PodGroups have pods to come, and the cluster's {name} will not cover its minResources too."
+                )
+                return _Stall(gang, _refusal(why, RESERVES, NODES))
+        return None
+
+
+def _refusal(advice: str, *wakes_on: Hashable) -> NoChoice:
+    return NoChoice(Refusal(Reason.UNSCHEDULABLE, NOT_WHOLE, advice=advice), wakes_on)

@@ -1,0 +1,25 @@
+"""What a dialect may act on."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from moorage.engine.applications import Applications
+from moorage.engine.clock import Clock
+from moorage.engine.conditions import Conditions
+from moorage.engine.configuration import Configuration
+from moorage.engine.gangs.gang import Gang
+from moorage.engine.ledger import Ledger
+from moorage.engine.outbox import Outbox
+from moorage.engine.removals import Removals
+
+
+@dataclass(frozen=True, slots=True)
+class Context:
+    configuration: Configuration
+    ledger: Ledger
+    applications: Applications
+    removals: Removals
+    conditions: Conditions
+    clock: Clock
+    outbox: Outbox
+    on_change: Callable[[Gang], None]

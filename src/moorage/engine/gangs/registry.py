@@ -1,0 +1,151 @@
+"""Which gang a pod belongs to, and what follows for any gang once its members have changed."""
+
+from collections.abc import Iterator
+from functools import partial
+
+from moorage.engine.gangs.context import Context
+from moorage.engine.gangs.gang import Gang
+from moorage.engine.gangs.pod_groups import PodGroupGang
+from moorage.engine.gangs.task_groups import TaskGroupGang
+from moorage.engine.holds import Holds
+from moorage.engine.record import BOUND, FORMING, HELD, PROMISED, RESTING, WAITING, Part, Record
+from moorage.engine.waiting import Waiting
+from moorage.model.kinds import POD_GROUPS, Follower, Kind
+from moorage.model.meta import Object
+from moorage.model.pod_groups import Dialect, PodGroup
+from moorage.queues.application import Application
+
+TELL_AFTER_S = 1  # Most gangs form sooner, and a condition costs the API server as much as three bindings.
+
+
+class Gangs:
+    def __init__(self, context: Context, waiting: Waiting, holds: Holds) -> None:
+        self.contenders: dict[Gang, None] = {}
+        self.leaders: dict[Gang, None] = {}  # The senior first.
+        self._by_application: dict[Application, TaskGroupGang] = {}
+        self._by_group: dict[tuple[Dialect, str], PodGroupGang] = {}
+        self._context, self._ledger, self._waiting, self._holds = context, context.ledger, waiting, holds
+
+    def __iter__(self) -> Iterator[Gang]:
+        yield from self._by_application.values()
+        yield from self._by_group.values()
+
+    def followers(self) -> dict[Kind, Follower]:
+        return {kind: partial(self._follow_group, dialect) for dialect, kind in POD_GROUPS.items()}
+
+    def availability_changed(self) -> None:
+        for gang in self._by_group.values():
+            gang.changed()
+
+    def join(self, record: Record) -> None:
+        """The pod has just joined its application."""
+        pod, application = record.pod, record.payer
+        if pod.group is not None and not (pod.is_placeholder or pod.annotations.task_groups):
+            gang = self._pod_group(pod.group.dialect, f"{pod.namespace}/{pod.group.name}")
+            self._enrol(record, gang, Part(pod.group.role))
+        elif application in self._by_application:
+            self._enrol_by_task_group(record, self._by_application[application])
+        elif pod.is_placeholder or pod.annotations.task_groups:
+            self._found(record, application)
+
+    def set_leads(self, gang: Gang, *, leads: bool) -> None:
+        self.leaders.pop(gang, None)
+        if leads:
+            self.leaders[gang] = None
+        if leads != gang.leads:
+            gang.leads, self._waiting.has_news = leads, True
+            gang.changed()
+
+    def reconcile(self, gang: Gang) -> None:
+        gang.reconcile()
+        self._sort_at_gate(gang)
+        self._note_contention(gang)
+        if gang.at[HELD] and not (gang.missing or self._awaits_members(gang)):
+            self._holds.start_together(list(gang.at[HELD]))
+        if (vital_roles := gang.find_vital_roles({})) != gang.vital_roles:
+            gang.vital_roles = vital_roles
+            for record in gang.at[BOUND]:
+                self._ledger.roster.note(record)
+        outline = gang.missing, len(gang.at[WAITING]), len(gang.at[BOUND]), gang.leads, gang.is_open, gang.reserve
+        if outline != gang.outline:
+            gang.outline = outline
+            self._waiting.rouse(gang.batches)
+        if gang.is_idle:
+            self._forget(gang)
+
+    @staticmethod
+    def _awaits_members(gang: Gang) -> bool:
+        """Whether it would be short without those whose room is not ready."""
+        ready = dict(gang.seated)
+        for record in (*gang.at[PROMISED], *gang.at[RESTING]):
+            ready[record.part.role] = ready.get(record.part.role, 0) - bool(record.node)
+        return gang.shortfall(ready).count > 0 or any(record.leaving for record in gang.at[HELD])
+
+    def _found(self, record: Record, application: Application) -> None:
+        """Only an application's first pod can declare a gang. A placeholder shows that one was declared."""
+        pod, context = record.pod, self._context
+        if not pod.is_placeholder and len(application.pods) > 1:
+            if not (pod.node or context.configuration.settings.gang_scheduling_disabled):
+                why = f"The task groups are ignored, because application {application.id} began without any."
+                context.outbox.announce(pod, "Warning", "GangScheduling", why, action="TaskGroupsError")
+            return
+        gang = self._by_application[application] = TaskGroupGang(application, context)
+        for member in (self._ledger.records[uid] for uid in application.pods):
+            if member.gang is None:
+                self._enrol_by_task_group(member, gang)
+
+    def _enrol_by_task_group(self, record: Record, gang: TaskGroupGang) -> None:
+        self._enrol(record, gang, Part(record.pod.annotations.task_group_name, record.pod.is_placeholder))
+
+    def _enrol(self, record: Record, gang: Gang, part: Part) -> None:
+        record.part = part
+        gang.welcome(record)
+        self._ledger.enrol(record, gang)
+
+    def _pod_group(self, dialect: Dialect, key: str) -> PodGroupGang:
+        if (dialect, key) not in self._by_group:
+            namespace, _, name = key.partition("/")
+            self._by_group[dialect, key] = PodGroupGang(dialect, Object(namespace, name, "", 0), self._context)
+        return self._by_group[dialect, key]
+
+    def _follow_group(self, dialect: Dialect, key: str, group: PodGroup | None) -> None:
+        self._pod_group(dialect, key).follow(group)
+
+    def _sort_at_gate(self, gang: Gang) -> None:
+        if gang.gate != gang.policy_at_gate:
+            gang.gate = gang.policy_at_gate
+            gang.unsorted |= gang.at[WAITING] | gang.at[FORMING]
+            for record in (*gang.at[HELD], *gang.at[PROMISED]):
+                if not gang.admits(record):
+                    self._holds.drop(record)
+        for record in list(gang.unsorted):
+            if (phase := WAITING if gang.admits(record) else FORMING) is not record.phase:
+                self._ledger.move(record, phase)
+        gang.unsorted.clear()
+        clock = self._context.clock
+        if gang.at[FORMING] and not clock.is_set((gang, FORMING)):
+            clock.after(TELL_AFTER_S, (gang, FORMING), partial(self._tell_those_at_gate, gang))
+
+    def _tell_those_at_gate(self, gang: Gang) -> None:
+        for record in gang.at[FORMING]:
+            if (refusal := gang.why_not_in_line(record)) and refusal != record.refusal:
+                self._context.conditions.tell([record.pod.uid], refusal)
+
+    def _note_contention(self, gang: Gang) -> None:
+        if not gang.is_contending:
+            self.contenders.pop(gang, None)
+            gang.yields_to = None
+            if gang.leads:
+                self.set_leads(gang, leads=False)
+        elif gang not in self.contenders:
+            self.contenders[gang], self._waiting.has_news = None, True
+            if gang.seated:  # It has lost a member. That one's room must not go to others before the next election.
+                self.set_leads(gang, leads=True)
+
+    def _forget(self, gang: Gang) -> None:
+        gang.close()
+        self._context.clock.cancel((gang, FORMING))
+        if isinstance(gang, TaskGroupGang) and self._by_application.get(gang.application) is gang:
+            del self._by_application[gang.application]
+        elif isinstance(gang, PodGroupGang) and self._by_group.get(key := (gang.dialect, gang.subject.key)) is gang:
+            del self._by_group[key]

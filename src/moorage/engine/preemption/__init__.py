@@ -1,0 +1,1 @@
+"""Removing pods so that others can run, and never in vain."""

@@ -1,0 +1,57 @@
+"""Who asks for preemption, and by what right."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from moorage.config.queues.schema import QueueConfig
+from moorage.engine.preemption.rights import ByGuarantee, ByNeed, ByPriority, Right
+from moorage.engine.record import Record
+from moorage.model.resources import NOTHING, sum_of
+from moorage.queues.entitlement import Entitlement
+from moorage.queues.promises import Promises
+from moorage.queues.queue import Queue
+
+
+class Standing(NamedTuple):
+    rights: dict[Queue, Right]  # By the leaf of each asker.
+    denial: str = ""  # Why they may remove no running pod.
+    due_s: float = 0  # When that will change, if it is only a matter of time.
+
+
+def standing_of(
+    askers: Sequence[Record], queues: QueueConfig | None, now_s: float, *, booked: bool = False
+) -> Standing:
+    """One pod, or all that a gang lacks. With `booked`, the leaves have been charged for them already."""
+    first = askers[0]
+    if first.pod.constraints.required_node and len(askers) == 1:
+        return Standing({first.leaf: ByNeed(first.pod.priority)})
+    by_leaf = defaultdict[Queue, list[Record]](list)
+    for record in askers:
+        by_leaf[record.leaf].append(record)
+    priority = min(record.pod.priority for record in askers)
+    holder, reserve = first.gang.reserve if first.gang else (None, NOTHING)
+    entitlements = {}
+    for leaf, records in by_leaf.items():
+        request = sum_of(record.pod.request for record in records)
+        unbooked = NOTHING if booked else request.beyond(reserve) if holder and holder.queue is leaf else request
+        entitlements[leaf] = Entitlement(leaf, request, priority, unbooked=unbooked)
+    denial = _bar(askers, queues) or next((each.denial for each in entitlements.values() if each.denial), "")
+    due_s = min(record.pod.created_s + record.leaf.spec.properties.preemption_delay_s for record in askers)
+    if denial or due_s > now_s:
+        wait = f"it has yet to wait out its queue's preemption.delay, which ends in {due_s - now_s:.0f} s"
+        return Standing({leaf: ByPriority(leaf, priority) for leaf in by_leaf}, denial or wait, 0 if denial else due_s)
+    return Standing({leaf: ByGuarantee(leaf, priority, each) for leaf, each in entitlements.items()})
+
+
+def _bar(askers: Sequence[Record], queues: QueueConfig | None) -> str:
+    if queues is None or not queues.preemption_enabled:
+        return "preemption is turned off in queues.yaml"
+    if not all(record.pod.may_preempt for record in askers):
+        return "its preemptionPolicy is Never"
+    gang = askers[0].gang
+    if gang is not None and gang.is_contending:
+        is_more_than_members = sum_of(gang.charges(askers).values()) != sum_of(each.pod.request for each in askers)
+        if is_more_than_members and (over := gang.admit(Promises(), askers)):
+            return f"its minResources do not fit the maximum for {over.allowance.holder}"
+    return ""

@@ -1,0 +1,94 @@
+"""Bringing a queue back within a maximum that has been lowered."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from moorage.config.queues.schema import Amounts
+from moorage.engine.chore import Chore
+from moorage.engine.gangs.context import Context
+from moorage.engine.preemption.losses import HOLD, Losses, Toll
+from moorage.engine.record import Record
+from moorage.queues.line import Rank
+from moorage.queues.queue import Queue
+
+
+@dataclass(slots=True)
+class _Excess:
+    maximum: Amounts
+    since_s: float
+    is_dealt_with: bool = False  # There is one round. It never takes too much, so some excess can remain.
+
+
+class QuotaKeeper:
+    def __init__(self, context: Context, losses: Losses) -> None:
+        self.review = Chore(context.clock, self._review)
+        self._context, self._losses = context, losses
+        self._excesses: dict[Queue, _Excess] = {}
+
+    @property
+    def is_needed(self) -> bool:
+        queues = self._context.configuration.queues
+        return bool(self._excesses) or (queues is not None and queues.quota_preemption_enabled)
+
+    def _review(self) -> Iterator[None]:
+        """From the root down, so that what a parent takes counts for its children."""
+        context, queues = self._context, self._context.configuration.queues
+        walk = context.applications.tree.root.walk() if queues and queues.quota_preemption_enabled else ()
+        over = [queue for queue in walk if _delay_s(queue) and _excess_of(queue)]
+        known, now_s = self._excesses, context.clock.now_s
+        self._excesses = {queue: known.get(queue) or _Excess(queue.maximum, now_s) for queue in over}
+        for queue, excess in list(self._excesses.items()):
+            if excess.is_dealt_with and excess.maximum != queue.maximum:
+                excess.since_s, excess.is_dealt_with = now_s, False
+            excess.maximum = queue.maximum
+            if (left_s := excess.since_s + _delay_s(queue) - now_s) > 0:
+                self.review.plan(left_s)
+            elif not excess.is_dealt_with and queues is context.configuration.queues:
+                excess.is_dealt_with = True
+                why = f"Preempted to bring queue {queue.path} back within its maximum."
+                for leaf, amounts in list(_shares(queue, _excess_of(queue))):
+                    self._take(leaf, amounts, why)
+                yield
+
+    def _take(self, queue: Queue, amounts: Amounts, why: str) -> None:
+        def rank(record: Record, loss: int) -> Rank:
+            pod, asked = record.pod, record.pod.request.named()
+            relevance = sum(name in amounts for name in asked) / len(asked)
+            sizes = [pod.request[name] for name in amounts]
+            return loss, -relevance, pod.priority, -(pod.created_s // 3600), sizes, -pod.created_s
+
+        records = (self._context.ledger.records[uid] for each in queue.applications for uid in each.pods)
+        toll, left, victims = Toll(self._losses), dict(amounts), []
+        for record in toll.cheapest_first((each for each in records if (self._losses.of(each) or 0) > HOLD), rank):
+            request = record.pod.request
+            if any(request[name] for name in left) and all(request[name] <= left[name] for name in left):
+                left = {name: amount - request[name] for name, amount in left.items()}
+                toll.add(record)
+                victims.append(record)
+            if not any(left.values()):
+                break
+        for record in victims:
+            self._losses.spend(record)
+            self._context.removals.evict(record, why, None)
+
+
+def _delay_s(queue: Queue) -> float:
+    return 0 if queue.is_dynamic else queue.spec.properties.quota_preemption_delay_s
+
+
+def _excess_of(queue: Queue) -> Amounts:
+    return {name: over for name, most in queue.maximum.items() if (over := queue.staying(name) - most) > 0}
+
+
+def _shares(queue: Queue, amounts: Amounts) -> Iterator[tuple[Queue, Amounts]]:
+    """Children give in proportion to what they use beyond their guarantees, rounded down."""
+    if not queue.children:
+        yield queue, amounts
+    beyond = {
+        child: {name: max(child.staying(name) - child.spec.guaranteed.get(name, 0), 0) for name in amounts}
+        for child in queue.children.values()
+    }
+    totals = {name: max(sum(each[name] for each in beyond.values()), amount, 1) for name, amount in amounts.items()}
+    for child, own in beyond.items():
+        if any((share := {name: amount * own[name] // totals[name] for name, amount in amounts.items()}).values()):
+            yield from _shares(child, share)

@@ -1,0 +1,130 @@
+"""The fewest and cheapest pods whose going would let a pod start on one node, tried against every filter."""
+
+from collections.abc import Collection, Iterable, Sequence
+from dataclasses import dataclass
+
+from moorage.engine.ledger import Ledger
+from moorage.engine.preemption.losses import Losses, Toll
+from moorage.engine.preemption.rights import Right
+from moorage.engine.preemption.shortlist import Cost
+from moorage.engine.record import Record
+from moorage.fit.choice import Choice, choose_on
+from moorage.fit.rule import Check
+from moorage.fit.trial import Trial, trying
+from moorage.model.resources import NOTHING
+from moorage.queues.allowance import OverLimit
+from moorage.queues.promises import LEAVING_PART, Promises
+from moorage.queues.queue import Queue
+
+
+@dataclass(frozen=True, slots=True)
+class Clearance:
+    choice: Choice
+    victims: list[Record]  # With those that are leaving anyway, if the plan counts on them.
+    cost: Cost
+
+
+class Picker:
+    """Picks the victims for one pod."""
+
+    def __init__(self, ledger: Ledger, losses: Losses, right: Right, asker: Record, barrier: Sequence[Check]) -> None:
+        self._ledger, self._cluster, self._losses = ledger, ledger.cluster, losses
+        self._right, self._asker, self._barrier = right, asker, barrier
+
+    def on(self, node: str) -> Clearance | None:
+        """Take pods away, cheapest first, until it fits. Then put back each that it can do with, dearest first."""
+        if self._cluster.node(node) is None:
+            return None
+        candidates, toll, taken = self._within_reach(self._ledger.roster.on_node[node]), Toll(self._losses), []
+        with trying(self._cluster) as trial:
+            lacking = at_first = self._lacking(node)
+            for record in toll.cheapest_first(candidates, self._right.rank) if lacking else ():
+                if any(record.pod.request[name] for name in lacking) and self._right.allows(record, lacking, toll):
+                    trial.remove(record.pod, node)
+                    toll.add(record)
+                    taken.append(record)
+                    if not (lacking := self._lacking(node)):
+                        break
+            if lacking:
+                return None
+            is_last_needed = (choice := self._choose(node)) is not None
+            if choice is None:  # A port, a volume or an anti-affinity may be in the way.
+                rest = toll.cheapest_first((each for each in candidates if each not in taken), self._right.rank)
+                for record in [each for each in rest if self._right.allows(each, (), Toll(self._losses))]:
+                    trial.remove(record.pod, node)
+                    taken.append(record)
+                if (choice := self._choose(node)) is None:
+                    return None
+            choice = self._reprieve(trial, taken, taken[:-1] if is_last_needed else list(taken), choice)
+        return self._priced(choice, taken, at_first)
+
+    def within_limits(self, clearance: Clearance) -> Clearance | OverLimit:
+        """Add victims from any node until the pod's queues have room for it too."""
+        toll, victims = Toll(self._losses), list(clearance.victims)
+        for record in victims:
+            toll.add(record)
+        while (over := self.over_limit(victims)) is not None:
+            before, lacking = len(victims), (over.resource,)
+            everyone = (each for records in self._ledger.roster.on_node.values() for each in records)
+            sharing = (each for each in everyone if _could_ease(each, over) and each not in victims)
+            for record in toll.cheapest_first(self._within_reach(sharing) if over.resource else (), self._right.rank):
+                if self._right.allows(record, lacking, toll):
+                    toll.add(record)
+                    victims.append(record)
+                    still = self.over_limit(victims)
+                    if still is None or (still.allowance, still.resource) != (over.allowance, over.resource):
+                        break
+            if len(victims) == before:
+                return over
+        for record in reversed(victims[len(clearance.victims) : -1]):
+            if self.over_limit([each for each in victims if each is not record]) is None:
+                victims.remove(record)
+        return Clearance(clearance.choice, victims, clearance.cost)
+
+    def over_limit(self, victims: Iterable[Record]) -> OverLimit | None:
+        asker = self._asker
+        if not asker.payer.limits:
+            return None
+        promises = Promises(without=LEAVING_PART if self._right.counts_on_departures else None)
+        for record in victims:
+            if record.application is not None and not record.leaving:
+                promises.give_back(record.application, record.pod.request)
+        holder, reserve = asker.gang.reserve if asker.gang else (None, NOTHING)
+        if holder is not None:
+            promises.give_back(holder, reserve)
+        return promises.over_limit(asker.payer, asker.pod.request)
+
+    def _within_reach(self, records: Iterable[Record]) -> list[Record]:
+        return [each for each in records if self._right.reaches(each, self._losses.of(each), self._asker)]
+
+    def _lacking(self, node: str) -> list[str]:
+        host = self._cluster.table.hosts[node]
+        return [name for name, amount in self._asker.pod.request.named().items() if host.free(name) < amount]
+
+    def _choose(self, node: str) -> Choice | None:
+        return choose_on(self._cluster, self._asker.pod, node, self._barrier)
+
+    def _reprieve(self, trial: Trial, taken: list[Record], doubtful: list[Record], choice: Choice) -> Choice:
+        for record in reversed(doubtful):
+            trial.add(record.pod, choice.node)
+            if (without := self._choose(choice.node)) is None:
+                trial.remove(record.pod, choice.node)
+            else:
+                taken.remove(record)
+                choice = without
+        return choice
+
+    def _priced(self, choice: Choice, victims: list[Record], lacking: Collection[str]) -> Clearance | None:
+        toll = Toll(self._losses)
+        for record in victims:
+            if not self._right.allows(record, lacking, toll):
+                return None
+            toll.add(record)
+        return Clearance(choice, victims, Cost(toll.worst, toll.evictions))
+
+
+def _could_ease(record: Record, over: OverLimit) -> bool:
+    """No running pod is removed for the sake of a user's or a group's limit."""
+    is_under_it = record.application is not None and over.allowance in record.application.allowances
+    may_go = record.is_promised or isinstance(over.allowance, Queue)
+    return is_under_it and may_go and not record.leaving and record.pod.request[over.resource] > 0

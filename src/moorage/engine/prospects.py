@@ -1,0 +1,70 @@
+"""What `explain` says about a waiting pod's gang, and about preempting for it. Like the rest of it, this only reads."""
+
+from moorage.engine.engine import Engine
+from moorage.engine.gangs.arranging import arrange
+from moorage.engine.gangs.gang import Gang
+from moorage.engine.gangs.task_groups import TaskGroupGang
+from moorage.engine.record import WAITING, Record
+from moorage.fit.search import NoChoice
+from moorage.fit.sieve import in_words
+from moorage.queues.promises import Promises
+
+NAMES_MAX = 3
+
+
+def gang_prospect(engine: Engine, gang: Gang) -> str:
+    """Which member does not fit, or which limit holds them all. Empty if nothing stands in the gang's way."""
+    if not gang.is_contending or not (lacking := gang.lacking()):
+        return ""
+    what = "placeholder" if gang.has_placeholders else "pod"
+    need = f"{gang.title[0].upper()}{gang.title[1:]} needs {gang.missing:,} more {what}{'s' * (gang.missing > 1)}"
+    if over := gang.admit(Promises(), lacking):
+        return f"{need}. {over.refusal(None, 'The gang').message}"
+    arrangement = arrange(engine.cluster, gang, engine.placer.reserver.choose)
+    if not arrangement.misfits or not arrangement.short:
+        return ""
+    misfit, verdict = next(iter(arrangement.misfits.items()))
+    who = f"{misfit.pod.name} of {misfit.part.role}" if misfit.part.role else misfit.pod.name
+    beside = f" beside the {len(arrangement.choices):,} that would" if arrangement.choices else ""
+    turn = "It keeps room as that comes free." if gang.leads else "It holds nothing until it fits whole."
+    return f"{need}, and {who} does not fit{beside}: {verdict.refusal.message} {turn}"
+
+
+def swap_prospect(engine: Engine, record: Record) -> tuple[str, bool] | None:
+    """For a pod that has a placeholder to take over: how that stands, and whether it can."""
+    gang = record.gang
+    if record.phase is not WAITING or not isinstance(gang, TaskGroupGang):
+        return None
+    if (first := gang.placeholder_for(record)) is None:
+        return None
+    placeholder, verdict = engine.placer.swapper.find(gang, record, first)
+    if isinstance(verdict, NoChoice):
+        is_larger = any(gang.uncovered(record).named())
+        flaw = "asks for more than its placeholders hold" if is_larger else "cannot run where its placeholders are"
+        return f"It {flaw}, and fits nowhere else: {verdict.refusal.message}", False
+    return f"It is in line to take over placeholder {placeholder.pod.name}.", True
+
+
+def promise_in_words(record: Record) -> str:
+    if not record.awaited:
+        return f"Room is kept for it on {record.node} until the rest of its gang have theirs."
+    names = [each.pod.key for each in record.awaited]
+    shown = names if len(names) <= NAMES_MAX else [*names[: NAMES_MAX - 1], f"{len(names) - NAMES_MAX + 1:,} more"]
+    return (
+        f"Room is kept for it on {record.node}. It starts when {in_words(shown)} {'have' if names[1:] else 'has'} gone."
+    )
+
+
+def preemption_prospect(engine: Engine, record: Record) -> str:
+    """For a member that is not in line itself, that of the members that are."""
+    gang, preemptor = record.gang, engine.placer.preemptor
+    if record.phase is not WAITING:
+        record = next(iter(gang.at[WAITING]), record) if gang and gang.is_contending else record
+    if record.phase is not WAITING or not (askers := preemptor.askers(record)):
+        return ""
+    standing = preemptor.standing(askers)
+    if standing.denial:
+        return f"It may not preempt, because {standing.denial}."
+    if why := preemptor.last_failure(record, standing):
+        return f"Preemption would not help, because {why}."
+    return "It may preempt, and a plan is about to be tried."
