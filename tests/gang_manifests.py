@@ -28,8 +28,8 @@ def gang_annotations(member_of, *groups, policy=""):
 
 
 def gang_job(name, count, queue_name="", *, policy="", **pod_options):
-    """The pods of the application `name`, whose one task group, `workers`, asks for just what they do."""
-    size = {key: pod_options[key] for key in ("cpu", "memory", "requests") if key in pod_options}
+    """The pods of the application `name`, whose one task group, `workers`, has their size and node selector."""
+    size = {key: pod_options[key] for key in ("cpu", "memory", "requests", "nodeSelector") if key in pod_options}
     annotations = identity(queue_name) | gang_annotations(
         "workers", task_group("workers", count, **size), policy=policy
     )

@@ -13,11 +13,6 @@ from tests.simulation.network import condition_write
 PROVIDED, CREATING = {"name": "provided"}, {"name": "provided", "create": True}
 
 
-def settle(cluster, *objects):
-    cluster.create(*objects)
-    cluster.run(2)
-
-
 def outcome(cluster, name="job"):
     if application := cluster.applications().get(name):
         return application.queue.path
@@ -54,8 +49,8 @@ def fixed(value, **fields):
 )
 def test_where_the_rules_send_an_application(cluster, rules, requested, expected):
     cluster.set_queues(document(queue("open"), queue("team", queue("leaf")), rules=rules))
-    settle(cluster, namespace("default", annotations={"yunikorn.apache.org/parentqueue": "wing"}))
-    settle(cluster, *job("job", requested, user="ada.l", groups=["dev"]))
+    cluster.settle(namespace("default", annotations={"yunikorn.apache.org/parentqueue": "wing"}))
+    cluster.settle(*job("job", requested, user="ada.l", groups=["dev"]))
     assert (
         outcome(cluster) == expected
         if expected.startswith("root.") and " " not in expected
@@ -72,14 +67,14 @@ def test_access_comes_from_the_queue_or_an_ancestor_and_others_fall_back_to_the_
 ):
     team = queue("team", queue("leaf", submitacl="ada"), adminacl=" system:ops")
     cluster.set_queues(document(team, queue("default", submitacl="*"), root={}))
-    settle(cluster, *job("job", "root.team.leaf", user=user, groups=groups))
+    cluster.settle(*job("job", "root.team.leaf", user=user, groups=groups))
     assert outcome(cluster) == expected
 
 
 def test_a_dynamic_leaf_takes_the_template_and_is_removed_once_empty(cluster):
     template = {"maxapplications": 2, "resources": {"max": {"vcore": 1}}}
     cluster.set_queues(document(queue("team", parent=True, childtemplate=template), rules=[CREATING]))
-    settle(cluster, node("n"), *job("job", "root.team.deep.leaf", cpu=2))
+    cluster.settle(node("n"), *job("job", "root.team.deep.leaf", cpu=2))
     leaf = cluster.engine.tree.find("root.team.deep.leaf")
     assert (leaf.maximum, leaf.max_applications, leaf.parent.maximum) == ({"cpu": 1000}, 2, {})
     cluster.delete("job-0")
@@ -90,7 +85,7 @@ def test_a_dynamic_leaf_takes_the_template_and_is_removed_once_empty(cluster):
 def test_a_rejected_applications_pods_are_failed_even_if_the_first_write_is_not_taken(cluster):
     cluster.set_queues(document(queue("a")))
     cluster.inject(condition_write, answer=Outcome.UNKNOWN, times=2)
-    settle(cluster, node("n"), *job("job", "root.nowhere", 2))
+    cluster.settle(node("n"), *job("job", "root.nowhere", 2))
     cluster.run(5)
     statuses = [stored.manifest["status"] for stored in cluster.server.objects[POD].values()]
     assert [(status["phase"], status["reason"]) for status in statuses] == [("Failed", "ApplicationRejected")] * 2
@@ -120,48 +115,48 @@ def test_one_rejection_among_thousands_does_not_disturb_the_start(cluster):
 
 def test_running_pods_outlive_queues_that_were_removed_or_shrunk_during_downtime(cluster):
     cluster.set_queues(document(queue("kept"), queue("retired")))
-    settle(cluster, node("n", cpu=8), *job("wide", "root.kept", cpu=2))
-    settle(cluster, *job("legacy", "root.retired", cpu=99), job("legacy", "root.retired", 2)[1])
+    cluster.settle(node("n", cpu=8), *job("wide", "root.kept", cpu=2))
+    cluster.settle(*job("legacy", "root.retired", cpu=99), job("legacy", "root.retired", 2)[1])
     cluster.stop()
     cluster.set_queues(document(queue("kept", maximum={"vcore": 1})))
     cluster.restart()
-    settle(cluster, *job("new", "root.kept"))
+    cluster.settle(*job("new", "root.kept"))
     assert (outcome(cluster, "legacy"), cluster.pod("legacy-0").finished) == ("root.@recovery@", False)
     assert list(cluster.placed()) == ["wide-0", "legacy-1"]
 
 
 def test_a_removed_queue_drains_and_can_be_brought_back(cluster):
     cluster.set_queues(document(queue("a"), queue("b")))
-    settle(cluster, node("n"), *job("old", "root.a"))
+    cluster.settle(node("n"), *job("old", "root.a"))
     cluster.set_queues(document(queue("c")))
-    settle(cluster, job("old", "root.a", 2)[1], *job("job", "root.a"))
+    cluster.settle(job("old", "root.a", 2)[1], *job("job", "root.a"))
     assert list(cluster.placed()) == ["old-0", "old-1"]
     assert "root.a is draining" in outcome(cluster)
     cluster.run(EMPTY_QUEUE_KEPT_S)
     assert list(cluster.engine.tree.root.children) == ["a", "c"]
     cluster.set_queues(document(queue("a")))
-    settle(cluster, *job("later", "root.a"))
+    cluster.settle(*job("later", "root.a"))
     assert outcome(cluster, "later") == "root.a"
 
 
 def test_a_busy_leaf_that_becomes_a_parent_strands_nobody(cluster):
     cluster.set_queues(document(queue("a")))
-    settle(cluster, *job("old", "root.a"))
+    cluster.settle(*job("old", "root.a"))
     cluster.set_queues(document(queue("a", queue("child"))))
-    settle(cluster, *job("new", "root.a.child"), node("n"))
+    cluster.settle(*job("new", "root.a.child"), node("n"))
     assert list(cluster.placed()) == ["old-0", "new-0"]
 
 
 def test_a_bad_reload_changes_nothing_and_is_reported_until_a_good_one_comes(cluster):
     cluster.set_queues(document(queue("a", maximum={"vcore": 1})))
     cluster.set_queues(document(queue("a", maximum={"vcore": "lots"})))
-    settle(cluster, node("n"), *job("job", "root.a", 3))
+    cluster.settle(node("n"), *job("job", "root.a", 3))
     [finding] = cluster.engine.configuration.findings
     assert (len(cluster.placed()), finding.is_error) == (1, True)
     assert [event.note for event in cluster.warnings("yunikorn-configs")] == [str(finding)]
     assert all(part in str(finding) for part in ("line 1", "root.a", "lots", "last good queues"))
     cluster.set_queues(document(queue("a", maximum={"vcore": 3})))
-    settle(cluster)
+    cluster.settle()
     assert (len(cluster.placed()), cluster.engine.configuration.findings) == (3, ())
 
 
@@ -172,16 +167,16 @@ def test_without_a_good_first_document_pods_wait_and_are_told_why(cluster, conte
     cluster.stop()
     cluster.create({"kind": "ConfigMap", "metadata": {"name": "yunikorn-configs", "namespace": "yunikorn"}, **content})
     cluster.restart()
-    settle(cluster, node("n"), *job("job"), *job("running", nodeName="n"))
+    cluster.settle(node("n"), *job("job"), *job("running", nodeName="n"))
     assert "no valid queue configuration" in cluster.pod("job-0").condition.message
     cluster.server.delete(CONFIG_MAP, "yunikorn/yunikorn-configs")
-    settle(cluster)
+    cluster.settle()
     assert cluster.engine.tree.find("root.default").allocated.pods == 2
 
 
 def test_one_id_can_be_made_to_span_namespaces(cluster):
     cluster.configure({"moorage.applications.spanNamespaces": "true"})
-    settle(cluster, *job("job", namespace="a"), *job("job", namespace="b"))
+    cluster.settle(*job("job", namespace="a"), *job("job", namespace="b"))
     assert [(each.queue.path, len(each.pods)) for each in cluster.engine.applications.active.values()] == [
         ("root.a", 2)
     ]
@@ -198,46 +193,45 @@ def lookups(cluster):
 
 
 def test_a_slow_directory_holds_up_only_the_pods_that_need_it(cluster, lookups):
-    settle(
-        cluster,
+    cluster.settle(
         *job("job", "a", user="ada"),
         *job("again", "a", user="ada"),
         *job("known", "a", user="bo", groups=["staff"]),
     )
     assert (list(cluster.placed()), [each.user for each in lookups]) == (["known-0"], ["ada"])
     cluster.scheduler.receive(GroupsResolved(lookups[0], ("staff",)))
-    settle(cluster)
+    cluster.settle()
     assert len(cluster.placed()) == 3
 
 
 def test_a_directory_that_is_down_fails_no_pod_but_an_unknown_user_is_rejected(cluster, lookups):
-    settle(cluster, *job("job", "a", user="ada"))
+    cluster.settle(*job("job", "a", user="ada"))
     cluster.scheduler.receive(GroupsResolved(lookups[0], error="no answer"))
     cluster.run(FAILURE_KEPT_S + 1)
     assert "no answer" in cluster.pod("job-0").condition.message
     cluster.scheduler.receive(GroupsResolved(lookups[1], error="no such user", is_final=True))
-    settle(cluster)
+    cluster.settle()
     assert "no such user" in outcome(cluster)
 
 
 def test_recovery_waits_until_every_running_pod_is_charged_but_later_lookups_stop_nobody(cluster, lookups):
     known = {"user": "bo", "groups": ["staff"]}
-    settle(cluster, *job("job", "a", user="ada", nodeName="n"), *job("early", "a", **known))
+    cluster.settle(*job("job", "a", user="ada", nodeName="n"), *job("early", "a", **known))
     assert list(cluster.placed()) == ["job-0", "early-0"]
 
     cluster.restart()
     while not cluster.engine.configuration.is_reading or cluster.engine.next_decision_s(cluster.scheduler.budget) < 0:
         cluster.step(cluster.timeline.now_s + 1)
     cluster.scheduler.run_errand = lookups.append
-    settle(cluster, *job("late", "a", **known))
+    cluster.settle(*job("late", "a", **known))
     assert (cluster.engine.ready, len(cluster.placed())) == (False, 2)
     cluster.scheduler.receive(GroupsResolved(lookups[-1], error="no answer"))
-    settle(cluster)
+    cluster.settle()
     assert (outcome(cluster), len(cluster.placed())) == ("root.@recovery@", 3)
 
 
 def test_only_the_real_recovery_queue_is_free_of_its_parents_template(cluster):
     tenants = queue("tenants", parent=True, childtemplate={"resources": {"max": {"vcore": 1}}})
     cluster.set_queues(document(tenants, rules=[CREATING]))
-    settle(cluster, node("n"), *job("job", "root.tenants.@recovery@", 3))
+    cluster.settle(node("n"), *job("job", "root.tenants.@recovery@", 3))
     assert len(cluster.placed()) == 1

@@ -27,11 +27,6 @@ def _class(cluster):
     cluster.create(device_class())
 
 
-def settle(cluster, *objects):
-    cluster.create(*objects)
-    cluster.run(1)
-
-
 def stored(cluster, name):
     return cluster.get(DEVICE_CLAIM, f"default/{name}")
 
@@ -59,7 +54,7 @@ def test_a_claim_is_protected_allocated_and_reserved_before_the_binding(cluster)
     theirs = device_claim("c")
     theirs["metadata"]["finalizers"] = ["example.com/theirs"]
     slow = cluster.inject(binding(), hold=True)
-    settle(cluster, node("a", cpu=64), node("b"), gpus("b"), theirs, user_of("c"))
+    cluster.settle(node("a", cpu=64), node("b"), gpus("b"), theirs, user_of("c"))
 
     assert stored(cluster, "c").finalizers == ("example.com/theirs", DELETE_PROTECTION)
     assert (devices_of(cluster, "c"), consumers(cluster, "c")) == (["b/gpu0"], ["p"])
@@ -68,9 +63,9 @@ def test_a_claim_is_protected_allocated_and_reserved_before_the_binding(cluster)
 
 
 def test_a_pod_with_a_volume_and_a_device_goes_where_both_are(cluster):
-    settle(cluster, *map(node, "abc"), gpus("a"), gpus("b"), storage_class(), claim("data"), device_claim("c"))
+    cluster.settle(*map(node, "abc"), gpus("a"), gpus("b"), storage_class(), claim("data"), device_claim("c"))
     both = pod("p", claims=["data"], resourceClaims=user_of("c")["spec"]["resourceClaims"])
-    settle(cluster, local_volume("on-b", "b"), local_volume("on-c", "c"), both)
+    cluster.settle(local_volume("on-b", "b"), local_volume("on-c", "c"), both)
 
     assert (cluster.placed(), cluster.claim("data").volume, devices_of(cluster, "c")) == (
         {"p": "b"},
@@ -80,9 +75,9 @@ def test_a_pod_with_a_volume_and_a_device_goes_where_both_are(cluster):
 
 
 def test_a_burst_uses_every_device_once_though_the_watch_lags(cluster):
-    settle(cluster, node("a"), node("b"), gpus("a", 2), gpus("b", 2), *(device_claim(f"c{i}") for i in range(6)))
+    cluster.settle(node("a"), node("b"), gpus("a", 2), gpus("b", 2), *(device_claim(f"c{i}") for i in range(6)))
     cluster.scheduler.lagging.add(DEVICE_CLAIM)
-    settle(cluster, *(user_of(f"c{i}", name=f"p{i}") for i in range(6)))
+    cluster.settle(*(user_of(f"c{i}", name=f"p{i}") for i in range(6)))
 
     given = sorted(each for i in range(6) for each in devices_of(cluster, f"c{i}"))
     assert (given, len(cluster.placed())) == (["a/gpu0", "a/gpu1", "b/gpu0", "b/gpu1"], 4)
@@ -90,9 +85,9 @@ def test_a_burst_uses_every_device_once_though_the_watch_lags(cluster):
 
 def test_a_templates_device_passes_to_the_next_pod_even_after_a_restart(cluster):
     cluster.claim_controller.templates["t"] = claim_spec(wanted())
-    settle(cluster, node("n"), gpus("n"), user_of(template="t", name="first"))
+    cluster.settle(node("n"), gpus("n"), user_of(template="t", name="first"))
     cluster.restart()
-    settle(cluster, user_of(template="t", name="second"))
+    cluster.settle(user_of(template="t", name="second"))
     assert cluster.placed() == {"first": "n"}
 
     cluster.finish("first")
@@ -102,8 +97,8 @@ def test_a_templates_device_passes_to_the_next_pod_even_after_a_restart(cluster)
 
 def test_pods_that_share_a_claim_are_reserved_together_up_to_its_limit(cluster):
     cluster.checking = False
-    settle(cluster, *(node(name, cpu=300, pods=300) for name in "ab"), gpus("a"), gpus("b"), device_claim("c"))
-    settle(cluster, *(user_of("c", name=f"p{i:03}") for i in range(257)))
+    cluster.settle(*(node(name, cpu=300, pods=300) for name in "ab"), gpus("a"), gpus("b"), device_claim("c"))
+    cluster.settle(*(user_of("c", name=f"p{i:03}") for i in range(257)))
 
     assert list(cluster.placed().values()) == ["a"] * 256
     assert sum(map(patch_of(DEVICE_CLAIM), cluster.requests)) == 2
@@ -114,20 +109,20 @@ def test_pods_that_share_a_claim_are_reserved_together_up_to_its_limit(cluster):
 
 
 def test_a_sleeping_pod_wakes_for_each_thing_that_it_lacks(cluster):
-    settle(cluster, node("n"), user_of("c"))
+    cluster.settle(node("n"), user_of("c"))
     for lack, remedy in [
         ("ResourceClaim c does not exist", device_claim("c", wanted(of="late"))),
         ("DeviceClass late, which does not exist", device_class("late")),
         ("1 with no devices to be had for claim c", gpus("n")),
     ]:
         assert lack in cluster.pod("p").condition.message
-        settle(cluster, remedy)
+        cluster.settle(remedy)
     assert cluster.placed() == {"p": "n"}
 
 
 def test_a_bad_selector_holds_back_only_its_own_pod_and_only_while_it_is_bad(cluster):
     picky = device_claim("picky", wanted(f'{ATTRIBUTES}.colour == "red"'))
-    settle(cluster, node("n"), gpus("n", 2), picky, device_claim("c"), user_of("picky", name="bad"), user_of("c"))
+    cluster.settle(node("n"), gpus("n", 2), picky, device_claim("c"), user_of("picky", name="bad"), user_of("c"))
     assert (cluster.placed(), cluster.pod("bad").condition.reason) == ({"p": "n"}, "SchedulerError")
 
     cluster.server.patch(DEVICE_SLICE, "n", device_slice("n", *(device(f"gpu{i}", colour="red") for i in range(2))))
@@ -138,7 +133,7 @@ def test_a_bad_selector_holds_back_only_its_own_pod_and_only_while_it_is_bad(clu
 @pytest.mark.parametrize("kind", DEVICE_KINDS, ids=str)
 def test_without_the_api_only_pods_with_claims_wait(cluster, kind):
     cluster.scheduler.receive(Unavailable(kind, "not found"))
-    settle(cluster, node("n"), gpus("n"), device_claim("c"), user_of("c"), pod("plain"))
+    cluster.settle(node("n"), gpus("n"), device_claim("c"), user_of("c"), pod("plain"))
     assert cluster.placed() == {"plain": "n"}
     assert f"needs {kind.plural}" in cluster.pod("p").condition.message
 
@@ -149,13 +144,13 @@ def test_without_the_api_only_pods_with_claims_wait(cluster, kind):
 
 def test_a_refused_binding_gives_the_devices_back_and_the_pod_goes_elsewhere(cluster):
     cluster.inject(binding(node="a"), answer=Outcome.REFUSED)
-    settle(cluster, node("a"), node("b"), gpus("a"), gpus("b"), device_claim("c"), user_of("c"))
+    cluster.settle(node("a"), node("b"), gpus("a"), gpus("b"), device_claim("c"), user_of("c"))
 
     assert (cluster.placed(), devices_of(cluster, "c")) == ({"p": "b"}, ["b/gpu0"])
 
 
 def test_a_rollback_leaves_a_shared_claim_to_its_other_pods(cluster):
-    settle(cluster, node("n"), gpus("n"), device_claim("c"), user_of("c", name="stays"))
+    cluster.settle(node("n"), gpus("n"), device_claim("c"), user_of("c", name="stays"))
     cluster.inject(binding("p"), answer=Outcome.REFUSED)
     cluster.create(user_of("c"))
     cluster.run(0.2)  # Past the first rollback, and before the second try.
@@ -170,7 +165,7 @@ def test_a_binding_waits_until_an_earlier_release_can_no_longer_land(cluster):
 
     cluster.inject(binding(), answer=Outcome.REFUSED, times=1)
     slow = cluster.inject(release, hold=True, times=1)
-    settle(cluster, node("n"), gpus("n"), device_claim("c"), user_of("c"))
+    cluster.settle(node("n"), gpus("n"), device_claim("c"), user_of("c"))
     assert (slow.hits, cluster.placed()) == (1, {})
 
     cluster.run(CLIENT_TIMEOUT_S + 1)
@@ -179,8 +174,8 @@ def test_a_binding_waits_until_an_earlier_release_can_no_longer_land(cluster):
 
 
 def test_an_idle_allocation_that_leaves_the_pod_no_node_is_cleared(cluster):
-    settle(cluster, node("full", cpu=1), node("b"), gpus("full"), gpus("b"), device_claim("c") | allocated_on("full"))
-    settle(cluster, user_of("c", cpu=2))
+    cluster.settle(node("full", cpu=1), node("b"), gpus("full"), gpus("b"), device_claim("c") | allocated_on("full"))
+    cluster.settle(user_of("c", cpu=2))
 
     assert (cluster.placed(), devices_of(cluster, "c")) == ({"p": "b"}, ["b/gpu0"])
 
@@ -188,19 +183,19 @@ def test_an_idle_allocation_that_leaves_the_pod_no_node_is_cleared(cluster):
 def test_an_allocation_is_kept_if_it_is_reserved_or_not_to_blame(cluster):
     job = {"apiGroup": "batch", "resource": "jobs", "name": "j", "uid": "job"}
     cluster.server.watchers.remove(cluster.claim_controller.notice)
-    settle(cluster, node("a", cpu=1), node("b", cpu=2), device_claim("idle") | allocated_on("b"))
-    settle(cluster, device_claim("busy") | allocated_on("a", reservedFor=[job]))
-    settle(cluster, user_of("busy", cpu=2), user_of("idle", name="huge", cpu=64))
+    cluster.settle(node("a", cpu=1), node("b", cpu=2), device_claim("idle") | allocated_on("b"))
+    cluster.settle(device_claim("busy") | allocated_on("a", reservedFor=[job]))
+    cluster.settle(user_of("busy", cpu=2), user_of("idle", name="huge", cpu=64))
 
     assert (cluster.placed(), devices_of(cluster, "busy"), devices_of(cluster, "idle")) == ({}, ["a/gpu0"], ["b/gpu0"])
 
 
 def test_a_reservation_from_before_a_restart_is_used_or_else_given_up(cluster):
     cluster.inject(binding(), hold=True, times=2)
-    settle(cluster, node("a"), node("b"), gpus("a"), gpus("b"), device_claim("c0"), device_claim("c1"))
-    settle(cluster, user_of("c0", name="p0"), user_of("c1", name="p1"))
+    cluster.settle(node("a"), node("b"), gpus("a"), gpus("b"), device_claim("c0"), device_claim("c1"))
+    cluster.settle(user_of("c0", name="p0"), user_of("c1", name="p1"))
     cluster.stop()
-    settle(cluster, pod("squatter", cpu=4, nodeName="b"))
+    cluster.settle(pod("squatter", cpu=4, nodeName="b"))
     kept = stored(cluster, "c0")
     cluster.restart()
     cluster.run(1)
@@ -211,7 +206,7 @@ def test_a_reservation_from_before_a_restart_is_used_or_else_given_up(cluster):
 
 def test_a_pod_that_a_limit_holds_after_a_restart_gives_up_its_devices(cluster):
     cluster.inject(binding(), hold=True)
-    settle(cluster, node("n"), gpus("n"), device_claim("c"), user_of("c"))
+    cluster.settle(node("n"), gpus("n"), device_claim("c"), user_of("c"))
     assert consumers(cluster, "c") == ["p"]
     cluster.stop()
     cluster.set_queues(document(queue("default", maximum={"vcore": 0, "pods": 1})))
@@ -239,10 +234,10 @@ def test_a_write_that_may_yet_land_keeps_its_device_though_the_pod_is_gone(clust
 
 
 def test_a_write_whose_reply_is_lost_is_found_to_have_landed(cluster):
-    settle(cluster, node("n"), gpus("n", 2), device_claim("c"))
+    cluster.settle(node("n"), gpus("n", 2), device_claim("c"))
     cluster.scheduler.lagging.add(DEVICE_CLAIM)
     cluster.inject(status_write(), lose_reply=True, times=1)
-    settle(cluster, user_of("c"))
+    cluster.settle(user_of("c"))
 
     assert (cluster.placed(), devices_of(cluster, "c"), cluster.warnings("p")) == ({"p": "n"}, ["n/gpu0"], [])
 
@@ -250,7 +245,7 @@ def test_a_write_whose_reply_is_lost_is_found_to_have_landed(cluster):
 @pytest.mark.parametrize("loss", ["taken by another scheduler", "withdrawn by its driver"])
 def test_a_device_that_is_lost_before_the_write_is_not_allocated(cluster, loss):
     slow = cluster.inject(patch_of(DEVICE_CLAIM), hold=True, times=1)
-    settle(cluster, node("a"), node("b"), gpus("a"), gpus("b"), device_claim("c"), user_of("c"))
+    cluster.settle(node("a"), node("b"), gpus("a"), gpus("b"), device_claim("c"), user_of("c"))
     if loss == "withdrawn by its driver":
         cluster.server.delete(DEVICE_SLICE, "a")
     else:

@@ -16,8 +16,7 @@ QUOTA = "yunikorn.apache.org/namespace.quota"
 
 
 def settle(cluster, *objects):
-    cluster.create(*objects)
-    cluster.run(1)
+    cluster.settle(*objects, seconds=1)
     return Counter(name.rpartition("-")[0] for name in cluster.placed())
 
 

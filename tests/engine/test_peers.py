@@ -32,8 +32,7 @@ def wish(key, value, weight=50):
 
 
 def settle(cluster, *objects):
-    cluster.create(*objects)
-    cluster.run(1)
+    cluster.settle(*objects, seconds=1)
     return cluster.placed()
 
 

@@ -111,27 +111,10 @@ def test_a_gated_pod_is_left_alone_and_has_no_application(cluster):
     assert cluster.placed() == {"p": "b"}
 
 
-@pytest.mark.parametrize(
-    ("rule", "manifest"),
-    [
-        ("task groups", pod("p", annotations={"yunikorn.apache.org/task-group-name": "workers"})),
-        ("pod groups", pod("p", labels={"scheduling.x-k8s.io/pod-group": "job"})),
-        ("more than 2,000", pod("p", nodeSelector={f"key{i}": "value" for i in range(2001)})),
-    ],
-)
-def test_a_pod_that_uses_an_unsupported_rule_waits_and_buys_no_nodes(cluster, rule, manifest):
-    cluster.create(node("n"), manifest)
-    cluster.run(1)
+def test_a_pod_that_uses_an_unsupported_rule_waits_and_buys_no_nodes(cluster):
+    cluster.settle(node("n"), pod("p", nodeSelector={f"key{i}": "value" for i in range(2001)}))
     assert cluster.pod("p").condition.reason == "SchedulingSkipped"
-    assert rule in cluster.pod("p").condition.message
-
-
-def test_task_groups_are_ignored_once_gang_scheduling_is_disabled(cluster):
-    cluster.create(node("n"), pod("p", annotations={"yunikorn.apache.org/task-group-name": "workers"}))
-    cluster.run(1)
-    cluster.configure({"service.disableGangScheduling": "true"})
-    cluster.run(1)
-    assert cluster.placed() == {"p": "n"}
+    assert "more than 2,000" in cluster.pod("p").condition.message
 
 
 def test_contradicting_application_ids_draw_a_warning_and_the_pod_runs(cluster):

@@ -11,21 +11,16 @@ from tests.queue_files import document, job, queue
 GPU = "example.com/gpu"
 
 
-def settle(cluster, *objects):
-    cluster.create(*objects)
-    cluster.run(3)
-
-
 def reserved(cluster):
     return {owner.name: where for owner, where in cluster.engine.cluster.reservations.by_owner.values()}
 
 
 def test_a_stream_of_small_pods_does_not_starve_a_large_one(cluster):
-    settle(cluster, node("n"), *job("old", count=4))
-    settle(cluster, pod("large", cpu=4, app="large"))
+    cluster.settle(node("n"), *job("old", count=4))
+    cluster.settle(pod("large", cpu=4, app="large"))
     for number in range(4):
         cluster.finish(f"old-{number}")
-        settle(cluster, pod(f"small{number}", app=f"small{number}"))
+        cluster.settle(pod(f"small{number}", app=f"small{number}"))
         if number == 0:
             assert "1 reserved for a pod ahead in line" in cluster.pod("small0").condition.message
             assert "default/large" in Explainer(cluster.engine).explain(cluster.pod("small0")).summary
@@ -34,17 +29,17 @@ def test_a_stream_of_small_pods_does_not_starve_a_large_one(cluster):
 
 def test_reservations_can_be_turned_off(cluster):
     cluster.engine.placer.reserver.enabled = False
-    settle(cluster, node("n"), pod("old", app="old"))
-    settle(cluster, pod("large", cpu=4, app="large"))
-    settle(cluster, pod("small", app="small"))
+    cluster.settle(node("n"), pod("old", app="old"))
+    cluster.settle(pod("large", cpu=4, app="large"))
+    cluster.settle(pod("small", app="small"))
     assert list(cluster.placed()) == ["old", "small"]
 
 
 def test_a_reservation_lets_in_pods_that_are_ahead_or_ask_for_nothing_that_is_lacking(cluster):
-    settle(cluster, node("n", cpu=8, resources={GPU: 4}), pod("old", app="old", requests={GPU: 1}))
-    settle(cluster, pod("large", app="large", requests={GPU: 4}))
-    settle(cluster, pod("gpu", app="gpu", requests={GPU: 1}), pod("cpu", app="cpu"))
-    settle(cluster, pod("urgent", app="urgent", requests={GPU: 1}, priority=1))
+    cluster.settle(node("n", cpu=8, resources={GPU: 4}), pod("old", app="old", requests={GPU: 1}))
+    cluster.settle(pod("large", app="large", requests={GPU: 4}))
+    cluster.settle(pod("gpu", app="gpu", requests={GPU: 1}), pod("cpu", app="cpu"))
+    cluster.settle(pod("urgent", app="urgent", requests={GPU: 1}, priority=1))
     assert list(cluster.placed()) == ["old", "cpu", "urgent"]
 
 
@@ -54,82 +49,81 @@ def test_the_node_nearest_to_fitting_is_reserved_unless_it_can_never_drain_enoug
         pod("near", cpu=2, nodeName="b"),
         daemon_pod("agent", "c", nodeName="c"),
     )
-    settle(cluster, node("a"), node("b"), node("c"), node("small", cpu=3), *residents)
-    settle(cluster, *job("large", count=3, cpu=4))
+    cluster.settle(node("a"), node("b"), node("c"), node("small", cpu=3), *residents)
+    cluster.settle(*job("large", count=3, cpu=4))
     assert reserved(cluster) == {"large-0": "b", "large-1": "a"}
 
 
 def test_a_pod_further_ahead_takes_over_the_only_node(cluster):
-    settle(cluster, node("n"), pod("old"), pod("large", cpu=4, app="large"))
-    settle(cluster, pod("urgent", cpu=4, app="urgent", priority=1))
+    cluster.settle(node("n"), pod("old"), pod("large", cpu=4, app="large"))
+    cluster.settle(pod("urgent", cpu=4, app="urgent", priority=1))
     assert reserved(cluster) == {"urgent": "n"}
 
 
 def test_a_pod_that_finds_room_elsewhere_or_is_deleted_ends_its_own_reservation_alone(cluster):
     nodes = [node(name) for name in ("node-1", "node-2")]
-    settle(
-        cluster,
+    cluster.settle(
         *nodes,
         *(pod(f"on-{name}", nodeName=name) for name in ("node-1", "node-2")),
         *job("large", count=2, cpu=4),
     )
-    settle(cluster, node("node-10"))
+    cluster.settle(node("node-10"))
     assert (cluster.placed()["large-0"], reserved(cluster)) == ("node-10", {"large-1": "node-2"})
     cluster.delete("large-1")
-    settle(cluster, *job("small", count=6))
+    cluster.settle(*job("small", count=6))
     assert (len(cluster.placed()), reserved(cluster)) == (9, {})
 
 
 def test_a_reservation_ends_with_its_node(cluster):
-    settle(cluster, node("n"), pod("old"), pod("large", cpu=4, app="large"))
+    cluster.settle(node("n"), pod("old"), pod("large", cpu=4, app="large"))
     cluster.server.delete(NODE, "n")
-    settle(cluster)
+    cluster.settle()
     assert reserved(cluster) == {}
 
 
 def test_a_reservation_does_not_carry_a_pod_past_a_limit_that_was_used_up_meanwhile(cluster):
     cluster.set_queues(document(queue("a", maximum={"vcore": 4}), queue("b")))
-    settle(cluster, node("big"), *job("old", "root.b"))
-    settle(cluster, *job("large", "root.a", cpu=4))
+    cluster.settle(node("big"), *job("old", "root.b"))
+    cluster.settle(*job("large", "root.a", cpu=4))
     assert reserved(cluster) == {"large-0": "big"}
-    settle(cluster, node("tiny", cpu=1), *job("small", "root.a"))
+    cluster.settle(node("tiny", cpu=1), *job("small", "root.a"))
     cluster.finish("old-0")
-    settle(cluster)
+    cluster.settle()
     assert (cluster.placed(), reserved(cluster)) == ({"small-0": "tiny"}, {})
 
 
-def test_a_daemon_pod_takes_over_its_node_at_once_and_buys_no_other(cluster):
-    settle(cluster, node("n"), *job("old", count=4))
-    settle(cluster, pod("large", cpu=4, app="large"))
+def test_a_daemon_pod_that_cannot_preempt_takes_over_its_node_at_once_and_buys_no_other(cluster):
+    cluster.settle(node("n"), *job("old", count=4, priority=1))
+    cluster.settle(pod("large", cpu=4, app="large"))
     cluster.create(daemon_pod("agent", "n", cpu=2))
     cluster.run(0.1)
     assert (reserved(cluster), cluster.pod("agent").condition.reason) == ({"agent": "n"}, "SchedulingSkipped")
     cluster.finish("old-0")
-    settle(cluster, pod("urgent", app="urgent", priority=5))
+    cluster.settle(pod("urgent", app="urgent", priority=5))
     cluster.finish("old-1")
-    settle(cluster)
+    cluster.settle()
     assert list(cluster.placed()) == ["old-2", "old-3", "agent"]
 
 
 def test_no_more_nodes_are_reserved_than_the_limit_would_let_be_used(cluster):
     cluster.set_queues(document(queue("a", maximum={"vcore": 8}), queue("b")))
-    settle(cluster, *(node(f"n{i}") for i in range(5)), *job("old", "root.b", 5))
-    settle(cluster, *job("large", "root.a", 5, cpu=4))
+    cluster.settle(*(node(f"n{i}") for i in range(5)), *job("old", "root.b", 5))
+    cluster.settle(*job("large", "root.a", 5, cpu=4))
     assert list(reserved(cluster)) == ["large-0", "large-1"]
 
 
 def test_waiting_daemon_pods_use_up_none_of_the_ordinary_reservations(cluster, monkeypatch):
     monkeypatch.setattr(reserving, "ORDINARY_MAX", 1)
-    settle(cluster, *(node(name) for name in "abc"), *job("old", count=3))
-    settle(cluster, daemon_pod("agent-a", "a", cpu=4), daemon_pod("agent-b", "b", cpu=4), *job("large", count=2, cpu=4))
+    cluster.settle(*(node(name) for name in "abc"), *job("old", count=3, priority=1))
+    cluster.settle(daemon_pod("agent-a", "a", cpu=4), daemon_pod("agent-b", "b", cpu=4), *job("large", count=2, cpu=4))
     assert reserved(cluster) == {"agent-a": "a", "agent-b": "b", "large-0": "c"}
 
 
 def test_a_cause_that_keeps_changing_makes_no_stream_of_writes(cluster):
     cluster.checking = False
-    settle(cluster, *(node(name, cpu=8) for name in "abc"), *job("old", count=24))
-    settle(cluster, *job("large", count=20, cpu=2))
-    settle(cluster, *job("small", count=200))
+    cluster.settle(*(node(name, cpu=8) for name in "abc"), *job("old", count=24))
+    cluster.settle(*job("large", count=20, cpu=2))
+    cluster.settle(*job("small", count=200))
     cluster.requests.clear()
     for number in range(20):
         cluster.finish(f"old-{number}")
@@ -140,8 +134,9 @@ def test_a_cause_that_keeps_changing_makes_no_stream_of_writes(cluster):
 
 def test_a_daemon_pod_loses_its_reservation_for_as_long_as_its_limit_is_used_up(cluster):
     cluster.set_queues(document(queue("default", maximum={"vcore": 2}), queue("other")))
-    settle(cluster, node("n"), *job("old", "root.other", cpu=4, nodeName="n"), daemon_pod("agent", "n", cpu=2))
+    cluster.settle(node("n"), *job("old", "root.other", cpu=4, nodeName="n", priority=1))
+    cluster.settle(daemon_pod("agent", "n", cpu=2))
     assert reserved(cluster) == {"agent": "n"}
-    settle(cluster, node("spare"), pod("rival"))
+    cluster.settle(node("spare"), pod("rival"))
     cluster.run(1000)
     assert reserved(cluster) == {}

@@ -28,14 +28,9 @@ def reasons(cluster, name):
     return [event.reason for event in cluster.warnings(name) if event.reason != "FailedScheduling"]
 
 
-def settle(cluster, *objects):
-    cluster.create(*objects)
-    cluster.run(1)
-
-
 def test_pods_that_race_for_volumes_each_get_their_own(cluster):
-    settle(cluster, *(node(f"n{i}", cpu=16) for i in range(3)), *(local_volume(f"v{i}", f"n{i % 3}") for i in range(9)))
-    settle(cluster, *(claim(f"c{i}") for i in range(9)), *(user_of(f"c{i}", name=f"p{i}") for i in range(9)))
+    cluster.settle(*(node(f"n{i}", cpu=16) for i in range(3)), *(local_volume(f"v{i}", f"n{i % 3}") for i in range(9)))
+    cluster.settle(*(claim(f"c{i}") for i in range(9)), *(user_of(f"c{i}", name=f"p{i}") for i in range(9)))
 
     volumes = [int(cluster.claim(f"c{i}").volume[1:]) for i in range(9)]
     assert sorted(volumes) == list(range(9))
@@ -44,17 +39,17 @@ def test_pods_that_race_for_volumes_each_get_their_own(cluster):
 
 
 def test_a_volume_taken_from_outside_is_not_stolen_back(cluster):
-    settle(cluster, node("a", cpu=64), node("b"), local_volume("on-a", "a"), local_volume("on-b", "b"), claim("data"))
+    cluster.settle(node("a", cpu=64), node("b"), local_volume("on-a", "a"), local_volume("on-b", "b"), claim("data"))
     cluster.scheduler.lagging.add(VOLUME)
     cluster.server.patch(VOLUME, "on-a", {"spec": {"claimRef": {"namespace": "default", "name": "rival"}}})
-    settle(cluster, user_of("data"))
+    cluster.settle(user_of("data"))
     assert cluster.placed() == {"p": "b"}
     assert cluster.get(VOLUME, "on-a").claim_key == "default/rival"
 
 
 def test_a_failing_volume_holds_up_no_other_pod(cluster):
     cluster.inject(patch_of(VOLUME), answer=Outcome.UNKNOWN)
-    settle(cluster, node("n", cpu=200), local_volume("v", "n"), claim("data"), user_of("data"))
+    cluster.settle(node("n", cpu=200), local_volume("v", "n"), claim("data"), user_of("data"))
     cluster.create(*(pod(f"plain{i}") for i in range(100)))
     cluster.run(0.05)
     assert len(cluster.placed()) == 100
@@ -63,7 +58,7 @@ def test_a_failing_volume_holds_up_no_other_pod(cluster):
 @pytest.mark.parametrize("answer", [Outcome.REFUSED, Outcome.UNKNOWN, Outcome.CONFLICT])
 def test_a_volume_that_cannot_be_claimed_sends_the_pod_to_another_node(cluster, answer):
     cluster.inject(patch_of(VOLUME, "on-a"), answer=answer)
-    settle(cluster, node("a", cpu=64), node("b"), local_volume("on-a", "a"), local_volume("on-b", "b"), claim("data"))
+    cluster.settle(node("a", cpu=64), node("b"), local_volume("on-a", "a"), local_volume("on-b", "b"), claim("data"))
     cluster.create(user_of("data", app="job"))
     cluster.run(3)
 
@@ -75,21 +70,21 @@ def test_a_volume_that_cannot_be_claimed_sends_the_pod_to_another_node(cluster, 
 
 
 def test_no_mark_on_a_volume_outlives_its_pod(cluster):
-    settle(cluster, node("n"), local_volume("v1", "n"), local_volume("v2", "n"), *map(claim, "abcd"))
+    cluster.settle(node("n"), local_volume("v1", "n"), local_volume("v2", "n"), *map(claim, "abcd"))
     fault = cluster.inject(patch_of(VOLUME), answer=Outcome.UNKNOWN)
     cluster.create(user_of("a", "b", name="doomed"))
     cluster.run(120)
     cluster.delete("doomed")
     fault.lift()
-    settle(cluster, user_of("c", "d", name="heir"))
+    cluster.settle(user_of("c", "d", name="heir"))
     assert cluster.placed() == {"heir": "n"}
     assert cluster.engine.tree.root.allocated.pods == 1
 
 
 def test_a_volume_that_is_late_frees_the_room_at_the_timeout_and_is_used_when_it_comes(cluster):
     cluster.configure({"service.volumeBindTimeout": "5s"})
-    settle(cluster, node("n", cpu=1), dynamic("data"), user_of("data"))
-    settle(cluster, pod("other", app="other"))
+    cluster.settle(node("n", cpu=1), dynamic("data"), user_of("data"), seconds=1)
+    cluster.settle(pod("other", app="other"), seconds=1)
     assert cluster.placed() == {}
     asked = cluster.claim("data")
     cluster.run(4)
@@ -106,7 +101,7 @@ def test_a_volume_that_is_late_frees_the_room_at_the_timeout_and_is_used_when_it
 
 def test_a_timeout_moves_the_claim_to_another_node_if_there_is_one(cluster):
     cluster.configure({"service.volumeBindTimeout": "5s"})
-    settle(cluster, node("a"), dynamic("data"), user_of("data"))
+    cluster.settle(node("a"), dynamic("data"), user_of("data"))
     cluster.run(6)
     assert cluster.claim("data").selected_node == "a"
     cluster.create(node("b"))
@@ -115,7 +110,7 @@ def test_a_timeout_moves_the_claim_to_another_node_if_there_is_one(cluster):
 
 
 def test_a_provisioner_that_gives_up_is_noticed_at_once_and_not_asked_again(cluster):
-    settle(cluster, node("a"), node("b"), dynamic("data"), user_of("data"))
+    cluster.settle(node("a"), node("b"), dynamic("data"), user_of("data"))
     assert cluster.claim("data").selected_node == "a"
     give_up(cluster, cluster.claim("data"))
     cluster.run(1)
@@ -126,21 +121,21 @@ def test_a_provisioner_that_gives_up_is_noticed_at_once_and_not_asked_again(clus
 
 
 def test_a_volume_provisioned_for_the_wrong_node_takes_the_pod_there(cluster):
-    settle(cluster, node("a"), node("b"), dynamic("data"), user_of("data"))
+    cluster.settle(node("a"), node("b"), dynamic("data"), user_of("data"))
     provision(cluster, cluster.claim("data"), "b")
     cluster.run(1)
     assert [request.node for request in cluster.requests if isinstance(request, Bind)] == ["b"]
 
 
 def test_a_selected_node_is_cleared_when_that_node_is_gone(cluster):
-    settle(cluster, node("a"), dynamic("data"), user_of("data"))
+    cluster.settle(node("a"), dynamic("data"), user_of("data"))
     cluster.server.delete(NODE, "a")
     cluster.run(1)
     assert (cluster.claim("data").selected_node, cluster.pod("p").condition.reason) == ("", "Unschedulable")
 
 
 def test_a_restart_keeps_the_selected_node(cluster):
-    settle(cluster, node("first", cpu=2), dynamic("data"), user_of("data"))
+    cluster.settle(node("first", cpu=2), dynamic("data"), user_of("data"))
     cluster.create(node("emptier", cpu=64), pod("filler", nodeName="first"))
     cluster.requests.clear()
     cluster.restart()
@@ -149,10 +144,10 @@ def test_a_restart_keeps_the_selected_node(cluster):
 
 
 def test_a_claim_that_changed_under_the_write_is_read_again_and_given_the_same_node(cluster):
-    settle(cluster, node("a"), node("b"), dynamic("one"), dynamic("two"))
+    cluster.settle(node("a"), node("b"), dynamic("one"), dynamic("two"))
     cluster.scheduler.lagging.add(CLAIM)
     cluster.server.patch(CLAIM, "default/two", {"metadata": {"labels": {"new": "label"}}})
-    settle(cluster, user_of("one", "two"))
+    cluster.settle(user_of("one", "two"))
     assert [cluster.claim(name).selected_node for name in ("one", "two")] == ["a", "a"]
     assert cluster.warnings("p") == []
 
@@ -160,7 +155,7 @@ def test_a_claim_that_changed_under_the_write_is_read_again_and_given_the_same_n
 def test_two_claims_never_point_at_different_nodes_while_their_pod_moves(cluster):
     cluster.configure({"service.volumeBindTimeout": "2s"})
     seen = set()
-    settle(cluster, node("a"), node("b"), dynamic("one"), dynamic("two"))
+    cluster.settle(node("a"), node("b"), dynamic("one"), dynamic("two"))
     cluster.server.watchers.append(
         lambda _: seen.add(cluster.claim("one").selected_node + cluster.claim("two").selected_node)
     )
@@ -170,15 +165,15 @@ def test_two_claims_never_point_at_different_nodes_while_their_pod_moves(cluster
 
 
 def test_a_missing_claim_is_named_and_its_arrival_wakes_the_pod(cluster):
-    settle(cluster, node("n"), local_volume("v", "n"), user_of("data"))
+    cluster.settle(node("n"), local_volume("v", "n"), user_of("data"))
     assert "PersistentVolumeClaim data does not exist" in cluster.warnings("p")[0].note
-    settle(cluster, claim("data"))
+    cluster.settle(claim("data"))
     assert cluster.placed() == {"p": "n"}
 
 
 def test_a_half_bound_claim_is_waited_for_and_takes_no_second_volume(cluster):
-    settle(cluster, node("n"), local_volume("named", "n"), local_volume("spare", "n"))
-    settle(cluster, claim("data", volumeName="named"), user_of("data"))
+    cluster.settle(node("n"), local_volume("named", "n"), local_volume("spare", "n"))
+    cluster.settle(claim("data", volumeName="named"), user_of("data"))
     assert cluster.placed() == {}
     cluster.server.patch(CLAIM, "default/data", BIND_COMPLETED)
     cluster.run(1)
@@ -186,8 +181,8 @@ def test_a_half_bound_claim_is_waited_for_and_takes_no_second_volume(cluster):
 
 
 def test_waiting_for_provisioning_uses_no_request_and_slows_no_other_pod(cluster):
-    settle(cluster, node("n", cpu=64), *(dynamic(f"c{i}") for i in range(50)))
-    settle(cluster, *(user_of(f"c{i}", name=f"stuck{i}") for i in range(50)))
+    cluster.settle(node("n", cpu=64), *(dynamic(f"c{i}") for i in range(50)))
+    cluster.settle(*(user_of(f"c{i}", name=f"stuck{i}") for i in range(50)))
     cluster.requests.clear()
     cluster.run(300)
     cluster.create(pod("ordinary"))
@@ -196,7 +191,7 @@ def test_waiting_for_provisioning_uses_no_request_and_slows_no_other_pod(cluster
 
 
 def test_pods_that_share_a_claim_land_together_even_if_the_first_is_deleted(cluster):
-    settle(cluster, node("a"), node("b"), dynamic("data"), *(user_of("data", name=f"p{i}") for i in range(3)))
+    cluster.settle(node("a"), node("b"), dynamic("data"), *(user_of("data", name=f"p{i}") for i in range(3)))
     cluster.delete("p0")
     cluster.run(1)
     provision(cluster, cluster.claim("data"), "a")
@@ -205,8 +200,8 @@ def test_pods_that_share_a_claim_land_together_even_if_the_first_is_deleted(clus
 
 
 def test_an_ephemeral_volume_uses_only_a_claim_that_was_made_for_its_pod(cluster):
-    settle(cluster, node("n"), local_volume("v", "n"), claim("p-scratch"))
-    settle(cluster, pod("p", volumes=[{"name": "scratch", "ephemeral": {}}]))
+    cluster.settle(node("n"), local_volume("v", "n"), claim("p-scratch"))
+    cluster.settle(pod("p", volumes=[{"name": "scratch", "ephemeral": {}}]))
     assert "was not made for this pod" in cluster.pod("p").condition.message
     owner = {"kind": "Pod", "uid": cluster.pod("p").uid, "controller": True}
     cluster.server.patch(CLAIM, "default/p-scratch", {"metadata": {"ownerReferences": [owner]}})
@@ -216,7 +211,7 @@ def test_an_ephemeral_volume_uses_only_a_claim_that_was_made_for_its_pod(cluster
 
 def test_a_storage_kind_that_cannot_be_read_holds_back_only_pods_with_claims(cluster):
     cluster.scheduler.receive(Unavailable(CSI_NODE, "forbidden"))
-    settle(cluster, node("n"), local_volume("v", "n"), claim("data"), user_of("data"), pod("plain"))
+    cluster.settle(node("n"), local_volume("v", "n"), claim("data"), user_of("data"), pod("plain"))
     assert cluster.placed() == {"plain": "n"}
     assert "csinodes" in cluster.pod("p").condition.message
     cluster.scheduler.relist(CSI_NODE)
@@ -226,8 +221,8 @@ def test_a_storage_kind_that_cannot_be_read_holds_back_only_pods_with_claims(clu
 
 def test_a_binding_is_not_resent_to_a_node_that_can_no_longer_reach_the_volume(cluster):
     cluster.inject(binding(), answer=Outcome.DEFERRED, retry_after_s=5, times=1)
-    settle(cluster, node("n"), local_volume("v", "n"), claim("data"))
-    settle(cluster, user_of("data"))
+    cluster.settle(node("n"), local_volume("v", "n"), claim("data"))
+    cluster.settle(user_of("data"))
     cluster.server.patch(NODE, "n", {"metadata": {"labels": {HOSTNAME: "renamed"}}})
     cluster.run(10)
     assert (cluster.placed(), reasons(cluster, "p")) == ({}, ["PodBindFailure"])

@@ -1,0 +1,71 @@
+"""What a user can see of gangs and preemption: API objects, Events, the REST API and `explain`."""
+
+from collections import Counter
+
+from moorage.engine.explanation import Explainer
+from moorage.model.kinds import POD
+from moorage.web import documents
+from tests.simulation.network import deletion
+
+
+def stored(cluster, name):
+    return cluster.server.objects[POD][f"default/{name}"].manifest
+
+
+def status(cluster, name):
+    return stored(cluster, name).get("status", {})
+
+
+def reasons(cluster, pods):
+    """Why those of these pods or manifests that have no node are waiting."""
+    latest = (cluster.pod(each["metadata"]["name"] if isinstance(each, dict) else each.name) for each in pods)
+    return Counter(pod.condition and pod.condition.reason for pod in latest if not pod.node)
+
+
+def running(cluster):
+    """How many real pods hold room, by the first word of their names."""
+    return Counter(name.partition("-")[0] for name in cluster.placed() if not name.startswith("tg-"))
+
+
+def holding(cluster):
+    """How many placeholders are bound, by application."""
+    return Counter(pod.labels["yunikorn.apache.org/app-id"] for pod in cluster.placeholders() if pod.node)
+
+
+def deleted(cluster):
+    """The pods that the scheduler has asked to delete, in order."""
+    return list(dict.fromkeys(request.pod.name for request in filter(deletion(), cluster.requests)))
+
+
+def evicted(cluster):
+    return [name for name in deleted(cluster) if not name.startswith("tg-")]
+
+
+def nominated(cluster, name):
+    return status(cluster, name).get("nominatedNodeName") or None
+
+
+def notes(cluster, name, event_type, reason="GangScheduling"):
+    events = (event for event in cluster.events if event.subject.name == name)
+    return [event.note for event in events if (event.type, event.reason) == (event_type, reason)]
+
+
+def explain(cluster, name):
+    return Explainer(cluster.engine).explain(cluster.pod(name))
+
+
+def rest_application(cluster, name):
+    return documents.application(cluster.engine, cluster.applications()[name], name)
+
+
+def placeholder_figures(cluster, name):
+    """For each task group: how many were asked for, replaced and timed out."""
+    return {
+        group["taskGroupName"]: tuple(group.get(figure, 0) for figure in ("count", "replaced", "timedout"))
+        for group in rest_application(cluster, name)["placeholderData"]
+    }
+
+
+def rest_cores(cluster, path="root", field="allocatedResource"):
+    shown = documents.queue(cluster.engine, cluster.engine.tree.find(path), subtree=False)
+    return shown.get(field, {}).get("vcore", 0) / 1000
