@@ -4,6 +4,7 @@ import re
 import signal
 import subprocess
 import sys
+from contextlib import contextmanager
 from pathlib import Path
 
 import psutil
@@ -21,6 +22,7 @@ OUTCOMES = {
     "two-teams.yaml": ("job", "Complete"),
 }
 SANDBOX = [sys.executable, "-m", "moorage", "sandbox", "--port=0"]
+WAIT = "--timeout=120s"
 
 
 @pytest.fixture(scope="module")
@@ -38,16 +40,61 @@ def kubectl():
         yield run
 
 
+def hurried(path):
+    return re.sub(r": 2s\b", ": 0.2s", path.read_text().replace('[sleep, "5"]', '[sleep, "0.2"]'))
+
+
+@contextmanager
+def applied(kubectl, example):
+    manifest = hurried(EXAMPLES / "gangs" / example)
+    kubectl("apply", "-f", "-", manifest=manifest)
+    try:
+        yield
+    finally:
+        kubectl("delete", "-f", "-", manifest=manifest)
+    eventually(lambda: not kubectl("get", "pods"))
+
+
+def resume_and_finish(kubectl, job):
+    kubectl("patch", "job", job, "--patch", '{"spec": {"suspend": false}}')
+    kubectl("wait", "job", job, "--for=condition=Complete", WAIT)
+
+
 @pytest.mark.parametrize("example", sorted(path.name for path in EXAMPLES.glob("*.yaml")))
 def test_each_example_runs(kubectl, example):
     kind, condition = OUTCOMES[example]
-    hurried = (EXAMPLES / example).read_text().replace('[sleep, "5"]', '[sleep, "0.2"]')
 
-    kubectl("apply", "-f", "-", manifest=hurried)
+    kubectl("apply", "-f", "-", manifest=hurried(EXAMPLES / example))
 
-    kubectl("wait", kind, "--all", "--all-namespaces", f"--for=condition={condition}", "--timeout=120s")
+    kubectl("wait", kind, "--all", "--all-namespaces", f"--for=condition={condition}", WAIT)
     kubectl("delete", "pods,jobs", "--all", "--all-namespaces")
     eventually(lambda: not kubectl("get", "pods", "--all-namespaces"))
+
+
+def test_the_spark_example_holds_room_until_the_executors_come(kubectl):
+    with applied(kubectl, "spark-operator.yaml"):
+        kubectl("wait", "pod/spark-pi-driver", "--for=condition=Ready", WAIT)
+        assert kubectl("get", "pods").count("tg-") == 4
+        resume_and_finish(kubectl, "spark-pi-exec")
+        assert "tg-" not in kubectl("get", "pods")
+
+
+def test_the_ray_example_starts(kubectl):
+    with applied(kubectl, "kuberay.yaml"):
+        kubectl("wait", "pods", "--selector=ray.io/cluster", "--for=condition=Ready", WAIT)
+
+
+def test_the_pod_group_example_finishes(kubectl):
+    with applied(kubectl, "pod-groups.yaml"):
+        kubectl("wait", "podgroups.scheduling.x-k8s.io/resnet", "--for=jsonpath={.status.phase}=Finished", WAIT)
+        kubectl("wait", "podgroups.scheduling.volcano.sh/bert", "--for=jsonpath={.status.phase}=Completed", WAIT)
+
+
+def test_the_preemption_example_takes_four_victims(kubectl):
+    with applied(kubectl, "preemption.yaml"):
+        kubectl("wait", "deployment/filler", "--for=jsonpath={.status.readyReplicas}=12", WAIT)
+        resume_and_finish(kubectl, "report")
+        eventually(lambda: kubectl("get", "events", "--field-selector=reason=Preempted").count("pod/filler") == 4)
 
 
 @pytest.mark.parametrize("how", [signal.SIGINT, signal.SIGTERM, signal.SIGHUP], ids=lambda how: how.name)

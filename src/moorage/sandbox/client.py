@@ -44,7 +44,9 @@ class Client:
 
     def create(self, manifest: Object) -> Object:
         namespace = manifest["metadata"].get("namespace", "default")
-        return self.request("POST", self.path(manifest["kind"], namespace=namespace), manifest)
+        group = manifest.get("apiVersion", "").rpartition("/")[0]
+        kind = f"{manifest['kind']}.{group}" if group else manifest["kind"]
+        return self.request("POST", self.path(kind, namespace=namespace), manifest)
 
     def create_all(self, manifests: Iterable[Object]) -> None:
         """Create many objects, several at a time and so in no certain order."""
@@ -82,6 +84,7 @@ class Client:
         return msgspec.json.decode(self._send(method, f"{path}?{urlencode(query)}", body).data, type=Object)
 
     def path(self, kind: str, name: str = "", namespace: str | None = None, subresource: str = "") -> str:
+        """Where two API groups have a kind of one name, say which, as in "PodGroup.scheduling.x-k8s.io"."""
         if kind not in self._resources:  # It may be a custom resource that was defined since we last asked.
             self._resources = self._discover("/apis") | self._discover("/api")  # The core group's Event wins.
         root, plural, namespaced = self._resources[kind]
@@ -91,11 +94,14 @@ class Client:
     def _discover(self, root: str) -> dict[str, _Resource]:
         resources: dict[str, _Resource] = {}
         for group in self._send("GET", root, accept=DISCOVERY).json()["items"]:
+            group_name = group["metadata"].get("name")
             for version in group["versions"]:  # The preferred one comes first.
-                prefix = "/".join(filter(None, (root, group["metadata"].get("name"), version["version"])))
+                prefix = "/".join(filter(None, (root, group_name, version["version"])))
                 for found in version.get("resources", ()):
                     resource = _Resource(prefix, found["resource"], found["scope"] == "Namespaced")
-                    resources.setdefault(found["responseKind"]["kind"], resource)
+                    kind = found["responseKind"]["kind"]
+                    resources.setdefault(kind, resource)
+                    resources.setdefault(f"{kind}.{group_name}" if group_name else kind, resource)
         return resources
 
     def _send(

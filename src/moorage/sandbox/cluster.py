@@ -5,9 +5,11 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
+from moorage.model.kinds import POD_GROUPS
 from moorage.sandbox.binaries import find_binary
 from moorage.sandbox.client import Object
 from moorage.sandbox.control_plane import ControlPlane
+from moorage.sandbox.definitions import define_pod_groups
 from moorage.sandbox.kubelet import Kubelet
 from moorage.sandbox.scheduler import Scheduler
 from moorage.sandbox.workspace import Workspace
@@ -51,6 +53,7 @@ def open_sandbox(nodes: list[Object], scheduler_port: int) -> Iterator[Sandbox]:
         kubectl = find_binary("kubectl")
         plane = ControlPlane(workspace)
         plane.api.create_all([SCHEDULER_NAMESPACE, *nodes])
+        define_pod_groups(plane.api, POD_GROUPS.values())
         scheduler = Scheduler(workspace, plane.kubeconfig, "--namespace=yunikorn", port=port)
         plane.start_controllers(CONTROLLERS)
         scheduler.wait_until_ready()
