@@ -9,6 +9,24 @@ _RBAC = "rbac.authorization.k8s.io/v1"
 
 EVERYTHING = [{"apiGroups": ["*"], "resources": ["*"], "verbs": ["*"]}]
 
+_FOLLOW = "list watch"
+_POD_GROUPS = "scheduling.x-k8s.io scheduling.volcano.sh"
+# What docs/connecting.md asks for, less the optional rights to volumes and devices.
+SCHEDULER_RULES = [
+    {"apiGroups": groups.split(" "), "resources": resources.split(), "verbs": verbs.split()}
+    for groups, resources, verbs in (
+        ("", "pods nodes namespaces configmaps", _FOLLOW),
+        ("", "pods", "get create delete"),
+        ("", "pods/binding", "create"),
+        ("", "pods/status", "patch"),
+        ("events.k8s.io", "events", "create patch"),
+        ("scheduling.k8s.io", "priorityclasses", _FOLLOW),
+        ("policy", "poddisruptionbudgets", _FOLLOW),
+        (_POD_GROUPS, "podgroups", f"get {_FOLLOW}"),
+        (_POD_GROUPS, "podgroups podgroups/status", "patch"),
+    )
+]
+
 
 def service_account(plane, name, rules=EVERYTHING, namespace="yunikorn"):
     api = plane.api
