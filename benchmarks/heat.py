@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 import psutil
 
 from benchmarks.contenders import BLIND_BINDER, CONTENDERS
+from benchmarks.workloads import RESIDENT
 from moorage.model.errors import UserError
 from moorage.sandbox.cluster import SCHEDULER_NAMESPACE
 from moorage.sandbox.control_plane import ControlPlane
@@ -32,6 +33,7 @@ def figure(label):
 @dataclass(frozen=True)
 class Figures:
     bound: int = figure("Pods bound")
+    victims: int | None = figure("Pods preempted")
     pods_per_s: float = figure("Pods/s")  # From the first binding to the last.
     pods_per_s_with_events: float = figure("Pods/s with Events")  # From the first binding to the last write.
     events_per_pod: float = figure("Events per pod")
@@ -71,10 +73,11 @@ def run_heat(contender, workload, nodes, pods):
             plane.start_controllers(workload.controllers, volume_resync_s=VOLUME_RESYNC_S)
             last_event_s(plane.api)  # Let them get over their start before the clock runs.
         stopwatch = Stopwatch()
-        with Follower(plane.api, "Pod", stopwatch.note, fieldSelector="spec.nodeName!="):
+        with Follower(plane.api, "Pod", stopwatch.note, fieldSelector="spec.nodeName!=", labelSelector=f"!{RESIDENT}"):
             started_s = time.perf_counter()
             process = CONTENDERS[contender](workspace, plane)
             drain = measure_drain(plane.api, process, stopwatch, pods, started_s)
+            drain["victims"] = workload.victims(plane.api, nodes)
             if contender != BLIND_BINDER:
                 workload.verify(plane.api)
             if drain["bound"] < pods:

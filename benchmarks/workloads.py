@@ -6,6 +6,8 @@ from dataclasses import dataclass
 
 from moorage.sandbox.room import shortages
 from tests import manifests
+from tests.gang_manifests import priority_class
+from tests.queue_files import document, identity, queue
 
 PODS_PER_APP = 100
 TENANTS = 100
@@ -13,6 +15,9 @@ PODS_PER_TENANT_APP = 5
 ZONES = 10
 POOLS = 4
 RESERVED = {"key": "reserved", "value": "true", "effect": "NoSchedule"}
+RESIDENT = "resident"  # The label of the pods that are on their nodes before the contender starts.
+RESIDENTS_PER_NODE = 4
+QUARTER_CPU_M = 7750  # Four leave one CPU of a node, for the pods that measure latency.
 
 
 def plain_node(index, **spec):
@@ -35,6 +40,7 @@ class Workload:
     node: Callable = plain_node  # From an index to a manifest.
     pod: Callable = plain_pod
     prerequisites: Callable = nothing  # From the numbers of nodes and pods to what must exist before the pods.
+    residents: Callable = nothing  # From a node's index to the pods that are on it from the start.
     mistakes: Callable = nothing  # From a client, and each pod paired with its node, to sentences.
     controllers: tuple = ()
     needs_a_scheduler: bool = False  # A binder that decides nothing would not be doing the same writes.
@@ -42,7 +48,13 @@ class Workload:
     def populate(self, api, nodes, pods):
         api.create_all(map(self.node, range(nodes)))
         api.create_all(self.prerequisites(nodes, pods))
+        api.create_all(resident for index in range(nodes) for resident in self.residents(index))
         api.create_all(map(self.pod, range(pods)))
+
+    def victims(self, api, nodes):
+        """How many residents are gone, or None if there never were any."""
+        before = sum(len(self.residents(index)) for index in range(nodes))
+        return before - len(api.items("Pod", labelSelector=RESIDENT)) if before else None
 
     def verify(self, api):
         nodes = {name_of(node): node for node in api.items("Node")}
@@ -148,6 +160,38 @@ def volume_mistakes(api, placed):
             yield f"{name_of(pod)} has no disk on {name_of(node)}"
 
 
+def ranks(nodes, pods):
+    """The priority classes give kube-scheduler the right to preempt, and the guarantee gives it to Moorage."""
+    urgent = queue("urgent", guaranteed={"vcore": f"{pods * QUARTER_CPU_M}m"}, properties={"preemption.delay": "1ms"})
+    queues = document(queue("default"), urgent)
+    return [
+        priority_class("low", 1),
+        priority_class("high", 2),
+        manifests.config_map("yunikorn-configs", {"queues.yaml": queues}),
+    ]
+
+
+def fillers(index):
+    """Without a grace period the API server removes them at once, so no kubelet's pace is measured."""
+    return [
+        manifests.pod(
+            f"filler-{index}-{number}",
+            f"{QUARTER_CPU_M}m",
+            app=f"filler-{index * RESIDENTS_PER_NODE // PODS_PER_APP}",
+            labels={RESIDENT: "true"},
+            annotations=identity("root.default"),
+            nodeName=f"node-{index}",
+            priorityClassName="low",
+            terminationGracePeriodSeconds=0,
+        )
+        for number in range(RESIDENTS_PER_NODE)
+    ]
+
+
+def urgent_pod(index):
+    return plain_pod(index, cpu=f"{QUARTER_CPU_M}m", annotations=identity("root.urgent"), priorityClassName="high")
+
+
 WORKLOADS = {
     "plain": Workload(f"equal pods, in applications of {PODS_PER_APP}"),
     "tenants": Workload(
@@ -172,6 +216,14 @@ WORKLOADS = {
         prerequisites=disks_and_claims,
         mistakes=volume_mistakes,
         controllers=("persistentvolume-binder",),
+        needs_a_scheduler=True,
+    ),
+    "preemption": Workload(
+        f"every node is full with {RESIDENTS_PER_NODE} pods, and each new pod needs one of them gone",
+        size=500,
+        pod=urgent_pod,
+        prerequisites=ranks,
+        residents=fillers,
         needs_a_scheduler=True,
     ),
 }

@@ -2,7 +2,7 @@
 
 import pytest
 
-from benchmarks.contenders import CONTENDERS
+from benchmarks.contenders import CONTENDERS, MOORAGE
 from benchmarks.heat import run_heat
 from benchmarks.workloads import WORKLOADS
 
@@ -13,6 +13,12 @@ def test_each_contender_drains_a_small_backlog(contender):
 
     assert figures.pods_per_s > 0
     assert 0 < figures.events_per_pod <= 1
+
+
+def test_each_pod_of_the_preemption_workload_needs_one_victim():
+    figures = run_heat(MOORAGE, WORKLOADS["preemption"], nodes=2, pods=4)
+
+    assert figures.bound == figures.victims == 4
 
 
 @pytest.mark.parametrize(
