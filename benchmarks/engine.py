@@ -69,19 +69,20 @@ WORKLOADS = {
 }
 
 
-def cluster(workload, nodes, pods):
-    def view(kind, number, manifest):
-        manifest["metadata"] |= {"uid": f"uid-{number}", "resourceVersion": "1"}
-        return kind.convert(manifest)
+def viewed(kind, number, manifest):
+    manifest["metadata"] |= {"uid": f"uid-{number}", "resourceVersion": "1"}
+    return kind.convert(manifest)
 
+
+def cluster(workload, nodes, pods):
     def node(i):
         return manifests.node(f"n{i}", 16, "64Gi", labels={manifests.ZONE: f"z{i % 10}", "pool": f"pool{i % 4}"})
 
     settings = {"queues.yaml": QUEUES[workload]()} if workload in QUEUES else {}
     return {
-        CONFIG_MAP: [view(CONFIG_MAP, 0, manifests.config_map("yunikorn-configs", settings))],
-        NODE: [view(NODE, i, node(i)) for i in range(nodes)],
-        POD: [view(POD, i, WORKLOADS[workload](i)) for i in range(pods)],
+        CONFIG_MAP: [viewed(CONFIG_MAP, 0, manifests.config_map("yunikorn-configs", settings))],
+        NODE: [viewed(NODE, i, node(i)) for i in range(nodes)],
+        POD: [viewed(POD, i, WORKLOADS[workload](i)) for i in range(pods)],
     }
 
 

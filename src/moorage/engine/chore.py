@@ -6,8 +6,12 @@ from moorage.engine.clock import Clock
 
 
 class Chore:
-    def __init__(self, clock: Clock, work: Callable[[], Iterator[None]]) -> None:
-        """`work` yields after each short step. Anything can have happened by the time it resumes."""
+    def __init__(self, clock: Clock, work: Callable[[], Iterator[None]], weight: int = 1) -> None:
+        """`work` yields after each short step. Anything can have happened by the time it resumes.
+
+        A step takes about as long as `weight` placements.
+        """
+        self.weight = weight
         self._clock, self._work = clock, work
         self._due_s: float | None = None
         self._steps: Iterator[None] | None = None

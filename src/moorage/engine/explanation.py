@@ -12,7 +12,13 @@ from moorage.engine.engine import Engine
 from moorage.engine.foresight import foresee
 from moorage.engine.gangs.gang import Gang
 from moorage.engine.line_up import line_up
-from moorage.engine.prospects import gang_prospect, preemption_prospect, promise_in_words, swap_prospect
+from moorage.engine.prospects import (
+    gang_prospect,
+    holds_in_the_way,
+    preemption_prospect,
+    promise_in_words,
+    swap_prospect,
+)
 from moorage.engine.record import APPLYING, FORMING, PLACED, REJECTED, RESTING, Record
 from moorage.engine.waiting import Barred
 from moorage.fit.explanation import Miss, Verdict, judge
@@ -87,11 +93,21 @@ class Explainer:
         if settled := self._past_the_filters(pod, record):
             why = tuple(filter(None, (settled.summary, gang))) if settled.holds_back else ()
             node = record.node if record else pod.node
-            return Explanation(pod.namespace, pod.name, settled.state, not why, settled.summary, why, node, gang=gang)
+            return Explanation(
+                pod.namespace,
+                pod.name,
+                settled.state,
+                not why,
+                settled.summary,
+                why,
+                node,
+                gang=gang,
+                preemption=self._preemption(record) if record and record.is_nominated else "",
+            )
 
         verdict = self._verdict(pod)
         standings = self._standings(pod, record, verdict)
-        reasons = tuple(each.summary for each in standings if each.holds_back)
+        reasons = tuple(dict.fromkeys(each.summary for each in standings if each.holds_back))
         return Explanation(
             pod.namespace,
             pod.name,
@@ -118,7 +134,8 @@ class Explainer:
         elif verdict.feasible or is_at_gate:  # Its own placeholders may be what fills the nodes.
             nodes = None
         else:
-            nodes = _Standing(State.UNSCHEDULABLE, verdict.summary, holds_back=True)
+            held = holds_in_the_way(self._engine, record) if record and record.batch else ""
+            nodes = _Standing(State.UNSCHEDULABLE, f"{verdict.summary} {held}".rstrip(), holds_back=True)
         hindrances = (
             _gates(pod),
             self._other_scheduler(pod, verdict) if record else None,
@@ -140,10 +157,11 @@ class Explainer:
             return ""
         if record.gang not in self._gangs:
             self._gangs[record.gang] = gang_prospect(self._engine, record.gang)
-        return self._gangs[record.gang]
+        at_gate = record.gang.why_not_in_line(record) if record.phase is FORMING else None
+        return self._gangs[record.gang] or (at_gate.message if at_gate else "")
 
     def _preemption(self, record: Record) -> str:
-        key = record.gang if record.gang and record.gang.is_contending else record
+        key = record.gang if record.gang and record.gang.is_contending and not record.node else record
         if key not in self._preemptions:
             self._preemptions[key] = preemption_prospect(self._engine, record)
         return self._preemptions[key]

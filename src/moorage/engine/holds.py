@@ -12,6 +12,8 @@ from moorage.engine.record import HELD, PROMISED, RESTING, WAITING, Record
 from moorage.engine.reserving import Reserver
 from moorage.fit.changes import Subscriptions
 from moorage.fit.choice import Choice, choose_on
+from moorage.fit.headcount import demand_of
+from moorage.fit.rule import Topic
 from moorage.fit.search import feasible
 from moorage.fit.trial import trying
 from moorage.model.kinds import NODE
@@ -28,6 +30,7 @@ class Holds:
         self._ledger, self._cluster, self._binder, self._reserver = ledger, ledger.cluster, binder, reserver
         self._agenda, self._clock = agenda, clock
         self._waits = Subscriptions[Record]()
+        self._nominees = Subscriptions[Record]()  # By their demand: the preemptors whose victims are still there.
 
     def promise(self, record: Record, choice: Choice, awaited: Iterable[Record]) -> None:
         """Nothing comes of it before `pursue`, so a plan can still be taken back."""
@@ -36,6 +39,8 @@ class Holds:
 
     def pursue(self, record: Record) -> None:
         self._watch(record)
+        if record.is_nominated:
+            self._nominees.subscribe(record, [demand_of(record.pod)])
         if not (record.awaited and all(each.leaving for each in record.awaited)):
             self._agenda[record] = partial(self._look, record)
 
@@ -46,6 +51,7 @@ class Holds:
         else:
             self._ledger.place(record, choice, HELD)
             record.awaited = ()
+            self._nominees.cancel(record)
             self._watch(record)
 
     def start_together(self, records: Collection[Record]) -> None:
@@ -77,6 +83,7 @@ class Holds:
 
     def forget(self, record: Record) -> None:
         self._waits.cancel(record)
+        self._nominees.cancel(record)
         self._agenda.pop(record, None)
 
     def wake(self) -> None:
@@ -84,6 +91,13 @@ class Holds:
             self._agenda[record] = partial(self._look, record)
             # At once and for all of them, since whether one still awaits anything decides how the others see it.
             record.awaited = tuple(each for each in record.awaited if each.node)
+        if self._nominees and self._cluster.changes.nodes:
+            self._agenda |= {demand: partial(self._move_first, demand) for demand in self._nominees.topics}
+
+    def _move_first(self, demand: Topic) -> None:
+        """Room that comes free goes to a preemptor before those in line. If it moves, the next is asked in turn."""
+        for record in self._nominees.subscribers_of(demand)[:1]:
+            self._move(record)
 
     def _watch(self, record: Record) -> None:
         self._waits.subscribe(record, (*record.awaited, (NODE, record.node)))
@@ -106,7 +120,7 @@ class Holds:
             if not record.awaited:
                 self._pause(record)
                 return
-        if not record.leaving and all(each.leaving for each in record.awaited) and self._will_fit(record):
+        if all(each.leaving for each in record.awaited) and self.will_fit(record):
             self._watch(record)
         else:
             self.drop(record)
@@ -124,7 +138,10 @@ class Holds:
         others = (each for records in leaving.values() for each in records if each is not record)
         return (each for each in others if each.application and over.allowance in each.application.allowances)
 
-    def _will_fit(self, record: Record) -> bool:
+    def will_fit(self, record: Record) -> bool:
+        """Once all who are leaving have gone. A hold that is being taken from its gang does not."""
+        if record.leaving:
+            return False
         with trying(self._cluster) as trial:
             self._ledger.look_ahead(trial, record.node, record.awaited)
             trial.remove(record.pod, record.node, record.grants)
@@ -136,20 +153,21 @@ class Holds:
         self._clock.after(PAUSE_S, record, lambda: self._ledger.move(record, WAITING))
 
     def _look_elsewhere(self) -> Iterator[None]:
-        """A preemptor need not wait for slow victims if room turns up."""
-        for record in [each for records in self._ledger.promised_on.values() for each in records]:
-            if record.is_nominated and record.awaited and (choice := self._room_now(record)):
-                self.seat(record, choice)
+        for record in [each for demand in self._nominees.topics for each in self._nominees.subscribers_of(demand)]:
+            self._move(record)
             yield
 
-    def _room_now(self, record: Record) -> Choice | None:
+    def _move(self, record: Record) -> None:
+        """A preemptor need not wait for slow victims if room turns up."""
         cluster, pod, promises = self._cluster, record.pod, Promises()
+        if not record.awaited:
+            return
         promises.give_back(record.payer, pod.request)
         if record.payer.has_lost_slot or promises.over_limit(record.payer, pod.request):
-            return None
+            return
         with trying(cluster) as trial:
             trial.remove(pod, record.node, record.grants)
-            if not feasible(cluster.table, cluster.local_checks(pod)).any():  # Spares the cost of a refusal's reasons.
-                return None
-            verdict = self._reserver.choose(record)
-        return verdict if isinstance(verdict, Choice) else None
+            has_room = feasible(cluster.table, cluster.local_checks(pod)).any()  # Spares the cost of a refusal's words.
+            verdict = self._reserver.choose(record) if has_room else None
+        if isinstance(verdict, Choice):
+            self.seat(record, verdict)

@@ -78,7 +78,8 @@ class Placer:
     def place(self, attempts: int) -> None:
         """Chores get a turn only when no pod is awake."""
         changes, waiting, agenda = self._cluster.changes, self._waiting, self._agenda
-        for _ in range(attempts):
+        while attempts > 0:
+            attempts -= 1
             if changes.nodes or changes.topics:
                 self.take_in_changes()
             if agenda:
@@ -89,6 +90,7 @@ class Placer:
                 self._plan_chores()
             elif chore := next(filter(None, self._chores), None):
                 chore.step()
+                attempts -= chore.weight - 1
             else:
                 self._cutting_in.clear()
                 return

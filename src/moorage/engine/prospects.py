@@ -1,12 +1,17 @@
 """What `explain` says about a waiting pod's gang, and about preempting for it. Like the rest of it, this only reads."""
 
+from itertools import islice
+
 from moorage.engine.engine import Engine
 from moorage.engine.gangs.arranging import arrange
 from moorage.engine.gangs.gang import Gang
 from moorage.engine.gangs.task_groups import TaskGroupGang
-from moorage.engine.record import WAITING, Record
+from moorage.engine.preemption.rights import ByGuarantee, Right
+from moorage.engine.record import HELD, WAITING, Record
+from moorage.fit.choice import Choice, choose
 from moorage.fit.search import NoChoice
 from moorage.fit.sieve import in_words
+from moorage.fit.trial import trying
 from moorage.queues.promises import Promises
 
 NAMES_MAX = 3
@@ -17,7 +22,9 @@ def gang_prospect(engine: Engine, gang: Gang) -> str:
     if not gang.is_contending or not (lacking := gang.lacking()):
         return ""
     what = "placeholder" if gang.has_placeholders else "pod"
-    need = f"{gang.title[0].upper()}{gang.title[1:]} needs {gang.missing:,} more {what}{'s' * (gang.missing > 1)}"
+    whole = gang.missing + sum(gang.seated.values())
+    title = gang.title[0].upper() + gang.title[1:]
+    need = f"{title} needs {whole:,} {what}{'s' * (whole > 1)} at once"
     if over := gang.admit(Promises(), lacking):
         return f"{need}. {over.refusal(None, 'The gang').message}"
     arrangement = arrange(engine.cluster, gang, engine.placer.reserver.choose)
@@ -25,9 +32,24 @@ def gang_prospect(engine: Engine, gang: Gang) -> str:
         return ""
     misfit, verdict = next(iter(arrangement.misfits.items()))
     who = f"{misfit.pod.name} of {misfit.part.role}" if misfit.part.role else misfit.pod.name
-    beside = f" beside the {len(arrangement.choices):,} that would" if arrangement.choices else ""
+    fitting = whole - arrangement.short
+    beside = f" beside the {fitting:,} that {'do' if fitting > 1 else 'does'}" if fitting else ""
     turn = "It keeps room as that comes free." if gang.leads else "It holds nothing until it fits whole."
+    if gang.rival and not gang.leads:
+        turn = f"It holds nothing until it fits whole, because {gang.rival} is ahead of it."
     return f"{need}, and {who} does not fit{beside}: {verdict.refusal.message} {turn}"
+
+
+def holds_in_the_way(engine: Engine, record: Record) -> str:
+    """Room that is only held looks free to anyone who adds up the pods."""
+    holders = [gang for gang in engine.placer.gangs.leaders if gang.at[HELD] and gang is not record.gang]
+    with trying(engine.cluster) as trial:
+        for gang in holders:
+            for held in gang.at[HELD]:
+                trial.remove(held.pod, held.node, held.grants)
+            if isinstance(choose(engine.cluster, record.pod), Choice):
+                return f"It would fit but for the room that is kept for {gang.title}."
+    return ""
 
 
 def swap_prospect(engine: Engine, record: Record) -> tuple[str, bool] | None:
@@ -58,6 +80,8 @@ def promise_in_words(record: Record) -> str:
 def preemption_prospect(engine: Engine, record: Record) -> str:
     """For a member that is not in line itself, that of the members that are."""
     gang, preemptor = record.gang, engine.placer.preemptor
+    if record.is_nominated and record.awaited:
+        return promise_in_words(record)
     if record.phase is not WAITING:
         record = next(iter(gang.at[WAITING]), record) if gang and gang.is_contending else record
     if record.phase is not WAITING or not (askers := preemptor.askers(record)):
@@ -66,5 +90,16 @@ def preemption_prospect(engine: Engine, record: Record) -> str:
     if standing.denial:
         return f"It may not preempt, because {standing.denial}."
     if why := preemptor.last_failure(record, standing):
-        return f"Preemption would not help, because {why}."
+        return f"Preemption would not help, because {why}.{_out_of_reach(engine, record, standing.rights[record.leaf])}"
     return "It may preempt, and a plan is about to be tried."
+
+
+def _out_of_reach(engine: Engine, record: Record, right: Right) -> str:
+    safe = " It may remove no pod of a higher priority"
+    if not isinstance(right, ByGuarantee):
+        return f"{safe}."
+    busy = (
+        each for each in engine.tree.root.walk() if each.applications and each.allocated and each is not record.leaf
+    )
+    reasons = (f"queue {leaf.path} {why}" for leaf in busy if (why := right.entitlement.protection(leaf)))
+    return "; ".join([safe, *islice(reasons, NAMES_MAX)]) + "."

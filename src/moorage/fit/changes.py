@@ -47,6 +47,10 @@ class Subscriptions(Generic[_Subscriber]):
     def __len__(self) -> int:
         return len(self._topics)
 
+    @property
+    def topics(self) -> list[Topic]:
+        return list(self._subscribers)
+
     def subscribe(self, subscriber: _Subscriber, topics: Iterable[Topic]) -> None:
         """In place of whatever it had subscribed to."""
         self.cancel(subscriber)

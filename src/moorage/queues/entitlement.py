@@ -25,19 +25,29 @@ class Entitlement:
         self._ceilings: dict[Queue, float] = {}
         claims = list(_guarantees_for(leaf, request))
         self._base = next((queue for queue in leaf.lineage if any(queue is each for each, _ in claims)), None)
-        self._reach, why = next(_bounds(leaf, claims, unbooked))
+        self._reach, self._limit = next(_bounds(leaf, claims, unbooked))
         self.denial = ""  # Why it may take nothing at all.
         if self._base is None:
             self.denial = f"neither queue {leaf.path} nor any above it has a guarantee for what it asks"
         elif self._base in self._reach.lineage:
-            self.denial = why
+            self.denial = self._limit
 
     def ceiling(self, leaf: Queue) -> float:
         """The highest priority that a victim in this leaf may have."""
         if leaf not in self._ceilings:
-            is_open = not self.denial and self._is_open(leaf)
+            is_open = not (self.denial or self.protection(leaf))
             self._ceilings[leaf] = highest_below(leaf, self._leaf, self._priority, by=0) if is_open else -math.inf
         return self._ceilings[leaf]
+
+    def protection(self, leaf: Queue) -> str:
+        """What keeps all the leaf's pods safe, as words that follow its name."""
+        if not self._is_in_reach(leaf):
+            return "shares its guarantee" if self._base in leaf.lineage else f"is out of reach, as {self._limit}"
+        if leaf.spec.properties.preemption_policy is PreemptionPolicy.DISABLED:
+            return "has preemption disabled"
+        guarantees = [(queue, name) for queue in leaf.apart_from(self._leaf) for name in queue.spec.guaranteed]
+        is_over = not guarantees or any(self._request[name] and _surplus(each, name) > 0 for each, name in guarantees)
+        return "" if is_over else "is within its guarantee"
 
     def surplus(self, leaf: Queue, resource: str) -> float:
         """How much the leaf can lose before a queue of its would be below a guarantee. Negative if one already is."""
@@ -66,13 +76,6 @@ class Entitlement:
 
     def _is_in_reach(self, leaf: Queue) -> bool:
         return self._reach in leaf.lineage and self._base not in leaf.lineage
-
-    def _is_open(self, leaf: Queue) -> bool:
-        if not self._is_in_reach(leaf):
-            return False
-        guarantees = [(queue, name) for queue in leaf.apart_from(self._leaf) for name in queue.spec.guaranteed]
-        is_over = not guarantees or any(self._request[name] and _surplus(each, name) > 0 for each, name in guarantees)
-        return is_over and leaf.spec.properties.preemption_policy is not PreemptionPolicy.DISABLED
 
 
 def count_taken(taken: Taken, leaf: Queue, request: Resources) -> None:

@@ -14,7 +14,7 @@ from moorage.service import collector
 from moorage.service.errands import Errands
 from moorage.service.logs import Logs
 
-_SLICE_PLACEMENTS = 64  # A few milliseconds' worth, after which watches and replies get their turn.
+SLICE_PLACEMENTS = 64  # A few milliseconds' worth, after which watches and replies get their turn.
 
 
 class Driver:
@@ -72,5 +72,5 @@ class Driver:
     def _budget(self) -> Budget:
         if self._stopping:
             return Budget(placements=0, conditions=0)
-        placements = min(self.writer.room_for_bindings, _SLICE_PLACEMENTS)
+        placements = min(self.writer.room_for_bindings, SLICE_PLACEMENTS)
         return Budget(placements=placements, conditions=self.writer.room_for_conditions)

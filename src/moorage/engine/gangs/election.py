@@ -24,7 +24,7 @@ _HOLDING = Refusal(
 
 class Election:
     def __init__(self, context: Context, gangs: Gangs, holds: Holds, choose: Chooser) -> None:
-        self.review = Chore(context.clock, self.hold)
+        self.review = Chore(context.clock, self.hold, weight=12)
         self._context, self._cluster = context, context.ledger.cluster
         self._gangs, self._holds, self._choose = gangs, holds, choose
 
@@ -36,6 +36,7 @@ class Election:
             senior = gang.yields_to if gang.yields_to and gang.yields_to.leads else None
             senior = senior or next((each.gang for each in elected if each.is_threatened_by(want)), None)
             gangs.set_leads(gang, leads=senior is None and want.is_attainable)
+            gang.rival = senior.title if senior else ""
             if gang.leads:
                 elected.append(want)
             elif not gang.at[RESTING]:  # A member that has just failed to bind will be back in a moment.

@@ -43,11 +43,13 @@ class Gang(ABC):
         self.is_open = False  # Enough members exist to make it whole.
         self.leads = False  # It may hold a part while it waits for the rest.
         self.yields_to: Gang | None = None  # It has given up a part to that one, and takes none while that leads.
+        self.rival = ""  # The title of the leader that it lost the last election to.
         self.rests_until_s = 0.0  # After a costly trial has failed.
         self.vital_roles: frozenset[str] = (
             frozenset()
         )  # It is whole, and would not be without a member in one of these.
-        self.outline: Hashable = None  # What its sleeping batches last knew of it.
+        self.known_rights: Hashable = None  # What its sleeping batches last knew of it.
+        self.known_needs: Hashable = None
         self.gate: Hashable = None  # What its members were last sorted by.
         self.unsorted: dict[Record, None] = {}  # Those that have come to the gate since.
 

@@ -37,6 +37,7 @@ class PodGroupGang(Gang):
         self._status = StatusWriter(context.clock, context.outbox, self.changed)
         self._existing = Counts[str]()  # By role.
         self._succeeded = self._failed = 0
+        self._ran_before = 0  # By the status that we found.
         self._is_ours = False  # It has had a member.
         self._is_unserved = False  # There is no such API to be had.
         self._has_been_asked = False
@@ -46,7 +47,7 @@ class PodGroupGang(Gang):
     def follow(self, group: PodGroup | None) -> None:
         if group is not None and (self.group is None or self.group.uid != group.uid):
             self._succeeded = self.excused = max(group.progress.succeeded, 0)
-            self._failed, self._is_filled = group.progress.failed, False
+            self._failed, self._is_filled, self._ran_before = group.progress.failed, False, group.progress.running
             self._status = StatusWriter(self._context.clock, self._context.outbox, self.changed)
             if self.excused and not self.members:
                 self._plan_end_of_run()
@@ -95,10 +96,13 @@ class PodGroupGang(Gang):
         if self.group is None:
             return Refusal(Reason.SKIPPED, f"Waiting for its {self.title} of {self.dialect}, which does not exist")
         short = self.shortfall(self._existing).count
-        advice = f"It needs {short:,} more." if short else ""
+        advice = f"It has {sum(self._existing.values()):,}, and needs {short:,} more." if short else ""
         return Refusal(Reason.SKIPPED, f"Waiting for the other pods of {self.title} to be created", advice=advice)
 
     def reconcile(self) -> None:
+        if self._ran_before and self.at[BOUND]:  # Those that ended unseen may have succeeded, and then never come back.
+            self.excused += max(self._ran_before - len(self.at[BOUND]), 0)
+        self._ran_before = 0
         if self.group is not None:
             self.is_open = not self.shortfall(self._existing).count
             self._show_progress(self.group)
@@ -157,7 +161,11 @@ class PodGroupGang(Gang):
         """The API may have been installed since we last looked. If not, its label means nothing, as on YuniKorn."""
 
         def replied(reply: Replied) -> None:
-            self._is_unserved = reply.outcome in (Outcome.MISSING, Outcome.REFUSED)
+            lacks_only_object = f'"{self.subject.name}" not found' in reply.detail
+            self._is_unserved = reply.outcome in (Outcome.MISSING, Outcome.REFUSED) and not lacks_only_object
+            if reply.outcome is Outcome.REFUSED and (first := next(iter(self.members.values()), None)):
+                why = f"The pods of {self.title} are scheduled one by one, since Moorage may not read it: {reply.detail}"
+                self._context.outbox.announce(first.pod, "Warning", "GangScheduling", why)
             if not (self._is_unserved or self.is_idle):
                 self._context.clock.after(RETRY_LONGEST_S / 10, self, ask_again)
             self.changed()

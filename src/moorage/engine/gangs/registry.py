@@ -66,12 +66,19 @@ class Gangs:
             gang.vital_roles = vital_roles
             for record in gang.at[BOUND]:
                 self._ledger.roster.note(record)
-        outline = gang.missing, len(gang.at[WAITING]), len(gang.at[BOUND]), gang.leads, gang.is_open, gang.reserve
-        if outline != gang.outline:
-            gang.outline = outline
-            self._waiting.rouse(gang.batches)
+        self._rouse(gang)
         if gang.is_idle:
             self._forget(gang)
+
+    def _rouse(self, gang: Gang) -> None:
+        """A member that fits no node on its own sleeps on, unless it has come to lead or to have a placeholder."""
+        rights = gang.leads, len(gang.at[BOUND]) if gang.has_placeholders else 0
+        needs = gang.missing, len(gang.at[WAITING]), len(gang.at[BOUND]), gang.is_open, gang.reserve
+        if rights != gang.known_rights:
+            self._waiting.rouse(gang.batches)
+        elif needs != gang.known_needs:
+            self._waiting.rouse(batch for batch in gang.batches if batch.bucket and batch.bucket.key != batch.shape)
+        gang.known_rights, gang.known_needs = rights, needs
 
     @staticmethod
     def _awaits_members(gang: Gang) -> bool:

@@ -5,6 +5,7 @@ new ─▶ forming ─▶ running ─▶ over
 flawed
 """
 
+from collections import Counter
 from collections.abc import Hashable
 from enum import Enum, auto
 
@@ -169,9 +170,11 @@ class TaskGroupGang(Gang):
         if not placeholders.groups:
             self.stage = Stage.OVER
         elif running:  # Nothing tells a placeholder that was lost from one whose pod has come and gone.
-            self.stage, sitting = Stage.RUNNING, [record.part.role for record in running]
+            self.stage, pods = Stage.RUNNING, Counter((each.part.role, bool(each.node)) for each in self._real)
             for role, count in self.minimum_by_role.items():
-                placeholders.used[role] = max(sitting.count(role), count - len(placeholders.live[role]))
+                placeholders.used[role] = max(
+                    pods[role, True], count - len(placeholders.live[role]) - pods[role, False]
+                )
         elif placeholders:
             self.stage = Stage.FORMING
         else:

@@ -46,7 +46,7 @@ def standing_of(
 
 def _bar(askers: Sequence[Record], queues: QueueConfig | None) -> str:
     if queues is None or not queues.preemption_enabled:
-        return "preemption is turned off in queues.yaml"
+        return "preemption.enabled is false in queues.yaml"
     if not all(record.pod.may_preempt for record in askers):
         return "its preemptionPolicy is Never"
     gang = askers[0].gang

@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 # A loss is a sum of these, and each is worse than all the lesser ones together. Zero is a pod that is leaving anyway.
 HOLD, PLACEHOLDER, WORK, ORIGINATOR, GANG, OPTED_OUT, BUDGETED = (1 << bit for bit in range(7))
 
-STEP = 1000  # Pods that the roster takes in between two yields.
+STEP = 100  # Pods that the roster takes in between two yields.
 
 
 class Losses:

@@ -10,6 +10,8 @@ from moorage.engine.preemption.victims import Clearance
 from moorage.engine.record import BOUND, HELD, PROMISED, Record
 from moorage.engine.removals import Removals
 from moorage.model.refusal import Reason, Refusal
+from moorage.model.resources import sum_of
+from moorage.queues.promises import LEAVING_PART, Promises
 
 
 class Plan:
@@ -26,14 +28,42 @@ class Plan:
         self._victims: dict[Record, Record] = {}  # Each with the pod that it makes way for.
 
     def add(self, record: Record, clearance: Clearance) -> None:
-        fresh = [victim for victim in clearance.victims if not victim.leaving]
-        for victim in fresh:
+        for victim in clearance.victims:
             self._victims[victim] = record
             if victim.phase is BOUND:
                 self._losses.spend(victim)
             self._ledger.set_leaving(victim, leaving=True)
-        self._holds.promise(record, clearance.choice, fresh or clearance.victims)
+        self._holds.promise(record, clearance.choice, clearance.victims)
         self._promised[record] = None
+
+    def spare_the_needless(self) -> Iterator[None]:
+        """A later member's victim may have left room that makes an earlier one's unnecessary."""
+        for victim, record in reversed(list(self._victims.items())) if len(self._promised) > 1 else ():
+            if victim.phase is BOUND and victim.leaving and self._leaves_room_for(victim, record):
+                self._ledger.set_leaving(victim, leaving=False)
+                awaited, record.awaited = record.awaited, tuple(each for each in record.awaited if each is not victim)
+                if self._stands_without(victim):
+                    self._losses.refund(victim)
+                    del self._victims[victim]
+                else:
+                    self._ledger.set_leaving(victim, leaving=True)
+                    record.awaited = awaited
+                yield
+
+    def _leaves_room_for(self, victim: Record, record: Record) -> bool:
+        if victim.pod.deleting or victim.is_doomed or record.phase is not PROMISED:
+            return False
+        host, others = self._ledger.cluster.table.hosts[victim.node], self._ledger.leaving_from[victim.node]
+        freed = sum_of(each.pod.request for each in others if each is not victim)
+        return all(host.used[name] - freed[name] <= host.allocatable[name] for name in record.pod.request.named())
+
+    def _stands_without(self, victim: Record) -> bool:
+        for record in {each.payer: each for each in self._promised if each.is_promised}.values():
+            promises = Promises(without=LEAVING_PART)
+            promises.give_back(record.payer, record.pod.request)
+            if promises.over_limit(record.payer, record.pod.request):
+                return False
+        return all(map(self._holds.will_fit, list(self._ledger.promised_on[victim.node])))
 
     @property
     def is_intact(self) -> bool:
@@ -51,11 +81,11 @@ class Plan:
                 self._holds.drop(victim)
         for record in self._promised:
             record.awaited = tuple(each for each in record.awaited if each.node)
-            self._holds.pursue(record)
             record.is_nominated = True
-            if record.awaited:
-                why = f"Waiting for other pods to leave node {record.node}, which is kept for it"
-                self._conditions.tell([record.pod.uid], Refusal(Reason.UNSCHEDULABLE, why))
+            self._holds.pursue(record)
+            reason = Reason.SKIPPED if record.pod.constraints.required_node else Reason.UNSCHEDULABLE
+            why = f"Waiting for other pods to leave node {record.node}, which is kept for it"
+            self._conditions.tell([record.pod.uid], Refusal(reason, why))
 
     def abandon(self) -> None:
         for record in self._promised:

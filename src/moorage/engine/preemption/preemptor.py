@@ -11,6 +11,7 @@ from moorage.engine.gangs.context import Context
 from moorage.engine.gangs.gang import Gang
 from moorage.engine.gangs.registry import Gangs
 from moorage.engine.holds import Holds
+from moorage.engine.precedence import has_priority
 from moorage.engine.preemption.askers import Standing, standing_of
 from moorage.engine.preemption.losses import Losses
 from moorage.engine.preemption.plan import Plan
@@ -46,7 +47,7 @@ class Preemptor:
     """Its review is a chore, so nobody is evicted while there is a pod that could simply be placed."""
 
     def __init__(self, context: Context, waiting: Waiting, gangs: Gangs, holds: Holds, reserver: Reserver) -> None:
-        self.review = Chore(context.clock, self._review)
+        self.review = Chore(context.clock, self._review, weight=12)
         self.losses = Losses(context.ledger.roster, context.removals)
         self.failures: dict[Hashable, _Failure] = {}
         self._context, self._ledger, self._clock = context, context.ledger, context.clock
@@ -89,13 +90,15 @@ class Preemptor:
             if standing.due_s:
                 self.review.plan(standing.due_s - self._clock.now_s)
             seen.add(key := _key(record, standing))
-            if (standing.denial and not self._has_holds()) or self._is_too_soon(key):
+            if (standing.denial and not self._outranks_a_hold(record)) or self._is_too_soon(key):
                 seen.add((record.batch, record.pod.priority))
             elif why := (yield from self._plan(askers, standing, searches)):
                 self._note_failure(key, why)
                 seen.add((record.batch, record.pod.priority))
             else:
                 self.failures.pop(key, None)
+            if standing.due_s:  # The delay is a good time to get the roster ready.
+                yield from self.losses.catch_up()
             yield
         self.failures = {key: failure for key, failure in self.failures.items() if key in seen}
 
@@ -105,7 +108,7 @@ class Preemptor:
         yield from [
             records[uid] for uid, (pod, _) in cluster.reservations.by_owner.items() if pod.constraints.required_node
         ]
-        has_holds, gangs = self._has_holds(), set[Gang]()
+        has_holds, gangs = any(gang.at[HELD] for gang in self._gangs.leaders), set[Gang]()
         hopeful = (each for each in turns.applications() if has_holds or _has_guarantee(each))
         for application in in_order(hopeful, cluster.table.capacity):
             for batch in sorted(turns.batches_of(application), key=lambda batch: batch.pods.first_rank):
@@ -125,8 +128,8 @@ class Preemptor:
                 if uid != first and uid in batch.pods:
                     yield self._ledger.records[uid]
 
-    def _has_holds(self) -> bool:
-        return any(gang.at[HELD] for gang in self._gangs.leaders)
+    def _outranks_a_hold(self, record: Record) -> bool:
+        return any(has_priority(record, next(iter(gang.at[HELD]))) for gang in self._gangs.leaders if gang.at[HELD])
 
     def _is_too_soon(self, key: Hashable) -> bool:
         if (failure := self.failures.get(key)) is None:
@@ -158,6 +161,8 @@ class Preemptor:
                 why = f"{found} for {record.pod.name}, after {place:,} other members" if place else found
                 break
             plan.add(record, found)
+        else:
+            yield from plan.spare_the_needless()
         is_whole = not (is_gang and gang and (gang.missing or not gang.is_open))
         if not why and not (
             plan.is_intact
@@ -183,7 +188,9 @@ class Preemptor:
         if node := pod.constraints.required_node:
             clearance = None if picker.over_limit(()) else picker.on(node)
         else:
-            search = searches.setdefault((cluster.shape_of(pod), record.leaf, pod.priority, is_entitled), Search())
+            if (key := (cluster.shape_of(pod), record.leaf, pod.priority, is_entitled)) not in searches:
+                searches.clear()  # An older one would not know what room this one's victims leave to spare.
+            search = searches.setdefault(key, Search())
             clearance = yield from search.best(picker, partial(shortlist, self._ledger, right, pod), self._pause)
         if record.phase is not WAITING or not same_footprint(record.pod, pod):
             return _OVERTAKEN

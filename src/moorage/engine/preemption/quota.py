@@ -21,7 +21,7 @@ class _Excess:
 
 class QuotaKeeper:
     def __init__(self, context: Context, losses: Losses) -> None:
-        self.review = Chore(context.clock, self._review)
+        self.review = Chore(context.clock, self._review, weight=64)
         self._context, self._losses = context, losses
         self._excesses: dict[Queue, _Excess] = {}
 

@@ -37,7 +37,7 @@ class Right:
 
     def reaches(self, record: Record, loss: int | None, asker: Record) -> bool:
         if not loss:
-            return loss == 0 and self.counts_on_departures
+            return False
         if loss == HOLD:  # Once a gang is whole its victims have been evicted, and that must not have been for nothing.
             is_forming = record.gang is not asker.gang and record.gang is not None and record.gang.is_contending
             return is_forming and record.pod.priority <= self.hold_ceiling(record.leaf)
@@ -59,20 +59,19 @@ class ByPriority(Right):
 class ByGuarantee(Right):
     def __init__(self, leaf: Queue, priority: int, entitlement: Entitlement) -> None:
         self.cause = f"queue {leaf.path} is below its guarantee"
-        self._by_priority, self._entitlement = ByPriority(leaf, priority), entitlement
+        self._by_priority, self.entitlement = ByPriority(leaf, priority), entitlement
 
     def ceiling(self, leaf: Queue) -> float:
-        return self._entitlement.ceiling(leaf)
+        return self.entitlement.ceiling(leaf)
 
     def hold_ceiling(self, leaf: Queue) -> float:
-        return math.inf if self._entitlement.outweighs_promises_to(leaf) else self._by_priority.hold_ceiling(leaf)
+        return math.inf if self.entitlement.outweighs_promises_to(leaf) else self._by_priority.hold_ceiling(leaf)
 
     def surplus(self, leaf: Queue, resource: str) -> float:
-        return self._entitlement.surplus(leaf, resource)
+        return self.entitlement.surplus(leaf, resource)
 
     def allows(self, victim: Record, lacking: Collection[str], toll: Toll) -> bool:
-        is_running = not (victim.leaving or victim.is_promised)
-        return not is_running or self._entitlement.may_take(victim.leaf, victim.pod.request, lacking, toll.taken)
+        return victim.is_promised or self.entitlement.may_take(victim.leaf, victim.pod.request, lacking, toll.taken)
 
 
 class ByNeed(Right):

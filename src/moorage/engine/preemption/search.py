@@ -52,7 +52,8 @@ class Search:
                 found.append(clearance)
                 best = clearance if best is None or clearance.cost < best.cost else best
         for each in found:
-            heappush(self._heap, (each.cost, next(self._serial), each.choice.node))
+            cost = Cost(0, 0) if each is best and each.has_room_to_spare else each.cost
+            heappush(self._heap, (cost, next(self._serial), each.choice.node))
         return best
 
     def _tries_worth_making(self, best: Clearance | None) -> int:
@@ -64,4 +65,4 @@ class Search:
     def _draw(self) -> None:
         cost, self._next_untried = next(self._untried, (None, None))
         if cost is not None and self._next_untried is not None:
-            heappush(self._heap, (cost, next(self._serial), self._next_untried))
+            heappush(self._heap, (cost, -1, self._next_untried))  # Of equal nodes, one with nobody leaving is quicker.

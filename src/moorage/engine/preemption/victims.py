@@ -1,7 +1,7 @@
 """The fewest and cheapest pods whose going would let a pod start on one node, tried against every filter."""
 
 from collections.abc import Collection, Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from moorage.engine.ledger import Ledger
 from moorage.engine.preemption.losses import Losses, Toll
@@ -20,8 +20,9 @@ from moorage.queues.queue import Queue
 @dataclass(frozen=True, slots=True)
 class Clearance:
     choice: Choice
-    victims: list[Record]  # With those that are leaving anyway, if the plan counts on them.
+    victims: list[Record]
     cost: Cost
+    has_room_to_spare: bool  # For another such pod, without further victims.
 
 
 class Picker:
@@ -30,6 +31,7 @@ class Picker:
     def __init__(self, ledger: Ledger, losses: Losses, right: Right, asker: Record, barrier: Sequence[Check]) -> None:
         self._ledger, self._cluster, self._losses = ledger, ledger.cluster, losses
         self._right, self._asker, self._barrier = right, asker, barrier
+        self._wanted = asker.pod.request.named()
 
     def on(self, node: str) -> Clearance | None:
         """Take pods away, cheapest first, until it fits. Then put back each that it can do with, dearest first."""
@@ -37,6 +39,8 @@ class Picker:
             return None
         candidates, toll, taken = self._within_reach(self._ledger.roster.on_node[node]), Toll(self._losses), []
         with trying(self._cluster) as trial:
+            if self._right.counts_on_departures:
+                self._ledger.look_ahead(trial, node)
             lacking = at_first = self._lacking(node)
             for record in toll.cheapest_first(candidates, self._right.rank) if lacking else ():
                 if any(record.pod.request[name] for name in lacking) and self._right.allows(record, lacking, toll):
@@ -56,10 +60,13 @@ class Picker:
                 if (choice := self._choose(node)) is None:
                     return None
             choice = self._reprieve(trial, taken, taken[:-1] if is_last_needed else list(taken), choice)
-        return self._priced(choice, taken, at_first)
+            cost = self._price(taken, at_first)
+            return cost and Clearance(choice, taken, cost, has_room_to_spare=not self._lacking(node, pods=2))
 
     def within_limits(self, clearance: Clearance) -> Clearance | OverLimit:
         """Add victims from any node until the pod's queues have room for it too."""
+        if self.over_limit(clearance.victims) is None:
+            return clearance
         toll, victims = Toll(self._losses), list(clearance.victims)
         for record in victims:
             toll.add(record)
@@ -79,7 +86,7 @@ class Picker:
         for record in reversed(victims[len(clearance.victims) : -1]):
             if self.over_limit([each for each in victims if each is not record]) is None:
                 victims.remove(record)
-        return Clearance(clearance.choice, victims, clearance.cost)
+        return replace(clearance, victims=victims)
 
     def over_limit(self, victims: Iterable[Record]) -> OverLimit | None:
         asker = self._asker
@@ -87,8 +94,7 @@ class Picker:
             return None
         promises = Promises(without=LEAVING_PART if self._right.counts_on_departures else None)
         for record in victims:
-            if record.application is not None and not record.leaving:
-                promises.give_back(record.application, record.pod.request)
+            promises.give_back(record.payer, record.pod.request)
         holder, reserve = asker.gang.reserve if asker.gang else (None, NOTHING)
         if holder is not None:
             promises.give_back(holder, reserve)
@@ -97,9 +103,9 @@ class Picker:
     def _within_reach(self, records: Iterable[Record]) -> list[Record]:
         return [each for each in records if self._right.reaches(each, self._losses.of(each), self._asker)]
 
-    def _lacking(self, node: str) -> list[str]:
+    def _lacking(self, node: str, pods: int = 1) -> list[str]:
         host = self._cluster.table.hosts[node]
-        return [name for name, amount in self._asker.pod.request.named().items() if host.free(name) < amount]
+        return [name for name, amount in self._wanted.items() if host.free(name) < pods * amount]
 
     def _choose(self, node: str) -> Choice | None:
         return choose_on(self._cluster, self._asker.pod, node, self._barrier)
@@ -114,17 +120,17 @@ class Picker:
                 choice = without
         return choice
 
-    def _priced(self, choice: Choice, victims: list[Record], lacking: Collection[str]) -> Clearance | None:
+    def _price(self, victims: list[Record], lacking: Collection[str]) -> Cost | None:
         toll = Toll(self._losses)
         for record in victims:
             if not self._right.allows(record, lacking, toll):
                 return None
             toll.add(record)
-        return Clearance(choice, victims, Cost(toll.worst, toll.evictions))
+        return Cost(toll.worst, toll.evictions)
 
 
 def _could_ease(record: Record, over: OverLimit) -> bool:
     """No running pod is removed for the sake of a user's or a group's limit."""
     is_under_it = record.application is not None and over.allowance in record.application.allowances
     may_go = record.is_promised or isinstance(over.allowance, Queue)
-    return is_under_it and may_go and not record.leaving and record.pod.request[over.resource] > 0
+    return is_under_it and may_go and record.pod.request[over.resource] > 0
