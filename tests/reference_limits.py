@@ -1,6 +1,22 @@
 """Queue, user and group limits, worked out the slow and obvious way from the pods."""
 
 from collections import Counter
+from typing import NamedTuple
+
+from moorage.queues.application import Application
+
+
+class Charge(NamedTuple):
+    application: Application
+    amounts: dict[str, int]
+
+
+def charges(records):
+    return [Charge(each.application, each.pod.request.named()) for each in records if each.application]
+
+
+def total(charged):
+    return sum((Counter(each.amounts) for each in charged), Counter())
 
 
 def charged_group(application):
@@ -11,12 +27,11 @@ def charged_group(application):
     return None
 
 
-def broken_limit(engine, record):
-    """The limit that the pod breaks if it holds a node beside all the others that do."""
-    ours, group = record.application, charged_group(record.application)
-    holders = [other for other in engine.records.values() if other.application and (other.node or other is record)]
+def broken_limit(engine, asked, beside):
+    """The limit that one charge breaks if it is made beside the others."""
+    ours, group = asked.application, charged_group(asked.application)
     for queue in ours.queue.lineage:
-        spec, below = queue.spec, [other for other in holders if queue in other.application.queue.lineage]
+        spec, below = queue.spec, [other for other in beside if queue in other.application.queue.lineage]
         under_way = {
             each for each in engine.applications.active.values() if each.is_under_way and queue in each.queue.lineage
         }
@@ -27,15 +42,15 @@ def broken_limit(engine, record):
             (spec.user_limits.get(ours.user, spec.user_limits.get("*")), same_user, set()),
             (spec.group_limits.get(group), same_group, set()),
         ]
-        for limit, records, idle_holders in limits:
-            if limit and _exceeds(limit, record, records, idle_holders):
+        for limit, others, idle_holders in limits:
+            if limit and _exceeds(limit, asked, others, idle_holders):
                 return queue.path, limit
     return None
 
 
-def _exceeds(limit, record, records, idle_holders):
-    used = sum((Counter(other.pod.request.named()) for other in records), Counter())
-    if any(used[name] > limit.maximum[name] for name in record.pod.request.named() if name in limit.maximum):
+def _exceeds(limit, asked, others, idle_holders):
+    used = total([asked, *others])
+    if any(used[name] > limit.maximum[name] for name in asked.amounts if name in limit.maximum):
         return True
-    running = idle_holders | {other.application for other in records if other is not record}
-    return record.application not in running and 0 < limit.max_applications <= len(running)
+    running = idle_holders | {other.application for other in others if "pods" in other.amounts}
+    return asked.application not in running and 0 < limit.max_applications <= len(running)

@@ -3,26 +3,28 @@
 from random import Random
 
 from moorage.config.queues.reader import read_queues
+from moorage.engine.commands import Create, Delete
 from moorage.engine.engine import Budget
 from moorage.engine.events import Changed, Outcome
 from moorage.model.kinds import CAPACITY, CLAIM, CONFIG_MAP, CSI_NODE, KINDS, NAMESPACE, NODE, POD, VOLUME
-from tests.simulation import device_chaos, invariants, objects, queue_documents
+from tests.simulation import device_chaos, gang_chaos, invariants, objects, preemption_chaos, queue_documents
 from tests.simulation.network import binding, condition_write, patch_of
 from tests.simulation.simulation import Simulation
 from tests.simulation.volume_controller import give_up, provision
 
 HAPPENINGS = 70
 CALM_S = 200  # Longer than any back-off, the volume timeout and the sweep.
+QUIET_S = 120  # Longer than anyone waits for a victim.
+ROUNDS_MAX = 6
 SHARE_WITH_DEVICES = 0.35
+SHARE_WITH_GANGS = 0.5
+SHARE_CONTESTED = 0.45
 RETENTION_S = 4 * 24 * 3600
 
 
 def run(seed):
     chaos = Chaos(seed)
-    chaos.furnish()
-    chaos.storm()
-    chaos.calm()
-    chaos.clear_out()
+    chaos.play()
     return chaos.simulation
 
 
@@ -40,9 +42,22 @@ class Chaos:
         # Each seed leaves some kinds of trouble out, which reaches states that a steady mix of all never would.
         self.weights = {happening: weight * chance.choice([0, 1, 1, 3]) for happening, weight in _TROUBLE.items()}
         self.weights |= _LIFE
+        self.queue_document = queue_documents.queue_document
         if chance.random() < SHARE_WITH_DEVICES:
             device_chaos.furnish(self)
             self.weights |= device_chaos.HAPPENINGS | {Chaos.add_pod: 10}
+        if chance.random() < SHARE_WITH_GANGS:
+            gang_chaos.furnish(self)
+            self.weights |= gang_chaos.HAPPENINGS | {Chaos.add_pod: chance.choice([2, 10])}
+        if chance.random() < SHARE_CONTESTED:
+            preemption_chaos.furnish(self)
+            self.weights |= preemption_chaos.HAPPENINGS | {Chaos.add_pod: chance.choice([2, 10])}
+
+    def play(self):
+        self.furnish()
+        self.storm()
+        self.calm()
+        self.clear_out()
 
     def furnish(self):
         for happening in [Chaos.replace_node] * 4 + [Chaos.add_volume, Chaos.add_claim] * 5 + [Chaos.restart]:
@@ -67,9 +82,17 @@ class Chaos:
             self.reload_queues()
         if simulation.scheduler is None:
             self.restart()
-        simulation.run(CALM_S)
+        simulation.run(CALM_S - QUIET_S)
+        assert any(self._is_quiet() for _ in range(ROUNDS_MAX)), "pods are removed in a cycle"
         invariants.check_settled(simulation)
         simulation.device_invariants.check_settled()
+
+    def _is_quiet(self):
+        """A victim that never goes is replaced by another, so removals can rightly go on for some rounds."""
+        requests = self.simulation.requests
+        before = len(requests)
+        self.simulation.run(QUIET_S)
+        return not any(isinstance(request, Create | Delete) for request in requests[before:])
 
     def clear_out(self):
         for kind in KINDS.values():
@@ -93,7 +116,7 @@ class Chaos:
         self.replace(POD, manifest)
 
     def delete_pod(self):
-        self._delete_any(POD)
+        self.delete_any(POD)
 
     def change_pod(self):
         changes = [
@@ -116,7 +139,7 @@ class Chaos:
         self.replace(POD, objects.manifests.daemon_pod(f"agent{self.chance.randrange(3)}", node))
 
     def reload_queues(self):
-        self.simulation.configure({"queues.yaml": queue_documents.queue_document(self.chance)})
+        self.simulation.configure({"queues.yaml": self.queue_document(self.chance)})
 
     def relabel_namespace(self):
         self.replace(NAMESPACE, objects.namespace(self.chance, self.chance.choice(objects.NAMESPACES)))
@@ -129,7 +152,7 @@ class Chaos:
             self.server.patch(NODE, node.name, objects.node(self.chance, node.name))
 
     def delete_node(self):
-        self._delete_any(NODE)
+        self.delete_any(NODE)
 
     def add_claim(self):
         name = self.chance.choice(objects.CLAIM_NAMES)
@@ -186,8 +209,11 @@ class Chaos:
         self.simulation.timeline.after(self.chance.choice([0, 2]), lambda: self.simulation.scheduler or self.restart())
 
     def lag_watch(self):
+        self.lag(self._busy_kind())
+
+    def lag(self, kind):
         if process := self.simulation.scheduler:
-            process.lagging.add(kind := self._busy_kind())
+            process.lagging.add(kind)
             self.simulation.timeline.after(self.chance.choice([0.5, 5, 25]), lambda: process.resume(kind))
 
     def drop_watch(self):
@@ -209,7 +235,14 @@ class Chaos:
     def _inject(self, *, writes_only=False, **how):
         node = self.chance.choice(objects.NODE_NAMES)
         targets = [binding(), binding(), binding(node=node), condition_write, patch_of(VOLUME), patch_of(CLAIM)]
-        target = self.chance.choice(targets if writes_only else [*targets, lambda request: True])
+        self._inject_for_a_while(self.chance.choice(targets if writes_only else [*targets, lambda request: True]), how)
+
+    def spoil(self, target):
+        """Aim any fault at some writes."""
+        answer = self.chance.choice([Outcome.REFUSED, Outcome.UNKNOWN, Outcome.DEFERRED, Outcome.CONFLICT])
+        self._inject_for_a_while(target, self.chance.choice([{"hold": True}, {"lose_reply": True}, {"answer": answer}]))
+
+    def _inject_for_a_while(self, target, how):
         fault = self.simulation.inject(target, times=self.chance.choice([1, 3, 100]), **how)
         self.simulation.timeline.after(self.chance.choice([1, 20, 70]), fault.lift)
 
@@ -220,7 +253,7 @@ class Chaos:
         views = self.server.views(kind)
         return self.chance.choice(views) if views else None
 
-    def _delete_any(self, kind):
+    def delete_any(self, kind):
         if subject := self.any(kind):
             self.server.delete(kind, subject.key)
 

@@ -1,6 +1,5 @@
 """What happens in the seeds that have devices."""
 
-from moorage.engine.events import Outcome
 from moorage.model.kinds import DEVICE_CLAIM, DEVICE_CLASS, DEVICE_SLICE, POD
 from tests import manifests
 from tests.device_manifests import DRIVER, claim_spec, device, device_claim, device_class, device_slice, user_of, wanted
@@ -90,23 +89,13 @@ def touch_claim(chaos):
 
 def spoil_claim_writes(chaos):
     """Finalizers are often let through, or few allocations would ever be sent."""
-    chance, subresources = chaos.chance, chaos.chance.choice([("status",), ("status", "")])
-    how = chance.choice([{"hold": True}, {"lose_reply": True}, {"answer": chance.choice(_BAD_ANSWERS)}])
-    fault = chaos.simulation.inject(
-        lambda request: patch_of(DEVICE_CLAIM)(request) and request.subresource in subresources,
-        times=chance.choice([1, 3, 100]),
-        **how,
-    )
-    chaos.simulation.timeline.after(chance.choice([1, 20, 70]), fault.lift)
+    subresources = chaos.chance.choice([("status",), ("status", "")])
+    chaos.spoil(lambda request: patch_of(DEVICE_CLAIM)(request) and request.subresource in subresources)
 
 
 def lag_claims(chaos):
-    if process := chaos.simulation.scheduler:
-        process.lagging.add(DEVICE_CLAIM)
-        chaos.simulation.timeline.after(chaos.chance.choice([0.5, 5, 25]), lambda: process.resume(DEVICE_CLAIM))
+    chaos.lag(DEVICE_CLAIM)
 
-
-_BAD_ANSWERS = [Outcome.REFUSED, Outcome.UNKNOWN, Outcome.DEFERRED, Outcome.CONFLICT]
 
 HAPPENINGS = {
     add_pod: 20,

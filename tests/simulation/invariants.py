@@ -8,9 +8,9 @@ from moorage.engine.audit import audit
 from moorage.engine.engine import Engine
 from moorage.model.kinds import CLAIM, NAMESPACE, NODE, POD, VOLUME
 from moorage.model.pod import Pod
-from moorage.queues.order import position
 from tests import reference
-from tests.reference_limits import broken_limit
+from tests.simulation.settled import Settled
+from tests.simulation.settled_gangs import SettledGangs
 
 
 def check_binding(simulation, process, request, knowledge):
@@ -64,37 +64,12 @@ def check_books(simulation, process):
 
 
 def check_settled(simulation):
-    """Once the faults have stopped: the books equal the cluster, and whatever can run does."""
-    engine, pods = simulation.engine, simulation.server.views(POD)
-    facts = simulation.facts()
-    ours = [pod for pod in pods if pod.scheduler == "yunikorn" and not pod.finished]
-    waiting = [pod for pod in ours if not (pod.node or pod.gated or pod.deleting)]
-    assert engine.tree.root.allocated.named() == _total(pod for pod in ours if pod.node)
-    assert engine.tree.root.pending.named() == _total(waiting)
-    for pod in waiting:
-        _check_waits_rightly(engine, facts, pod)
-
-
-def _check_waits_rightly(engine, facts, pod):
-    record, reservations = engine.records[pod.uid], engine.cluster.reservations
-    assert pod.condition, f"{pod.name} waits, and has not been told why"
-    if broken_limit(engine, record):
-        assert pod.condition.message.startswith("Held by"), f"{pod.name} is over a limit, and says {pod.condition}"
-        assert (pod.condition.reason, pod.uid in reservations.by_owner) == ("SchedulingSkipped", False)
-        return
-    for node in reference.feasible_nodes(facts, pod):
-        owners = [engine.records[uid] for uid in reservations.by_node[node.name]]
-        is_kept = any(_is_kept_from(engine, facts, node, owner, record) for owner in owners)
-        assert is_kept, f"{pod.name} still waits, and would fit {node.name}: {pod.condition}"
-    if not (record.application.limits or pod.constraints.required_node):
-        assert pod.condition.reason == "Unschedulable", f"{pod.name} fits nowhere, and says {pod.condition}"
-
-
-def _is_kept_from(engine, facts, node, owner, record):
-    capacity = engine.cluster.table.capacity
-    ours, theirs = (position(each.application, each.pod, capacity) for each in (record, owner))
-    has_claim = theirs < ours or owner.pod.constraints.required_node
-    return has_claim and not broken_limit(engine, owner) and not reference.has_room(facts, owner.pod, node)
+    settled = Settled(simulation)
+    gangs = SettledGangs(settled)
+    gangs.check()
+    settled.check_books([record for record in settled.waiting if record not in gangs.stood_in_for])
+    for record in gangs.alone:
+        settled.check_waits_rightly(record)
 
 
 def check_nothing_lingers(engine):
@@ -107,10 +82,6 @@ def check_nothing_lingers(engine):
 
 def holds_room(pod: Pod):
     return bool(pod.node) and not pod.finished
-
-
-def _total(pods):
-    return dict(sum((Counter(pod.request.named()) for pod in pods), Counter()))
 
 
 # Spare capacity and bounded caches, which hold nothing about any one object.

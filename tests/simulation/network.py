@@ -12,7 +12,9 @@ from moorage.engine.commands import Announce, Bind, Create, Delete, MarkPreempte
 from moorage.engine.events import Changed, Deleted, Listed, Outcome, Replied, WatchLost
 from moorage.model.kinds import DEVICE_CLAIM, KINDS, POD
 from moorage.simulator.world import LATENCY_S, Scheduler
-from tests.reference_limits import broken_limit
+from tests.reference_limits import broken_limit, charges
+from tests.simulation.gang_invariants import GangInvariants
+from tests.simulation.removal_invariants import RemovalInvariants
 
 CLIENT_TIMEOUT_S = 15
 
@@ -69,6 +71,7 @@ class Process(Scheduler):
         super().__init__(simulation.server, simulation.timeline)
         self.simulation = simulation
         self.engine.binder.start = partial(self._start_within_limits, self.engine.binder.start)
+        self.gang_invariants, self._removal_invariants = GangInvariants(self), RemovalInvariants(self)
         self.told = {kind: {} for kind in KINDS.values()}
         self.bound = {}  # By UID, each binding that has landed, and what it had been told when it sent that.
         self.lagging = set()
@@ -113,6 +116,7 @@ class Process(Scheduler):
     def send(self, request):
         simulation, unanswered = self.simulation, [request]
         simulation.requests.append(request)
+        self._removal_invariants.check_request(request)
         is_judged = isinstance(request, Bind) or patch_of(DEVICE_CLAIM)(request)
         knowledge = {kind: dict(objects) for kind, objects in self.told.items()} if is_judged else None
         fault = next((f for f in simulation.faults if f.hits < f.times and f.matches(request)), Fault(None))
@@ -138,8 +142,18 @@ class Process(Scheduler):
     def _start_within_limits(self, start, record, choice):
         """A placement is judged as it is made, since a limit may be lowered before its binding lands."""
         if self.simulation.checking:
-            assert not broken_limit(self.engine, record), f"{record.pod} is placed beyond a limit"
+            # A promise binds those who come after it, and not those who had one too or are of a gang that has.
+            sees_promises = not (record.is_promised or record.gang)
+            holders = (each for each in self.engine.records.values() if each.node and each is not record)
+            beside = charges(each for each in holders if sees_promises or not each.is_promised)
+            assert not broken_limit(self.engine, *charges([record]), beside), f"{record} is placed beyond a limit"
+            self.gang_invariants.check_start(record)
         start(record, choice)
+
+    def decide(self):
+        super().decide()
+        self._removal_invariants.check_decision()
+        self.gang_invariants.check_decision()
 
     def report(self, command):
         (self.simulation.events if isinstance(command, Announce) else self.simulation.logs).append(command)
@@ -153,6 +167,7 @@ class Process(Scheduler):
             case Deleted(kind, subject):
                 self.told[kind].pop(_identity(kind, subject))
         super().receive(event)
+        self.gang_invariants.notice(event)
 
     def _flow(self, kind):
         while kind not in self.lagging and self._streams[kind]:

@@ -6,10 +6,11 @@ from tests.queue_files import document, identity, queue
 
 USERS, GROUPS = ["ada", "bo"], ["dev", "ops"]
 REQUESTED = ["root.a", "root.a", "root.b.x", "root.b.y", "root.b", "root.made.here", ""]
+LEAVES = ["root.a", "root.b.x", "root.b.y"]
 
 
-def submitter(chance):
-    return identity(chance.choice(REQUESTED), chance.choice(USERS), chance.sample(GROUPS, chance.randint(0, 2)))
+def submitter(chance, queues=REQUESTED):
+    return identity(chance.choice(queues), chance.choice(USERS), chance.sample(GROUPS, chance.randint(0, 2)))
 
 
 def queue_document(chance):
@@ -28,6 +29,40 @@ def queue_document(chance):
         root={"submitacl": "*", "properties": _properties(chance)},
         nodesortpolicy={"type": chance.choice(["fair", "binpacking"])},
         usergroupresolver={"type": chance.choice(["", "os"])},
+    )
+
+
+def contested_document(chance):
+    """Guarantees that are worth having on a small cluster, few limits, and short delays."""
+    leaves = [_contender(chance, name, [None, 2, 3, 3], [None] * 5 + [3, 5]) for name in "xy"]
+    parent = _contender(chance, "b", [None, 6, 8], [None, None, 8], *leaves)
+    first = _contender(chance, "a", [None, 2, 4, 6, 6], [None, None, None, 6])
+    if "resources" not in first and chance.random() < 0.3:
+        first["resources"] = {"guaranteed": {"vcore": 4, "example.com/gpu": 1}}
+    return document(
+        first,
+        parent,
+        rules=[{"name": "provided", "create": True}, {"name": "tag", "value": "namespace", "create": True}],
+        preemption={"enabled": chance.random() < 0.95, "quotapreemptionenabled": chance.random() < 0.5},
+    )
+
+
+def _contender(chance, name, guarantees, maxima, *children):
+    guaranteed, maximum = chance.choice(guarantees), chance.choice(maxima)
+    rare = {
+        "preemption.policy": chance.choice(["fence", "disabled"]),
+        "priority.policy": "fence",
+        "priority.offset": chance.choice(["3", "-3"]),
+    }
+    properties = {key: value for key, value in rare.items() if chance.random() < 0.15}
+    properties |= {"preemption.delay": chance.choice(["1s", "1s", "5s"])}
+    properties |= {"quota.preemption.delay": chance.choice(["2s", "10s"])} if maximum else {}
+    return queue(
+        name,
+        *children,
+        guaranteed=guaranteed and {"vcore": guaranteed},
+        maximum=maximum and {"vcore": maximum},
+        properties=properties,
     )
 
 

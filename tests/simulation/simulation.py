@@ -1,5 +1,7 @@
 """The production engine in a world that can be made to go wrong, with the invariants checked as it runs."""
 
+from collections import Counter
+
 from moorage.engine.commands import Bind, Delete, Patch
 from moorage.engine.events import Outcome
 from moorage.model.kinds import CLAIM, CONFIG_MAP, DEVICE_CLAIM, KINDS, POD, VOLUME
@@ -8,6 +10,7 @@ from tests import manifests, reference
 from tests.simulation import invariants
 from tests.simulation.claim_controller import ClaimController
 from tests.simulation.device_invariants import DeviceInvariants
+from tests.simulation.gang_invariants import GangHistory
 from tests.simulation.network import Fault, Process, patch_of
 from tests.simulation.pod_controllers import GarbageCollector, Kubelet
 from tests.simulation.volume_controller import VolumeController
@@ -25,7 +28,8 @@ class Simulation(World):
         self.checking = True
         self.audits_every_step = True  # Otherwise after every `run`. A wrong total stays wrong, and audits are slow.
         self.claim_controller, self.device_invariants = ClaimController(self), DeviceInvariants(self)
-        self.kubelet = Kubelet(self)
+        self.kubelet, self.gang_history = Kubelet(self), GangHistory(self.server)
+        self.feats = Counter()  # What the invariants have had occasion to judge.
         self._steps_at_once = 0
         VolumeController(self)
         GarbageCollector(self)

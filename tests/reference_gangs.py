@@ -1,0 +1,46 @@
+"""What a gang needs, worked out the slow and obvious way from its declaration and its pods."""
+
+from collections import Counter
+
+from msgspec.structs import replace
+
+from moorage.model.task_groups import TaskGroupsError, read_task_groups
+from tests import reference
+
+
+def missing_members(group, pods, succeeded):
+    """How many more than these pods a PodGroup needs."""
+    roles = Counter(pod.group.role for pod in pods)
+    by_role = (Counter(group.min_by_role) - roles).total()
+    return max(0, max(group.min_member - len(pods), by_role) - succeeded)
+
+
+def declared_members(pod):
+    """By task group, how many placeholders the pod asks for. None if that cannot be read."""
+    try:
+        return Counter({group.name: group.min_member for group in read_task_groups(pod.annotations.task_groups)})
+    except TaskGroupsError:
+        return None
+
+
+def by_task_group(pods):
+    return Counter(pod.annotations.task_group_name for pod in pods)
+
+
+def surely_fit(facts, pods, nodes_for):
+    """Whether all get a node in whatever order they choose, so that not even a greedy search may miss it.
+
+    `nodes_for` gives the nodes that a pod may use.
+    """
+    first = pods[0]
+    if any(pod.constraints.peers or pod.constraints.claims or pod.constraints.device_claims for pod in pods[1:]):
+        return False
+    kinds = {(pod.request, pod.node_rules, pod.constraints, str(sorted(pod.labels.items()))) for pod in pods}
+    if len(kinds) > 1:
+        return False
+    facts = reference.Facts(facts.objects, list(facts.residents))
+    for _ in pods:
+        if not (nodes := nodes_for(facts, first)):
+            return False
+        facts.residents.append(replace(first, node=nodes[0].name))
+    return True

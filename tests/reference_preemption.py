@@ -1,0 +1,74 @@
+"""The laws of preemption between queues, worked out the slow and obvious way from the pods."""
+
+from collections import Counter
+from typing import NamedTuple
+
+from moorage.config.queues.schema import PreemptionPolicy, PriorityPolicy
+from moorage.model.pod import Pod
+from moorage.queues.application import Application
+
+
+class Holder(NamedTuple):
+    """A pod that has a node, or a promise of one."""
+
+    pod: Pod  # It names that node.
+    application: Application | None  # None for the pods of other schedulers.
+
+
+def usage(queue, holders):
+    below = (each.pod for each in holders if each.application and queue in each.application.queue.lineage)
+    return sum((Counter(pod.request.named()) for pod in below), Counter())
+
+
+def broken_law(asker, victim, before, after):
+    """`before` and `after` are the pods that are to stay, without the whole plan and with it."""
+    ours, theirs = _branch(asker, victim), _branch(victim, asker)
+    surpluses = [(_surplus(each, before), _surplus(each, after)) for each in _guarantees(theirs, victim)]
+    laws = {
+        "the victim is outside the asker's leaf": bool(ours),
+        "the asker stays inside its fence": all(_policy(queue) is not PreemptionPolicy.FENCE for queue in ours),
+        "the victim's leaf allows it": _policy(victim.application.queue) is not PreemptionPolicy.DISABLED,
+        "the victim has no higher priority": _priority(victim, theirs) <= _priority(asker, ours),
+        "the asker stays within a guarantee": is_entitled(asker, victim, after),
+        "the victim is beyond a guarantee, or has none": not surpluses or any(had > 0 for had, _ in surpluses),
+        "the victim's queues keep their guarantees": not any(has < 0 <= had for had, has in surpluses),
+    }
+    return next((law for law, holds in laws.items() if not holds), None)
+
+
+def is_entitled(asker, victim, holders):
+    """For each resource, the guarantee that counts is the one nearest to the asker."""
+    nearest = {name: queue for queue in reversed(_branch(asker, victim)) for name in queue.spec.guaranteed}
+    counted = [(name, nearest[name]) for name in asker.pod.request.named() if name in nearest]
+    return bool(counted) and all(usage(queue, holders)[name] <= queue.spec.guaranteed[name] for name, queue in counted)
+
+
+def excess(queue, holders):
+    """The resources of which the queue uses more than its maximum."""
+    used = usage(queue, holders)
+    return {name for name, amount in queue.spec.maximum.items() if used[name] > amount}
+
+
+def _branch(one, other):
+    """One pod's queues, from its leaf up to just below the first that it shares with the other."""
+    return [queue for queue in one.application.queue.lineage if queue not in other.application.queue.lineage]
+
+
+def _policy(queue):
+    return queue.spec.properties.preemption_policy
+
+
+def _priority(holder, branch):
+    priority = holder.pod.priority
+    for properties in (queue.spec.properties for queue in branch):
+        priority = (0 if properties.priority_policy is PriorityPolicy.FENCE else priority) + properties.priority_offset
+    return priority
+
+
+def _guarantees(branch, victim):
+    return [(queue, name) for queue in branch for name in victim.pod.request.named() if name in queue.spec.guaranteed]
+
+
+def _surplus(guarantee, holders):
+    queue, name = guarantee
+    return usage(queue, holders)[name] - queue.spec.guaranteed[name]

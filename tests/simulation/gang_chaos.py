@@ -1,0 +1,91 @@
+"""What happens in the seeds that have gangs."""
+
+from moorage.model.kinds import POD, POD_GROUPS, kind_of
+from tests.simulation import gang_objects
+from tests.simulation.network import creation, deletion, patch_of
+
+JOBS = 4  # Of each style.
+
+
+def furnish(chaos):
+    """A name always stands for the same job, as when an operator starts one again."""
+    chaos.jobs = {f"tg{number}": gang_objects.task_group_job(chaos.chance, f"tg{number}") for number in range(JOBS)}
+    chaos.jobs |= {f"pg{number}": gang_objects.pod_group_job(chaos.chance, f"pg{number}") for number in range(JOBS)}
+
+
+def submit_job(chaos):
+    """Or create whatever it has lost."""
+    first, *later = chaos.jobs[chaos.chance.choice(list(chaos.jobs))]
+    _create_missing(chaos, first)
+    for wave in later:
+        delay_s = chaos.chance.choice([0.01, 1, 5])
+        chaos.simulation.timeline.after(delay_s, lambda wave=wave: _create_missing(chaos, wave))
+
+
+def delete_job(chaos):
+    for kind, present in _objects_of_any_job(chaos):
+        chaos.server.delete(kind, present.key)
+
+
+def finish_job(chaos):
+    for kind, present in _objects_of_any_job(chaos):
+        if kind is POD and present.node and not present.finished:
+            chaos.simulation.finish(present.key)
+
+
+def lose_placeholder(chaos):
+    if placeholders := chaos.simulation.placeholders():
+        lost = chaos.chance.choice(placeholders)
+        if chaos.chance.random() < 0.7:
+            chaos.server.delete(POD, lost.key)
+        else:
+            chaos.simulation.finish(lost.key, "Failed")
+
+
+def edit_pod_group(chaos):
+    kind = chaos.chance.choice(list(POD_GROUPS.values()))
+    if group := chaos.any(kind):
+        edits = [{"minMember": chaos.chance.randint(1, 4)}, {"minResources": {"cpu": str(chaos.chance.randint(0, 6))}}]
+        chaos.server.patch(kind, group.key, {"spec": chaos.chance.choice(edits)})
+
+
+def delete_pod_group(chaos):
+    chaos.delete_any(chaos.chance.choice(list(POD_GROUPS.values())))
+
+
+def lag_pod_groups(chaos):
+    chaos.lag(chaos.chance.choice(list(POD_GROUPS.values())))
+
+
+def spoil_gang_writes(chaos):
+    chaos.spoil(chaos.chance.choice([creation, creation, deletion(), deletion(), *map(patch_of, POD_GROUPS.values())]))
+
+
+def _create_missing(chaos, wave):
+    for manifest in wave:
+        kind, present = _look_up(chaos, manifest)
+        if present is None or (kind is POD and present.finished):
+            chaos.replace(kind, manifest)
+
+
+def _objects_of_any_job(chaos):
+    waves = chaos.jobs[chaos.chance.choice(list(chaos.jobs))]
+    found = (_look_up(chaos, manifest) for wave in waves for manifest in wave)
+    return [(kind, present) for kind, present in found if present]
+
+
+def _look_up(chaos, manifest):
+    kind = kind_of(manifest["apiVersion"], manifest["kind"])
+    return kind, chaos.simulation.get(kind, f"default/{manifest['metadata']['name']}")
+
+
+HAPPENINGS = {
+    submit_job: 14,
+    delete_job: 2,
+    finish_job: 2,
+    lose_placeholder: 1.5,
+    edit_pod_group: 1,
+    delete_pod_group: 0.5,
+    lag_pod_groups: 0.5,
+    spoil_gang_writes: 2,
+}

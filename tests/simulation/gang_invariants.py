@@ -1,0 +1,118 @@
+"""What must be true whenever a member of a gang is placed, or has others evicted: no gang starts by halves."""
+
+from collections import Counter, defaultdict
+
+from moorage.engine.commands import Create
+from moorage.engine.events import Outcome, Replied
+from moorage.engine.record import HELD, PROMISED
+from moorage.model.kinds import POD, POD_GROUPS
+from moorage.model.task_groups import read_policy
+from tests.reference_gangs import by_task_group, declared_members, missing_members
+from tests.reference_limits import Charge
+
+
+class GangHistory:
+    """What the API server has seen of gangs, including what it has since forgotten."""
+
+    def __init__(self, server):
+        self.pod_groups = defaultdict(list)  # Every version, by dialect and key.
+        self.succeeded = defaultdict(set)  # The UIDs of their members that did.
+        server.watchers.append(self._notice)
+
+    def _notice(self, event):
+        subject = event.subject
+        if event.kind in POD_GROUPS.values():
+            self.pod_groups[subject.dialect, subject.key].append(subject)
+        elif event.kind is POD and subject.group and subject.finished and not subject.failed:
+            self.succeeded[group_key(subject)].add(subject.uid)
+
+
+class GangInvariants:
+    """For one process."""
+
+    def __init__(self, process):
+        self._process, self._engine, self._simulation = process, process.engine, process.simulation
+        self._started = []  # In this decision.
+        self._released = set()  # Applications whose placeholders have all been bound, or that have had a pod run.
+        self._was_refused = False  # A placeholder could not be created.
+
+    def notice(self, event):
+        """The engine has just taken this in."""
+        if isinstance(event, Replied) and isinstance(event.request, Create):
+            self._was_refused |= event.outcome is Outcome.REFUSED
+        for gang in self._engine.placer.gangs:
+            if gang.has_placeholders and gang.application not in self._released and _has_formed(gang):
+                self._released.add(gang.application)
+
+    def check_start(self, record):
+        if record.pod.group and not record.pod.annotations.task_groups:
+            self._started.append(record)
+        elif not record.pod.is_placeholder and record.application not in self._released:
+            self._check_needs_no_placeholders(record)
+
+    def check_decision(self):
+        started, self._started = self._started, []
+        for record in started:
+            members = self._members(record)
+            pods = [each.pod for each in members if each in started or (each.node and each.phase not in _UNSTARTED)]
+            assert self._are_enough(record, pods), f"{record} starts with only {[pod.name for pod in pods]}"
+            self._simulation.feats["PodGroup started"] += 1
+
+    def check_may_evict(self, record):
+        if record.pod.is_placeholder and record.application not in self._released:
+            seated = by_task_group(each.pod for each in record.gang.members.values() if each.node)
+            assert seated >= declared_members(record.pod), f"{record} evicts, and its gang has only {seated}"
+        elif record.pod.group:
+            pods = [each.pod for each in self._members(record) if each.node]
+            assert self._are_enough(record, pods), f"{record} evicts for only {[pod.name for pod in pods]}"
+
+    def reserves(self):
+        """The quota that is kept for the pods that PodGroups have yet to create."""
+        kept = (gang.reserve for gang in self._engine.placer.gangs)
+        return [Charge(holder, Counter(amounts.named())) for holder, amounts in kept if holder]
+
+    def succeeded(self, record):
+        """How many a process can know of depends on what it saw, but they are never more than there were."""
+        count = record.gang.excused
+        assert count <= len(self._simulation.gang_history.succeeded[group_key(record.pod)]), "successes are made up"
+        return count
+
+    def _members(self, record):
+        records = (each for each in self._engine.records.values() if each.pod.group and not each.pod.deleting)
+        return [each for each in records if group_key(each.pod) == group_key(record.pod)]
+
+    def _are_enough(self, record, pods):
+        """A reply can show the engine a later PodGroup than the watch has."""
+        dialect, key = group_key(record.pod)
+        if not self._engine.cluster.is_available(POD_GROUPS[dialect]):
+            return True
+        told = self._process.told[POD_GROUPS[dialect]].get(key)
+        versions = self._simulation.gang_history.pod_groups[dialect, key]
+        known = (group for group in versions if told and group.version >= told.version)
+        return any(not missing_members(group, pods, self.succeeded(record)) for group in known)
+
+    def _check_needs_no_placeholders(self, record):
+        originator = self._engine.records.get(record.application.originator)
+        if originator is None or self._engine.settings.gang_scheduling_disabled:
+            return
+        declared, policy = declared_members(originator.pod), read_policy(originator.pod.annotations.scheduling_policy)
+        if declared == Counter():
+            return
+        is_late = self._simulation.timeline.now_s >= originator.pod.created_s + policy.timeout_s
+        falls_back = not policy.is_hard and (declared is None or is_late or self._was_refused)
+        assert falls_back, f"{record} starts before its gang's placeholders are bound"
+
+
+def group_key(pod):
+    return pod.group.dialect, f"{pod.namespace}/{pod.group.name}"
+
+
+def _has_formed(gang):
+    bound = [each.pod for each in gang.members.values() if each.pod.node]
+    if not all(pod.is_placeholder for pod in bound):
+        return True
+    declared = bound and declared_members(bound[0])
+    return bool(declared) and by_task_group(bound) >= declared
+
+
+_UNSTARTED = HELD, PROMISED

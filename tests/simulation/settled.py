@@ -1,0 +1,88 @@
+"""What must be true once the faults have stopped: the books equal the cluster, and whatever can run does."""
+
+from collections import Counter
+
+from msgspec.structs import replace
+
+from moorage.engine.precedence import precedes
+from moorage.engine.record import HELD
+from moorage.model.kinds import POD
+from tests import reference
+from tests.reference_limits import Charge, broken_limit, total
+
+
+class Settled:
+    """The cluster as the API server has it, together with the room and quota that the engine keeps in memory."""
+
+    def __init__(self, simulation):
+        self.simulation, self.engine = simulation, simulation.engine
+        pods = [pod for pod in simulation.server.views(POD) if pod.scheduler == "yunikorn" and not pod.finished]
+        self.running = [self.engine.records[pod.uid] for pod in pods if pod.node]
+        self.waiting = [self.engine.records[pod.uid] for pod in pods if not (pod.node or pod.gated or pod.deleting)]
+        self.held = [record for record in self.waiting if record.node]
+        self.reserves = simulation.scheduler.gang_invariants.reserves()
+        self._pods, self._facts = {pod.uid: pod for pod in pods}, simulation.facts()
+
+    def pod(self, record):
+        return self._pods[record.pod.uid]
+
+    def facts(self, without=()):
+        gone = {record.pod.uid for record in without}
+        residents = [*self._facts.residents, *(replace(self.pod(each), node=each.node) for each in self.held)]
+        return reference.Facts(self._facts.objects, [pod for pod in residents if pod.uid not in gone])
+
+    def check_books(self, asking):
+        """`asking` are the waiting pods for which no placeholder stands."""
+        root = self.engine.tree.root
+        assert Counter(root.promised.named()) == total([*self._charges(self.held), *self.reserves])
+        assert Counter(root.allocated.named()) == total([*self._charges(self.running + self.held), *self.reserves])
+        assert Counter(root.pending.named()) == total(self._charges(asking))
+        assert not self.engine.removals.under_way, "a removal was never settled"
+        for record in self.waiting:
+            pod = self.pod(record)
+            assert pod.condition, f"{record} waits, and has not been told why"
+            assert pod.nominated_node in ("", record.node), f"{record} is still nominated to {pod.nominated_node}"
+            assert not record.node or record.phase is HELD, f"{record} still has a promise"
+
+    def check_waits_rightly(self, record):
+        """For a pod that could start alone."""
+        pod, reservations = self.pod(record), self.engine.cluster.reservations
+        assert not record.node, f"{record} keeps a node, and has nothing to wait for"
+        if self.is_over_limit([record]):
+            assert pod.condition.message.startswith("Held by"), f"{record} is over a limit, and says {pod.condition}"
+            assert (pod.condition.reason, pod.uid in reservations.by_owner) == ("SchedulingSkipped", False)
+            return
+        for node in self.open_nodes(record, self.facts(), pod):
+            raise AssertionError(f"{record} still waits, and would fit {node.name}: {pod.condition}")
+        if not (record.application.limits or pod.constraints.required_node):
+            assert pod.condition.reason == "Unschedulable", f"{record} fits nowhere, and says {pod.condition}"
+
+    def is_over_limit(self, records, *, without=(), extra=()):
+        """Whether quota forbids these to start together. What is kept for their own gang is theirs to use."""
+        holder = records[0].gang and records[0].gang.reserve
+        own = holder and holder[0] and Charge(holder[0], Counter(holder[1].named()))
+        reserves = list(self.reserves)
+        if own:
+            reserves.remove(own)
+        beside = [*self._charges(each for each in self.running + self.held if each not in without), *reserves]
+        for charge in [*self._charges(records), *extra]:
+            if broken_limit(self.engine, charge, beside):
+                return True
+            beside.append(charge)
+        return False
+
+    def open_nodes(self, record, facts, pod):
+        """Those that the pod fits, and that are not rightly reserved for another."""
+        by_node, records = self.engine.cluster.reservations.by_node, self.engine.records
+        return [
+            node
+            for node in reference.feasible_nodes(facts, pod)
+            if not any(self._is_kept_from(facts, node, records[uid], record) for uid in by_node[node.name])
+        ]
+
+    def _is_kept_from(self, facts, node, owner, record):
+        has_claim = precedes(owner, record, self.engine.cluster.table.capacity) or owner.pod.constraints.required_node
+        return has_claim and not self.is_over_limit([owner]) and not reference.has_room(facts, owner.pod, node)
+
+    def _charges(self, records):
+        return [Charge(each.application, self.pod(each).request.named()) for each in records]

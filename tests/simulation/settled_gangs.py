@@ -1,0 +1,155 @@
+"""What must be true of gangs once the faults have stopped: none is stuck, and no placeholder is idle."""
+
+from collections import Counter, defaultdict
+from dataclasses import dataclass
+from functools import partial
+from itertools import permutations
+
+from moorage.model.kinds import POD_GROUPS
+from moorage.model.task_groups import read_policy
+from tests import reference
+from tests.reference_gangs import by_task_group, declared_members, missing_members, surely_fit
+from tests.reference_limits import Charge, charges, total
+from tests.simulation.gang_invariants import group_key
+
+
+@dataclass
+class _Contender:
+    """A gang whose waiting members can start only together."""
+
+    waiting: list
+    missing: int
+    part: list  # What it could give up: bound placeholders, or members that only hold a node.
+    seniority: tuple  # Lower is senior. Equal where only the line decides.
+    to_come: Counter  # What a PodGroup's `minResources` asks for beyond the members that have a node.
+
+
+class SettledGangs:
+    def __init__(self, settled):
+        self.alone = []  # The waiting pods that could start by themselves.
+        self.stood_in_for = []  # Those whose placeholders ask in their stead.
+        self._settled, self._simulation, self._contenders = settled, settled.simulation, []
+
+    def check(self):
+        pod_groups, applications = defaultdict(list), defaultdict(list)
+        for record in self._settled.running + self._settled.waiting:
+            pod = record.pod
+            (pod_groups[group_key(pod)] if pod.group else applications[record.application]).append(record)
+        for (dialect, key), members in pod_groups.items():
+            self._check_pod_group(self._simulation.get(POD_GROUPS[dialect], key), members)
+        for members in applications.values():
+            self._check_application(members)
+        for gang in self._contenders:
+            self._check_contender(gang)
+        for one, other in permutations(self._contenders, 2):
+            if one.part and other.part and self._would_fit(one, without=other.part):
+                may_wait = other.seniority < one.seniority or (
+                    other.seniority == one.seniority and not self._would_fit(other, without=one.part)
+                )
+                assert may_wait, f"{one.waiting} wait for {other.part}, which wait too"
+
+    def _check_pod_group(self, group, members):
+        members = [each for each in members if not each.pod.deleting]
+        unbound, held = [each for each in members if not each.pod.node], [each for each in members if each.is_promised]
+        if not unbound:
+            return
+        succeeded = self._simulation.scheduler.gang_invariants.succeeded(members[0])
+
+        def missing(records):
+            return missing_members(group, [each.pod for each in records], succeeded)
+
+        if group is None or missing(members):
+            self._check_skipped(unbound)
+        elif not missing(each for each in members if each.pod.node):
+            self.alone += unbound
+        else:
+            seated = [each for each in members if each.node]
+            assert missing(seated), f"{held} are enough, and do not start"
+            to_come = Counter(group.min_resources.named()) - total(charges(seated))
+            seniority = (0,) if len(seated) > len(held) else (2,)
+            waiting = [each for each in unbound if not each.node]
+            self._contenders.append(_Contender(waiting, missing(seated), held, seniority, to_come))
+
+    def _check_application(self, members):
+        placeholders = [each for each in members if each.pod.is_placeholder and not each.pod.deleting]
+        real = [each for each in members if not each.pod.is_placeholder]
+        waiting, unbound = ([each for each in records if not each.pod.node] for records in (real, placeholders))
+        if not placeholders:
+            is_flawed = any(_is_hard_and_broken(each.pod) for each in real)
+            gated = [each for each in waiting if is_flawed and each.phase.name == "FORMING"]
+            self._check_skipped(gated)
+            self.stood_in_for += gated
+            self.alone += [each for each in waiting if each not in gated]
+            return
+        self._check_purpose(placeholders, real)
+        if unbound and any(each.phase.name == "FORMING" for each in waiting):
+            self._check_forming(placeholders, real)
+            return
+        self.alone += unbound
+        for record in waiting:
+            role = record.pod.annotations.task_group_name
+            own = [each for each in placeholders if each.pod.node and each.pod.annotations.task_group_name == role]
+            if own:
+                self._check_cannot_swap(record, own)
+            else:
+                self.alone.append(record)
+
+    def _check_purpose(self, placeholders, real):
+        assert real, f"{placeholders} have outlived their application"
+        declarer = placeholders[0].pod
+        unused = declared_members(declarer) - by_task_group(each.pod for each in real if each.pod.node)
+        assert by_task_group(each.pod for each in placeholders) <= unused, f"{placeholders} are more than {unused}"
+        timeout_s = read_policy(declarer.annotations.scheduling_policy).timeout_s
+        for pod in (self._settled.pod(each) for each in placeholders if each.pod.node):
+            is_in_time = not pod.scheduled_s or self._simulation.timeline.now_s <= pod.scheduled_s + timeout_s + 2
+            assert is_in_time, f"{pod.name} has outlived its timeout"
+
+    def _check_forming(self, placeholders, real):
+        assert not any(each.node for each in real), f"only some of {real} have started"
+        existing = by_task_group(each.pod for each in placeholders)
+        assert existing == declared_members(placeholders[0].pod), f"only {placeholders} exist"
+        self._check_skipped(real)
+        self.stood_in_for += real
+        bound, unbound = ([each for each in placeholders if bool(each.node) is has] for has in (True, False))
+        seniority = 1, placeholders[0].application.submitted_s
+        self._contenders.append(_Contender(unbound, len(unbound), bound, seniority, Counter()))
+
+    def _check_cannot_swap(self, record, placeholders):
+        settled = self._settled
+        for placeholder in placeholders:
+            nodes = reference.feasible_nodes(settled.facts(without=[placeholder]), record.pod)
+            fits = placeholder.node in [node.name for node in nodes]
+            assert not fits or settled.is_over_limit([record], without=[placeholder]), f"{record} fits {placeholder}"
+
+    def _check_skipped(self, records):
+        for record in records:
+            reason = (condition := self._settled.pod(record).condition) and condition.reason
+            assert not record.node, f"{record} keeps a node, and its gang is not complete"
+            assert reason == "SchedulingSkipped", f"{record} is not in line, and says {condition}"
+
+    def _check_contender(self, gang):
+        assert not self._would_fit(gang), f"{gang.waiting} still wait, and {gang.missing} of them would fit"
+        if len(gang.waiting) > gang.missing or gang.to_come:
+            return
+        members = [each for each in gang.waiting + gang.part if not each.pod.node]
+        reasons = {(condition := self._settled.pod(each).condition) and condition.reason for each in members}
+        if self._settled.is_over_limit(gang.waiting):
+            assert reasons == {"SchedulingSkipped"}, f"{members} are over a limit, and say {reasons}"
+        elif not any(each.application.limits for each in members):
+            assert reasons == {"Unschedulable"}, f"{members} lack room, and say {reasons}"
+
+    def _would_fit(self, gang, without=()):
+        settled, first = self._settled, gang.waiting[0]
+        chosen = gang.waiting[: gang.missing]
+        if len({(each.application, each.pod.group, each.pod.request) for each in gang.waiting}) > 1:
+            return False
+        if gang.to_come and any(each.application is not first.application for each in settled.reserves):
+            return False  # The cluster's size may have to cover both.
+        extra = Charge(first.application, gang.to_come - total(charges(chosen)))
+        return not settled.is_over_limit(chosen, without=without, extra=[extra]) and surely_fit(
+            settled.facts(without), [each.pod for each in chosen], partial(settled.open_nodes, first)
+        )
+
+
+def _is_hard_and_broken(pod):
+    return read_policy(pod.annotations.scheduling_policy).is_hard and declared_members(pod) is None
