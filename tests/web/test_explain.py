@@ -48,6 +48,8 @@ def test_a_waiting_pod_is_explained_in_full(site):
             "nearestMiss": {"node": "n", "obstacles": ["with too little cpu"]},
             "advice": ["To fit n, ask for 4 CPUs instead of 5."],
             "notes": [],
+            "gang": "",
+            "preemption": "It may not preempt, because no guarantee on or above queue root.default covers it.",
         }
     ]
 

@@ -26,6 +26,8 @@ from moorage.fit.sieve import in_words
 from moorage.model.pod import Pod
 from moorage.model.refusal import Obstacle, Reason, Refusal
 
+_JUDGED_ALONE = "It is judged alone here. It starts only if the rest of its gang fit too."
+
 
 class State(StrEnum):
     GATED = "Gated"
@@ -120,7 +122,7 @@ class Explainer:
             obstacles=verdict.obstacles,
             nearest_miss=verdict.nearest_miss,
             advice=verdict.advice,
-            notes=tuple(notes),
+            notes=(*notes, _JUDGED_ALONE) if record is None and _is_in_a_gang(pod) else tuple(notes),
             gang=gang,
             preemption=self._preemption(record) if record and reasons else "",
         )
@@ -229,6 +231,10 @@ def whose_pod(engine: Engine, pod: Pod) -> str | None:
     if pod.scheduler in names:
         return None
     return f"It asks for the scheduler {pod.scheduler}, and this one takes only {in_words(sorted(names))}."
+
+
+def _is_in_a_gang(pod: Pod) -> bool:
+    return bool(pod.group or pod.annotations.task_groups or pod.annotations.task_group_name)
 
 
 def _gates(pod: Pod) -> _Standing | None:

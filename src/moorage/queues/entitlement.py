@@ -28,7 +28,7 @@ class Entitlement:
         self._reach, self._limit = next(_bounds(leaf, claims, unbooked))
         self.denial = ""  # Why it may take nothing at all.
         if self._base is None:
-            self.denial = f"neither queue {leaf.path} nor any above it has a guarantee for what it asks"
+            self.denial = f"no guarantee on or above queue {leaf.path} covers it"
         elif self._base in self._reach.lineage:
             self.denial = self._limit
 

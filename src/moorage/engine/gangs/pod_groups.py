@@ -164,7 +164,9 @@ class PodGroupGang(Gang):
             lacks_only_object = f'"{self.subject.name}" not found' in reply.detail
             self._is_unserved = reply.outcome in (Outcome.MISSING, Outcome.REFUSED) and not lacks_only_object
             if reply.outcome is Outcome.REFUSED and (first := next(iter(self.members.values()), None)):
-                why = f"The pods of {self.title} are scheduled one by one, since Moorage may not read it: {reply.detail}"
+                why = (
+                    f"The pods of {self.title} are scheduled one by one, since Moorage may not read it: {reply.detail}"
+                )
                 self._context.outbox.announce(first.pod, "Warning", "GangScheduling", why)
             if not (self._is_unserved or self.is_idle):
                 self._context.clock.after(RETRY_LONGEST_S / 10, self, ask_again)
