@@ -60,6 +60,8 @@ class Reserver:
                 pod, request = record.pod, record.gang.uncovered(record) if record.gang else record.pod.request
                 if batch.shape in hopeless or promises.over_limit(batch.application, request):
                     break
+                if record.gang is not None and record.gang.over_limit(record):
+                    break
                 if place == 0 and record.gang is not None and record.gang.leads:
                     taken.update(record.gang.crowded_nodes(self._cluster.table, pod))
                 if (node := self.reserve(pod, taken)) is None:
