@@ -36,6 +36,19 @@ def broken_law(asker, victim, before, after):
     return next((law for law, holds in laws.items() if not holds), None)
 
 
+def is_plainly_lawful(asker, victim, holders):
+    """By the strictest reading: every guarantee on either side is met, and the victim's for what the asker wants."""
+    after = [asker, *(each for each in holders if each is not victim)]
+    ours, theirs = _guarantees(_branch(asker, victim), asker), _guarantees(_branch(victim, asker), victim)
+    return (
+        not broken_law(asker, victim, holders, after)
+        and all(_surplus(each, after) <= 0 for each in ours)
+        and all(_surplus(each, after) >= 0 for each in theirs)
+        and (bool(theirs) or not any(queue.spec.guaranteed for queue in _branch(victim, asker)))
+        and all(name in asker.pod.request.named() for _, name in theirs)
+    )
+
+
 def is_entitled(asker, victim, holders):
     """For each resource, the guarantee that counts is the one nearest to the asker."""
     nearest = {name: queue for queue in reversed(_branch(asker, victim)) for name in queue.spec.guaranteed}
@@ -65,8 +78,8 @@ def _priority(holder, branch):
     return priority
 
 
-def _guarantees(branch, victim):
-    return [(queue, name) for queue in branch for name in victim.pod.request.named() if name in queue.spec.guaranteed]
+def _guarantees(branch, holder):
+    return [(queue, name) for queue in branch for name in holder.pod.request.named() if name in queue.spec.guaranteed]
 
 
 def _surplus(guarantee, holders):

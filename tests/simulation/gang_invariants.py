@@ -3,7 +3,7 @@
 from collections import Counter, defaultdict
 
 from moorage.engine.commands import Create
-from moorage.engine.events import Outcome, Replied
+from moorage.engine.events import Deleted, Outcome, Replied
 from moorage.engine.record import HELD, PROMISED
 from moorage.model.kinds import POD, POD_GROUPS
 from moorage.model.task_groups import read_policy
@@ -17,6 +17,7 @@ class GangHistory:
     def __init__(self, server):
         self.pod_groups = defaultdict(list)  # Every version, by dialect and key.
         self.succeeded = defaultdict(set)  # The UIDs of their members that did.
+        self.lost = defaultdict(set)  # And of those that ran, and ended in any other way.
         server.watchers.append(self._notice)
 
     def _notice(self, event):
@@ -25,6 +26,8 @@ class GangHistory:
             self.pod_groups[subject.dialect, subject.key].append(subject)
         elif event.kind is POD and subject.group and subject.finished and not subject.failed:
             self.succeeded[group_key(subject)].add(subject.uid)
+        elif event.kind is POD and subject.group and subject.node and (subject.failed or isinstance(event, Deleted)):
+            self.lost[group_key(subject)].add(subject.uid)
 
 
 class GangInvariants:
@@ -34,6 +37,7 @@ class GangInvariants:
         self._process, self._engine, self._simulation = process, process.engine, process.simulation
         self._started = []  # In this decision.
         self._released = set()  # Applications whose placeholders have all been bound, or that have had a pod run.
+        self._inherited = set(self._simulation.gang_history.pod_groups)
         self._was_refused = False  # A placeholder could not be created.
 
     def notice(self, event):
@@ -49,6 +53,8 @@ class GangInvariants:
             self._started.append(record)
         elif not record.pod.is_placeholder and record.application not in self._released:
             self._check_needs_no_placeholders(record)
+        elif record.phase is PROMISED and record.gang and not record.is_nominated:
+            self._simulation.feats["swap"] += 1
 
     def check_decision(self):
         started, self._started = self._started, []
@@ -72,9 +78,10 @@ class GangInvariants:
         return [Charge(holder, Counter(amounts.named())) for holder, amounts in kept if holder]
 
     def succeeded(self, record):
-        """How many a process can know of depends on what it saw, but they are never more than there were."""
-        count = record.gang.excused
-        assert count <= len(self._simulation.gang_history.succeeded[group_key(record.pod)]), "successes are made up"
+        """A process cannot know of all, and may give the benefit of the doubt to those that ended before its time."""
+        history, key, count = self._simulation.gang_history, group_key(record.pod), record.gang.excused
+        possible = history.succeeded[key] | (history.lost[key] if key in self._inherited else set())
+        assert count <= len(possible), f"{count} members of {key} are excused, and {len(possible)} can have succeeded"
         return count
 
     def _members(self, record):

@@ -11,6 +11,7 @@ from moorage.model.pod import Pod
 from tests import reference
 from tests.simulation.settled import Settled
 from tests.simulation.settled_gangs import SettledGangs
+from tests.simulation.settled_preemption import check_cannot_preempt
 
 
 def check_binding(simulation, process, request, knowledge):
@@ -70,6 +71,7 @@ def check_settled(simulation):
     settled.check_books([record for record in settled.waiting if record not in gangs.stood_in_for])
     for record in gangs.alone:
         settled.check_waits_rightly(record)
+        check_cannot_preempt(settled, record)
 
 
 def check_nothing_lingers(engine):

@@ -1,12 +1,12 @@
 """What must be true of every pod that the scheduler removes: there is a reason, and it is not in vain."""
 
-from collections import Counter
 from dataclasses import dataclass, field
 from functools import partial
 
 from msgspec.structs import replace
 
-from moorage.engine.commands import Delete, MarkPreempted
+from moorage.engine.commands import Delete, MarkPreempted, SetCondition
+from moorage.engine.record import PROMISED
 from moorage.model.kinds import NODE
 from tests import reference
 from tests.reference_limits import Charge, broken_limit, charges
@@ -38,8 +38,13 @@ class RemovalInvariants:
         self._engine.removals.evict = partial(self._evict, self._engine.removals.evict)
 
     def check_request(self, request):
+        if isinstance(request, SetCondition) and request.nominated_node:
+            record = self._engine.records[request.pod.uid]
+            assert (record.is_promised, record.node) == (True, request.nominated_node), f"{record} is nominated"
         if isinstance(request, Delete | MarkPreempted) and not request.pod.is_placeholder:
             assert request.pod.uid in self._justified, f"{request.pod.name} is removed for no reason"
+            beneficiary = self._engine.removals.under_way[request.pod.uid].beneficiary
+            assert not beneficiary or beneficiary.is_promised, f"{beneficiary} no longer waits for {request.pod.name}"
 
     def check_decision(self):
         """Judge the latest plan, now that all its victims are known."""
@@ -140,12 +145,12 @@ class RemovalInvariants:
 
     def _broken_limit(self, asker, staying, reserves=()):
         beside = [*charges(holder for record, holder in staying.items() if record is not asker), *reserves]
-        return broken_limit(self._engine, Charge(asker.application, Counter(asker.pod.request.named())), beside)
+        return broken_limit(self._engine, Charge(asker.application, asker.pod.request.named()), beside)
 
 
 def _is_new_asker(record):
     """It has a promise, and has not been told yet."""
-    return record.phase.name == "PROMISED" and not record.is_nominated and not _is_swapping(record)
+    return record.phase is PROMISED and not record.is_nominated and not _is_swapping(record)
 
 
 def _is_swapping(record):

@@ -50,7 +50,8 @@ class Settled:
         assert not record.node, f"{record} keeps a node, and has nothing to wait for"
         if self.is_over_limit([record]):
             assert pod.condition.message.startswith("Held by"), f"{record} is over a limit, and says {pod.condition}"
-            assert (pod.condition.reason, pod.uid in reservations.by_owner) == ("SchedulingSkipped", False)
+            assert pod.condition.reason == "SchedulingSkipped", f"{record} is over a limit, and says {pod.condition}"
+            assert pod.uid not in reservations.by_owner, f"{record} is over a limit, and has a reservation"
             return
         for node in self.open_nodes(record, self.facts(), pod):
             raise AssertionError(f"{record} still waits, and would fit {node.name}: {pod.condition}")
@@ -73,6 +74,8 @@ class Settled:
 
     def open_nodes(self, record, facts, pod):
         """Those that the pod fits, and that are not rightly reserved for another."""
+        if pod.constraints.claims and any(each.grants for each in self.held):
+            return []  # The API server does not show which volumes are kept in memory.
         by_node, records = self.engine.cluster.reservations.by_node, self.engine.records
         return [
             node

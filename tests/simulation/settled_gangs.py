@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from functools import partial
 from itertools import permutations
 
+from moorage.engine.record import FORMING
 from moorage.model.kinds import POD_GROUPS
 from moorage.model.task_groups import read_policy
 from tests import reference
@@ -76,13 +77,13 @@ class SettledGangs:
         waiting, unbound = ([each for each in records if not each.pod.node] for records in (real, placeholders))
         if not placeholders:
             is_flawed = any(_is_hard_and_broken(each.pod) for each in real)
-            gated = [each for each in waiting if is_flawed and each.phase.name == "FORMING"]
+            gated = [each for each in waiting if is_flawed and each.phase is FORMING]
             self._check_skipped(gated)
             self.stood_in_for += gated
             self.alone += [each for each in waiting if each not in gated]
             return
         self._check_purpose(placeholders, real)
-        if unbound and any(each.phase.name == "FORMING" for each in waiting):
+        if unbound and any(each.phase is FORMING for each in waiting):
             self._check_forming(placeholders, real)
             return
         self.alone += unbound

@@ -26,5 +26,26 @@ def test_a_seed_replays_exactly_in_another_process():
 
 
 def test_the_seeds_reach_every_way_back_to_the_queue():
-    reasons = {event.reason for seed in range(15) for event in chaos.run(seed).events}
-    assert reasons >= {"Scheduled", "FailedScheduling", "PodBindFailure", "AssumePodFailed", "PodVolumesBindFailure"}
+    reasons = {"Scheduled", "FailedScheduling", "PodBindFailure", "AssumePodFailed", "PodVolumesBindFailure"}
+    assert _never_reached(reasons, lambda simulation: {event.reason for event in simulation.events}) == set()
+
+
+def test_the_seeds_reach_every_turn_of_a_gang_and_every_kind_of_eviction():
+    def reached(simulation):
+        return {
+            *simulation.feats,
+            *(event.action for event in simulation.events),
+            *(log.message for log in simulation.logs),
+        }
+
+    gangs = {"swap", "PlaceholderTimeOut", "GangSchedulingFailed", "a gang gave up its part", "PodGroup started"}
+    evictions = {"eviction for a guarantee", "eviction for a DaemonSet", "eviction for a quota", "gang preemption"}
+    assert _never_reached(gangs | evictions, reached) == set()
+
+
+def _never_reached(wanted, reached):
+    """It stops as soon as it can, which is usually within a few dozen seeds."""
+    for seed in range(500):
+        if not (wanted := wanted - reached(chaos.run(seed))):
+            break
+    return wanted

@@ -1,0 +1,37 @@
+"""What must be true of preemption once the faults have stopped: no pod waits that has a plain right to a victim."""
+
+from msgspec.structs import replace
+
+from tests import reference
+from tests.reference_preemption import Holder, is_plainly_lawful
+
+
+def check_cannot_preempt(settled, record):
+    """Plans of one victim are the only ones that any search must find."""
+    engine, pod = settled.engine, record.pod
+    required = pod.constraints.required_node
+    may_ask = required or (pod.may_preempt and engine.configuration.queues.preemption_enabled)
+    if not may_ask or settled.reserves or any(each.grants for each in settled.held):
+        return
+    holders = {each: Holder(replace(each.pod, node=each.node), each.application) for each in settled.running}
+    holders |= {each: Holder(each.pod, each.application) for each in settled.held}
+    asker = Holder(pod, record.application)
+    for victim in settled.running:
+        if victim.pod.deleting or victim.pod.constraints.lifelong or victim in engine.removals.shunned:
+            continue
+        if required:
+            has_right = victim.pod.priority <= pod.priority
+        else:
+            has_right = is_plainly_lawful(asker, holders[victim], list(holders.values()))
+        if has_right and _is_enough(settled, record, victim):
+            raise AssertionError(f"{record} still waits, and could evict {victim}")
+
+
+def _is_enough(settled, record, victim):
+    constraints = record.pod.constraints
+    if constraints.peers or constraints.claims or constraints.device_claims or settled.is_over_limit([record]):
+        return False
+    owners = (settled.engine.records[uid] for uid in settled.engine.cluster.reservations.by_node[victim.node])
+    if not constraints.required_node and any(owner.pod.constraints.required_node for owner in owners):
+        return False
+    return victim.node in [node.name for node in reference.feasible_nodes(settled.facts(without=[victim]), record.pod)]
