@@ -46,6 +46,15 @@ def _unix_id(text: str) -> int:
     return int(text)
 
 
+def _size(for_zero: int) -> Callable[[str], int]:
+    def read(text: str) -> int:
+        if not is_integer(text) or not 0 <= int(text) < 2**32:
+            raise BadValueError("a whole number, 0 or more")
+        return int(text) or for_zero
+
+    return read
+
+
 def _log_level(text: str) -> int:
     if is_integer(text):
         return list(_LOG_LEVELS.values())[min(max(int(text) + 1, 0), len(_LOG_LEVELS) - 1)]
@@ -76,8 +85,14 @@ KEYS = {
     "kubernetes.qps": Key(_rate, "qps"),
     "kubernetes.burst": Key(_count, "burst"),
     "log.level": Key(_log_level),  # Stands for `log.<logger>.level` too. Together they make `log_levels`.
-    "service.clusterId": Key(str),
-    "service.nodeInstanceTypeNodeLabelKey": Key(str),
+    "service.clusterId": Key(str, "cluster_id"),
+    "service.nodeInstanceTypeNodeLabelKey": Key(str, "instance_label"),
+    "event.trackingEnabled": Key(boolean, "tracks_events"),
+    "event.ringBufferCapacity": Key(_size(Settings().events_kept), "events_kept"),
+    "event.RESTResponseSize": Key(_size(Settings().events_per_batch), "events_per_batch"),
+    "event.maxStreams": Key(_size(0), "streams_max"),
+    "event.maxStreamsPerHost": Key(_size(0), "streams_per_client_max"),
+    "health.checkInterval": Key(duration_s, "health_interval_s"),
     "service.schedulingInterval": Key(duration_s),
     "service.eventChannelCapacity": Key(integer),
     "service.dispatchTimeout": Key(duration_s),

@@ -16,6 +16,14 @@ class Settings:
     unique_application_ids: bool = False
     preferences_enabled: bool = True
     applications_span_namespaces: bool = False
+    cluster_id: str = "mycluster"
+    instance_label: str = "node.kubernetes.io/instance-type"
+    tracks_events: bool = True
+    events_kept: int = 100_000
+    events_per_batch: int = 10_000
+    streams_max: int = 100
+    streams_per_client_max: int = 15
+    health_interval_s: float = 30
     hot_refresh: bool = True
     policy_group: str = "queues"
     qps: float | None = None  # None leaves the pace to the adaptive window.

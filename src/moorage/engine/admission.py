@@ -4,6 +4,7 @@ from collections.abc import Hashable
 from dataclasses import dataclass, field
 
 from moorage.config.queues.schema import USER_NAME
+from moorage.engine.chronicle import Chronicle
 from moorage.engine.commands import ResolveGroups
 from moorage.engine.gangs.context import Context
 from moorage.engine.gangs.registry import Gangs
@@ -52,7 +53,7 @@ class Admissions:
             context.applications,
         )
         self._conditions, self._clock, self._outbox = context.conditions, context.clock, context.outbox
-        self._gangs = gangs
+        self._gangs, self.chronicle = gangs, Chronicle(context)
 
     def apply(self, record: Record) -> None:
         """The pod has no application yet. It may have applied before."""
@@ -165,6 +166,7 @@ class Admissions:
         self._applications.join(application, record.pod)
         self._ledger.assign(record, application)
         self._gangs.join(record)
+        self.chronicle.admitted(record)
         if record.node and not record.pod.is_placeholder:
             self._applications.pod_bound(application)
 

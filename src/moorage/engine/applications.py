@@ -2,6 +2,7 @@
 
 from moorage.config.queues.schema import QueueConfig
 from moorage.engine.clock import Clock
+from moorage.engine.facts import ApplicationEntered, ApplicationRejected, ApplicationRemoved
 from moorage.engine.history import History, Rejection
 from moorage.engine.outbox import Outbox
 from moorage.engine.waiting import Waiting
@@ -37,17 +38,24 @@ class Applications:
         application = Application(
             key.id, first.namespace, queue, submission.user, submission.groups, originator, first.created_s
         )
-        application.enter(State.ACCEPTED, self._clock.now_s)
         self._clock.cancel(queue)
         if self._annotate(application) and queue.applications:
             self._waiting.start_over()
         self.active[key], self._keys[application], queue.applications[application] = application, key, None
         self.personal.subject(application)
+        self.enter(application, State.ACCEPTED)
         return application
+
+    def enter(self, application: Application, state: State) -> None:
+        before = application.state if application.state_log else None
+        application.enter(state, self._clock.now_s)
+        self._outbox.journal.note(ApplicationEntered(application, before, state))
 
     def reject(self, key: Key, first: Pod, why: str) -> None:
         user, groups = identity.submitter(first)
-        self.rejected.add(key, Rejection(key.id, user, groups, first.created_s, self._clock.now_s, why))
+        rejection = Rejection(key.id, user, groups, first.created_s, self._clock.now_s, why, first.namespace)
+        self.rejected.add(key, rejection)
+        self._outbox.journal.note(ApplicationRejected(rejection))
         self._outbox.warn("core.scheduler.application", why, application=key.id, namespace=first.namespace)
 
     def fail(self, application: Application, first: Pod, rejection: str = "") -> None:
@@ -58,12 +66,12 @@ class Applications:
             self.reject(key, first, rejection)
         self._keys[application] = key = key._replace(ended=application)
         self.active[key] = application
-        application.enter(State.REJECTED if rejection else State.FAILING, self._clock.now_s)
+        self.enter(application, State.REJECTED if rejection else State.FAILING)
 
     def join(self, application: Application, pod: Pod) -> None:
         if application.state is State.COMPLETING:
             self._clock.cancel(application)
-            application.enter(State.RUNNING, self._clock.now_s)
+            self.enter(application, State.RUNNING)
         application.pods[pod.uid] = None
         application.submitted_s = min(application.submitted_s, pod.created_s)
         for contradiction in () if pod.node or pod.is_placeholder else identity.contradictions(pod):
@@ -74,7 +82,7 @@ class Applications:
         if not application.is_under_way:
             application.set_under_way(under_way=True)
             if application.state in (State.ACCEPTED, State.RESUMING):
-                application.enter(State.RUNNING, self._clock.now_s)
+                self.enter(application, State.RUNNING)
 
     def dismiss(self, uid: str, application: Application) -> None:
         del application.pods[uid]
@@ -87,7 +95,7 @@ class Applications:
         elif application.started_s is None or application.state is State.REJECTED:
             self._remove(application)
         else:
-            application.enter(State.COMPLETING, self._clock.now_s)
+            self.enter(application, State.COMPLETING)
             self._clock.after(COMPLETING_S, application, lambda: self._complete(application, State.COMPLETED))
 
     def configure(self, config: QueueConfig) -> None:
@@ -120,13 +128,14 @@ class Applications:
         return namespace is not None and self.tree.annotate(application.queue, namespace.name, namespace.quota)
 
     def _complete(self, application: Application, state: State) -> None:
+        self.enter(application, state)
         self._remove(application)
-        application.enter(state, self._clock.now_s)
         self.completed.add(application, application)
 
     def _remove(self, application: Application) -> None:
         self.personal.release(application)
         del self.active[self._keys.pop(application)], application.queue.applications[application]
+        self._outbox.journal.note(ApplicationRemoved(application))
         self._plan_pruning(application.queue)
 
     def _plan_pruning(self, queue: Queue) -> None:

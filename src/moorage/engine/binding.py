@@ -15,6 +15,7 @@ from moorage.engine.device_cleanup import DeviceCleanup
 from moorage.engine.device_steps import DeviceSteps
 from moorage.engine.device_writes import DeviceWrites
 from moorage.engine.events import Replied
+from moorage.engine.facts import PodRolledBack
 from moorage.engine.ledger import Ledger
 from moorage.engine.outbox import Outbox
 from moorage.engine.record import RESTING, WAITING, Record
@@ -166,6 +167,7 @@ class Binder:
         self._conditions.tell([pod.uid], failure.refusal)
         self.device_cleanup.deallocate(use.key for use in pod.constraints.device_claims)
         self._outbox.announce(pod, "Warning", failure.event_reason, message)
+        self._outbox.journal.note(PodRolledBack(record.payer, pod, attempt.node, failure.event_reason, message))
         self._outbox.warn(
             _LOGGER, "placement rolled back", pod=pod.key, node=attempt.node, release=RELEASE, why=message
         )

@@ -7,6 +7,7 @@ from itertools import islice
 from moorage.engine.clock import Clock, back_off
 from moorage.engine.commands import SetCondition
 from moorage.engine.events import Outcome, Replied
+from moorage.engine.facts import PodRefused
 from moorage.engine.outbox import Outbox
 from moorage.engine.record import Record
 from moorage.model.pod import NotScheduled
@@ -85,6 +86,7 @@ class Conditions:
             return
         if reply.outcome is Outcome.DONE:
             self.forget(uid)
+            self._outbox.journal.note(PodRefused(record.application, record.pod, request.condition))
             if request.condition.reason != Reason.ERROR:  # A failed attempt has had an Event of its own.
                 self._outbox.announce(record.pod, "Warning", "FailedScheduling", request.condition.message)
             is_outdated = record.refusal and condition_for(record.refusal) != request.condition

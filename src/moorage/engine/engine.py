@@ -26,6 +26,7 @@ from moorage.engine.events import (
     WatchLost,
     WatchResumed,
 )
+from moorage.engine.facts import NodeChanged, NodeReserved, QueueChanged
 from moorage.engine.gangs.context import Context
 from moorage.engine.gangs.gang import Gang
 from moorage.engine.intake import Intake
@@ -59,9 +60,13 @@ class Engine:
         self.records: dict[str, Record] = {}  # By UID.
 
         self._outbox = outbox = Outbox(clock)
+        self.journal = journal = outbox.journal
+        cluster.on_node_change = lambda before, after: journal.note(NodeChanged(before, after))
+        cluster.reservations.on_change = lambda pod, node, sign: journal.note(NodeReserved(pod, node, sign))
+        self.tree.on_change = lambda queue, before, after: journal.note(QueueChanged(queue, before, after))
         self.configuration = configuration = Configuration(scheduler_names, clock, outbox)
         self._conditions = conditions = Conditions(self.records, clock, outbox)
-        self.waiting = Waiting(cluster, self.tree, conditions.tell)
+        self.waiting = Waiting(cluster, self.tree, conditions.tell, journal)
         self.ledger = ledger = Ledger(self.records, cluster, self.waiting)
         self.applications = Applications(self.tree, self.waiting, clock, outbox)
         self.binder = Binder(configuration, ledger, conditions, clock, outbox)

@@ -18,6 +18,7 @@ class Rejection(NamedTuple):
     submitted_s: int
     rejected_s: float
     why: str
+    namespace: str = ""
 
 
 class History(Generic[_Entry]):

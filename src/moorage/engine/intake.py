@@ -25,6 +25,7 @@ class Intake:
             context.conditions,
             context.removals,
         )
+        self._chronicle = admissions.chronicle
         self._admissions, self._binder, self._holds = admissions, binder, holds
         self._early: dict[str, Pod] | None = {}  # Until `open`, pods are only collected.
 
@@ -89,7 +90,10 @@ class Intake:
             self._conditions.overwritten(pod.uid)
         if record.is_promised and phase is not before:
             self._holds.forget(record)
+        held = record.node
         self._ledger.move(record, phase, node, pod)
+        if phase is not before and (record.application is not None or not ours):
+            self._chronicle.moved(record, before, held)
         if ours and phase is not before:
             self._entered(record, phase)
         if pod.deleting or phase is IDLE:

@@ -6,6 +6,7 @@ from typing import Literal
 from moorage.engine.clock import Clock
 from moorage.engine.commands import Announce, Command, Log, Request
 from moorage.engine.events import Replied
+from moorage.engine.facts import Journal
 from moorage.model.kinds import POD, Kind
 from moorage.model.meta import Object
 
@@ -15,6 +16,7 @@ Severity = Literal["Normal", "Warning"]
 class Outbox:
     def __init__(self, clock: Clock) -> None:
         self.askers: dict[int, Callable[[Replied], object]] = {}  # By identity, as a resent request equals the first.
+        self.journal = Journal()
         self._clock = clock
         self._commands: list[Command] = []
 

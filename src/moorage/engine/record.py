@@ -66,6 +66,9 @@ class Record:
     batch: Batch | None = None  # While waiting.
     refusal: Refusal | None = None  # Why it last could not start.
     heard_s: float = 0  # When a reply last told us about it, perhaps ahead of the watch.
+    asked_s: float = 0  # When it joined its application.
+    bound_s: float = 0
+    is_swapped: bool = False  # It has taken over a placeholder; or it is one, and has been taken over.
     gang: "Gang | None" = None
     part: Part = _NO_PART
     is_promised: bool = False  # It holds a node, and no binding is under way.

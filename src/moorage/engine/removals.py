@@ -6,6 +6,7 @@ from functools import partial
 from moorage.engine.clock import Clock, back_off
 from moorage.engine.commands import Delete, MarkPreempted
 from moorage.engine.events import Outcome, Replied
+from moorage.engine.facts import PodPreempted
 from moorage.engine.ledger import Ledger
 from moorage.engine.outbox import Outbox
 from moorage.engine.record import Record
@@ -23,6 +24,7 @@ class Removal:
     why: str = ""  # Empty for a placeholder that has merely served its purpose.
     beneficiary: Record | None = None
     is_marked: bool = False
+    is_sent: bool = False
     is_announced: bool = False
     failures: int = 0
     failing_since_s: float | None = None
@@ -54,6 +56,8 @@ class Removals:
     def follow(self, record: Record) -> None:
         """Take in news of a pod that has ended or is being deleted, by us or by anyone."""
         pod = record.pod
+        if (removal := self.under_way.get(pod.uid)) is not None and removal.is_sent:  # The watch can beat the reply.
+            self._announce(removal)
         self._close(record)
         if not record.node:
             self.victims.pop(record, None)
@@ -76,6 +80,7 @@ class Removals:
             pod = record.pod
             request = Delete(pod) if removal.is_marked else MarkPreempted(pod, removal.why, self._clock.now_s)
             self._in_flight += 1
+            removal.is_sent = removal.is_marked
             self._outbox.ask(request, partial(self._replied, removal))
 
     def _replied(self, removal: Removal, reply: Replied) -> None:
@@ -108,6 +113,8 @@ class Removals:
         if not removal.is_announced:
             removal.is_announced, pod = True, removal.record.pod
             self._outbox.announce(pod, "Normal", "Preempted", removal.why)
+            if removal.record.application is not None:
+                self._outbox.journal.note(PodPreempted(removal.record.application, pod, removal.why))
             self._outbox.info("core.scheduler.preemption", "pod preempted", pod=pod.key, why=removal.why)
 
     def _is_hopeless(self, removal: Removal) -> bool:

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
+from moorage.engine.facts import ApplicationHeld, Journal
 from moorage.engine.record import Record
 from moorage.fit.changes import NODES
 from moorage.fit.cluster import Cluster, Shape
@@ -41,7 +42,9 @@ class _Held(NamedTuple):
 
 
 class Waiting:
-    def __init__(self, cluster: Cluster, tree: QueueTree, tell: Callable[[Iterable[str], Refusal], None]) -> None:
+    def __init__(
+        self, cluster: Cluster, tree: QueueTree, tell: Callable[[Iterable[str], Refusal], None], journal: Journal
+    ) -> None:
         self.turns = Turns(tree.root, cluster.table.capacity, self._forget)
         self.count = 0
         self.buckets: dict[Shape | Barred | Stalled, Bucket] = {}  # Of the pods that lack a node.
@@ -51,6 +54,8 @@ class Waiting:
         self.news = 0  # How many things have happened in all.
         self.has_opened = False  # Some batches have woken since the leading gangs last looked.
         self._cluster, self._tell = cluster, tell
+        self._journal = journal
+        self._slotless: dict[Application, bool] = {}  # And whether it is a queue's slot that each lacks.
 
     def add(self, record: Record, application: Application) -> None:
         self.count += 1
@@ -73,6 +78,8 @@ class Waiting:
         if cluster.reservations.by_owner:
             cluster.reservations.cancel(pod.uid)
         self.turns.leave(batch, pod.uid)
+        if self._slotless and batch.application in self._slotless:
+            self._journal.note(ApplicationHeld(batch.application, self._slotless.pop(batch.application), -1))
         if record.gang is not None and not batch.pods:
             record.gang.batches.pop(batch, None)
 
@@ -125,6 +132,9 @@ class Waiting:
         key = _Held(over.allowance, request if over.resource else None)
         buckets = self.held.setdefault(over.allowance, {})
         self._sleep(batch, buckets.get(key) or buckets.setdefault(key, Bucket(key)))
+        if not over.resource and batch.application not in self._slotless:
+            by_queue = self._slotless[batch.application] = isinstance(over.allowance, Queue)
+            self._journal.note(ApplicationHeld(batch.application, by_queue, 1))
         reservations = self._cluster.reservations
         for uid in sorted(reservations.by_owner.keys() & batch.pods.keys()):
             reservations.cancel(uid)

@@ -1,6 +1,6 @@
 """The nodes, the pods that hold them, and the rules that follow both."""
 
-from collections.abc import Hashable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 
 from moorage.config.queues.schema import NodeSort, QueueConfig
 from moorage.config.settings import Settings
@@ -42,6 +42,7 @@ class Cluster:
         self.devices = DeviceInventory(table, changes)
         self.reservations = Reservations(table, changes)
         self.suspects = Census(table)  # Nodes that every pod tries last.
+        self.on_node_change: Callable[[Node | None, Node | None], None] = lambda _before, _after: None
         self._unavailable: dict[Kind, str] = {}
         self.eligibility, self._room = Eligibility(table), Room(table)
         self._crowds = crowds = Crowds(table, changes)
@@ -74,8 +75,9 @@ class Cluster:
         return host.node if host else None
 
     def set_node(self, name: str, node: Node | None) -> None:
-        if _matters(node) != _matters(self.node(name)):  # Most updates are heartbeats.
+        if _matters(node) != _matters(before := self.node(name)):  # Most updates are heartbeats.
             self.table.set_node(name, node)
+            self.on_node_change(before, node)
             self.changes.nodes[name] = None
             self.changes.publish(NODES)
             self.changes.publish((kinds.NODE, name))

@@ -23,6 +23,7 @@ class Reservations(Rule):
     def __init__(self, table: NodeTable, changes: Changes) -> None:
         self.by_owner: dict[str, tuple[Pod, str]] = {}  # By UID, each with its node.
         self.by_node = Groups[str, str]()
+        self.on_change: Callable[[Pod, str, int], None] = lambda _owner, _node, _sign: None
         self._table, self._changes = table, changes
         self._lifelong = Censuses[str](table, changes)  # By resource, what the pods that never end ask for.
 
@@ -33,10 +34,12 @@ class Reservations(Rule):
                 self.cancel(uid)
         self.by_owner[owner.uid] = owner, node
         self.by_node.add(node, owner.uid, 1)
+        self.on_change(owner, node, 1)
 
     def cancel(self, uid: str) -> None:
         if (reservation := self.by_owner.pop(uid, None)) is not None:
             self.by_node.add(reservation[1], uid, -1)
+            self.on_change(*reservation, -1)
             self._changes.publish(RESERVED)
 
     def barrier(self, pod: Pod, is_ahead: Callable[[str], bool]) -> Sequence[Check]:

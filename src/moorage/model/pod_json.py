@@ -177,7 +177,7 @@ class PodJson(Wire, frozen=True):
             priority_class=spec.priority_class_name and shared(spec.priority_class_name),
             may_preempt=spec.preemption_policy != "Never",
             nominated_node=status.nominated_node_name,
-            scheduled_s=status.scheduled_s if is_placeholder else 0,
+            scheduled_s=status.scheduled_s if spec.node_name else 0,
             deadline_s=int(deletion.timestamp()) if deletion else 0,
             failed=status.phase == "Failed",
             was_preempted=status.was_preempted,

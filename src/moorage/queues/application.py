@@ -1,8 +1,10 @@
 """One application: who sent it, where it was placed, and what its pods hold and ask for."""
 
 from dataclasses import dataclass, field
-from enum import StrEnum
+from enum import Enum, StrEnum, auto
+from typing import NamedTuple
 
+from moorage.model.counts import Counts
 from moorage.model.pod import Pod
 from moorage.model.resources import Resources, Tally
 from moorage.queues.allowance import Allowance, OverLimit, Usage
@@ -21,6 +23,18 @@ class State(StrEnum):
     FAILING = "Failing"
     FAILED = "Failed"
     REJECTED = "Rejected"  # Its queue does not take its gang.
+
+
+class Use(Enum):
+    WORK = auto()
+    PREEMPTED = auto()  # The part of that which was cut short.
+    PLACEHOLDER = auto()
+
+
+class Spending(NamedTuple):
+    use: Use
+    instance_type: str  # Of the node. Empty if it has none.
+    resource: str
 
 
 @dataclass(slots=True)
@@ -56,6 +70,7 @@ class Application(Usage):
     holds_slot: bool = False
     peak: dict[str, int] = field(default_factory=dict)
     started_s: float | None = None
+    spent: Counts[Spending] = field(default_factory=Counts)  # Amounts times seconds, of the pods that have ended.
     placeholders: tuple[PlaceholderCount, ...] = ()
     state_log: list[tuple[float, State]] = field(default_factory=list)
 

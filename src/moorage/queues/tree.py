@@ -1,6 +1,6 @@
 """The queues: those that the administrator wrote, and those that placement rules have made."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import reduce
 
 from msgspec.structs import replace
@@ -17,9 +17,10 @@ _RECOVERY_PATH = f"{ROOT}.{RECOVERY}"
 class QueueTree:
     def __init__(self) -> None:
         self.root = Queue(QueueSpec(ROOT, ROOT, is_parent=True))
-        self._annotated: dict[
-            Queue, tuple[QueueSpec, dict[str, NamespaceQuota]]
-        ] = {}  # Each as it was, and the quotas.
+        self.on_change: Callable[[Queue, QueueSpec | None, QueueSpec | None], None] = lambda _queue, _old, _new: None
+        # Each queue as it was before any annotation, and the quota of each namespace.
+        self._annotated: dict[Queue, tuple[QueueSpec, dict[str, NamespaceQuota]]] = {}
+        self._is_configured = False
 
     def find(self, path: str) -> Queue | None:
         first, *names = path.lower().split(".")
@@ -38,9 +39,10 @@ class QueueTree:
     def grow(self, names: Sequence[str]) -> Queue:
         """The leaf at this path from the root, made if need be."""
         leaf = self.imagine(names, None)
-        for queue in leaf.lineage:
-            if queue.parent is not None:
+        for queue in reversed(leaf.lineage):
+            if queue.parent is not None and queue.spec.name not in queue.parent.children:
                 queue.parent.children[queue.spec.name] = queue
+                self.on_change(queue, None, queue.spec)
         return leaf
 
     def imagine(self, names: Sequence[str], namespace: Namespace | None) -> Queue:
@@ -53,9 +55,13 @@ class QueueTree:
         return queue
 
     def configure(self, root: QueueSpec) -> None:
+        before = {queue: queue.spec for queue in self.root.walk() if self._is_configured}
         self._adopt(self.root, root)
+        self._is_configured = True
         for queue in self.root.walk():
             queue.pass_up(NO_PRIORITY, NO_PRIORITY)
+            if queue.spec is not before.get(queue):
+                self.on_change(queue, before.get(queue), queue.spec)
 
     def annotate(self, queue: Queue, namespace: str, quota: NamespaceQuota) -> bool:
         """Apply a namespace's quota to the dynamic leaf that it uses. Returns whether that changed the queue.
@@ -69,8 +75,9 @@ class QueueTree:
         if quota:
             quotas[namespace] = quota
         spec = reduce(_with_quota, quotas.values(), plain)
-        if changed := spec != queue.spec:
+        if changed := spec != (before := queue.spec):
             queue.adopt(spec)
+            self.on_change(queue, before, spec)
         return changed
 
     def prune(self, queue: Queue) -> None:
@@ -81,6 +88,7 @@ class QueueTree:
             if each.parent.children.get(each.spec.name) is each:
                 del each.parent.children[each.spec.name]
                 self._annotated.pop(each, None)
+                self.on_change(each, each.spec, None)
 
     def _adopt(self, queue: Queue, spec: QueueSpec) -> None:
         queue.adopt(spec)

@@ -6,10 +6,10 @@ from aiohttp import web
 
 from moorage.config.queues.schema import QUEUE_NAME
 from moorage.engine.engine import Engine
-from moorage.web import documents, explain
+from moorage.web import dashboard, documents, explain, metrics
 from moorage.web.config import config_routes
 from moorage.web.health import HealthCheck
-from moorage.web.responses import ENGINE, Clock, RequestError, answer, errors_as_json
+from moorage.web.responses import CLOCK, ENGINE, Clock, RequestError, answer, errors_as_json
 
 _ACTIVE_STATUSES = ("new", "accepted", "running", "completing", "failing", "resuming")
 
@@ -21,7 +21,10 @@ def create_app(engine: Engine, clock: Clock) -> web.Application:
     app = web.Application(middlewares=[errors_as_json])
     app[ENGINE], app[_HEALTH] = engine, HealthCheck(engine, clock)
     app.add_routes([*_routes, *explain.routes])
+    app[CLOCK] = clock
     app.add_routes(config_routes())
+    metrics.install(app)
+    dashboard.install(app)
     return app
 
 

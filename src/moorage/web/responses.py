@@ -10,6 +10,7 @@ from moorage.engine.engine import Engine
 
 ENGINE = web.AppKey("engine", Engine)
 Clock = Callable[[], float]
+CLOCK = web.AppKey[Clock]("clock")
 
 HEADERS = {
     "Content-Type": "application/json; charset=UTF-8",

@@ -29,7 +29,6 @@ class Placeholders:
         self.orders = Orders(context.clock, context.outbox, on_change)
         self._names = Counts[str]()
         self._next_slot = Counts[str]()
-        self._replaced: set[Record] = set()
         self._counts: dict[str, PlaceholderCount] = {}
         self._losses = 0
         self._application, self._context, self._on_change = application, context, on_change
@@ -65,16 +64,15 @@ class Placeholders:
             self._application.placeholders = tuple(self._counts.values())
         self._counts[role].seen += 1
 
-    def replace(self, record: Record) -> None:
+    def replace(self, record: Record, successor: Record) -> None:
         self._counts[record.part.role].replaced += 1
-        self._replaced.add(record)
+        record.is_swapped = successor.is_swapped = True
         self._context.removals.discard(record)
 
     def departed(self, record: Record) -> None:
         clock = self._context.clock
         self._names.add(record.pod.name, -1)
-        self._counts[record.part.role].timed_out += record not in self._replaced
-        self._replaced.discard(record)
+        self._counts[record.part.role].timed_out += not record.is_swapped
         if not record.is_doomed:
             self._context.outbox.send(Delete(record.pod))  # The watch does not tell a failed pod from a deleted one.
             if not clock.is_set(self):

@@ -33,7 +33,7 @@ class Swapper:
             return
         placeholder, verdict = self.find(gang, record, first)
         if isinstance(verdict, Choice):
-            gang.placeholders.replace(placeholder)
+            gang.placeholders.replace(placeholder, record)
             self._holds.promise(record, verdict, [placeholder])
             self._holds.pursue(record)
         else:

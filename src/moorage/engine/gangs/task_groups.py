@@ -127,7 +127,7 @@ class TaskGroupGang(Gang):
             placeholders.top_up(self._originator.pod, self._declarer)
         placeholders.trim()
         if application.state is State.RESUMING and not placeholders:
-            application.enter(State.ACCEPTED, self._context.clock.now_s)
+            self._context.applications.enter(application, State.ACCEPTED)
 
     @property
     def policy_at_gate(self) -> Hashable:
@@ -229,7 +229,7 @@ class TaskGroupGang(Gang):
             self._fail(Refusal(Reason.TIMED_OUT, _TIMED_OUT))
             return
         self.stage = Stage.OVER
-        self.application.enter(State.RESUMING, self._context.clock.now_s)
+        self._context.applications.enter(self.application, State.RESUMING)
         self._announce("Warning", "GangSchedulingFailed", "The gang is Soft, so its pods are scheduled one by one")
 
     def _fail(self, refusal: Refusal) -> None:

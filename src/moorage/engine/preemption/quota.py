@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from moorage.config.queues.schema import Amounts
 from moorage.engine.chore import Chore
+from moorage.engine.facts import QuotaEnforced
 from moorage.engine.gangs.context import Context
 from moorage.engine.preemption.losses import HOLD, Losses, Toll
 from moorage.engine.record import Record
@@ -46,11 +47,11 @@ class QuotaKeeper:
             elif not excess.is_dealt_with and queues is context.configuration.queues:
                 excess.is_dealt_with = True
                 why = f"Preempted to bring queue {queue.path} back within its maximum."
-                for leaf, amounts in list(_shares(queue, _excess_of(queue))):
-                    self._take(leaf, amounts, why)
+                victims = sum(self._take(*share, why) for share in list(_shares(queue, _excess_of(queue))))
+                context.outbox.journal.note(QuotaEnforced(queue, victims))
                 yield
 
-    def _take(self, queue: Queue, amounts: Amounts, why: str) -> None:
+    def _take(self, queue: Queue, amounts: Amounts, why: str) -> int:
         def rank(record: Record, loss: int) -> Rank:
             pod, asked = record.pod, record.pod.request.named()
             relevance = sum(name in amounts for name in asked) / len(asked)
@@ -70,6 +71,7 @@ class QuotaKeeper:
         for record in victims:
             self._losses.spend(record)
             self._context.removals.evict(record, why, None)
+        return len(victims)
 
 
 def _delay_s(queue: Queue) -> float:

@@ -1,0 +1,7 @@
+"""The dashboard."""
+
+from aiohttp import web
+
+
+def install(app: web.Application) -> None:
+    pass

@@ -1,0 +1,7 @@
+"""Prometheus metrics."""
+
+from aiohttp import web
+
+
+def install(app: web.Application) -> None:
+    pass
