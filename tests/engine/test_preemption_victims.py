@@ -228,3 +228,11 @@ def test_a_daemon_pod_evicts_nobody_in_vain(cluster, options, maximum):
     cluster.settle(node("n"), *tenants("old", 2, on="n"), tenant("old-high", on="n", cpu=2, priority=1))
     cluster.settle(daemon_pod("agent", "n", **options), seconds=20)
     assert evicted(cluster) == []
+
+
+def test_a_small_victim_does_not_use_up_the_surplus_that_a_large_one_needs(cluster):
+    cluster.set_queues(impatient(owed("a", 4), owed("b", 2)))
+    cluster.settle(node("n"), node("m", cpu=1), tenant("old-first", on="m"), tenant("old-large", on="n", cpu=3))
+    cluster.settle(tenant("old-small", on="n"))
+    cluster.settle(tenant("new", "root.a", cpu=3))
+    assert set(cluster.placed()) == {"old-first", "old-small", "new"}

@@ -74,9 +74,9 @@ def test_a_placeholder_is_known_by_its_present_and_older_marks(annotations, labe
 
 
 @pytest.mark.parametrize(("since", "seconds"), [("1970-01-01T00:01:00Z", 60), (None, 0), ("yesterday", 0)])
-def test_a_placeholder_shows_when_it_was_bound(since, seconds):
+def test_a_pod_shows_when_it_was_bound(since, seconds):
     status = {"conditions": [{"type": "PodScheduled", "status": "True", "lastTransitionTime": since}]}
-    assert POD.convert(pod("p", annotations={PLACEHOLDER: "true"}) | {"status": status}).scheduled_s == seconds
+    assert POD.convert(pod("p", nodeName="n") | {"status": status}).scheduled_s == seconds
 
 
 @pytest.mark.parametrize(

@@ -39,6 +39,13 @@ class Site:
     def request(self, path, method="GET", body=None, **options):
         return self._runner.run(self._request(method, path, body, options))
 
+    def with_client(self, use):
+        return self._runner.run(use(self._client))
+
+    @property
+    def app(self):
+        return self._client.app
+
     def rest(self, path):
         reply = self.request(f"/ws/v1/{path}")
         assert reply.status == 200, reply.text

@@ -3,6 +3,7 @@ import pytest
 from moorage.engine.events import Listed, WatchLost, WatchResumed
 from moorage.model.kinds import CONFIG_MAP, NODE, POD
 from moorage.model.resources import Resources
+from moorage.web import health
 from moorage.web.health import FINDINGS_SHOWN_MAX
 from tests.manifests import config_map, node, pod
 
@@ -10,9 +11,9 @@ STRAY = Resources(cpu=1)
 
 
 def failures(site):
-    health = site.rest("scheduler/healthcheck")
-    failed = {check["Name"]: check["DiagnosisMessage"] for check in health["HealthChecks"] if not check["Succeeded"]}
-    assert health["Healthy"] == (not failed)
+    report = site.rest("scheduler/healthcheck")
+    failed = {check["Name"]: check["DiagnosisMessage"] for check in report["HealthChecks"] if not check["Succeeded"]}
+    assert report["Healthy"] == (not failed)
     return failed
 
 
@@ -63,6 +64,11 @@ def lose_pod(engine, running, waiting):
     engine.waiting.remove(waiting)
 
 
+def reserve_for_running_pod(engine, running, waiting):
+    engine.cluster.reservations.reserve(running.pod, running.node)
+
+
+@pytest.mark.parametrize("inline_max", [health.INLINE_MAX, 0], ids=["in place", "in a copy of the process"])
 @pytest.mark.parametrize(
     ("corrupt", "check", "named"),
     [
@@ -70,16 +76,32 @@ def lose_pod(engine, running, waiting):
         (book_twice, "Orphan allocation on node check", "worker"),
         (overcharge_queue, "Consistency of data", "queue root.default"),
         (adopt_ghost, "Orphan allocation on app check", "applications"),
+        (reserve_for_running_pod, "Reservation check", "default/runs"),
         (lose_pod, "Scheduling errors", "default/waits"),
     ],
 )
-def test_a_corrupted_book_fails_its_own_check_and_no_probe(site, corrupt, check, named):
+def test_a_corrupted_book_fails_its_own_check_and_no_probe(site, corrupt, check, named, inline_max, monkeypatch):
+    monkeypatch.setattr(health, "INLINE_MAX", inline_max)
     _, *pods = site.create(node("worker"), pod("runs"), pod("waits", cpu=8))
     corrupt(site.engine, *(site.engine.records[each.uid] for each in pods))
     failed = failures(site)
     assert failed.keys() == {check}
     assert named in failed[check]
     assert probes(site) == (200, 200)
+
+
+def test_a_lost_node_and_negative_usage_are_named(site):
+    site.create(node("worker"))
+    site.engine.cluster.set_node("worker", None)
+    site.engine.tree.root.allocated.add(STRAY, -1)
+    failed = failures(site)
+    assert ("worker" in failed["Failed nodes"], "queue root" in failed["Negative resources"]) == (True, True)
+
+
+def test_an_audit_that_dies_is_no_clean_bill_of_health(site, monkeypatch):
+    monkeypatch.setattr(health, "INLINE_MAX", -1)
+    monkeypatch.setattr(health, "audit", lambda engine: 1 / 0)
+    assert "could not be made" in failures(site)["Scheduling errors"]
 
 
 def test_an_audit_is_reused_for_a_moment_so_that_polling_cannot_stall_the_scheduler(site):

@@ -10,6 +10,7 @@ from moorage.engine.engine import Engine
 from moorage.engine.record import APPLYING, FORMING, PLACED, RESTING, WAITING, Record
 from moorage.fit.devices.inventory import DeviceGrant
 from moorage.fit.storage.inventory import VolumeGrant
+from moorage.model.kinds import NODE
 from moorage.model.resources import Resources, Tally
 from moorage.queues.allowance import Allowance, Usage
 from moorage.queues.application import Application, State
@@ -22,6 +23,9 @@ class Books(Enum):
     QUEUES = auto()
     APPLICATIONS = auto()
     LINES = auto()
+    ROLL = auto()
+    SIGNS = auto()
+    RESERVATIONS = auto()
 
 
 @dataclass(frozen=True, slots=True)
@@ -38,6 +42,9 @@ def audit(engine: Engine) -> list[Mismatch]:
         Books.QUEUES: _accounts(engine),
         Books.APPLICATIONS: chain(_applications(engine), _gangs(engine)),
         Books.LINES: _lines(engine),
+        Books.ROLL: _roll(engine),
+        Books.SIGNS: _signs(engine),
+        Books.RESERVATIONS: _reservations(engine),
     }
     return [Mismatch(books, what) for books, found in findings.items() for what in found]
 
@@ -48,6 +55,25 @@ def _capacity(engine: Engine) -> Iterator[str]:
         total.add(host.node.allocatable if host.node else Resources())
     if total != table.capacity:
         yield f"the cluster has {table.capacity} booked as capacity, but its nodes offer {total}"
+
+
+def _roll(engine: Engine) -> Iterator[str]:
+    in_table = {name for name, host in engine.cluster.table.hosts.items() if host.node}
+    for name in sorted(in_table ^ set(engine.keys_of(NODE))):
+        yield f"node {name} is {'gone, and still' if name in in_table else 'there, but not'} in the node table"
+
+
+def _signs(engine: Engine) -> Iterator[str]:
+    tallies = {f"node {name}": (host.used,) for name, host in engine.cluster.table.hosts.items()}
+    for holder, each in (tallies | {queue.holder: queue.tallies for queue in engine.tree.root.walk()}).items():
+        if any(amount < 0 for tally in each for amount in tally.named().values()):
+            yield f"{holder} uses less than nothing"
+
+
+def _reservations(engine: Engine) -> Iterator[str]:
+    for uid, (pod, node) in engine.cluster.reservations.by_owner.items():
+        if uid not in engine.records or engine.records[uid].phase is not WAITING:
+            yield f"node {node} is reserved for pod {pod.key}, which is not waiting"
 
 
 def _grants(engine: Engine) -> Iterator[str]:
@@ -141,8 +167,6 @@ def _lines(engine: Engine) -> Iterator[str]:
             yield f"pod {record.pod.key} is {record.phase.name.lower()}, but is not kept where such pods are"
     if (in_line | engine.binder.attempts.keys()) - engine.records.keys():
         yield "a pod that is gone is still in line or being bound"
-    if engine.cluster.reservations.by_owner.keys() - in_line:
-        yield "a node is reserved for a pod that is not waiting"
     closed = [bucket for bucket in engine.waiting.buckets.values() if not bucket.is_open]
     if len(closed) != len(engine.waiting.sleepers) or not all(bucket.by_leaf for bucket in closed):
         yield "the sleeping shapes are not those of the sleeping pods"

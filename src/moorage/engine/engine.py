@@ -1,6 +1,7 @@
 """The scheduler as a state machine. `handle` takes in what has happened, and `decide` says what to do about it."""
 
 import math
+from collections.abc import Iterator
 from functools import partial
 from typing import NamedTuple, assert_never, cast
 
@@ -99,6 +100,10 @@ class Engine:
     def knows(self, kind: Kind, key: str) -> bool:
         """For any kind but pods."""
         return key in self._mirrors[kind]
+
+    def keys_of(self, kind: Kind) -> Iterator[str]:
+        """Likewise."""
+        return iter(self._mirrors[kind])
 
     def handle(self, event: Event, now_s: float) -> None:
         self.clock.now_s = now_s

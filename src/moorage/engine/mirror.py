@@ -1,6 +1,6 @@
 """The engine's copy of one kind of object other than pods, and the diff that makes a relist look like a watch."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 
 from moorage.engine.commands import Read
 from moorage.engine.events import Outcome, Replied
@@ -18,6 +18,9 @@ class Mirror:
 
     def __contains__(self, key: str) -> bool:
         return key in self._versions
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._versions)
 
     def changed(self, subject: Object) -> None:
         if subject.version > self._versions.get(subject.key, -1):

@@ -44,7 +44,7 @@ def _new(holder: str, limit: LimitSpec) -> Allowance:
 
 
 def _limits_on(application: Application) -> Iterator[tuple[str, LimitSpec]]:
-    user, group = application.user, _charged_group(application)
+    user, group = application.user, charged_group(application)
     for queue in application.queue.lineage:
         limits = queue.spec.user_limits
         if limit := limits.get(user) or limits.get(WILDCARD):
@@ -53,7 +53,7 @@ def _limits_on(application: Application) -> Iterator[tuple[str, LimitSpec]]:
             yield f"{'all other groups' if group == WILDCARD else f'group {group}'} in queue {queue.path}", limit
 
 
-def _charged_group(application: Application) -> str | None:
+def charged_group(application: Application) -> str | None:
     """Only one of the user's groups is charged: the first that has a limit, going up from the leaf."""
     limited = (group for queue in application.queue.lineage for group in queue.spec.group_limits)
     return next((group for group in limited if group == WILDCARD or group in application.groups), None)

@@ -6,25 +6,23 @@ from aiohttp import web
 
 from moorage.config.queues.schema import QUEUE_NAME
 from moorage.engine.engine import Engine
-from moorage.web import dashboard, documents, explain, metrics
+from moorage.web import chargeback, dashboard, documents, events, explain, health, metrics, samples
 from moorage.web.config import config_routes
-from moorage.web.health import HealthCheck
 from moorage.web.responses import CLOCK, ENGINE, Clock, RequestError, answer, errors_as_json
 
 _ACTIVE_STATUSES = ("new", "accepted", "running", "completing", "failing", "resuming")
 
 _routes = web.RouteTableDef()
-_HEALTH = web.AppKey("health", HealthCheck)
 
 
 def create_app(engine: Engine, clock: Clock) -> web.Application:
     app = web.Application(middlewares=[errors_as_json])
-    app[ENGINE], app[_HEALTH] = engine, HealthCheck(engine, clock)
+    app[ENGINE] = engine
     app.add_routes([*_routes, *explain.routes])
     app[CLOCK] = clock
     app.add_routes(config_routes())
-    metrics.install(app)
-    dashboard.install(app)
+    for part in (health, events, samples, chargeback, metrics, dashboard):
+        part.install(app)
     return app
 
 
@@ -41,11 +39,6 @@ async def _ready(request: web.Request) -> web.Response:
     if not engine.ready:
         return web.Response(status=503, text="reading the queues, and the groups of the running pods' users\n")
     return web.Response(text="ok\n")
-
-
-@_routes.get("/ws/v1/scheduler/healthcheck")
-async def _health(request: web.Request) -> web.Response:
-    return answer(request.app[_HEALTH].report())
 
 
 @_routes.get("/ws/v1/partition/{partition}/queues")

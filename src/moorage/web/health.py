@@ -1,55 +1,98 @@
 """The engine's audit and the state of its configuration, as YuniKorn's health check."""
 
+import asyncio
 import math
+from functools import partial
 
-from moorage.engine.audit import Books, audit
+import structlog
+from aiohttp import web
+
+from moorage.engine.audit import Books, Mismatch, audit
 from moorage.engine.engine import Engine
-from moorage.web.documents import Document
-from moorage.web.responses import Clock
+from moorage.web.aside import AsideError
+from moorage.web.background import run_beside
+from moorage.web.forked import run_forked
+from moorage.web.responses import CLOCK, ENGINE, Clock, answer
 
-# An audit stops the scheduler while it runs, so its result is reused for a multiple of the time that it took.
+# An audit's result is reused for a multiple of the time that it took, so that polling cannot take over a core.
 REUSE_FACTOR = 50
+UNASKED_FACTOR = 400
 REUSE_MAX_S = 30
+INLINE_MAX = 1500  # Pods, nodes and applications. An audit of more would hold up the event loop.
 FINDINGS_SHOWN_MAX = 10
 
 _CHECKS = {
-    Books.CAPACITY: ("Consistency of data", "The cluster's capacity is the sum over its nodes"),
-    Books.NODES: ("Orphan allocation on node check", "What is booked on each node is the sum over its pods"),
-    Books.QUEUES: ("Consistency of data", "Each queue's and application's totals are the sums over their pods"),
-    Books.APPLICATIONS: ("Orphan allocation on app check", "Each application has live pods, or is completing"),
     Books.LINES: ("Scheduling errors", "Each pod without a node is in line, being bound, or about to be tried again"),
+    Books.ROLL: ("Failed nodes", "The nodes that pods can be given are those of the cluster"),
+    Books.SIGNS: ("Negative resources", "No node or queue uses less than nothing"),
+    Books.CAPACITY: ("Consistency of data", "The cluster's capacity is the sum over its nodes"),
+    Books.QUEUES: ("Consistency of data", "Each queue's and application's totals are the sums over their pods"),
+    Books.RESERVATIONS: ("Reservation check", "Each reservation is for a pod that is waiting"),
+    Books.NODES: ("Orphan allocation on node check", "What is booked on each node is the sum over its pods"),
+    Books.APPLICATIONS: ("Orphan allocation on app check", "Each application has live pods, or is completing"),
 }
+
+log = structlog.get_logger("core.scheduler.health")
 
 
 class HealthCheck:
     def __init__(self, engine: Engine, clock: Clock) -> None:
         self._engine, self._clock = engine, clock
-        self._audit_checks: list[Document] = []
-        self._expires_s = -math.inf
+        self._found: list[Mismatch] = []
+        self._audited_s, self._took_s, self._news = -math.inf, 0.0, -1
+        self._auditing = asyncio.Lock()
 
-    def report(self) -> Document:
-        checks = [*self._recent_audit(), self._configuration_check()]
+    @property
+    def mismatches(self) -> int:
+        """At the last audit."""
+        return len(self._found)
+
+    async def report(self) -> dict[str, object]:
+        await self._audit_if_older_than(min(REUSE_FACTOR * self._took_s, REUSE_MAX_S))
+        errors = [str(finding) for finding in self._engine.configuration.findings if finding.is_error]
+        checks = [
+            *(_check(*words, [each.what for each in self._found if each.books is of]) for of, words in _CHECKS.items()),
+            _check("Configuration", "Every value in the scheduler's ConfigMaps was accepted", errors),
+        ]
         return {"Healthy": all(check["Succeeded"] for check in checks), "HealthChecks": checks}
 
-    def _recent_audit(self) -> list[Document]:
-        if (started_s := self._clock()) >= self._expires_s:
-            self._audit_checks = self._audit()
-            ended_s = self._clock()
-            self._expires_s = ended_s + min(REUSE_FACTOR * (ended_s - started_s), REUSE_MAX_S)
-        return self._audit_checks
+    async def keep_checking(self) -> None:
+        """So that a mismatch reaches the metrics and the log even if nobody asks."""
+        while True:
+            interval_s = self._engine.settings.health_interval_s
+            await asyncio.sleep(max(interval_s, 1) if interval_s > 0 else REUSE_MAX_S)
+            if interval_s > 0 and self._engine.ready and self._engine.waiting.news != self._news:
+                await self._audit_if_older_than(max(interval_s - 1, UNASKED_FACTOR * self._took_s))
 
-    def _audit(self) -> list[Document]:
-        mismatches = audit(self._engine)
-        return [
-            _check(name, description, [mismatch.what for mismatch in mismatches if mismatch.books is books])
-            for books, (name, description) in _CHECKS.items()
-        ]
+    async def _audit_if_older_than(self, age_s: float) -> None:
+        due_s = self._clock() - age_s
+        async with self._auditing:
+            if self._audited_s > due_s:
+                return
+            engine, started_s, self._news = self._engine, self._clock(), self._engine.waiting.news
+            size = len(engine.records) + len(engine.cluster.table.hosts) + len(engine.applications.active)
+            try:
+                found = audit(engine) if size <= INLINE_MAX else await run_forked(partial(audit, engine))
+            except AsideError as error:
+                found = [Mismatch(Books.LINES, f"the audit could not be made. {error}")]
+            if found and found != self._found:
+                log.error("the audit found mismatches", first=[each.what for each in found[:FINDINGS_SHOWN_MAX]])
+            self._found, self._audited_s = found, self._clock()
+            self._took_s = self._audited_s - started_s
 
-    def _configuration_check(self) -> Document:
-        errors = [str(finding) for finding in self._engine.configuration.findings if finding.is_error]
-        return _check("Configuration", "Every value in the scheduler's ConfigMaps was accepted", errors)
+
+HEALTH = web.AppKey("health", HealthCheck)
 
 
-def _check(name: str, description: str, findings: list[str]) -> Document:
+def install(app: web.Application) -> None:
+    async def show(_request: web.Request) -> web.Response:
+        return answer(await asyncio.shield(health.report()))
+
+    health = app[HEALTH] = HealthCheck(app[ENGINE], app[CLOCK])
+    app.router.add_get("/ws/v1/scheduler/healthcheck", show)
+    run_beside(app, health.keep_checking)
+
+
+def _check(name: str, description: str, findings: list[str]) -> dict[str, object]:
     diagnosis = "; ".join(findings[:FINDINGS_SHOWN_MAX]) or "Nothing was found"
     return {"Name": name, "Succeeded": not findings, "Description": description, "DiagnosisMessage": diagnosis}

@@ -1,6 +1,6 @@
 """The fewest and cheapest pods whose going would let a pod start on one node, tried against every filter."""
 
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass, replace
 
 from moorage.engine.ledger import Ledger
@@ -13,6 +13,7 @@ from moorage.fit.rule import Check
 from moorage.fit.trial import Trial, trying
 from moorage.model.resources import NOTHING
 from moorage.queues.allowance import OverLimit
+from moorage.queues.line import Rank
 from moorage.queues.promises import LEAVING_PART, Promises
 from moorage.queues.queue import Queue
 
@@ -32,29 +33,37 @@ class Picker:
         self._ledger, self._cluster, self._losses = ledger, ledger.cluster, losses
         self._right, self._asker, self._barrier = right, asker, barrier
         self._wanted = asker.pod.request.named()
+        self._was_refused = False  # In the last walk, earlier victims may have ruled a later one out.
 
     def on(self, node: str) -> Clearance | None:
-        """Take pods away, cheapest first, until it fits. Then put back each that it can do with, dearest first."""
         if self._cluster.node(node) is None:
             return None
-        candidates, toll, taken = self._within_reach(self._ledger.roster.on_node[node]), Toll(self._losses), []
+        candidates = self._within_reach(self._ledger.roster.on_node[node])
         with trying(self._cluster) as trial:
             if self._right.counts_on_departures:
                 self._ledger.look_ahead(trial, node)
-            lacking = at_first = self._lacking(node)
-            for record in toll.cheapest_first(candidates, self._right.rank) if lacking else ():
-                if any(record.pod.request[name] for name in lacking) and self._right.allows(record, lacking, toll):
-                    trial.remove(record.pod, node)
-                    toll.add(record)
-                    taken.append(record)
-                    if not (lacking := self._lacking(node)):
-                        break
-            if lacking:
+            host, lacking = self._cluster.table.hosts[node], self._lacking(node)
+            short = {name: host.used[name] + self._wanted[name] - host.allocatable[name] for name in lacking}
+
+            def largest_first(record: Record, loss: int) -> Rank:
+                return -min(1, *(record.pod.request[name] / short[name] for name in short)), loss
+
+            # Small victims can use up what a queue has to spare, where one large one would have done.
+            return self._clear(node, candidates, self._right.rank) or (
+                self._clear(node, candidates, largest_first) if self._was_refused and short else None
+            )
+
+    def _clear(self, node: str, candidates: list[Record], rank: Callable[[Record, int], Rank]) -> Clearance | None:
+        """Take pods away until it fits. Then put back each that it can do with, the last taken first."""
+        at_first = self._lacking(node)
+        with trying(self._cluster) as trial:
+            if (taken := self._make_room(trial, node, candidates, rank)) is None:
                 return None
             is_last_needed = (choice := self._choose(node)) is not None
             if choice is None:  # A port, a volume or an anti-affinity may be in the way.
+                toll = Toll(self._losses)
                 rest = toll.cheapest_first((each for each in candidates if each not in taken), self._right.rank)
-                for record in [each for each in rest if self._right.allows(each, (), Toll(self._losses))]:
+                for record in [each for each in rest if self._right.allows(each, (), toll)]:
                     trial.remove(record.pod, node)
                     taken.append(record)
                 if (choice := self._choose(node)) is None:
@@ -62,6 +71,23 @@ class Picker:
             choice = self._reprieve(trial, taken, taken[:-1] if is_last_needed else list(taken), choice)
             cost = self._price(taken, at_first)
             return cost and Clearance(choice, taken, cost, has_room_to_spare=not self._lacking(node, pods=2))
+
+    def _make_room(
+        self, trial: Trial, node: str, candidates: list[Record], rank: Callable[[Record, int], Rank]
+    ) -> list[Record] | None:
+        toll, taken, lacking, self._was_refused = Toll(self._losses), list[Record](), self._lacking(node), False
+        for record in toll.cheapest_first(candidates, rank) if lacking else ():
+            if not any(record.pod.request[name] for name in lacking):
+                continue
+            if not self._right.allows(record, lacking, toll):
+                self._was_refused |= bool(taken)
+                continue
+            trial.remove(record.pod, node)
+            toll.add(record)
+            taken.append(record)
+            if not (lacking := self._lacking(node)):
+                break
+        return None if lacking else taken
 
     def within_limits(self, clearance: Clearance) -> Clearance | OverLimit:
         """Add victims from any node until the pod's queues have room for it too."""

@@ -1,0 +1,87 @@
+"""The cluster's totals over time, for the history routes and the dashboard's charts."""
+
+import asyncio
+from collections import deque
+from typing import NamedTuple
+
+from aiohttp import web
+
+from moorage.engine.engine import Engine
+from moorage.engine.facts import ApplicationEntered, Fact, PodBound
+from moorage.engine.record import FORMING
+from moorage.model.resources import PODS
+from moorage.queues.application import State
+from moorage.web.background import run_beside
+from moorage.web.responses import CLOCK, ENGINE, Clock, answer
+from moorage.web.units import nanoseconds
+
+PERIOD_S = 5
+RECENT_MAX, MINUTES_MAX = 3600 // PERIOD_S, 24 * 60
+
+
+class Sample(NamedTuple):
+    at_s: float
+    applications: int  # Those that are running.
+    pods: int
+    waiting: int
+    bound: int  # By this process, so far.
+    used: dict[str, int]
+    capacity: dict[str, int]
+
+
+class Samples:
+    def __init__(self, engine: Engine, clock: Clock) -> None:
+        self.recent = deque[Sample](maxlen=RECENT_MAX)
+        self.by_minute = deque[Sample](maxlen=MINUTES_MAX)
+        self._engine, self._clock = engine, clock
+        self._running = sum(each.state is State.RUNNING for each in engine.applications.active.values())
+        self._bound = 0
+        engine.journal.append(self._count)
+
+    def catch_up(self) -> None:
+        """Take a sample if one is due."""
+        engine, now_s = self._engine, self._clock()
+        if not engine.ready or (self.recent and now_s // PERIOD_S <= self.recent[-1].at_s // PERIOD_S):
+            return
+        root, capacity = engine.tree.root, engine.cluster.table.capacity.named()
+        used = {name: amount for name, amount in root.in_use.items() if name in capacity or name == PODS}
+        at_gates = sum(len(gang.at[FORMING]) for gang in engine.placer.gangs)
+        waiting = engine.waiting.count + root.promised.pods + at_gates
+        self.recent.append(Sample(now_s, self._running, used.get(PODS, 0), waiting, self._bound, used, capacity))
+        if not self.by_minute or now_s - self.by_minute[-1].at_s > 60 - PERIOD_S / 2:
+            self.by_minute.append(self.recent[-1])
+
+    async def keep_sampling(self) -> None:
+        while True:
+            self.catch_up()
+            await asyncio.sleep(PERIOD_S - self._clock() % PERIOD_S if self.recent else 0.5)
+
+    def _count(self, fact: Fact) -> None:
+        if type(fact) is PodBound:
+            self._bound += fact.waited_s is not None
+        elif type(fact) is ApplicationEntered:
+            self._running += (fact.state is State.RUNNING) - (fact.before is State.RUNNING)
+
+
+SAMPLES = web.AppKey("samples", Samples)
+
+
+def install(app: web.Application) -> None:
+    async def applications(_request: web.Request) -> web.Response:
+        return answer(application_history(app))
+
+    async def containers(_request: web.Request) -> web.Response:
+        return answer(container_history(app))
+
+    samples = app[SAMPLES] = Samples(app[ENGINE], app[CLOCK])
+    app.add_routes([web.get("/ws/v1/history/apps", applications), web.get("/ws/v1/history/containers", containers)])
+    run_beside(app, samples.keep_sampling)
+
+
+def application_history(app: web.Application) -> list[dict[str, object]]:
+    minutes = app[SAMPLES].by_minute
+    return [{"timestamp": nanoseconds(each.at_s), "totalApplications": str(each.applications)} for each in minutes]
+
+
+def container_history(app: web.Application) -> list[dict[str, object]]:
+    return [{"timestamp": nanoseconds(each.at_s), "totalContainers": str(each.pods)} for each in app[SAMPLES].by_minute]
