@@ -247,3 +247,10 @@ def test_room_that_a_pod_group_holds_gives_way_to_an_entitled_pod_before_anyone_
     cluster.settle(node("n"), *tenants("old", 2, on="n"), *gang("coscheduling", "gang", 3, "root.b"))
     cluster.settle(tenant("new", "root.a", cpu=2), seconds=5)
     assert (running(cluster), evicted(cluster)) == ({"old": 2, "new": 1}, [])
+
+
+def test_a_pod_that_may_not_preempt_does_not_hold_back_its_like_that_may(cluster):
+    cluster.set_queues(impatient())
+    cluster.settle(node("n"), *tenants("old", 4, on="n"), tenant("new-meek", "root.a", preemptionPolicy="Never"))
+    cluster.settle(tenant("new-bold", "root.a"))
+    assert ("new-bold" in cluster.placed(), "new-meek" in cluster.placed()) == (True, False)

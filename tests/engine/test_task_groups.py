@@ -240,3 +240,11 @@ def test_a_member_that_ends_brings_no_placeholder_back(cluster):
     cluster.delete("executor-1")
     cluster.settle(seconds=10)
     assert (cluster.placeholders(), rest_cores(cluster)) == ([], 1)
+
+
+def test_a_pod_takes_over_its_placeholder_even_after_the_maximum_was_lowered(cluster):
+    cluster.checking = False
+    cluster.settle(node("n"), driver())
+    cluster.set_queues(document(queue("default", maximum={"vcore": 1})))
+    cluster.settle(*executors(3))
+    assert (running(cluster), cluster.placeholders()) == ({"driver": 1, "executor": 2}, [])

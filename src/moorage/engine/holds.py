@@ -126,7 +126,9 @@ class Holds:
             self.drop(record)
 
     def _confirm(self, record: Record, promises: Promises) -> Choice | None:
-        if record.payer.has_lost_slot or promises.over_limit(record.payer, record.pod.request):
+        """A swap passes any limit, as in YuniKorn. To refuse it would leave the placeholder using just as much."""
+        is_over = record.payer.has_lost_slot or promises.over_limit(record.payer, record.pod.request)
+        if is_over and not record.is_swapped:
             return None
         return choose_on(self._cluster, record.pod, record.node)
 

@@ -87,6 +87,8 @@ class Ledger:
             record.awaited, record.is_nominated = (), False
             if node:
                 record.refusal = None
+            elif not record.part.is_placeholder:
+                record.is_swapped = False
         self._moved(record)
 
     def set_leaving(self, record: Record, *, leaving: bool) -> None:

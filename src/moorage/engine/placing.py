@@ -24,7 +24,6 @@ from moorage.engine.waiting import Barred, Stalled, Waiting
 from moorage.fit.changes import NODES
 from moorage.fit.choice import Choice, choose
 from moorage.fit.search import NoChoice
-from moorage.model.resources import NOTHING
 from moorage.queues.turns import Batch
 
 SWEEP_S = 60
@@ -136,20 +135,20 @@ class Placer:
     def _serve(self, batch: Batch) -> None:
         waiting, record = self._waiting, self._records[batch.pods.first]
         pod, gang = record.pod, record.gang
-        if gang is not None and isinstance(gang, TaskGroupGang) and (placeholder := gang.placeholder_for(record)):
+        if over := (batch.application.over_limit(pod.request) if gang is None else gang.over_limit(record)):
+            waiting.hold(batch, pod.request if gang is None else gang.uncovered(record), over)
+        elif gang is not None and isinstance(gang, TaskGroupGang) and (placeholder := gang.placeholder_for(record)):
             self.swapper.serve(gang, batch, record, placeholder)
-        elif over := (batch.application.over_limit(pod.request) if gang is None else gang.over_limit(record)):
-            waiting.hold(batch, NOTHING if gang and gang.reserve[0] else pod.request, over)
         elif not (waiting.buckets and waiting.sleep_if_refused(batch, leads=gang is not None and gang.leads)):
             verdict = self.reserver.choose(record)
             if isinstance(verdict, NoChoice):
                 self._refuse(batch, record, verdict)
                 if pod.constraints.required_node and self.reserver.reserve(pod):
                     self.preemptor.review.plan(0)
-            elif gang is not None and gang.is_contending:
-                self._assembler.serve(gang, batch, record, verdict)
-            else:
+            elif gang is None:
                 self._binder.start(record, verdict)
+            else:
+                self._assembler.serve(gang, batch, record, verdict)
 
     def _refuse(self, batch: Batch, record: Record, verdict: NoChoice, *, recount: bool = False) -> None:
         pod = record.pod

@@ -61,7 +61,8 @@ class Waiting:
         self.count += 1
         self._cluster.expect(record.pod, 1)
         gang, shape = record.gang, self._cluster.shape_of(record.pod)
-        batch = record.batch = self.turns.join(application, shape, record.pod, gang and (gang, record.part))
+        part = None if gang is None and record.pod.may_preempt else (gang, record.part, record.pod.may_preempt)
+        batch = record.batch = self.turns.join(application, shape, record.pod, part)
         if gang is not None:
             gang.batches[batch], self.has_opened = None, True
         self.has_news = True

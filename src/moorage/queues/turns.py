@@ -23,7 +23,7 @@ _Member = TypeVar("_Member", bound=Hashable)
 
 @dataclass(slots=True, eq=False, repr=False)
 class Batch:
-    """The waiting pods of one application that have one shape, and if they are in a gang, one part in it."""
+    """The waiting pods of one application that have one shape, and one part in any gang or preemption."""
 
     application: Application
     shape: Hashable
@@ -206,10 +206,10 @@ class Turns:
     def _settle(self) -> None:
         while self._unranked:
             application, _ = self._unranked.popitem()
-            self._rank_application(application)
-            self._rank_queues(application.queue)
+            self.rank_application(application)
+            self.rank_queues(application.queue)
 
-    def _rank_application(self, application: Application) -> None:
+    def rank_application(self, application: Application) -> None:
         backlog, leaf = self._backlogs.get(application), application.queue
         if backlog is None:
             return
@@ -228,7 +228,7 @@ class Turns:
         elif moved or application not in self._applications.get(leaf, ()):
             _line(self._applications, leaf).put(application, rank)
 
-    def _rank_queues(self, queue: Queue) -> None:
+    def rank_queues(self, queue: Queue) -> None:
         queues, is_awake = self._queues, queue in self._applications or queue in self._queues
         while (parent := queue.parent) is not None:
             if is_awake:

@@ -49,6 +49,9 @@ class Assembler:
 
     def serve(self, gang: Gang, batch: Batch, record: Record, choice: Choice) -> None:
         """The member could start if it were alone. The last to be seated always goes by the checks on the whole."""
+        if not gang.is_contending:
+            self._seat(gang, {record: choice})
+            return
         if (obstacle := self._start_whole(gang)) is None:
             return
         shortfall = gang.shortfall()
@@ -79,10 +82,14 @@ class Assembler:
             return _Stall(gang, _refusal(f"With the others placed, {names[0]} has no node." if names else "", *topics))
         if over := gang.admit(Promises(), arrangement.choices):
             return over
-        is_ready = not (gang.at[HELD] or gang.at[PROMISED] or gang.at[RESTING])
-        for record, choice in arrangement.choices.items():
-            (self._binder.start if is_ready else self._holds.seat)(record, choice)
+        self._seat(gang, arrangement.choices)
         return None
+
+    def _seat(self, gang: Gang, choices: dict[Record, Choice]) -> None:
+        """They may have to wait for members that count as seated, but whose room is not ready."""
+        is_ready = not (gang.at[HELD] or gang.at[PROMISED] or gang.at[RESTING])
+        for record, choice in choices.items():
+            (self._binder.start if is_ready else self._holds.seat)(record, choice)
 
     def _room_for_reserve(self, gang: Gang) -> _Stall | None:
         """Without this, drivers could fill a cluster that has no quotas, and all wait for executors for ever.

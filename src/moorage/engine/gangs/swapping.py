@@ -14,8 +14,6 @@ from moorage.engine.waiting import Waiting
 from moorage.fit.choice import Choice, choose_on
 from moorage.fit.search import NoChoice
 from moorage.fit.trial import trying
-from moorage.model.resources import NOTHING
-from moorage.queues.promises import LEAVING_PART, Promises
 from moorage.queues.turns import Batch
 
 
@@ -26,11 +24,6 @@ class Swapper:
 
     def serve(self, gang: TaskGroupGang, batch: Batch, record: Record, first: Record) -> None:
         """A pod that is larger gets one placeholder's room and what is free beside it. The others keep theirs."""
-        promises = Promises(without=LEAVING_PART)
-        promises.give_back(record.payer, first.pod.request)
-        if over := promises.over_limit(record.payer, record.pod.request):
-            self._waiting.hold(batch, NOTHING, over)
-            return
         placeholder, verdict = self.find(gang, record, first)
         if isinstance(verdict, Choice):
             gang.placeholders.replace(placeholder, record)
