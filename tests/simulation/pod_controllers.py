@@ -2,33 +2,21 @@
 
 from moorage.engine.events import Deleted
 from moorage.model.kinds import NODE, POD
+from moorage.simulator import kubelet
 from moorage.simulator.api_server import merged
 
 LINGER = "test/linger"
 STOP_S = 0.5
 
 
-class Kubelet:
-    """It removes a deleted pod once its containers have stopped. Those of a pod that is to linger never do."""
+class Kubelet(kubelet.Kubelet):
+    """The containers of a pod that is annotated to linger never stop."""
 
     def __init__(self, simulation):
-        self.stop_s = lambda: STOP_S
-        self._simulation, self._server = simulation, simulation.server
-
-    def stop(self, pod):
-        if self._is_there(pod) and not self.lingers(pod):
-            self._simulation.timeline.after(self.stop_s(), lambda: self._remove(pod))
+        super().__init__(simulation.server, simulation.timeline, lambda: STOP_S)
 
     def lingers(self, pod):
         return LINGER in self._server.objects[POD][pod.key].manifest["metadata"].get("annotations", {})
-
-    def _remove(self, pod):
-        if self._is_there(pod):
-            self._server.delete(POD, pod.key)
-
-    def _is_there(self, pod):
-        present = self._simulation.get(POD, pod.key)
-        return present is not None and present.uid == pod.uid
 
 
 class GarbageCollector:

@@ -34,4 +34,7 @@ def _is_enough(settled, record, victim):
     owners = (settled.engine.records[uid] for uid in settled.engine.cluster.reservations.by_node[victim.node])
     if not constraints.required_node and any(owner.pod.constraints.required_node for owner in owners):
         return False
-    return victim.node in [node.name for node in reference.feasible_nodes(settled.facts(without=[victim]), record.pod)]
+    nodes = reference.feasible_nodes(settled.facts(without=[victim]), record.pod)
+    if constraints.required_node:  # It preempts through its reservation, and gets one only where room is all it lacks.
+        nodes = [node for node in nodes if reference.avoids_and_is_avoided(settled.facts(), record.pod, node)]
+    return victim.node in [node.name for node in nodes]
