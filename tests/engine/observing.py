@@ -1,10 +1,14 @@
 """What a user can see of gangs and preemption: API objects, Events, the REST API and `explain`."""
 
+import json
 from collections import Counter
 
 from moorage.engine.explanation import Explainer
 from moorage.model.kinds import POD
-from moorage.web import documents
+from moorage.web.public_ids import PublicIds
+from moorage.web.rest.applications import application
+from moorage.web.rest.queues import queue
+from moorage.web.steps import line_of_json
 from tests.simulation.network import deletion
 
 
@@ -54,8 +58,12 @@ def explain(cluster, name):
     return Explainer(cluster.engine).explain(cluster.pod(name))
 
 
+def whole(work):
+    return json.loads(b"".join(line_of_json(work)))
+
+
 def rest_application(cluster, name):
-    return documents.application(cluster.engine, cluster.applications()[name], name)
+    return whole(application(cluster.engine, PublicIds(), cluster.applications()[name]))
 
 
 def placeholder_figures(cluster, name):
@@ -67,5 +75,5 @@ def placeholder_figures(cluster, name):
 
 
 def rest_cores(cluster, path="root", field="allocatedResource"):
-    shown = documents.queue(cluster.engine, cluster.engine.tree.find(path), subtree=False)
+    shown = whole(queue(cluster.engine, cluster.engine.tree.find(path), subtree=False))
     return shown.get(field, {}).get("vcore", 0) / 1000

@@ -192,6 +192,24 @@ def test_a_group_whose_api_has_only_just_been_installed_is_not_started_in_part(c
     assert not any(isinstance(request, Bind) for request in cluster.requests)
 
 
+def test_without_any_quota_min_resources_keeps_room_in_the_cluster(cluster):
+    cluster.settle(node("n"), pod_group("job", 1, minResources={"cpu": "3"}), *group_pods("job", 1))
+    cluster.settle(*job("rival", count=4))
+    assert running(cluster) == {"job": 1, "rival": 1}
+    assert "minResources" in cluster.pod("rival-1").condition.message
+    cluster.settle(*group_pods("job", 3)[1:])
+    assert running(cluster) == {"job": 3, "rival": 1}
+    cluster.finish("job-2")
+    cluster.settle()
+    assert running(cluster) == {"job": 2, "rival": 2}
+
+
+def test_min_resources_beyond_the_clusters_size_keep_nobody_out(cluster):
+    cluster.settle(node("n"), pod_group("job", 1, minResources={"cpu": "1e9"}), *group_pods("job", 1))
+    cluster.settle(*job("rival", count=4))
+    assert running(cluster) == {"job": 1, "rival": 3}
+
+
 def hold_quota_for_a_driver(cluster, volcano=False):
     cluster.set_queues(document(queue("default", maximum={"vcore": 4})))
     group = pod_group("job", 1, volcano=volcano, minResources={"cpu": "3"})

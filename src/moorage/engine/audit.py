@@ -11,7 +11,7 @@ from moorage.engine.record import APPLYING, FORMING, PLACED, RESTING, WAITING, R
 from moorage.fit.devices.inventory import DeviceGrant
 from moorage.fit.storage.inventory import VolumeGrant
 from moorage.model.kinds import NODE
-from moorage.model.resources import Resources, Tally
+from moorage.model.resources import Resources, Tally, sum_of
 from moorage.queues.allowance import Allowance, Usage
 from moorage.queues.application import Application, State
 from moorage.queues.priorities import NO_PRIORITY
@@ -124,6 +124,8 @@ def _application_totals(application: Application, records: list[Record], reserve
 
 
 def _gangs(engine: Engine) -> Iterator[str]:
+    if sum_of(gang.expected for gang in engine.placer.gangs) != engine.ledger.expected.total():
+        yield "the room that is kept for pods to come is not what the PodGroups expect"
     members = {uid: record.gang for uid, record in engine.records.items() if record.gang}
     if members != {uid: gang for gang in engine.placer.gangs for uid in gang.members}:
         yield "the gangs' members are not the pods that belong to them"

@@ -191,6 +191,9 @@ class Explainer:
         bucket = record.batch and record.batch.bucket
         if not (verdict.feasible and bucket and isinstance(bucket.key, Barred)):
             return None
+        if self._engine.placer.reserver.is_crowding_out(record):
+            why = "The room that is free is needed for the minResources of running PodGroups."
+            return _Standing(State.UNSCHEDULABLE, why, holds_back=True)
         owners = [reservations.by_owner[uid][0].key for node in verdict.feasible for uid in reservations.by_node[node]]
         why = f"Each node that it fits is being kept for a pod ahead in line, such as {in_words(owners[:3])}."
         return _Standing(State.UNSCHEDULABLE, why, holds_back=True) if owners else None

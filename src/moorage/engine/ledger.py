@@ -8,17 +8,16 @@ from moorage.engine.record import BOUND, HELD, PLACED, PROMISED, WAITING, Phase,
 from moorage.engine.waiting import Waiting
 from moorage.fit.choice import Choice
 from moorage.fit.cluster import Cluster, same_footprint
-from moorage.fit.rule import Topic
+from moorage.fit.reservations import RESERVED
 from moorage.fit.trial import Trial
 from moorage.model.counts import Groups
 from moorage.model.pod import Pod
-from moorage.model.resources import Resources
+from moorage.model.resources import Resources, Tally
 from moorage.queues.application import Application
 
 if TYPE_CHECKING:
     from moorage.engine.gangs.gang import Gang
 
-RESERVES: Topic = "reserves"  # Some quota is no longer kept for pods that do not exist.
 _WITH_GRANTS = PLACED, PROMISED, HELD
 
 
@@ -35,6 +34,7 @@ class Ledger:
         self.roster = Roster()
         self.promised_on = Groups[str, Record]()  # By node.
         self.leaving_from = Groups[str, Record]()
+        self.expected = Tally()  # What running PodGroups have yet to use of their `minResources`.
 
     def place(self, record: Record, choice: Choice, phase: Phase = PLACED) -> None:
         """Room, quota, volumes and devices are taken in one step. `move` gives them all back, from the record."""
@@ -106,7 +106,20 @@ class Ledger:
             self._waiting.turns.reconsider(application)
             if sign < 0:
                 self._waiting.eased(application)
-                self.cluster.changes.publish(RESERVES)
+
+    def expect(self, amounts: Resources, sign: int) -> None:
+        self.expected.add(amounts, sign)
+        if sign < 0:
+            self.cluster.changes.publish(RESERVED)
+
+    def is_expected_to_run_short(self, request: Resources) -> bool:
+        """Whether, with this gone, the cluster as a whole would have too little left for what is expected."""
+        free, expected = self.cluster.table.free, self.expected
+        self.cluster.table.refresh()
+        return any(
+            expected[name] and free(name).sum(dtype=float) < expected[name] + amount
+            for name, amount in request.named().items()
+        )
 
     def look_ahead(self, trial: Trial, node: str, others: Iterable[Record] = ()) -> None:
         """Show the node as it will be when the pods that are leaving it, and these others, have gone."""

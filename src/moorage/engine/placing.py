@@ -40,7 +40,7 @@ class Placer:
         self.gangs = gangs = Gangs(context, waiting, holds)
         self.swapper = Swapper(ledger, waiting, holds, binder, reserver.choose)
         self.preemptor = Preemptor(context, waiting, gangs, holds, reserver)
-        self._assembler = Assembler(ledger.cluster, gangs, waiting, holds, binder, reserver.choose, clock)
+        self._assembler = Assembler(ledger, waiting, holds, binder, reserver.choose, clock)
         self._election = Election(context, gangs, holds, reserver.choose)
         self._quota_keeper = QuotaKeeper(context, self.preemptor.losses)
         self._ledger, self._records, self._cluster = ledger, ledger.records, ledger.cluster
@@ -139,7 +139,9 @@ class Placer:
             waiting.hold(batch, pod.request if gang is None else gang.uncovered(record), over)
         elif gang is not None and isinstance(gang, TaskGroupGang) and (placeholder := gang.placeholder_for(record)):
             self.swapper.serve(gang, batch, record, placeholder)
-        elif not (waiting.buckets and waiting.sleep_if_refused(batch, leads=gang is not None and gang.leads)):
+        elif not (
+            waiting.buckets and waiting.sleep_if_refused(batch, is_favoured=gang is not None and gang.is_favoured)
+        ):
             verdict = self.reserver.choose(record)
             if isinstance(verdict, NoChoice):
                 self._refuse(batch, record, verdict)

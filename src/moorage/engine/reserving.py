@@ -12,13 +12,16 @@ from moorage.engine.setbacks import Setbacks
 from moorage.engine.waiting import Waiting
 from moorage.fit.choice import Choice, choose, node_to_reserve
 from moorage.fit.cluster import Shape
+from moorage.fit.reservations import RESERVED
 from moorage.fit.rule import Check
 from moorage.fit.search import NoChoice
 from moorage.model.pod import Pod
+from moorage.model.resources import NOTHING
 from moorage.queues.order import in_order
 from moorage.queues.promises import Promises
 from moorage.queues.turns import Batch
 
+EXPECTED = "whose room is needed for the minResources of running PodGroups"
 AGE_MIN_S = 2
 ORDINARY_MAX = 200  # Each can cost every later pod a comparison. Those further back get theirs as the line moves.
 
@@ -30,13 +33,20 @@ class Reserver:
         self.enabled = True
         self.review = Chore(clock, self._review)
         self._records, self._cluster, self._waiting, self._clock = ledger.records, ledger.cluster, waiting, clock
-        self._reservations, self._setbacks = ledger.cluster.reservations, setbacks
+        self._ledger, self._reservations, self._setbacks = ledger, ledger.cluster.reservations, setbacks
 
     def barrier(self, record: Record) -> Sequence[Check]:
+        if self._ledger.expected and self.is_crowding_out(record):
+            return [Check.fixed(EXPECTED, ~self._cluster.table.everywhere(), (RESERVED,))]
         if not self._reservations.by_owner:
             return ()
         capacity = self._cluster.table.capacity
         return self._reservations.barrier(record.pod, cache(lambda uid: precedes(self._records[uid], record, capacity)))
+
+    def is_crowding_out(self, record: Record) -> bool:
+        """Whether the pod would take room that running PodGroups need for their coming members."""
+        is_exempt = record.pod.constraints.required_node or (record.gang and record.gang.expected != NOTHING)
+        return not is_exempt and self._ledger.is_expected_to_run_short(record.pod.request)
 
     def choose(self, record: Record) -> Choice | NoChoice:
         """With the pod's setbacks and others' reservations taken into account."""

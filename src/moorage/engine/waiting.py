@@ -140,12 +140,12 @@ class Waiting:
         for uid in sorted(reservations.by_owner.keys() & batch.pods.keys()):
             reservations.cancel(uid)
 
-    def sleep_if_refused(self, batch: Batch, *, leads: bool) -> bool:
+    def sleep_if_refused(self, batch: Batch, *, is_favoured: bool) -> bool:
         """Put the batch to sleep if another of its shape was refused, and nothing has happened since."""
         bucket = self.buckets.get(batch.shape)
         if bucket is None or bucket.is_open:
             bucket = self.buckets.get(Barred(batch.shape, batch.application.queue))
-            if bucket is None or bucket.is_open or leads or self.turns.would_lead(batch, bucket):
+            if bucket is None or bucket.is_open or is_favoured or self.turns.would_lead(batch, bucket):
                 return False
         self._sleep(batch, bucket)
         return True

@@ -4,22 +4,22 @@ from collections.abc import Hashable
 from functools import partial
 from typing import NamedTuple
 
+from msgspec.structs import replace
+
 from moorage.engine.binding import Binder
 from moorage.engine.clock import Clock
 from moorage.engine.gangs.arranging import Chooser, arrange, room_for
 from moorage.engine.gangs.gang import Gang
 from moorage.engine.gangs.pod_groups import PodGroupGang
-from moorage.engine.gangs.registry import Gangs
 from moorage.engine.holds import Holds
-from moorage.engine.ledger import RESERVES
+from moorage.engine.ledger import Ledger
 from moorage.engine.record import HELD, PROMISED, RESTING, Record
 from moorage.engine.waiting import Waiting
-from moorage.fit.changes import NODES
 from moorage.fit.choice import Choice
-from moorage.fit.cluster import Cluster
+from moorage.fit.reservations import RESERVED
 from moorage.fit.search import NoChoice
 from moorage.model.refusal import Reason, Refusal
-from moorage.model.resources import NOTHING, resources, sum_of
+from moorage.model.resources import NOTHING, resources
 from moorage.queues.allowance import OverLimit
 from moorage.queues.promises import Promises
 from moorage.queues.turns import Batch
@@ -31,20 +31,20 @@ NOT_WHOLE = "Its gang does not fit whole"
 class _Stall(NamedTuple):
     want: Hashable
     verdict: NoChoice
+    wants_any_room: bool = False  # Even where none of its members would fit.
 
 
 class Assembler:
     def __init__(
         self,
-        cluster: Cluster,
-        gangs: Gangs,
+        ledger: Ledger,
         waiting: Waiting,
         holds: Holds,
         binder: Binder,
         choose: Chooser,
         clock: Clock,
     ) -> None:
-        self._cluster, self._gangs, self._waiting = cluster, gangs, waiting
+        self._ledger, self._cluster, self._waiting = ledger, ledger.cluster, waiting
         self._holds, self._binder, self._choose, self._clock = holds, binder, choose, clock
 
     def serve(self, gang: Gang, batch: Batch, record: Record, choice: Choice) -> None:
@@ -62,7 +62,8 @@ class Assembler:
             needed = obstacle.used + obstacle.wanted - obstacle.allowance.allocated[obstacle.resource]
             self._waiting.hold(batch, resources({obstacle.resource: max(needed, 0)}), obstacle)
         else:
-            self._waiting.stall(batch, obstacle.want, record.pod, obstacle.verdict)
+            example = replace(record.pod, request=NOTHING) if obstacle.wants_any_room else record.pod
+            self._waiting.stall(batch, obstacle.want, example, obstacle.verdict)
 
     def _start_whole(self, gang: Gang) -> _Stall | OverLimit | None:
         missing = gang.missing
@@ -96,16 +97,12 @@ class Assembler:
 
         The first goes ahead regardless, since only its own pending pods can make an autoscaler add nodes.
         """
-        if not isinstance(gang, PodGroupGang) or (wanted := gang.unused_minimum) == NOTHING:
+        if not isinstance(gang, PodGroupGang) or gang.is_half_started:
             return None
-        kept = sum_of(each.reserve[1] for each in self._gangs if each is not gang and not each.is_contending)
-        for name, amount in wanted.named().items():
-            if kept[name] and self._cluster.table.free(name).sum(dtype=float) < kept[name] + amount:
-                why = (
-                    f"Other PodGroups have pods to come, and the cluster's {name} will not cover its minResources too."
-                )
-                return _Stall(gang, _refusal(why, RESERVES, NODES))
-        return None
+        if not self._ledger.is_expected_to_run_short(gang.unused_minimum):
+            return None
+        why = "Other PodGroups have pods to come, and the cluster has no room for its minResources beside theirs."
+        return _Stall(gang, _refusal(why, RESERVED), wants_any_room=True)
 
 
 def _refusal(advice: str, *wakes_on: Hashable) -> NoChoice:

@@ -48,6 +48,7 @@ class Gang(ABC):
         self.vital_roles: frozenset[str] = (
             frozenset()
         )  # It is whole, and would not be without a member in one of these.
+        self.expected = NOTHING  # Its reserve, once it runs. The cluster as a whole is kept from running short of that.
         self.known_rights: Hashable = None  # What its sleeping batches last knew of it.
         self.known_needs: Hashable = None
         self.gate: Hashable = None  # What its members were last sorted by.
@@ -161,6 +162,11 @@ class Gang(ABC):
     @property
     def is_half_started(self) -> bool:
         return not self.has_placeholders and bool(self.at[BOUND] or self.at[PLACED])
+
+    @property
+    def is_favoured(self) -> bool:
+        """Whether its members can have room that is kept from other pods of their shape."""
+        return self.leads or self.expected != NOTHING
 
     def may_reserve(self, record: Record) -> bool:
         return self.leads or not self.is_contending

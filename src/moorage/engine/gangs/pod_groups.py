@@ -154,6 +154,11 @@ class PodGroupGang(Gang):
             self._context.ledger.set_aside(*self._reserve, -1)
             self._context.ledger.set_aside(*reserve, 1)
             self._reserve = reserve
+        is_realistic = amounts.beyond(self._context.ledger.cluster.table.capacity) == NOTHING
+        if (expected := amounts if self.is_half_started and is_realistic else NOTHING) != self.expected:
+            self._context.ledger.expect(self.expected, -1)
+            self._context.ledger.expect(expected, 1)
+            self.expected = expected
 
     # What only the API server can say.
 

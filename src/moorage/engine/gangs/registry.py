@@ -72,7 +72,7 @@ class Gangs:
 
     def _rouse(self, gang: Gang) -> None:
         """A member that fits no node on its own sleeps on, unless it has come to lead or to have a placeholder."""
-        rights = gang.leads, len(gang.at[BOUND]) if gang.has_placeholders else 0
+        rights = gang.leads, gang.is_favoured, len(gang.at[BOUND]) if gang.has_placeholders else 0
         needs = gang.missing, len(gang.at[WAITING]), len(gang.at[BOUND]), gang.is_open, gang.reserve
         if rights != gang.known_rights:
             self._waiting.rouse(gang.batches)

@@ -16,12 +16,14 @@ from moorage.engine.gangs.gang import Entry, Gang
 from moorage.engine.gangs.placeholders import Placeholders
 from moorage.engine.outbox import Severity
 from moorage.engine.record import REJECTED, Record
+from moorage.model.meta import timestamp
 from moorage.model.pod import Pod
 from moorage.model.refusal import Reason, Refusal
 from moorage.model.resources import Resources
 from moorage.model.task_groups import Policy, TaskGroupsError, read_policy, read_task_groups
 from moorage.queues.application import Application, State
 
+_YEAR_9999_S = 253_370_764_800
 _TIMED_OUT = "Scheduling has timed out due to insufficient resources"  # YuniKorn's words, which operators match.
 
 
@@ -48,6 +50,7 @@ class TaskGroupGang(Gang):
         self._declarer: Pod | None = None
         self._policy = Policy()
         self._flaw = ""
+        self._is_clock_announced = False
         self._deserted_s = 0.0  # When its last real pod went.
 
     def welcome(self, record: Record) -> None:
@@ -208,7 +211,7 @@ class TaskGroupGang(Gang):
     def _form(self) -> None:
         placeholders = self.placeholders
         if not placeholders.bound:
-            placeholders.first_bound_s = None
+            placeholders.first_bound_s, self._is_clock_announced = None, False
         if placeholders.all_bound:
             self.stage = Stage.RUNNING
             self._context.applications.pod_bound(self.application)
@@ -222,6 +225,13 @@ class TaskGroupGang(Gang):
         elif (deadline_s := self._deadline_s) and self._has_passed(deadline_s):
             bound, wanted = sum(map(len, placeholders.bound.values())), sum(self.minimum_by_role.values())
             self._time_out("PlaceholderTimeOut", f"with {bound:,} of {wanted:,} placeholders bound")
+        elif deadline_s and not self._is_clock_announced:
+            self._is_clock_announced = True
+            self._announce(
+                "Normal",
+                "PlaceholderAllocated",
+                f"The other placeholders have until {timestamp(min(deadline_s, _YEAR_9999_S))}",
+            )
 
     def _time_out(self, action: str, when: str) -> None:
         self._announce("Warning", action, f"The gang's {self._policy.timeout_s:,} s ran out {when}")
