@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from moorage.config.queues.schema import USER_NAME
 from moorage.engine.chronicle import Chronicle
 from moorage.engine.commands import ResolveGroups
-from moorage.engine.gangs.context import Context
+from moorage.engine.context import Context
 from moorage.engine.gangs.registry import Gangs
 from moorage.engine.groups import GroupCache
 from moorage.engine.record import REJECTED, Record

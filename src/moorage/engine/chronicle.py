@@ -1,7 +1,7 @@
 """Recording a pod's milestones: in the journal, and in what its application has spent."""
 
+from moorage.engine.context import Context
 from moorage.engine.facts import Ending, PodAsked, PodBound, PodEnded
-from moorage.engine.gangs.context import Context
 from moorage.engine.record import BOUND, IDLE, PLACED, REJECTED, Phase, Record
 from moorage.queues.application import Application, Spending, Use
 

@@ -15,6 +15,7 @@ from moorage.engine.clock import Clock
 from moorage.engine.commands import Bind, Command, Patch, Read, SetCondition
 from moorage.engine.conditions import Conditions
 from moorage.engine.configuration import Configuration
+from moorage.engine.context import Context
 from moorage.engine.events import (
     Changed,
     Deleted,
@@ -28,7 +29,6 @@ from moorage.engine.events import (
     WatchResumed,
 )
 from moorage.engine.facts import NodeChanged, NodeReserved, QueueChanged
-from moorage.engine.gangs.context import Context
 from moorage.engine.gangs.gang import Gang
 from moorage.engine.intake import Intake
 from moorage.engine.ledger import Ledger

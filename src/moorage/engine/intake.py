@@ -7,8 +7,8 @@ from msgspec.structs import replace
 from moorage.engine.admission import Admissions
 from moorage.engine.binding import Binder
 from moorage.engine.commands import Bind, Read
+from moorage.engine.context import Context
 from moorage.engine.events import Outcome, Replied
-from moorage.engine.gangs.context import Context
 from moorage.engine.holds import Holds
 from moorage.engine.record import APPLYING, BOUND, GONE, IDLE, WAITING, Phase, Record
 from moorage.model.pod import Pod

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterator
 
 from moorage.engine.gangs.gang import Gang
-from moorage.engine.record import Record
+from moorage.engine.record import WAITING, Record
 from moorage.model.refusal import Refusal
 from moorage.model.resources import Tally
 from moorage.queues.allowance import Allowance, OverLimit
@@ -34,6 +34,9 @@ def line_up(records: dict[str, Record], turns: Turns, capacity: Tally) -> Iterat
             gang = record.gang
             if gang is not None and gang not in gangs and gang.is_contending:
                 gangs[gang] = refusal(gang.admit(promises, gang.lacking()), "Its gang")
+                yield from [(each, gangs[gang]) for each in gang.at[WAITING] if not each.payer.limits]
+                if record.batch is None:
+                    continue
             if gang is not None and (whole := gangs.get(gang)) is not None:
                 yield record, whole
             else:

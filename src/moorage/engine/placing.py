@@ -6,8 +6,8 @@ from itertools import chain
 from moorage.engine.agenda import Agenda
 from moorage.engine.binding import Binder
 from moorage.engine.chore import Chore
+from moorage.engine.context import Context
 from moorage.engine.gangs.assembling import Assembler
-from moorage.engine.gangs.context import Context
 from moorage.engine.gangs.election import Election
 from moorage.engine.gangs.registry import Gangs
 from moorage.engine.gangs.swapping import Swapper
@@ -187,7 +187,7 @@ class Placer:
     def _tell_the_limited(self, *, recount: bool) -> Iterator[None]:
         for record, held in line_up(self._records, self._waiting.turns, self._cluster.table.capacity):
             refusal = held or (record.batch and record.batch.bucket and record.batch.bucket.refusal)
-            if refusal and (recount or record.refusal is None or record.refusal.gist != refusal.gist):
+            if refusal and record.batch and (recount or record.refusal is None or record.refusal.gist != refusal.gist):
                 self._conditions.tell([record.pod.uid], refusal)
                 self._binder.device_cleanup.review(use.key for use in record.pod.constraints.device_claims)
             yield

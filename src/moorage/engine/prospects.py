@@ -6,6 +6,7 @@ from moorage.engine.engine import Engine
 from moorage.engine.gangs.arranging import arrange
 from moorage.engine.gangs.gang import Gang
 from moorage.engine.gangs.task_groups import TaskGroupGang
+from moorage.engine.preemption.askers import askers_with
 from moorage.engine.preemption.rights import ByGuarantee, Right
 from moorage.engine.record import HELD, WAITING, Record
 from moorage.fit.choice import Choice, choose
@@ -84,7 +85,7 @@ def preemption_prospect(engine: Engine, record: Record) -> str:
         return promise_in_words(record)
     if record.phase is not WAITING:
         record = next(iter(gang.at[WAITING]), record) if gang and gang.is_contending else record
-    if record.phase is not WAITING or not (askers := preemptor.askers(record)):
+    if record.phase is not WAITING or not (askers := askers_with(record)):
         return ""
     standing = preemptor.standing(askers)
     if standing.denial:

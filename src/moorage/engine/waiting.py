@@ -60,8 +60,9 @@ class Waiting:
     def add(self, record: Record, application: Application) -> None:
         self.count += 1
         self._cluster.expect(record.pod, 1)
-        gang, shape = record.gang, self._cluster.shape_of(record.pod)
-        part = None if gang is None and record.pod.may_preempt else (gang, record.part, record.pod.may_preempt)
+        pod, gang, shape = record.pod, record.gang, self._cluster.shape_of(record.pod)
+        is_plain = gang is None and pod.may_preempt and not pod.priority
+        part = None if is_plain else (gang, record.part, pod.may_preempt, pod.priority)
         batch = record.batch = self.turns.join(application, shape, record.pod, part)
         if gang is not None:
             gang.batches[batch], self.has_opened = None, True

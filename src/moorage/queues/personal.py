@@ -6,6 +6,7 @@ from moorage.config.queues.schema import WILDCARD, LimitSpec
 from moorage.model.counts import Counts
 from moorage.queues.allowance import Allowance
 from moorage.queues.application import Application
+from moorage.queues.queue import Queue
 
 
 class PersonalLimits:
@@ -46,11 +47,15 @@ def _new(holder: str, limit: LimitSpec) -> Allowance:
 def _limits_on(application: Application) -> Iterator[tuple[str, LimitSpec]]:
     user, group = application.user, charged_group(application)
     for queue in application.queue.lineage:
-        limits = queue.spec.user_limits
-        if limit := limits.get(user) or limits.get(WILDCARD):
+        if limit := user_limit(queue, user):
             yield f"user {user} in queue {queue.path}", limit
         if group is not None and (limit := queue.spec.group_limits.get(group)):
             yield f"{'all other groups' if group == WILDCARD else f'group {group}'} in queue {queue.path}", limit
+
+
+def user_limit(queue: Queue, user: str) -> LimitSpec | None:
+    limits = queue.spec.user_limits
+    return limits.get(user) or limits.get(WILDCARD)
 
 
 def charged_group(application: Application) -> str | None:

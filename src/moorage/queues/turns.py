@@ -23,7 +23,7 @@ _Member = TypeVar("_Member", bound=Hashable)
 
 @dataclass(slots=True, eq=False, repr=False)
 class Batch:
-    """The waiting pods of one application that have one shape, and one part in any gang or preemption."""
+    """The waiting pods of one application that have one shape, and are alike to gangs and to preemption."""
 
     application: Application
     shape: Hashable

@@ -3,9 +3,9 @@
 from collections.abc import Iterator
 
 from moorage.engine.chore import Chore
+from moorage.engine.context import Context
 from moorage.engine.gangs.arranging import Chooser, arrange
 from moorage.engine.gangs.assembling import NOT_WHOLE, REST_PER_MEMBER_S
-from moorage.engine.gangs.context import Context
 from moorage.engine.gangs.gang import Gang
 from moorage.engine.gangs.registry import Gangs
 from moorage.engine.gangs.rivalry import Want, seniority

@@ -5,7 +5,7 @@ from itertools import chain, islice
 
 from moorage.engine.clock import back_off
 from moorage.engine.commands import Create, Delete
-from moorage.engine.gangs.context import Context
+from moorage.engine.context import Context
 from moorage.engine.gangs.gang import Entry
 from moorage.engine.gangs.orders import Orders
 from moorage.engine.placeholder_pod import placeholder_manifest, placeholder_name

@@ -7,8 +7,8 @@ from msgspec.structs import replace
 
 from moorage.engine.clock import back_off
 from moorage.engine.commands import Read
+from moorage.engine.context import Context
 from moorage.engine.events import Outcome, Replied
-from moorage.engine.gangs.context import Context
 from moorage.engine.gangs.gang import Entry, Gang
 from moorage.engine.gangs.status import StatusWriter
 from moorage.engine.record import BOUND, GONE, HELD, PROMISED, Record
@@ -30,7 +30,7 @@ RETRY_FIRST_S, RETRY_LONGEST_S = 0.5, 30
 
 class PodGroupGang(Gang):
     def __init__(self, dialect: Dialect, subject: Object, context: Context) -> None:
-        super().__init__(f"PodGroup {subject.name}", context.on_change)
+        super().__init__(f"PodGroup {subject.name}", context.on_gang_change)
         self.dialect, self.subject = dialect, subject
         self.group: PodGroup | None = None
         self._context = context

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from functools import partial
 
-from moorage.engine.gangs.context import Context
+from moorage.engine.context import Context
 from moorage.engine.gangs.gang import Gang
 from moorage.engine.gangs.pod_groups import PodGroupGang
 from moorage.engine.gangs.task_groups import TaskGroupGang

@@ -10,7 +10,7 @@ from collections.abc import Hashable
 from enum import Enum, auto
 
 from moorage.engine.applications import COMPLETING_S
-from moorage.engine.gangs.context import Context
+from moorage.engine.context import Context
 from moorage.engine.gangs.declaration import flaw_in_words, objection_to
 from moorage.engine.gangs.gang import Entry, Gang
 from moorage.engine.gangs.placeholders import Placeholders
@@ -41,7 +41,7 @@ class TaskGroupGang(Gang):
     has_placeholders = True
 
     def __init__(self, application: Application, context: Context) -> None:
-        super().__init__(f"the gang of application {application.id}", context.on_change)
+        super().__init__(f"the gang of application {application.id}", context.on_gang_change)
         self.application = application
         self.stage = Stage.NEW
         self.placeholders = Placeholders(application, context, self.changed)

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from moorage.config.queues.schema import QueueConfig
+from moorage.engine.gangs.gang import Gang
 from moorage.engine.preemption.rights import ByGuarantee, ByNeed, ByPriority, Right
 from moorage.engine.record import Record
 from moorage.model.resources import NOTHING, sum_of
@@ -17,6 +18,18 @@ class Standing(NamedTuple):
     rights: dict[Queue, Right]  # By the leaf of each asker.
     denial: str = ""  # Why they may remove no running pod.
     due_s: float = 0  # When that will change, if it is only a matter of time.
+
+
+def contending_gang(record: Record) -> Gang | None:
+    return record.gang if record.gang is not None and record.gang.is_contending else None
+
+
+def askers_with(record: Record) -> list[Record]:
+    """A gang preempts as a whole. Empty if it is not ready to, or if the pod has a placeholder to take."""
+    if (gang := contending_gang(record)) is None:
+        return [record] if record.gang is None or record.gang.may_reserve(record) else []
+    lacking = gang.lacking()
+    return lacking if len(lacking) == gang.missing else []
 
 
 def standing_of(
@@ -49,8 +62,7 @@ def _bar(askers: Sequence[Record], queues: QueueConfig | None) -> str:
         return "preemption.enabled is false in queues.yaml"
     if not all(record.pod.may_preempt for record in askers):
         return "its preemptionPolicy is Never"
-    gang = askers[0].gang
-    if gang is not None and gang.is_contending:
+    if (gang := contending_gang(askers[0])) is not None:
         is_more_than_members = sum_of(gang.charges(askers).values()) != sum_of(each.pod.request for each in askers)
         if is_more_than_members and (over := gang.admit(Promises(), askers)):
             return f"its minResources do not fit the maximum for {over.allowance.holder}"

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 from moorage.config.queues.schema import Amounts
 from moorage.engine.chore import Chore
+from moorage.engine.context import Context
 from moorage.engine.facts import QuotaEnforced
-from moorage.engine.gangs.context import Context
 from moorage.engine.preemption.losses import HOLD, Losses, Toll
 from moorage.engine.record import Record
 from moorage.queues.line import Rank

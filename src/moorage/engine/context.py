@@ -1,4 +1,4 @@
-"""What a dialect may act on."""
+"""The parts of the engine that nearly all the others act on."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -22,4 +22,4 @@ class Context:
     conditions: Conditions
     clock: Clock
     outbox: Outbox
-    on_change: Callable[[Gang], None]
+    on_gang_change: Callable[[Gang], None]
