@@ -57,10 +57,13 @@ def selects(selector, node):
     )
 
 
-def has_room(facts, pod, node):
+def free_room(facts, node):
     used = sum((Counter(other.request.named()) for other in facts.on(node)), Counter())
-    allocatable = node.allocatable.named()
-    return all(used[name] + amount <= allocatable.get(name, 0) for name, amount in pod.request.named().items())
+    return Counter(node.allocatable.named()) - used
+
+
+def has_room(facts, pod, node):
+    return Counter(pod.request.named()) <= free_room(facts, node)
 
 
 def has_ports(facts, pod, node):

@@ -19,6 +19,10 @@ def total(charged):
     return sum((Counter(each.amounts) for each in charged), Counter())
 
 
+def growth(placeholder, pod):
+    return Counter(pod.request.named()) - Counter(placeholder.request.named())
+
+
 def charged_group(application):
     for queue in application.queue.lineage:
         for group in queue.spec.group_limits:

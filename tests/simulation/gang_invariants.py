@@ -1,6 +1,7 @@
 """What must be true whenever a member of a gang is placed, or has others evicted: no gang starts by halves."""
 
 from collections import Counter, defaultdict
+from functools import partial
 
 from moorage.engine.commands import Create
 from moorage.engine.events import Deleted, Outcome, Replied
@@ -39,6 +40,7 @@ class GangInvariants:
         self._released = set()  # Applications whose placeholders have all been bound, or that have had a pod run.
         self._inherited = set(self._simulation.gang_history.pod_groups)
         self._was_refused = False  # A placeholder could not be created.
+        self._engine.binder.start = partial(self._start, self._engine.binder.start)
 
     def notice(self, event):
         """The engine has just taken this in."""
@@ -47,14 +49,6 @@ class GangInvariants:
         for gang in self._engine.placer.gangs:
             if gang.has_placeholders and gang.application not in self._released and _has_formed(gang):
                 self._released.add(gang.application)
-
-    def check_start(self, record):
-        if record.pod.group and not record.pod.annotations.task_groups:
-            self._started.append(record)
-        elif not record.pod.is_placeholder and record.application not in self._released:
-            self._check_needs_no_placeholders(record)
-        elif record.phase is PROMISED and record.gang and not record.is_nominated:
-            self._simulation.feats["swap"] += 1
 
     def check_decision(self):
         started, self._started = self._started, []
@@ -83,6 +77,19 @@ class GangInvariants:
         possible = history.succeeded[key] | (history.lost[key] if key in self._inherited else set())
         assert count <= len(possible), f"{count} members of {key} are excused, and {len(possible)} can have succeeded"
         return count
+
+    def _start(self, start, record, choice):
+        if self._simulation.checking:
+            self._check_start(record)
+        start(record, choice)
+
+    def _check_start(self, record):
+        if record.pod.group and not record.pod.annotations.task_groups:
+            self._started.append(record)
+        elif not record.pod.is_placeholder and record.application not in self._released:
+            self._check_needs_no_placeholders(record)
+        elif record.is_swapped:
+            self._simulation.feats["swap"] += 1
 
     def _members(self, record):
         records = (each for each in self._engine.records.values() if each.pod.group and not each.pod.deleting)

@@ -4,7 +4,6 @@ import math
 from collections import deque
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from functools import partial
 
 from msgspec.structs import replace
 
@@ -12,8 +11,8 @@ from moorage.engine.commands import Announce, Bind, Create, Delete, MarkPreempte
 from moorage.engine.events import Changed, Deleted, Listed, Outcome, Replied, WatchLost
 from moorage.model.kinds import DEVICE_CLAIM, KINDS, POD
 from moorage.simulator.world import LATENCY_S, Scheduler
-from tests.reference_limits import broken_limit, charges
 from tests.simulation.gang_invariants import GangInvariants
+from tests.simulation.limit_invariants import guard_limits
 from tests.simulation.removal_invariants import RemovalInvariants
 
 CLIENT_TIMEOUT_S = 15
@@ -70,8 +69,8 @@ class Process(Scheduler):
     def __init__(self, simulation):
         super().__init__(simulation.server, simulation.timeline)
         self.simulation = simulation
-        self.engine.binder.start = partial(self._start_within_limits, self.engine.binder.start)
         self.gang_invariants, self._removal_invariants = GangInvariants(self), RemovalInvariants(self)
+        guard_limits(self)
         self.told = {kind: {} for kind in KINDS.values()}
         self.bound = {}  # By UID, each binding that has landed, and what it had been told when it sent that.
         self.lagging = set()
@@ -138,17 +137,6 @@ class Process(Scheduler):
             answer(Replied(request, Outcome.UNKNOWN, detail="timed out"), CLIENT_TIMEOUT_S)
         else:
             self.timeline.after(simulation.latency_s(), forward)
-
-    def _start_within_limits(self, start, record, choice):
-        """A placement is judged as it is made, since a limit may be lowered before its binding lands."""
-        if self.simulation.checking:
-            # A promise binds those who come after it, and not those who had one too or are of a gang that has.
-            sees_promises = not (record.is_promised or record.gang)
-            holders = (each for each in self.engine.records.values() if each.node and each is not record)
-            beside = charges(each for each in holders if sees_promises or not each.is_promised)
-            assert not broken_limit(self.engine, *charges([record]), beside), f"{record} is placed beyond a limit"
-            self.gang_invariants.check_start(record)
-        start(record, choice)
 
     def decide(self):
         super().decide()

@@ -6,7 +6,7 @@ from msgspec.structs import replace
 
 from moorage.engine.precedence import precedes
 from moorage.engine.record import HELD
-from moorage.model.kinds import POD
+from moorage.model.kinds import NODE, POD
 from tests import reference
 from tests.reference_limits import Charge, broken_limit, total
 
@@ -60,7 +60,7 @@ class Settled:
 
     def is_over_limit(self, records, *, without=(), extra=()):
         """Whether quota forbids these to start together. What is kept for their own gang is theirs to use."""
-        holder = records[0].gang and records[0].gang.reserve
+        holder = records and records[0].gang and records[0].gang.reserve
         own = holder and holder[0] and Charge(holder[0], Counter(holder[1].named()))
         reserves = list(self.reserves)
         if own:
@@ -76,12 +76,25 @@ class Settled:
         """Those that the pod fits, and that are not rightly reserved for another."""
         if pod.constraints.claims and any(each.grants for each in self.held):
             return []  # The API server does not show which volumes are kept in memory.
+        if self._would_crowd_out(record, facts):
+            return []
         by_node, records = self.engine.cluster.reservations.by_node, self.engine.records
         return [
             node
             for node in reference.feasible_nodes(facts, pod)
             if not any(self._is_kept_from(facts, node, records[uid], record) for uid in by_node[node.name])
         ]
+
+    def _would_crowd_out(self, record, facts):
+        """The cluster as a whole keeps enough free for what running PodGroups have yet to create."""
+        expecting = {each.gang for each in self.running if each.gang and each.gang.reserve[0]}
+        if record.gang in expecting or record.pod.constraints.required_node:
+            return False
+        expected = sum((Counter(gang.reserve[1].named()) for gang in expecting), Counter())
+        free = sum((reference.free_room(facts, node) for node in facts.objects[NODE].values()), Counter())
+        return any(
+            free[name] - record.pod.request[name] < expected[name] for name in expected if record.pod.request[name]
+        )
 
     def _is_kept_from(self, facts, node, owner, record):
         has_claim = precedes(owner, record, self.engine.cluster.table.capacity) or owner.pod.constraints.required_node

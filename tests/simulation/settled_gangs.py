@@ -10,7 +10,7 @@ from moorage.model.kinds import POD_GROUPS
 from moorage.model.task_groups import read_policy
 from tests import reference
 from tests.reference_gangs import by_task_group, declared_members, missing_members, surely_fit
-from tests.reference_limits import Charge, charges, total
+from tests.reference_limits import Charge, charges, growth, total
 from tests.simulation.gang_invariants import group_key
 
 
@@ -52,6 +52,7 @@ class SettledGangs:
     def _check_pod_group(self, group, members):
         members = [each for each in members if not each.pod.deleting]
         unbound, held = [each for each in members if not each.pod.node], [each for each in members if each.is_promised]
+        self._check_reserve(group, members)
         if not unbound:
             return
         succeeded = self._simulation.scheduler.gang_invariants.succeeded(members[0])
@@ -70,6 +71,16 @@ class SettledGangs:
             seniority = (0,) if len(seated) > len(held) else (2,)
             waiting = [each for each in unbound if not each.node]
             self._contenders.append(_Contender(waiting, missing(seated), held, seniority, to_come))
+
+    @staticmethod
+    def _check_reserve(group, members):
+        unused = (
+            Counter(group.min_resources.named()) - total(charges(each for each in members if each.node))
+            if group
+            else Counter()
+        )
+        for record in members[:1]:
+            assert Counter(record.gang.reserve[1].named()) <= unused, f"the gang of {record} keeps more than {unused}"
 
     def _check_application(self, members):
         placeholders = [each for each in members if each.pod.is_placeholder and not each.pod.deleting]
@@ -120,7 +131,8 @@ class SettledGangs:
         for placeholder in placeholders:
             nodes = reference.feasible_nodes(settled.facts(without=[placeholder]), record.pod)
             fits = placeholder.node in [node.name for node in nodes]
-            assert not fits or settled.is_over_limit([record], without=[placeholder]), f"{record} fits {placeholder}"
+            more = Charge(record.application, growth(placeholder.pod, record.pod))
+            assert not fits or settled.is_over_limit([], extra=[more]), f"{record} fits {placeholder}"
 
     def _check_skipped(self, records):
         for record in records:

@@ -13,6 +13,8 @@ def check_cannot_preempt(settled, record):
     may_ask = required or (pod.may_preempt and engine.configuration.queues.preemption_enabled)
     if not may_ask or settled.reserves or any(each.grants for each in settled.held):
         return
+    if required and settled.pod(record).condition.message.startswith("Held by"):
+        return  # The rest of its quota is due to the pods ahead of it.
     holders = {each: Holder(replace(each.pod, node=each.node), each.application) for each in settled.running}
     holders |= {each: Holder(each.pod, each.application) for each in settled.held}
     asker = Holder(pod, record.application)
