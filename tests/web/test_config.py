@@ -99,3 +99,12 @@ def test_a_body_that_is_too_large_is_refused_even_if_it_comes_compressed(site):
 
 def test_a_body_that_is_not_what_its_header_says_is_refused(site):
     assert "wrongly encoded" in validation(site, b"partitions: []", headers={"Content-Encoding": "gzip"})["reason"]
+
+
+@pytest.mark.parametrize("path", ["/ws/v1/config", "/debug/fullstatedump"])
+def test_only_settings_show_their_values(site, path):
+    keys = {"ldap.bind": "hunter2", "admissionController.BindPassword": "hunter2", "service.clusterId": "north"}
+    site.create(config_map("yunikorn-configs", keys))
+    for form in ("application/json", "*/*"):
+        text = site.request(path, headers={"Accept": form}).text
+        assert ("hunter2" in text, "ldap.bind" in text, "north" in text) == (False, True, True)

@@ -1,6 +1,7 @@
 """The routes that show the configuration in force, and that judge a proposed one."""
 
 import asyncio
+import re
 
 from aiohttp import web
 
@@ -11,17 +12,31 @@ from moorage.config.queues.reader import Reading
 from moorage.config.queues.schema import QueueConfig
 from moorage.config.queues.verdict import judge
 from moorage.config.yaml_text import LIMITS
+from moorage.engine.engine import Engine
 from moorage.web.aside import THREAD_SIZE_MAX, AsideError, read_queues_aside, run_aside
 from moorage.web.responses import ENGINE, HEADERS, RequestError, answer
 
 UPLOADS_MAX = 4  # Further ones wait with their bodies unread, so that clients cannot fill the memory.
 UPLOAD_TIME_MAX_S = 30
 
+REDACTED = "[redacted]"
+
+_SETTINGS = ("service.", "kubernetes.", "log.", "event.", "health.", "admissionController.", "moorage.")
+_SECRET = re.compile(r"passw|secret|token|credential|(private|api|access).?key", re.IGNORECASE)
 _YAML_HEADERS = HEADERS | {"Content-Type": "application/x-yaml; charset=UTF-8"}
 
 
 def config_routes() -> list[web.RouteDef]:
     return [web.get("/ws/v1/config", _InForce().show), web.post("/ws/v1/validate-conf", _Validation().judge)]
+
+
+def other_keys(engine: Engine) -> dict[str, str]:
+    """The ConfigMaps beside their queue files. Anything can be put there, so only a setting shows its value."""
+    return {
+        key: entry.text if key.startswith(_SETTINGS) and not _SECRET.search(key) else REDACTED
+        for key, entry in engine.configuration.revision.entries.items()
+        if not key.endswith(".yaml")
+    }
 
 
 class _InForce:
@@ -32,7 +47,7 @@ class _InForce:
 
     async def show(self, request: web.Request) -> web.Response:
         configuration = request.app[ENGINE].configuration
-        extra = {key: entry.text for key, entry in configuration.revision.entries.items() if not key.endswith(".yaml")}
+        extra = other_keys(request.app[ENGINE])
         if configuration.queues is None:
             raise RequestError(503, "No valid queue configuration has been read. The health check says why.")
         if request.headers.get("Accept") == "application/json":

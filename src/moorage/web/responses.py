@@ -11,13 +11,14 @@ from moorage.engine.engine import Engine
 ENGINE = web.AppKey("engine", Engine)
 Clock = Callable[[], float]
 CLOCK = web.AppKey[Clock]("clock")
+STARTED_S = web.AppKey("start", float)
 
-HEADERS = {
-    "Content-Type": "application/json; charset=UTF-8",
+CORS_HEADERS = {
     "Access-Control-Allow-Origin": "*",
     "Access-Control-Allow-Methods": "GET, OPTIONS",
     "Access-Control-Allow-Headers": "X-Requested-With,Content-Type,Accept,Origin",
 }
+HEADERS = {"Content-Type": "application/json; charset=UTF-8"} | CORS_HEADERS
 
 
 class RequestError(Exception):

@@ -12,6 +12,8 @@ def nanoseconds(seconds: float) -> int:
 
 def wire_amounts(amounts: Mapping[str, int]) -> dict[str, int]:
     """Clients decode these into 64 bits, and a sum of absurd requests can need more."""
-    return {
-        "vcore" if name == CPU else name: max(-AMOUNT_MAX, min(amount, AMOUNT_MAX)) for name, amount in amounts.items()
-    }
+    return {wire_name(name): max(-AMOUNT_MAX, min(amount, AMOUNT_MAX)) for name, amount in amounts.items()}
+
+
+def wire_name(resource: str) -> str:
+    return "vcore" if resource == CPU else resource

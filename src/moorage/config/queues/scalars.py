@@ -42,7 +42,8 @@ def weight(node: ScalarNode, findings: Findings) -> float:
     value = _number(node, findings)
     if value is None or not 0 <= value < math.inf:
         raise BadValueError("a number that is not negative")
-    return float(value)
+    is_whole = value % 1 == 0 and value < 2**53
+    return int(value) if is_whole else float(value)  # JSON then shows 2 and not 2.0, as YuniKorn does.
 
 
 def _number(node: ScalarNode, findings: Findings) -> float | None:

@@ -1,0 +1,1 @@
+"""YuniKorn's REST API: its routes, and the documents in its spelling."""

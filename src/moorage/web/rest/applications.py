@@ -1,0 +1,101 @@
+"""Applications: active, finished and rejected."""
+
+from collections.abc import Iterable, Iterator
+from functools import partial
+
+from moorage.config.queues.schema import DEFAULT_PARTITION
+from moorage.engine.engine import Engine
+from moorage.engine.history import Rejection
+from moorage.model.resources import Tally
+from moorage.queues.application import Application, PlaceholderCount, State, Use
+from moorage.queues.priorities import NO_PRIORITY
+from moorage.web.chargeback import spent_by
+from moorage.web.public_ids import PublicIds
+from moorage.web.rest import pods
+from moorage.web.rest.fields import Document, unless_empty
+from moorage.web.steps import Steps, in_turn, lazily, parts
+from moorage.web.units import nanoseconds, wire_amounts
+
+_USES = {"resourceUsage": Use.WORK, "preemptedResource": Use.PREEMPTED, "placeholderResource": Use.PLACEHOLDER}
+
+
+def applications(engine: Engine, ids: PublicIds, shown: Iterable[Application]) -> Iterator[object]:
+    return in_turn(shown, partial(application, engine, ids))
+
+
+def completed(engine: Engine) -> Iterator[object]:
+    return applications(engine, PublicIds(), list(engine.applications.completed))
+
+
+def rejected(engine: Engine) -> Iterator[object]:
+    return map(_rejection, list(engine.applications.rejected))
+
+
+def application(engine: Engine, ids: PublicIds, shown: Application) -> Steps[Document]:
+    asking, allocated, reservations, used = [], [], [], Tally()
+    for part in parts(shown.pods):
+        for record in filter(None, map(engine.records.get, part)):
+            if pods.is_allocated(record):
+                allocated.append(record)
+                if not record.part.is_placeholder:
+                    used.add(record.pod.request)
+            elif record.is_asking:
+                asking.append(record)
+                if record.pod.uid in engine.cluster.reservations.by_owner:
+                    reservations.append(record.pod.uid)
+        yield
+    return _always(ids.of(shown), shown.queue.path, shown.started_s) | unless_empty(
+        applicationState=shown.state,
+        user=shown.user,
+        groups=shown.groups,
+        usedResource=wire_amounts(used.named()),
+        maxUsedResource=wire_amounts(shown.peak),
+        pendingResource=wire_amounts(shown.pending.named()),
+        submissionTime=nanoseconds(shown.submitted_s),
+        finishedTime=shown.state in (State.COMPLETED, State.FAILED) and nanoseconds(shown.state_log[-1][0]),
+        requests=lazily(asking, partial(pods.request, engine, ids)),
+        allocations=lazily(allocated, partial(pods.allocation, engine, ids)),
+        placeholderData=[_placeholders(each) for each in shown.placeholders],
+        stateLog=[_transition(*each) for each in shown.state_log],
+        hasReserved=bool(reservations),
+        reservations=reservations,
+        maxRequestPriority=shown.priorities.highest,
+        resourceHistory=shown.spent and unless_empty(**{name: spent_by(shown, use) for name, use in _USES.items()}),
+    )
+
+
+def _rejection(shown: Rejection) -> Document:
+    return _always(shown.id, "", None) | unless_empty(
+        applicationState=State.REJECTED,
+        user=shown.user,
+        groups=shown.groups or (shown.user,),
+        submissionTime=nanoseconds(shown.submitted_s),
+        finishedTime=nanoseconds(shown.rejected_s),
+        rejectedMessage=shown.why,
+        stateLog=[_transition(shown.rejected_s, State.REJECTED)],
+        maxRequestPriority=NO_PRIORITY,
+    )
+
+
+def _always(public_id: str, path: str, started_s: float | None) -> Document:
+    return {
+        "applicationID": public_id,
+        "partition": DEFAULT_PARTITION,
+        "queueName": path,
+        "startTime": int((started_s or 0) * 1000),
+        "resourceHistory": {},
+    }
+
+
+def _transition(at_s: float, state: State) -> Document:
+    return {"time": nanoseconds(at_s), "applicationState": state}
+
+
+def _placeholders(shown: PlaceholderCount) -> Document:
+    return unless_empty(
+        taskGroupName=shown.task_group,
+        count=shown.seen,
+        minResource=wire_amounts(shown.request.named()),
+        replaced=shown.replaced,
+        timedout=shown.timed_out,
+    )

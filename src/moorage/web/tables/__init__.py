@@ -1,0 +1,1 @@
+"""Compact rows for `moorage queues`, `apps` and `nodes`."""

@@ -1,0 +1,54 @@
+"""One line about an application."""
+
+from msgspec.structs import replace
+
+from moorage.engine.engine import Engine
+from moorage.engine.gangs.gang import Gang
+from moorage.engine.history import Rejection
+from moorage.engine.record import Record
+from moorage.model.refusal import Refusal
+from moorage.queues.application import Application, State
+from moorage.web.steps import Steps, parts
+from moorage.web.tables.rows import ApplicationRow, GangProgress
+
+
+def application_row(engine: Engine, shown: Application, public_id: str) -> Steps[ApplicationRow]:
+    running = waiting = 0
+    gangs: dict[Gang, None] = {}
+    refusals: dict[bool, Refusal] = {}  # A pod that only waits for its placeholder knows less than one that asks.
+    for part in parts(shown.pods):
+        for record in filter(None, map(engine.records.get, part)):
+            if not record.part.is_placeholder:
+                running += _is_running(record)
+                waiting += record.is_pending
+            if record.gang is not None:
+                gangs[record.gang] = None
+            if record.refusal is not None and record.is_pending:
+                refusals.setdefault(record.is_asking, record.refusal)
+        yield
+    refusal, needed, missing = refusals.get(True) or refusals.get(False), 0, 0
+    for gang in gangs:
+        needed, missing = needed + gang.minimum, missing + gang.missing
+        yield
+    return ApplicationRow(
+        name=public_id,
+        state=shown.state,
+        namespace=shown.namespace,
+        queue=shown.queue.path,
+        user=shown.user,
+        submitted=shown.submitted_s,
+        running=running,
+        waiting=waiting,
+        gang=GangProgress(max(needed - missing, 0), needed) if needed else None,
+        used=shown.in_use,
+        pending=shown.pending.named(),
+        why=replace(refusal, advice="").message if refusal else "",
+    )
+
+
+def rejection_row(shown: Rejection) -> ApplicationRow:
+    return ApplicationRow(shown.id, State.REJECTED, shown.namespace, "", shown.user, shown.submitted_s, why=shown.why)
+
+
+def _is_running(record: Record) -> bool:
+    return bool(record.node) and not record.is_pending

@@ -1,0 +1,121 @@
+"""The routes of the tables. They filter, so that a narrow question about a large cluster has a short answer."""
+
+from collections.abc import Iterator
+from itertools import chain
+
+from aiohttp import web
+
+from moorage.engine.engine import Engine
+from moorage.engine.history import Rejection
+from moorage.model.node import Node
+from moorage.model.resources import Tally
+from moorage.queues.application import Application, State
+from moorage.queues.queue import Queue
+from moorage.web.public_ids import PublicIds, public_ids
+from moorage.web.responses import CLOCK, ENGINE, RequestError
+from moorage.web.steps import Steps, chosen, in_turn
+from moorage.web.streaming import in_steps
+from moorage.web.tables.applications import application_row, rejection_row
+from moorage.web.tables.rows import ACTIVE, ALL, APPLICATIONS_PATH, NODES_PATH, QUEUES_PATH, NodeRow, QueueRow
+from moorage.web.totals import QueueTotals, all_nodes, queue_totals, queues_from
+
+_STATES = (ACTIVE, ALL, *(state.lower() for state in State))
+
+routes = web.RouteTableDef()
+
+
+@routes.get(QUEUES_PATH)
+@in_steps
+def _queues(request: web.Request) -> Steps[object]:
+    engine, names = request.app[ENGINE], {name.lower() for name in request.query.getall("name", ())}
+    everyone = yield from queues_from(engine.tree.root)
+    shown = yield from chosen(everyone, lambda queue: not names or any(each.path in names for each in queue.lineage))
+    totals = yield from queue_totals(engine, engine.tree.root)
+    return _table(request, (_queue_row(engine, queue, totals[queue]) for queue in shown))
+
+
+@routes.get(NODES_PATH)
+@in_steps
+def _nodes(request: web.Request) -> Steps[object]:
+    engine, names = request.app[ENGINE], set(request.query.getall("name", ()))
+    shown = yield from chosen(all_nodes(engine), lambda node: not names or node.name in names)
+    return _table(request, (_node_row(engine, node) for node in shown))
+
+
+@routes.get(APPLICATIONS_PATH)
+@in_steps
+def _applications(request: web.Request) -> Steps[object]:
+    engine, wanted = request.app[ENGINE], _Wanted(request)
+    ids = yield from public_ids(engine)
+    active = yield from chosen(ids.owners.values(), lambda each: wanted.application(each, ids, is_active=True))
+    ended = yield from chosen(
+        engine.applications.completed, lambda each: wanted.application(each, ids, is_active=False)
+    )
+    rejected = yield from chosen(engine.applications.rejected, wanted.rejection)
+    rows = in_turn(chain(active, ended), lambda each: application_row(engine, each, ids.of(each)))
+    return _table(request, chain(rows, map(rejection_row, rejected)))
+
+
+class _Wanted:
+    def __init__(self, request: web.Request) -> None:
+        query = request.query
+        self._names, self._state = set(query.getall("name", ())), query.get("state", ACTIVE).lower()
+        self._namespace, self._user = query.get("namespace", ""), query.get("user", "")
+        self._queue, self._only_waiting = query.get("queue", "").lower(), "waiting" in query
+        if self._state not in _STATES:
+            raise RequestError(400, f"the state must be one of {', '.join(_STATES)}")
+
+    def application(self, shown: Application, ids: PublicIds, *, is_active: bool) -> bool:
+        return (
+            self._has(shown, ids.of(shown))
+            and (self._state in (ALL, shown.state.lower()) or (is_active and self._state == ACTIVE))
+            and (not self._queue or any(queue.path == self._queue for queue in shown.queue.lineage))
+            and (not self._only_waiting or bool(shown.pending))
+        )
+
+    def rejection(self, shown: Rejection) -> bool:
+        is_excluded = self._queue or self._only_waiting or self._state not in (ALL, State.REJECTED.lower())
+        return not is_excluded and self._has(shown, shown.id)
+
+    def _has(self, shown: Application | Rejection, name: str) -> bool:
+        is_named = not self._names or name in self._names
+        return is_named and self._namespace in ("", shown.namespace) and self._user in ("", shown.user)
+
+
+def _table(request: web.Request, rows: Iterator[object]) -> dict[str, object]:
+    """A `Table`, whose rows are made as they are sent."""
+    return {"now": request.app[CLOCK](), "ready": request.app[ENGINE].ready, "rows": rows}
+
+
+def _queue_row(engine: Engine, shown: Queue, totals: QueueTotals) -> QueueRow:
+    return QueueRow(
+        name=shown.path,
+        state="Draining" if shown.is_draining else "Active",
+        is_leaf=shown.is_leaf,
+        is_dynamic=shown.is_dynamic,
+        applications=totals.applications,
+        running_applications=shown.running,
+        max_applications=shown.max_applications,
+        used=shown.in_use,
+        pending=totals.pending.named(),
+        guaranteed=shown.spec.guaranteed,
+        maximum=shown.maximum if shown.parent else engine.cluster.table.capacity.named(),
+    )
+
+
+def _node_row(engine: Engine, shown: Node) -> NodeRow | None:
+    if (host := engine.cluster.table.hosts.get(shown.name)) is None:
+        return None
+    used, reservations, promised = Tally(), engine.cluster.reservations, engine.ledger.promised_on[shown.name]
+    used.add(host.used.total())
+    for record in promised:
+        used.add(record.pod.request, -1)
+    awaited = [reservations.by_owner[uid][0] for uid in reservations.by_node[shown.name]]
+    return NodeRow(
+        name=shown.name,
+        state="Cordoned" if shown.cordoned else "Schedulable",
+        capacity=shown.allocatable.named(),
+        used=used.named(),
+        taints=[f"{taint}:{taint.effect}" for taint in shown.taints],
+        reserved_for=[pod.key for pod in (*awaited, *(record.pod for record in promised))],
+    )

@@ -1,0 +1,64 @@
+"""What the tables' routes send. The command line reads this too, so it imports nothing slow.
+
+Amounts are under Kubernetes' names: `cpu` in thousandths of a core, and all others in whole units.
+"""
+
+from typing import Generic, TypeVar
+
+from msgspec import Struct
+
+QUEUES_PATH, APPLICATIONS_PATH, NODES_PATH = "/api/v1/queues", "/api/v1/applications", "/api/v1/nodes"
+ACTIVE, ALL = "active", "all"
+
+Amounts = dict[str, int]
+
+
+class Row(Struct, frozen=True, gc=False, rename="camel"):
+    name: str
+    state: str
+
+
+class QueueRow(Row, frozen=True):
+    is_leaf: bool
+    is_dynamic: bool
+    applications: int
+    running_applications: int
+    max_applications: int  # Zero is no limit.
+    used: Amounts
+    pending: Amounts
+    guaranteed: Amounts
+    maximum: Amounts  # Its own. The root's is the cluster.
+
+
+class GangProgress(Struct, frozen=True, gc=False):
+    placed: int
+    needed: int
+
+
+class ApplicationRow(Row, frozen=True):
+    namespace: str
+    queue: str
+    user: str
+    submitted: int  # Unix time.
+    running: int = 0  # Pods, without placeholders.
+    waiting: int = 0
+    gang: GangProgress | None = None
+    used: Amounts = {}
+    pending: Amounts = {}
+    why: str = ""  # It waits, or was rejected.
+
+
+class NodeRow(Row, frozen=True):
+    capacity: Amounts
+    used: Amounts  # By every scheduler's pods.
+    taints: list[str]
+    reserved_for: list[str]
+
+
+AnyRow = TypeVar("AnyRow", bound=Row)
+
+
+class Table(Struct, Generic[AnyRow], frozen=True):
+    now: float  # The scheduler's Unix time, from which ages are reckoned.
+    ready: bool
+    rows: list[AnyRow]
