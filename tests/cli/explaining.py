@@ -1,4 +1,4 @@
-"""Running `moorage explain` in this process, through the same door as a shell."""
+"""Running `moorage` in this process, through the same door as a shell."""
 
 import io
 import json
@@ -37,7 +37,10 @@ class Shell:
         return name
 
     def explain(self, *arguments, stdin=b""):
-        self._monkeypatch.setattr(sys, "argv", ["moorage", "explain", *arguments])
+        return self.run("explain", *arguments, stdin=stdin)
+
+    def run(self, *arguments, stdin=b""):
+        self._monkeypatch.setattr(sys, "argv", ["moorage", *arguments])
         self._monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(stdin)))
         with pytest.raises(SystemExit) as ended:
             main()

@@ -10,6 +10,7 @@ from moorage.cli.demo import demo
 from moorage.cli.explain import explain
 from moorage.cli.run import run
 from moorage.cli.sandbox import sandbox
+from moorage.cli.tables import apps, nodes, queues
 from moorage.cli.validate import validate
 from moorage.model.errors import UserError
 
@@ -17,6 +18,9 @@ app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_
 app.command()(run)
 app.command()(validate)
 app.command()(explain)
+app.command()(queues)
+app.command()(apps)
+app.command()(nodes)
 app.command()(sandbox)
 app.command()(demo)
 

@@ -5,7 +5,8 @@ from typing import Annotated
 
 import typer
 
-from moorage.cli.output import Output, OutputOption
+from moorage.cli.output import Output, OutputOption, printable
+from moorage.cli.remote_options import KubeconfigOption, SchedulerNamespaceOption, ServerOption
 from moorage.model.errors import UserError
 
 
@@ -31,16 +32,9 @@ def explain(
         str, typer.Option("--namespace", "-n", metavar="NAME", help="The pods' namespace. By default, any.")
     ] = "",
     output: OutputOption = Output.TEXT,
-    server: Annotated[
-        str | None,
-        typer.Option(metavar="URL", help="The scheduler. By default the local one, then the cluster's Service."),
-    ] = None,
-    kubeconfig: Annotated[
-        Path | None, typer.Option(metavar="FILE", readable=False, help="The cluster whose Service is asked.")
-    ] = None,
-    scheduler_namespace: Annotated[
-        str | None, typer.Option(metavar="NAME", help="Where that Service is. By default $NAMESPACE, then yunikorn.")
-    ] = None,
+    server: ServerOption = None,
+    kubeconfig: KubeconfigOption = None,
+    scheduler_namespace: SchedulerNamespaceOption = None,
 ) -> None:
     """Say why pods wait and what would fix it. Exits with 1 if one of them cannot start."""
     from moorage.cli import explain_view
@@ -50,9 +44,9 @@ def explain(
     try:
         answer = inquiry.about_files(files) if files else inquiry.about_cluster()
     except UserError as error:
-        raise UserError(explain_view.printable(str(error))) from None
+        raise UserError(printable(str(error))) from None
     if answer.pods or not answer.not_found:
         (explain_view.show_json if output is Output.JSON else explain_view.show_text)(answer)
     if answer.not_found:
-        raise UserError(explain_view.printable(f"found no pod named {', '.join(answer.not_found)}"))
+        raise UserError(printable(f"found no pod named {', '.join(answer.not_found)}"))
     raise typer.Exit(0 if all(pod.can_start for pod in answer.pods) else 1)

@@ -9,6 +9,7 @@ from msgspec.structs import replace
 from rich.console import Console
 from rich.text import Text
 
+from moorage.cli.output import printable
 from moorage.engine.explanation import Answer, Explanation, State
 from moorage.fit.sieve import in_words
 
@@ -29,10 +30,6 @@ def show_text(answer: Answer) -> None:
     blocks = [Text("\n").join(_block(explanation, names)) for explanation, names in alike.items()]
     Console(soft_wrap=True).print(Text("\n\n").join(blocks) or "No pod is waiting.")
     _mention_omitted(answer)
-
-
-def printable(text: str) -> str:
-    return text if text.isprintable() else "".join(each if each.isprintable() else ascii(each)[1:-1] for each in text)
 
 
 def _block(pod: Explanation, names: list[str]) -> Iterator[Text]:

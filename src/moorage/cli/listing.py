@@ -1,0 +1,119 @@
+"""Fetching a table, and printing it once or as it changes."""
+
+import json
+import os
+import re
+import sys
+import time
+from collections.abc import Hashable, Iterable
+from contextlib import suppress
+from typing import Generic
+from urllib.parse import urlencode
+
+import msgspec
+from msgspec.structs import replace
+
+from moorage.cli.columns import Grid
+from moorage.cli.output import TableOutput, printable
+from moorage.cli.remote import Remote
+from moorage.cli.table_kinds import Kind, View
+from moorage.kube.client import Call
+from moorage.model.errors import UserError
+from moorage.web.tables.rows import AnyRow
+
+POLL_S = 2
+POLL_FACTOR = 4  # On a large cluster a watch pauses for so many times as long as its last answer took.
+GONE = "Gone"  # The state of a row that the table no longer has.
+
+_BEYOND_ASCII = re.compile(r"[^\n -~]+")
+
+
+class Listing(Generic[AnyRow]):
+    def __init__(
+        self, kind: Kind[AnyRow], remote: Remote, names: list[str], filters: dict[str, str], output: TableOutput
+    ) -> None:
+        self._kind, self._remote, self._names, self._output = kind, remote, names, output
+        query = {name: value for name, value in filters.items() if value} | {"name": names}
+        self._call = Call("GET", f"{kind.path}?{urlencode(query, doseq=True, errors='replace')}")
+        self._view = View(is_wide=output is TableOutput.WIDE)
+        self._grid, self._has_titles = Grid(kind.columns(self._view)), False
+        self._trouble = ""
+
+    def run(self, *, watch: bool) -> None:
+        try:
+            self._watch() if watch else self._show_once()
+        except UserError as error:
+            raise UserError(printable(str(error))) from None
+        except BrokenPipeError:  # As in `moorage apps | head`. Python would complain again when it flushes at exit.
+            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+
+    def _show_once(self) -> None:
+        rows = self._fetch()
+        found = {row.name for row in rows}
+        missing = [name for name in self._names if name not in found]
+        if self._output is TableOutput.JSON:
+            _print([_as_json(rows, indent=2)])
+        elif rows:
+            self._print_rows(rows)
+        elif not missing:
+            _mention(f"No {self._kind.noun}s found.")
+        if missing:
+            raise UserError(f"found no {self._kind.noun} named {', '.join(missing)}")
+
+    def _watch(self) -> None:
+        """Only the first answer must come. After that, the scheduler may restart while the watch goes on."""
+        known: dict[Hashable, AnyRow] | None = None
+        with suppress(KeyboardInterrupt):
+            while True:
+                began_s = time.monotonic()
+                try:
+                    latest = {self._kind.identity(row): row for row in self._fetch()}
+                except UserError as error:
+                    if known is None:
+                        raise
+                    self._note_trouble(f"{error}; still trying")
+                else:
+                    if known is None and not latest:
+                        _mention(f"No {self._kind.noun}s found yet.")
+                    self._print_changes(known or {}, latest)
+                    known = latest
+                time.sleep(max(POLL_S, POLL_FACTOR * min(time.monotonic() - began_s, 10)))
+
+    def _fetch(self) -> list[AnyRow]:
+        table = self._remote.ask(self._call, self._kind.table)
+        self._view.now_s = table.now
+        self._note_trouble("" if table.ready else "the scheduler is not ready, so this may be partial or out of date")
+        return sorted(table.rows, key=self._kind.order)
+
+    def _note_trouble(self, trouble: str) -> None:
+        if trouble and trouble != self._trouble:
+            _mention(f"moorage: {trouble}")
+        self._trouble = trouble
+
+    def _print_changes(self, before: dict[Hashable, AnyRow], after: dict[Hashable, AnyRow]) -> None:
+        changed = [row for key, row in after.items() if before.get(key) != row]
+        changed += [replace(row, state=GONE) for key, row in before.items() if key not in after]
+        if self._output is TableOutput.JSON:
+            _print(map(_as_json, changed))
+        elif changed:
+            self._print_rows(changed)
+
+    def _print_rows(self, rows: list[AnyRow]) -> None:
+        _print(self._grid.lines(rows, with_titles=not self._has_titles))
+        self._has_titles = True
+
+
+def _as_json(value: object, indent: int = -1) -> str:
+    """In ASCII, since JSON may hold as they are some characters that a terminal would obey."""
+    text = msgspec.json.format(msgspec.json.encode(value), indent=indent).decode()
+    return _BEYOND_ASCII.sub(lambda found: json.dumps(found[0])[1:-1], text)
+
+
+def _print(lines: Iterable[str]) -> None:
+    encoding = sys.stdout.encoding
+    sys.stdout.write("".join(f"{line}\n" for line in lines).encode(encoding, "backslashreplace").decode(encoding))
+    sys.stdout.flush()
+
+
+def _mention(text: str) -> None:
+    sys.stderr.write(f"{printable(text)}\n")

@@ -1,0 +1,126 @@
+"""The columns of each table."""
+
+from collections.abc import Callable, Hashable
+from dataclasses import dataclass
+from typing import Generic
+
+from moorage.cli.columns import Column, age, amount
+from moorage.model.resources import CPU, MEMORY, PODS
+from moorage.web.tables.rows import (
+    APPLICATIONS_PATH,
+    NODES_PATH,
+    QUEUES_PATH,
+    Amounts,
+    AnyRow,
+    ApplicationRow,
+    NodeRow,
+    QueueRow,
+    Table,
+)
+
+WHY_MAX = 90
+_COMMON = CPU, MEMORY, PODS
+
+
+@dataclass(frozen=True, slots=True)
+class Kind(Generic[AnyRow]):
+    noun: str
+    path: str
+    table: type[Table[AnyRow]]
+    columns: Callable[["View"], list[Column[AnyRow]]]
+    identity: Callable[[AnyRow], Hashable] = lambda row: row.name
+    order: Callable[[AnyRow], tuple[object, ...]] = lambda _row: ()  # As the scheduler sent them.
+
+
+@dataclass(slots=True)
+class View:
+    is_wide: bool
+    now_s: float = 0
+
+
+def _queue_columns(view: View) -> list[Column[QueueRow]]:
+    columns: list[Column[QueueRow]] = [
+        Column("NAME", lambda row: row.name),
+        Column("STATE", lambda row: row.state),
+        Column("APPS", lambda row: row.applications),
+        Column("PODS", lambda row: _share(PODS, row.used, row.maximum)),
+        Column("WAITING", lambda row: row.pending.get(PODS, 0)),
+        Column("CPU", lambda row: _share(CPU, row.used, row.maximum)),
+        Column("MEMORY", lambda row: _share(MEMORY, row.used, row.maximum)),
+        Column("OTHER", lambda row: _other_shares(row.used, row.maximum)),
+        Column("GUARANTEED", lambda row: _listed(row.guaranteed)),
+    ]
+    wide: list[Column[QueueRow]] = [
+        Column("RUNNING-APPS", lambda row: f"{row.running_applications}/{row.max_applications}".removesuffix("/0")),
+        Column("ORIGIN", lambda row: "dynamic" if row.is_dynamic else "configured"),
+        Column("PENDING", lambda row: _listed(row.pending)),
+    ]
+    return columns + wide * view.is_wide
+
+
+def _application_columns(view: View) -> list[Column[ApplicationRow]]:
+    columns: list[Column[ApplicationRow]] = [
+        Column("NAME", lambda row: row.name),
+        Column("QUEUE", lambda row: row.queue),
+        Column("STATE", lambda row: row.state),
+        Column("RUNNING", lambda row: row.running),
+        Column("WAITING", lambda row: row.waiting),
+        Column("GANG", lambda row: f"{row.gang.placed}/{row.gang.needed}" if row.gang else ""),
+        Column("AGE", lambda row: age(view.now_s - row.submitted)),
+    ]
+    wide: list[Column[ApplicationRow]] = [
+        Column("NAMESPACE", lambda row: row.namespace),
+        Column("USER", lambda row: row.user),
+        Column("USED", lambda row: _listed(row.used)),
+    ]
+    why: Column[ApplicationRow] = Column("WHY", lambda row: row.why if view.is_wide else _shortened(row.why))
+    return [*columns, *wide * view.is_wide, why]
+
+
+def _node_columns(view: View) -> list[Column[NodeRow]]:
+    columns: list[Column[NodeRow]] = [
+        Column("NAME", lambda row: row.name),
+        Column("STATE", lambda row: row.state),
+        Column("PODS", lambda row: _share(PODS, row.used, row.capacity)),
+        Column("CPU", lambda row: _share(CPU, row.used, row.capacity)),
+        Column("MEMORY", lambda row: _share(MEMORY, row.used, row.capacity)),
+        Column("OTHER", lambda row: _other_shares(row.used, row.capacity)),
+        Column("RESERVED-FOR", lambda row: ",".join(row.reserved_for) if view.is_wide else _first_of(row.reserved_for)),
+    ]
+    wide: list[Column[NodeRow]] = [Column("TAINTS", lambda row: ",".join(row.taints))]
+    return columns + wide * view.is_wide
+
+
+def _share(resource: str, used: Amounts, limits: Amounts) -> str:
+    limit = f"/{amount(resource, limits[resource])}" if resource in limits else ""
+    return amount(resource, used.get(resource, 0)) + limit
+
+
+def _other_shares(used: Amounts, limits: Amounts) -> str:
+    """Every node has storage and huge pages, which are worth a mention only if they are in use."""
+    names = {*used, *(name for name in limits if "/" in name)}.difference(_COMMON)
+    return ",".join(f"{name}={_share(name, used, limits)}" for name in sorted(names))
+
+
+def _listed(amounts: Amounts) -> str:
+    return ",".join(f"{name}={amount(name, value)}" for name, value in sorted(amounts.items()))
+
+
+def _first_of(names: list[str]) -> str:
+    return f"{names[0]},+{len(names) - 1}" if len(names) > 1 else "".join(names)
+
+
+def _shortened(text: str) -> str:
+    return text if len(text) <= WHY_MAX else f"{text[: WHY_MAX - 3]}..."
+
+
+QUEUES = Kind("queue", QUEUES_PATH, Table[QueueRow], _queue_columns)
+NODES = Kind("node", NODES_PATH, Table[NodeRow], _node_columns)
+APPLICATIONS = Kind(
+    "application",
+    APPLICATIONS_PATH,
+    Table[ApplicationRow],
+    _application_columns,
+    identity=lambda row: (row.name, row.namespace, row.submitted),  # Finished ones can share a name.
+    order=lambda row: (row.submitted, row.name),
+)
