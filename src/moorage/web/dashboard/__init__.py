@@ -1,7 +1,11 @@
-"""The dashboard."""
+"""The dashboard: static files, and the routes that only they use. Those routes are no public interface."""
 
 from aiohttp import web
 
+from moorage.web.dashboard import applications, assets, events, nodes, overview, people, pods, queues
+
 
 def install(app: web.Application) -> None:
-    pass
+    events.install(app)
+    for module in (assets, overview, queues, applications, pods, nodes, people, events):
+        app.add_routes(module.routes)

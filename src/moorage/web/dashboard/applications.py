@@ -1,0 +1,134 @@
+"""Applications: active, finished and rejected, and one in full."""
+
+from collections import defaultdict
+from collections.abc import Iterable
+
+from aiohttp import web
+
+from moorage.engine.engine import Engine
+from moorage.engine.gangs.gang import Gang
+from moorage.engine.history import Rejection
+from moorage.engine.record import BOUND
+from moorage.queues.application import Application
+from moorage.web.dashboard import events
+from moorage.web.dashboard.listing import PREFIX, Document, Listing, by_use, clipped, in_chunks, those
+from moorage.web.dashboard.pods import PODS
+from moorage.web.responses import ENGINE, answer
+
+_GANGS_SHOWN_MAX = 20
+_GROUPS_SHOWN_MAX = 20
+
+routes = web.RouteTableDef()
+
+
+@routes.get(f"{PREFIX}/applications")
+async def _applications(request: web.Request) -> web.Response:
+    engine, query = request.app[ENGINE], request.query
+    book = engine.applications
+    counts = {"active": len(book.active), "finished": len(book.completed), "rejected": len(book.rejected)}
+    if query.get("tab") == "rejected":
+        rejections = await those(book.rejected, lambda each: _is_of(request, each))
+        return answer(await _REJECTIONS.page(request, rejections) | {"counts": counts})
+    chosen: Iterable[Application] = book.completed if query.get("tab") == "finished" else book.active.values()
+    if path := query.get("queue"):
+        chosen = await those(chosen, lambda each: f"{each.queue.path}.".startswith(f"{path}."))
+    if "user" in query or "group" in query:
+        chosen = await those(chosen, lambda each: _is_of(request, each))
+    chosen, gangs = list(chosen), await _gangs(engine)
+    listing = Listing[Application](
+        lambda each: f"{clipped(each.id)} {each.namespace} {each.queue.path} {clipped(each.user)} {each.state}",
+        by_use(request)
+        | {
+            "name": lambda each: each.id,
+            "state": lambda each: each.state,
+            "queue": lambda each: each.queue.path,
+            "user": lambda each: each.user,
+            "waiting": lambda each: each.pending.pods,
+            "age": lambda each: -each.submitted_s,
+        },
+        "age",
+        lambda each: _row(each, gangs[each]),
+    )
+    return answer(await listing.page(request, chosen) | {"counts": counts})
+
+
+@routes.get(f"{PREFIX}/application")
+async def _application(request: web.Request) -> web.Response:
+    engine, query = request.app[ENGINE], request.query
+    namespace, name = query.get("namespace"), query.get("id")
+    known = [*engine.applications.completed, *engine.applications.active.values()]
+    namesakes = await those(known, lambda each: each.namespace == namespace and clipped(each.id) == name)
+    if not namesakes:
+        return answer({"application": None})
+    # An id can be used again. A link that does not say which run it means gets the latest.
+    found = next((each for each in namesakes if str(each.submitted_s) == query.get("submitted")), namesakes[-1])
+    records = [
+        record async for uids in in_chunks(list(found.pods)) for record in map(engine.records.get, uids) if record
+    ]
+    details = {"groups": [clipped(group) for group in found.groups[:_GROUPS_SHOWN_MAX]]}
+    document = {"pods": await PODS.page(request, records), "events": await events.of_application(request, found)}
+    return answer(document | {"application": _row(found, (await _gangs(engine))[found]) | details})
+
+
+def _is_of(request: web.Request, each: Application | Rejection) -> bool:
+    user, group = request.query.get("user"), request.query.get("group")
+    return user in (None, clipped(each.user)) and (group is None or group in map(clipped, each.groups))
+
+
+async def _gangs(engine: Engine) -> defaultdict[Application, list[Gang]]:
+    """A PodGroup that spans applications is shown with that of its first member."""
+    by_application = defaultdict[Application, list[Gang]](list)
+    async for chunk in in_chunks(list(engine.placer.gangs)):
+        for gang in chunk:
+            first = next(iter(gang.members.values()), None)
+            if gang.minimum and first is not None and first.application is not None:
+                by_application[first.application].append(gang)
+    return by_application
+
+
+def _row(application: Application, gangs: list[Gang]) -> Document:
+    neediest = sorted(gangs, key=lambda gang: not gang.is_contending)[:_GANGS_SHOWN_MAX]
+    return {
+        "namespace": application.namespace,
+        "id": clipped(application.id),
+        "state": application.state,
+        "queue": application.queue.path,
+        "user": clipped(application.user),
+        "submitted": application.submitted_s,
+        "used": application.in_use,
+        "peak": application.peak,
+        "waiting": application.pending.pods,
+        "log": application.state_log,
+        "gangs": [_gang(gang) for gang in neediest],
+        "placeholders": [
+            {"group": clipped(each.task_group), "seen": each.seen, "replaced": each.replaced, "lost": each.timed_out}
+            for each in application.placeholders[:_GROUPS_SHOWN_MAX]
+        ],
+    }
+
+
+def _gang(gang: Gang) -> Document:
+    seated = max(gang.minimum - gang.missing, 0)
+    return {
+        "title": clipped(gang.title),
+        "minimum": gang.minimum,
+        "seated": seated,
+        "bound": min(len(gang.at.get(BOUND, ())), seated),
+        "forming": gang.is_contending,
+        "leads": gang.leads,
+        "rival": clipped(gang.rival),
+    }
+
+
+_REJECTIONS = Listing[Rejection](
+    lambda each: f"{clipped(each.id)} {each.namespace} {clipped(each.user)} {clipped(each.why)}",
+    {"name": lambda each: each.id, "user": lambda each: each.user, "age": lambda each: -each.rejected_s},
+    "age",
+    lambda each: {
+        "namespace": each.namespace,
+        "id": clipped(each.id),
+        "user": clipped(each.user),
+        "rejected": each.rejected_s,
+        "why": clipped(each.why),
+    },
+)

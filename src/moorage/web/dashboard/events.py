@@ -1,0 +1,91 @@
+"""Recent events. Facts are kept as they come and put into words only when read, so that scheduling pays little."""
+
+from collections import deque
+from itertools import count
+
+from aiohttp import web
+
+from moorage.engine import facts
+from moorage.engine.engine import Engine
+from moorage.queues.application import Application
+from moorage.web.dashboard.listing import PREFIX, Document, Listing, clipped, those
+from moorage.web.dashboard.stories import story_of
+from moorage.web.responses import ENGINE, answer
+
+KEPT_MAX = 2000  # Of each topic, so that a flood of bindings does not wash out the one that failed.
+_OF_APPLICATION_MAX = 8
+_TOPICS = {
+    "pods": (facts.PodBound, facts.PodRefused, facts.PodEnded),
+    "applications": (facts.ApplicationEntered,),
+    "trouble": (facts.PodRolledBack, facts.PodPreempted, facts.ApplicationRejected, facts.QuotaEnforced),
+    "cluster": (facts.NodeChanged, facts.NodeReserved, facts.QueueChanged),
+}
+
+_Entry = tuple[int, float, facts.Fact]  # Its number, and when it happened.
+
+routes = web.RouteTableDef()
+
+
+_FEED = web.AppKey("dashboard feed", dict[str, deque[_Entry]])
+
+
+def install(app: web.Application) -> None:
+    app[_FEED] = _follow(app[ENGINE])
+
+
+def _follow(engine: Engine) -> dict[str, deque[_Entry]]:
+    by_topic = {topic: deque[_Entry](maxlen=KEPT_MAX) for topic in _TOPICS}
+    by_kind: dict[type, deque[_Entry]] = {kind: by_topic[topic] for topic, kinds in _TOPICS.items() for kind in kinds}
+    numbers, clock = count(1), engine.clock
+
+    def keep(fact: facts.Fact) -> None:
+        if (kept := by_kind.get(type(fact))) is not None:
+            kept.append((next(numbers), clock.now_s, fact))
+
+    engine.journal.append(keep)
+    return by_topic
+
+
+@routes.get(f"{PREFIX}/events")
+async def _events(request: web.Request) -> web.Response:
+    feed, topic, until = request.app[_FEED], request.query.get("topic", ""), request.query.get("until", "")
+    entries = list(feed[topic]) if topic in feed else [entry for kept in feed.values() for entry in kept]
+    newest = max((kept[-1][0] for kept in feed.values() if kept), default=0)
+    if until.isdecimal():
+        newest = int(until[:18])
+        entries = [entry for entry in entries if entry[0] <= newest]
+    return answer(await _EVENTS.page(request, entries) | {"newest": newest})
+
+
+async def of_application(request: web.Request, application: Application) -> list[Document]:
+    """Its latest troubles."""
+    entries = await those(
+        request.app[_FEED]["trouble"], lambda each: getattr(each[2], "application", None) is application
+    )
+    return [_row(entry) for entry in reversed(entries[-_OF_APPLICATION_MAX:])]
+
+
+def _row(entry: _Entry) -> Document:
+    number, at_s, fact = entry
+    story = story_of(fact)
+    assert story is not None
+    pod, application = story.pod, story.application
+    return {
+        "number": number,
+        "at": at_s,
+        "what": story.what,
+        "message": clipped(story.message),
+        "pod": pod and {"namespace": pod.namespace, "name": pod.name},
+        "application": application and {"namespace": application.namespace, "id": clipped(application.id)},
+        "node": story.node,
+        "subject": clipped(story.subject),
+    }
+
+
+def _text(entry: _Entry) -> str:
+    row = _row(entry)
+    names = ("/".join(row[field].values()) for field in ("pod", "application") if row[field])
+    return " ".join([row["what"], row["message"], row["node"], row["subject"], *names])
+
+
+_EVENTS = Listing[_Entry](_text, {"time": lambda entry: entry[0]}, "-time", _row)

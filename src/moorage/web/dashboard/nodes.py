@@ -1,0 +1,81 @@
+"""Nodes: the heat map, the list, and one with its pods."""
+
+from functools import partial
+
+from aiohttp import web
+
+from moorage.engine.engine import Engine
+from moorage.fit.table import Host
+from moorage.web.dashboard.listing import PREFIX, Document, Listing, in_chunks, shown_resources, those
+from moorage.web.dashboard.pods import PODS
+from moorage.web.responses import ENGINE, answer
+
+routes = web.RouteTableDef()
+
+
+@routes.get(f"{PREFIX}/nodes")
+async def _nodes(request: web.Request) -> web.Response:
+    engine, resources = request.app[ENGINE], shown_resources(request)
+    resource = asked if (asked := request.query.get("resource", "")) in resources else resources[0]
+    listing = Listing[Host](
+        partial(_text, engine),
+        {name: partial(_share, name) for name in resources}
+        | {"name": lambda host: host.name, "pods": lambda host: host.used.pods},
+        "name",
+        partial(_row, engine),
+    )
+    hosts = engine.cluster.table.hosts
+    found = await listing.search(request, [hosts[name] for name in sorted(hosts) if hosts[name].node])
+    heat: Document = {"resource": resource, "names": [], "percents": [], "cordoned": []}
+    async for chunk in in_chunks(found):
+        heat["names"] += [host.name for host in chunk]
+        heat["percents"] += [_percent(resource, host) for host in chunk]
+        heat["cordoned"] += [host.name for host in chunk if host.node and host.node.cordoned]
+    return answer(await listing.page_of_found(request, found) | {"heat": heat})
+
+
+@routes.get(f"{PREFIX}/node")
+async def _node(request: web.Request) -> web.Response:
+    engine = request.app[ENGINE]
+    host = engine.cluster.table.hosts.get(request.query.get("name", ""))
+    if host is None:
+        return answer({"node": None})
+    pods = await PODS.page(request, await those(engine.records.values(), lambda record: record.node == host.name))
+    return answer({"node": _row(engine, host) | {"labels": host.node.labels if host.node else {}}, "pods": pods})
+
+
+def _share(resource: str, host: Host) -> float:
+    """Below zero for a node that has none."""
+    whole = host.allocatable[resource]
+    return host.used[resource] / whole if whole else -1
+
+
+def _percent(resource: str, host: Host) -> int | None:
+    share = _share(resource, host)
+    return None if share < 0 else max(round(100 * share), share > 0)  # Zero is kept for a node that is empty.
+
+
+def _marks(engine: Engine, host: Host) -> list[str]:
+    marks = {
+        "gone": host.node is None,
+        "cordoned": host.node is not None and host.node.cordoned,
+        "reserved": host.name in engine.cluster.reservations.by_node,
+        "failing": engine.cluster.suspects.by_node[host.name] > 0,
+    }
+    return [mark for mark, applies in marks.items() if applies]
+
+
+def _text(engine: Engine, host: Host) -> str:
+    node = host.node
+    traits = [*map("=".join, node.labels.items()), *map(str, node.taints)] if node else []
+    return " ".join([host.name, *traits, *_marks(engine, host)])
+
+
+def _row(engine: Engine, host: Host) -> Document:
+    return {
+        "name": host.name,
+        "used": host.used.named(),
+        "capacity": host.allocatable.named(),
+        "marks": _marks(engine, host),
+        "taints": [f"{taint}:{taint.effect}" for taint in host.node.taints] if host.node else [],
+    }

@@ -1,0 +1,106 @@
+"""The state of the scheduler, the first view, and its charts."""
+
+import heapq
+from collections import defaultdict
+from collections.abc import Hashable
+from importlib import metadata
+
+from aiohttp import web
+
+from moorage.engine.record import Record
+from moorage.web.dashboard import pods
+from moorage.web.dashboard.listing import PREFIX, Document, in_chunks, shown_resources
+from moorage.web.dashboard.standing import waiting_pods
+from moorage.web.responses import CLOCK, ENGINE, answer
+from moorage.web.samples import SAMPLES
+
+_WAITERS_SHOWN = 5
+_QUEUES_SHOWN = 6
+_POINTS_MAX = 240
+_SPANS_S = {"15m": 900, "1h": 3600, "24h": 86400}
+_VERSION = metadata.version("moorage")
+
+routes = web.RouteTableDef()
+
+
+@routes.get(f"{PREFIX}/status")
+async def _status(request: web.Request) -> web.Response:
+    engine = request.app[ENGINE]
+    configuration = engine.configuration
+    return answer(
+        {
+            "now": request.app[CLOCK](),
+            "version": _VERSION,
+            "schedulers": sorted(configuration.scheduler_names),
+            "ready": engine.ready,
+            "unseen": list(engine.sight.unseen),
+            "queuesChecksum": configuration.queues and configuration.queues.checksum,
+            "findings": [{"text": str(each), "error": each.is_error} for each in configuration.findings],
+            "capacity": engine.cluster.table.capacity.named(),
+            "resources": shown_resources(request),
+        }
+    )
+
+
+@routes.get(f"{PREFIX}/overview")
+async def _overview(request: web.Request) -> web.Response:
+    engine = request.app[ENGINE]
+    waiting, table = await waiting_pods(engine), engine.cluster.table
+    document = {"waiting": len(waiting), "states": await pods.count_standings(waiting)} | await _waiters(waiting)
+    capacity = table.capacity.named()
+    held = [(queue.path, queue.in_use) for queue in engine.tree.root.children.values()]
+    shares = {path: max((used.get(name, 0) / capacity[name] for name in capacity), default=0) for path, used in held}
+    largest = set(heapq.nlargest(_QUEUES_SHOWN, shares, shares.__getitem__))
+    document |= {
+        "nodes": sum(host.node is not None for host in table.hosts.values()),
+        "applications": len(engine.applications.active),
+        "used": engine.tree.root.in_use,
+        "holders": [{"path": path, "used": used} for path, used in held if path in largest],
+        "history": _history(request),
+    }
+    return answer(document)
+
+
+async def _waiters(waiting: list[Record]) -> Document:
+    """The applications with the most pods waiting, each with the one that has most to say."""
+    groups = defaultdict[Hashable, int](int)
+    examples: dict[Hashable, Record] = {}
+    async for chunk in in_chunks(waiting):
+        for record in chunk:
+            owner = record.application or record.pod.namespace
+            groups[owner] += 1
+            if owner not in examples or _eloquence(record) > _eloquence(examples[owner]):
+                examples[owner] = record
+    largest: list[Hashable] = []
+    async for owners in in_chunks(groups):
+        largest = heapq.nlargest(_WAITERS_SHOWN, [*largest, *owners], groups.__getitem__)
+    return {"waiters": [pods.row(examples[owner]) | {"count": groups[owner]} for owner in largest]}
+
+
+def _eloquence(record: Record) -> int:
+    """A pod that is in line and was refused knows the cause. Those behind a placeholder know only of that."""
+    return (record.refusal is not None) + (record.batch is not None)
+
+
+def _history(request: web.Request) -> Document:
+    span = request.query.get("span", "")
+    span = span if span in _SPANS_S else next(iter(_SPANS_S))
+    samples, since_s = request.app[SAMPLES], request.app[CLOCK]() - _SPANS_S[span]
+    kept = [each for each in (samples.by_minute if span == "24h" else samples.recent) if each.at_s >= since_s]
+    stride = len(kept) // _POINTS_MAX + 1
+    # Each point is the worst of the samples that it stands for, so that thinning hides no spike.
+    groups = [kept[start : start + stride] for start in range(0, len(kept), stride)]
+    return {
+        "span": span,
+        "spans": list(_SPANS_S),
+        "at": [group[-1].at_s for group in groups],
+        "running": [max(each.used.get("pods", 0) for each in group) for group in groups],
+        "waiting": [max(each.waiting for each in group) for group in groups],
+        "shares": {
+            name: [
+                round(max(each.used.get(name, 0) / (each.capacity.get(name) or float("inf")) for each in group), 3)
+                for group in groups
+            ]
+            for name in shown_resources(request)[:3]
+        },
+    }

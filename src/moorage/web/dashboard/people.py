@@ -1,0 +1,71 @@
+"""What users and groups hold. The engine counts only those under a limit, so the rest is summed here."""
+
+from dataclasses import dataclass, field
+
+from aiohttp import web
+
+from moorage.config.queues.schema import WILDCARD
+from moorage.queues.allowance import Allowance, Usage
+from moorage.queues.application import Application
+from moorage.web.dashboard.listing import PREFIX, Document, Listing, by_use, clipped, in_chunks
+from moorage.web.responses import ENGINE, answer
+
+_GROUPS_MAX = 32  # Of one application. A tenant can list thousands.
+_LIMITS_SHOWN_MAX = 10
+
+routes = web.RouteTableDef()
+
+
+@dataclass(slots=True, eq=False, kw_only=True)
+class _Account(Usage):
+    name: str
+    applications: int = 0
+    waiting: int = 0
+    limits: dict[Allowance, None] = field(default_factory=dict)
+
+
+@routes.get(f"{PREFIX}/people")
+async def _people(request: web.Request) -> web.Response:
+    of_groups, accounts = request.query.get("tab") == "groups", dict[str, _Account]()
+    async for chunk in in_chunks(list(request.app[ENGINE].applications.active.values())):
+        for application in chunk:
+            for name, prefix in _holders(application, of_groups=of_groups).items():
+                account = accounts.get(name) or accounts.setdefault(name, _Account(name=clipped(name)))
+                account.include(application)
+                account.applications += 1
+                account.waiting += application.pending.pods
+                account.limits |= {each: None for each in application.personal if each.holder.startswith(prefix)}
+    orders = by_use(request) | {
+        "name": lambda account: account.name,
+        "applications": lambda account: account.applications,
+        "waiting": lambda account: account.waiting,
+    }
+    return answer(
+        await Listing[_Account](lambda each: each.name, orders, "-cpu", _row).page(request, accounts.values())
+    )
+
+
+def _holders(application: Application, *, of_groups: bool) -> dict[str, str]:
+    """Each with the words that its allowances' holders begin with."""
+    if not of_groups:
+        return {application.user: f"user {application.user} in queue "}
+    holders = {group: f"group {group} in queue " for group in application.groups[:_GROUPS_MAX]}
+    others = "all other groups in queue "
+    if any(each.holder.startswith(others) for each in application.personal):
+        holders[WILDCARD] = others
+    return holders
+
+
+def _row(account: _Account) -> Document:
+    limits = [
+        {
+            "queue": each.holder.rpartition(" ")[2],
+            "used": each.in_use,
+            "maximum": each.maximum,
+            "running": each.running,
+            "maxApplications": each.max_applications,
+        }
+        for each in list(account.limits)[:_LIMITS_SHOWN_MAX]
+    ]
+    counts = {"applications": account.applications, "waiting": account.waiting}
+    return {"name": account.name, "used": account.in_use, "limits": limits} | counts

@@ -1,0 +1,73 @@
+import { get } from "../core/api.js";
+import { h } from "../core/dom.js";
+import { card, empty, facts, groupLink, legend, podLink, queueLink, userLink } from "../parts/basics.js";
+import { age, amounts, clockTime, number } from "../parts/format.js";
+import { gangProgress } from "../parts/meters.js";
+import { podTable } from "../parts/pods.js";
+import { stateTag } from "../parts/states.js";
+import { timeline } from "../parts/timeline.js";
+
+export default {
+  path: "application",
+  under: "applications",
+  title: "Application",
+  heading: (params) => params.id,
+  search: "Search its pods",
+  load: (params, signal) => get("application", params, signal),
+  render({ application: found, pods, events }) {
+    if (!found)
+      return empty(
+        "The scheduler knows no such application.",
+        "One that never started is forgotten with its last pod, and a finished one after three days or a restart.",
+      );
+    return [
+      facts(
+        ["State", stateTag(found.state)],
+        ["Namespace", found.namespace],
+        ["Queue", queueLink(found.queue)],
+        ["User", userLink(found.user)],
+        ["Groups", found.groups.length && found.groups.map((group, at) => [at ? ", " : "", groupLink(group)])],
+        ["Holds", amounts(found.used)],
+        ["At its peak", amounts(found.peak)],
+        ["Submitted", `${age(found.submitted)} ago`],
+      ),
+      h(
+        "div.pair",
+        card("Timeline", null, timeline(found.log)),
+        found.gangs.length + found.placeholders.length > 0 && gangs(found),
+      ),
+      events.length > 0 && card("Latest troubles", null, h("ul.notes", events.map(trouble))),
+      podTable(pods, ["name", "state", "why", "node", "request", "age"], ["It has no pods now."]),
+    ];
+  },
+};
+
+function gangs({ gangs, placeholders }) {
+  const standing = ({ forming, leads, rival }) =>
+    !forming
+      ? ""
+      : leads
+        ? " It leads, so it keeps room as that comes free."
+        : rival
+          ? ` It waits behind ${rival}.`
+          : " It starts when it fits whole.";
+  const gang = (each) =>
+    h("div.gang", gangProgress(each), h("p.second", `Members with a node, in ${each.title}.${standing(each)}`));
+  const group = ({ group, seen, replaced, lost }) =>
+    h(
+      "p.second",
+      "Placeholders for ",
+      h("b", group),
+      `: ${number(seen)} made, ${number(replaced)} taken over, ${number(lost)} ended unused.`,
+    );
+  return card(
+    "Gang",
+    legend(["used", "bound"], ["held", "room kept"], ["free", "no node"]),
+    gangs.map(gang),
+    placeholders.map(group),
+  );
+}
+
+function trouble({ number, at, what, pod, message }) {
+  return h("li", { key: number }, h("span.faint", clockTime(at)), stateTag(what), h("p", podLink(pod), " ", message));
+}
