@@ -16,6 +16,8 @@ def _start(process, start, record, choice):
         # A promise binds those who come after it, and not those who had one too or are of a gang that has.
         sees_promises = not (record.is_promised or record.gang)
         beside = charges(each for each in _others(process, record) if sees_promises or not each.is_promised)
+        if any(each.application is record.application for each in _others(process, record)):
+            beside.append(Charge(record.application, {"pods": 0}))  # Even a promise has given it its slot.
         assert not broken_limit(process.engine, *charges([record]), beside), f"{record} is placed beyond a limit"
     start(record, choice)
 

@@ -43,10 +43,8 @@ class SettledGangs:
         for gang in self._contenders:
             self._check_contender(gang)
         for one, other in permutations(self._contenders, 2):
-            if one.part and other.part and self._would_fit(one, without=other.part):
-                may_wait = other.seniority < one.seniority or (
-                    other.seniority == one.seniority and not self._would_fit(other, without=one.part)
-                )
+            if one.part and other.part and one.seniority <= other.seniority and self._blocks(other, one):
+                may_wait = one.seniority == other.seniority and not self._blocks(one, other)
                 assert may_wait, f"{one.waiting} wait for {other.part}, which wait too"
 
     def _check_pod_group(self, group, members):
@@ -150,6 +148,17 @@ class SettledGangs:
             assert reasons == {"SchedulingSkipped"}, f"{members} are over a limit, and say {reasons}"
         elif not any(each.application.limits for each in members):
             assert reasons == {"Unschedulable"}, f"{members} lack room, and say {reasons}"
+
+    def _blocks(self, holder, gang):
+        """Whether the holder's part keeps the gang from becoming whole, or from seating one more member."""
+        settled = self._settled
+        return self._would_fit(gang, without=holder.part) or any(
+            not reference.feasible_nodes(settled.facts(), record.pod)
+            and settled.open_nodes(record, settled.facts(without=holder.part), record.pod)
+            and not settled.is_over_limit([record], without=holder.part)
+            for record in gang.waiting
+            if len(gang.waiting) == gang.missing
+        )
 
     def _would_fit(self, gang, without=()):
         settled, first = self._settled, gang.waiting[0]
