@@ -15,6 +15,7 @@ from yarl import URL
 
 from moorage.kube.credentials import Credentials, CredentialSource
 from moorage.kube.errors import ApiError, unanswered
+from moorage.kube.traffic import UNANSWERED, Traffic
 from moorage.kube.waiting import Wakeup, backoff_s
 from moorage.model.errors import UserError
 
@@ -35,6 +36,7 @@ class Call(Struct, frozen=True, gc=False):
 
 class ApiClient:
     def __init__(self, source: CredentialSource, credentials: Credentials) -> None:
+        self.traffic = Traffic()
         self._source = source
         self._credentials = credentials
         self._tls = credentials.tls.context()
@@ -59,14 +61,14 @@ class ApiClient:
     async def send(self, call: Call, deadline_s: float) -> bytes:
         """The body of a successful answer. Raises `ApiError` for anything else."""
         with self._noticing_failure():
-            async with await self._open(call, deadline_s) as response:
+            async with await self._open(call, deadline_s, call.method) as response:
                 return await response.read()
 
     @asynccontextmanager
     async def stream(self, path: str, deadline_s: float) -> AsyncIterator[AsyncIterable[bytes]]:
         """Like `send`, for an answer that arrives in chunks over time."""
         with self._noticing_failure():
-            async with await self._open(Call("GET", path), deadline_s) as response:
+            async with await self._open(Call("GET", path), deadline_s, "WATCH") as response:
                 yield response.content.iter_any()
 
     async def keep_credentials_fresh(self, every_s: float = RELOAD_EVERY_S) -> NoReturn:
@@ -94,12 +96,12 @@ class ApiClient:
             log.info("reloaded the credentials")
         self._credentials, self._rejected = credentials, False
 
-    async def _open(self, call: Call, deadline_s: float) -> aiohttp.ClientResponse:
+    async def _open(self, call: Call, deadline_s: float, counted_as: str) -> aiohttp.ClientResponse:
         credentials = self._credentials
         headers = {"User-Agent": "moorage", "Accept": "application/json", "Content-Type": call.content_type}
         if credentials.authorization:
             headers["Authorization"] = credentials.authorization
-        response = await self._session.request(
+        request = self._session.request(
             call.method,
             URL(credentials.server + call.path, encoded=True),
             data=call.body,
@@ -110,6 +112,12 @@ class ApiClient:
             server_hostname=credentials.tls.server_name,
             proxy=credentials.proxy,
         )
+        try:
+            response = await request
+        except Exception:
+            self.traffic.statuses[counted_as, UNANSWERED] += 1
+            raise
+        self.traffic.statuses[counted_as, response.status] += 1
         if response.status < HTTPStatus.MULTIPLE_CHOICES:
             return response
         if response.status == HTTPStatus.UNAUTHORIZED and credentials is self._credentials:

@@ -129,7 +129,9 @@ class Follower:
         if self._reported is Listed:
             self._reported = WatchLost
             self._deliver(WatchLost(self._kind))
-        if _is_out_of_reach(error):
+        expired = _is_out_of_reach(error)
+        self._client.traffic.note_restart(self._kind, expired=expired)
+        if expired:
             log.debug("listing again", kind=self._kind.title, cause=str(error))
             self._list_due_s = -math.inf
         else:

@@ -18,11 +18,13 @@ from moorage.kube.scope import scope_of
 from moorage.kube.writer import Limits
 from moorage.model.errors import UserError
 from moorage.model.kinds import KINDS
+from moorage.service import probes
 from moorage.service.clock import start_clock
 from moorage.service.driver import Driver
 from moorage.service.listener import Address, listening
 from moorage.service.logs import Logs
 from moorage.web.app import create_app
+from moorage.web.metrics import EXPORTER
 
 _NESTING_MAX = 10_000  # The API server accepts JSON this deep, and one such object must not make a list unreadable.
 
@@ -46,17 +48,21 @@ class Scheduler:
         self._logs = logs
         self._clock = start_clock()
         self._engine = Engine(options.scheduler_names, reserves=options.reserves)
+        self._app = create_app(self._engine, self._clock)
+        self._exporter = self._app[EXPORTER]
+        probes.time_engine(self._engine, self._exporter.timings)
 
     async def run(self) -> None:
         """Schedule until cancelled, then finish the writes that were begun. If any part fails, all are stopped."""
         options = self._options
         async with (
-            listening(create_app(self._engine, self._clock), options.address) as address,
+            listening(self._app, options.address) as address,
             ApiClient.connect(options.credentials) as client,
         ):
             names = sorted(options.scheduler_names)
             log.info("starting", server=client.server, listen=address, namespace=options.namespace, names=names)
             driver = Driver(self._engine, client, Limits(), self._clock, self._logs)
+            self._exporter.connection = client.traffic, driver.writer.recorder
             parts = asyncio.create_task(self._run_parts(client, driver))
             try:
                 await asyncio.shield(parts)
@@ -80,7 +86,7 @@ class Scheduler:
         ]
         try:
             async with asyncio.TaskGroup() as group:
-                workers = driver.writer.run(), driver.errands.run()
+                workers = driver.writer.run(), driver.errands.run(), probes.measure_lag(self._exporter.timings.lag)
                 endless = [client.keep_credentials_fresh(), *workers, *(each.run() for each in followers)]
                 tasks = [group.create_task(part) for part in endless]
                 await driver.run()

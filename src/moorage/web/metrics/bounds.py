@@ -1,0 +1,38 @@
+"""How much one scrape shows, and how much of it is worked out at a time."""
+
+from collections.abc import Iterable, Iterator
+from typing import TypeVar
+
+from moorage.model.resources import CPU, MEMORY, PODS, Tally
+from moorage.queues.queue import Queue
+from moorage.web.units import wire_amounts
+
+QUEUES_MAX = 5000
+RESOURCES_MAX = 20  # For each queue, and for the nodes.
+RESOURCE_NAME_MAX = 317  # The longest that Kubernetes allows. A namespace's quota annotation can name anything.
+STEP = 500  # Pods, applications or nodes.
+
+_ALWAYS_SHOWN = (CPU, MEMORY, PODS)
+_Item = TypeVar("_Item")
+
+
+def shown_queues(root: Queue) -> list[Queue]:
+    """Those that the administrator wrote come first, and then the oldest under each parent."""
+    return sorted(root.walk(), key=lambda queue: queue.is_dynamic)[:QUEUES_MAX]
+
+
+def shown_resources(names: Iterable[str], capacity: Tally) -> dict[str, str]:
+    """By YuniKorn's name for each. No invented resource displaces one that a node offers."""
+    others = {name for name in names if name.isascii() and len(name) <= RESOURCE_NAME_MAX} - set(_ALWAYS_SHOWN)
+    ranked = (*_ALWAYS_SHOWN, *sorted(others, key=lambda name: (not capacity[name], name)))
+    shown: dict[str, str] = {}
+    for name in ranked[:RESOURCES_MAX]:
+        (wire_name,) = wire_amounts({name: 0})
+        shown.setdefault(wire_name, name)
+    return shown
+
+
+def in_steps(live: Iterable[_Item]) -> Iterator[list[_Item]]:
+    """From a copy, so the engine may change the original meanwhile."""
+    items = list(live)
+    return (items[start : start + STEP] for start in range(0, len(items), STEP))

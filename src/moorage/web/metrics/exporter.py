@@ -1,0 +1,48 @@
+"""All the metrics of one scheduler, put together without holding up its event loop."""
+
+import asyncio
+import time
+from collections.abc import Callable
+
+from moorage.engine.engine import Engine
+from moorage.kube.recorder import Recorder
+from moorage.kube.traffic import Traffic
+from moorage.web.metrics import nodes, pods, process, queues
+from moorage.web.metrics.exposition import Text
+from moorage.web.metrics.timings import Timings
+from moorage.web.metrics.totals import Totals
+
+SLICE_S = 0.003
+
+
+class Exporter:
+    def __init__(self, engine: Engine, count_mismatches: Callable[[], int]) -> None:
+        self.speaks_for_cluster = True  # Of several replicas only one may, or sums over them would be too large.
+        self.connection: tuple[Traffic, Recorder] | None = None  # A simulated cluster has none.
+        self.timings = Timings()
+        self._engine, self._count_mismatches = engine, count_mismatches
+        self._totals = Totals()
+        self._turn = asyncio.Lock()  # Otherwise each scraper would add a slice to every turn of the loop.
+        engine.journal.append(self._totals.note)
+
+    async def scrape(self) -> bytes:
+        async with self._turn:
+            pieces = [await asyncio.to_thread(process.of_system)]
+            pause_s = time.perf_counter() + SLICE_S
+            for piece in self._text():
+                pieces.append(piece)
+                if time.perf_counter() >= pause_s:
+                    await asyncio.sleep(0)
+                    pause_s = time.perf_counter() + SLICE_S
+            return "".join(pieces).encode()
+
+    def _text(self) -> Text:
+        engine, totals = self._engine, self._totals
+        yield from process.of_engine(engine, totals, self._count_mismatches())
+        if self.connection is not None:
+            yield from process.of_connection(*self.connection)
+        yield from self.timings.text()
+        if self.speaks_for_cluster:
+            yield from nodes.text(engine.cluster.table, totals)
+            yield from pods.text(engine, totals)
+            yield from queues.text(engine, totals)

@@ -1,0 +1,64 @@
+"""Prometheus' text format.
+
+The client library cannot write this for us: it adds `_total` to a counter that YuniKorn names without one, and it
+renders everything in one go.
+"""
+
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Literal, NamedTuple
+
+CONTENT_TYPE = "text/plain; version=0.0.4; charset=utf-8"
+
+Text = Iterator[str]  # Each piece takes little time to make, and may be empty. The engine can run between any two.
+
+_ESCAPES = str.maketrans({"\\": "\\\\", '"': '\\"', "\n": "\\n"})
+_NOT_IN_A_NAME = re.compile(r"[^a-zA-Z0-9_:]")
+
+
+class Family(NamedTuple):
+    name: str
+    type: Literal["counter", "gauge", "histogram"]
+    help: str
+
+    @property
+    def header(self) -> str:
+        return f"# HELP {self.name} {self.help}\n# TYPE {self.name} {self.type}\n"
+
+    def only(self, value: float) -> str:
+        return f"{self.header}{self.name} {value + 0}\n"  # The sum turns a bool into a number.
+
+    def by(self, name: str, values: Mapping[str, int]) -> str:
+        return self.header + self.series(name, values)
+
+    def by_pair(self, first: str, second: str, values: Mapping[tuple[str, str], int]) -> str:
+        return self.header + "".join(
+            self.series(second, {other: value}, label(first, one)) for (one, other), value in values.items()
+        )
+
+    def series(self, name: str, values: Mapping[str, int], *common: str) -> str:
+        """A line for each value of the label `name`, all of which also have the `common` labels."""
+        start = f"{self.name}{{" + "".join(f"{each}," for each in common)
+        return "".join([f"{start}{label(name, key)}}} {value}\n" for key, value in values.items()])
+
+
+def label(name: str, value: str) -> str:
+    return f'{name}="{value if value.isalnum() else value.translate(_ESCAPES)}"'
+
+
+def named_after(template: Family, subject: str, name: str, tables: Sequence[tuple[str, Mapping[str, int]]]) -> Text:
+    """A family for each queue or resource, whose name goes where the template's has `{}`.
+
+    `root.a-b` and `root.a_b` come to one name. The first keeps YuniKorn's labels, and each other also says which
+    `subject` it is.
+    """
+    by_part: dict[str, list[tuple[str, Mapping[str, int]]]] = {}
+    for owner, values in tables:
+        part = "_" * owner[:1].isdigit() + _NOT_IN_A_NAME.sub("_", owner)
+        by_part.setdefault(part, []).append((owner, values))
+        yield ""
+    for part, ((_, first), *namesakes) in by_part.items():
+        family = template._replace(name=template.name.format(part))
+        yield family.by(name, first)
+        for owner, values in namesakes:
+            yield family.series(name, values, label(subject, owner))

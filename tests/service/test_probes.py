@@ -1,0 +1,46 @@
+import asyncio
+import time
+
+from moorage.engine.engine import Budget
+from moorage.service import probes
+from moorage.simulator.world import Scheduler, World
+from moorage.web.metrics.timings import Timings
+from tests.manifests import node, pod
+from tests.prometheus import Scrape
+
+
+def read(timings):
+    return Scrape("".join(timings.text()))
+
+
+def test_a_timed_engine_places_its_pods_and_the_searches_of_one_slice_in_so_many_are_measured():
+    world, timings, count = World(), Timings(), 3 * probes.SAMPLED_ONE_IN
+    scheduler = Scheduler(world.server, world.timeline)
+    scheduler.budget = Budget(placements=1)
+    probes.time_engine(scheduler.engine, timings)
+    for manifest in (node("n", cpu=count), *(pod(f"p{number}") for number in range(count))):
+        world.server.create(manifest)
+    world.start(scheduler)
+    world.run(1)
+    metrics = read(timings)
+
+    def seconds(name):
+        return metrics(f"yunikorn_scheduler_{name}_milliseconds_sum")
+
+    assert scheduler.engine.tree.root.in_use["pods"] == count
+    assert metrics("yunikorn_scheduler_trynode_evaluation_milliseconds_count") == 3
+    assert seconds("scheduling_cycle") > seconds("scheduling_latency") > seconds("trynode_evaluation") > 0
+
+
+def test_a_stall_of_the_event_loop_is_measured():
+    timings = Timings()
+
+    async def stall():
+        measuring = asyncio.create_task(probes.measure_lag(timings.lag))
+        await asyncio.sleep(0)
+        time.sleep(probes.LAG_PROBE_S + 0.06)  # noqa: ASYNC251
+        await asyncio.sleep(0.01)
+        measuring.cancel()
+
+    asyncio.run(stall())
+    assert read(timings)("moorage_event_loop_lag_seconds_sum") > 0.05
