@@ -79,7 +79,7 @@ def test_applications_show_their_pods_their_gang_and_why_they_wait(shell, live):
     ("arguments", "names"),
     [
         ("--queue root.prod", ["load", "train"]),
-        ("--queue root.prod.ML", ["train"]),
+        ("--queue prod.ML", ["train"]),
         ("--state Running", ["load"]),
         ("--state rejected", ["lost"]),
         ("--state all --waiting", ["load", "train"]),

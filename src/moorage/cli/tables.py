@@ -26,7 +26,7 @@ class StateFilter(StrEnum):
 
 def queues(
     paths: Annotated[
-        list[str] | None, typer.Argument(metavar="[QUEUE]...", help="Full paths. Each brings the queues below it.")
+        list[str] | None, typer.Argument(metavar="[QUEUE]...", help="Paths. Each brings the queues below it.")
     ] = None,
     *,
     output: TableOutputOption = TableOutput.TEXT,
@@ -40,7 +40,7 @@ def queues(
     from moorage.cli.remote import Remote
     from moorage.cli.table_kinds import QUEUES
 
-    remote, names = Remote(server, kubeconfig, scheduler_namespace), [path.lower() for path in paths or ()]
+    remote, names = Remote(server, kubeconfig, scheduler_namespace), [_full_path(path) for path in paths or ()]
     Listing(QUEUES, remote, names, {}, output).run(watch=watch)
 
 
@@ -65,7 +65,12 @@ def apps(  # noqa: PLR0913 - Each is an option.
     from moorage.cli.remote import Remote
     from moorage.cli.table_kinds import APPLICATIONS
 
-    filters = {"queue": queue, "namespace": namespace, "user": user, "waiting": "true" if waiting else ""}
+    filters = {
+        "queue": queue and _full_path(queue),
+        "namespace": namespace,
+        "user": user,
+        "waiting": "true" if waiting else "",
+    }
     filters["state"] = state or (StateFilter.ALL if ids else StateFilter.ACTIVE)
     Listing(APPLICATIONS, Remote(server, kubeconfig, scheduler_namespace), ids or [], filters, output).run(watch=watch)
 
@@ -85,3 +90,8 @@ def nodes(
     from moorage.cli.table_kinds import NODES
 
     Listing(NODES, Remote(server, kubeconfig, scheduler_namespace), names or [], {}, output).run(watch=watch)
+
+
+def _full_path(path: str) -> str:
+    path = path.lower()
+    return path if path.partition(".")[0] == "root" else f"root.{path}"

@@ -42,12 +42,17 @@ def application_row(engine: Engine, shown: Application, public_id: str) -> Steps
         gang=GangProgress(max(needed - missing, 0), needed) if needed else None,
         used=shown.in_use,
         pending=shown.pending.named(),
-        why=replace(refusal, advice="").message if refusal else "",
+        why=_in_short(refusal) if refusal else "",
     )
 
 
 def rejection_row(shown: Rejection) -> ApplicationRow:
     return ApplicationRow(shown.id, State.REJECTED, shown.namespace, "", shown.user, shown.submitted_s, why=shown.why)
+
+
+def _in_short(refusal: Refusal) -> str:
+    """The largest obstacle comes first, because a table may cut the end off."""
+    return replace(refusal, obstacles=tuple(sorted(refusal.obstacles, key=lambda each: -each.nodes)), advice="").message
 
 
 def _is_running(record: Record) -> bool:
