@@ -44,7 +44,16 @@ def test_the_wheel_has_its_type_marker_and_licence_and_nothing_but_the_package(i
 
 def test_the_demo_runs_on_the_installed_copy(installed, outside):
     assert outside(sys.executable, "-c", "import moorage; print(moorage.__file__)").startswith(str(installed))
-    assert "root.training" in outside(installed / "bin/moorage", "demo", "--minutes=1")
+    options = "--minutes=1", "--speed=1000", "--listen=127.0.0.1:0"
+    assert "root.ml.training" in outside(installed / "bin/moorage", "demo", *options)
+
+
+def test_the_wheel_has_every_file_of_the_dashboard(installed):
+    written, shipped = (
+        {path.relative_to(root) for path in (root / "moorage/web/dashboard/static").rglob("*.*")}
+        for root in (CHECKOUT / "src", installed)
+    )
+    assert written == shipped != set()
 
 
 def test_help_lists_the_commands(installed, outside):

@@ -1,10 +1,21 @@
+import logging
 import re
+import signal
+import socket
+import subprocess
+import sys
+from collections import Counter
 
 import pytest
+import structlog
+import urllib3
 from typer.testing import CliRunner
 
-from moorage.cli import app
+from moorage.cli import app, demo_run
+from moorage.engine import facts
 from moorage.engine.audit import audit
+from moorage.model.errors import UserError
+from moorage.service.listener import Address
 from moorage.simulator.demo import Demo
 
 PIPE = {"FORCE_COLOR": None, "TTY_COMPATIBLE": "0", "COLUMNS": "80"}
@@ -12,40 +23,67 @@ TERMINAL = {"TTY_COMPATIBLE": "1", "TTY_INTERACTIVE": "1", "TERM": "xterm", "COL
 HIDE_CURSOR, SHOW_CURSOR = "\x1b[?25l", "\x1b[?25h"
 
 
+@pytest.fixture(autouse=True)
+def _contained(monkeypatch):
+    """A short head start, any free port, and this process's logging left as it was."""
+    monkeypatch.setattr(demo_run, "HEAD_START_S", 60)
+    monkeypatch.setattr(demo_run, "USUAL_ADDRESS", Address("127.0.0.1", 0))
+    monkeypatch.setattr(logging.root, "handlers", [])
+    before = structlog.get_config()
+    yield
+    structlog.configure(**before)
+
+
 def demo(*options, env=PIPE):
-    return CliRunner().invoke(app, ["demo", *options], env=env, catch_exceptions=False)
+    return CliRunner().invoke(app, ["demo", "--speed=100000", *options], env=env, catch_exceptions=False)
 
 
-def test_in_a_pipe_plain_frames_show_queues_fill_and_drain_and_why_pods_wait():
-    result = demo("--minutes=2")
+def test_in_a_pipe_the_address_comes_first_then_plain_frames_and_it_ends_by_itself():
+    result = demo()
     assert result.exit_code == 0
-    assert re.findall(r"Moorage demo +(\S+)", result.output) == ["0:30", "1:00", "1:30", "2:00"]
-    assert set(re.findall(r"root\.(\w+)", result.output)) == {"analytics", "research", "training"}
-    assert {count == "0" for count in re.findall(r"(?m)^root .* (\d+) *$", result.output)} == {True, False}
-    assert "waits: 0/14 nodes fit" in result.output
+    assert re.match(r"The dashboard is at http://127\.0\.0\.1:\d+/\n", result.output)
+    assert re.findall(r"Moorage demo +(\S+)", result.output)[::3] == ["0:30", "2:00", "3:30", "5:00"]
+    assert {"analytics", "research", "ml"} <= set(re.findall(r"(?m)^root\.(\w+)", result.output))
+    assert "waits: 0/24 nodes fit" in result.output
     assert "\x1b" not in result.output
+    assert "YK_APP_SUMMARY" not in result.output
 
 
 def test_the_seed_decides_the_run():
-    first, again, other = (demo("--minutes=1", f"--seed={seed}").output for seed in (7, 7, 8))
+    first, again, other = (demo("--minutes=1", f"--seed={seed}").output.partition("\n")[2] for seed in (7, 7, 8))
     assert first == again != other
 
 
 def test_in_a_terminal_the_picture_is_redrawn_in_place_up_to_the_last_second():
-    result = demo("--minutes=1", "--speed=100000", env=TERMINAL)
+    result = demo("--minutes=1", env=TERMINAL)
     assert result.exit_code == 0
-    assert result.output.startswith(HIDE_CURSOR)
-    assert "1:00 on 14 simulated nodes" in result.output
+    assert HIDE_CURSOR in result.output
+    assert "1:00 on 24 simulated nodes" in result.output
 
 
-def test_ctrl_c_ends_it_quietly_and_gives_the_cursor_back(monkeypatch):
-    def interrupt(_seconds):
-        raise KeyboardInterrupt
+def test_the_dashboard_has_a_past_at_once_and_ctrl_c_ends_it_quietly_and_gives_the_cursor_back():
+    command = [sys.executable, "-m", "moorage", "demo", "--listen=127.0.0.1:0"]
+    with subprocess.Popen(command, env=TERMINAL, stdout=subprocess.PIPE, stderr=subprocess.PIPE) as process:
+        try:
+            url = process.stdout.readline().decode().split()[-1]
+            overview = urllib3.request("GET", f"{url}api/v1/dashboard/overview", timeout=60).json()
+        finally:
+            process.send_signal(signal.SIGINT)
+        output, errors = process.communicate(timeout=30)
+    assert overview["history"]["at"][-1] - overview["history"]["at"][0] > 800
+    assert (process.returncode, errors) == (0, b"")
+    assert SHOW_CURSOR.encode() in output[-20:]
 
-    monkeypatch.setattr("moorage.cli.demo_view.time.sleep", interrupt)
-    result = demo(env=TERMINAL)
-    assert result.exit_code == 0
-    assert result.output.endswith(SHOW_CURSOR)
+
+def test_if_the_usual_port_is_taken_it_uses_another_unless_told_to_use_that_one(monkeypatch):
+    with socket.create_server(("127.0.0.1", 0)) as other:
+        taken = Address(*other.getsockname())
+        monkeypatch.setattr(demo_run, "USUAL_ADDRESS", taken)
+        result = demo("--minutes=1")
+        assert result.exit_code == 0
+        assert f"{taken}/" not in result.output
+        with pytest.raises(UserError, match="the port is in use"):
+            demo(f"--listen={taken}")
 
 
 @pytest.mark.parametrize("option", ["--minutes=0", "--speed=0", "--seed=x"])
@@ -55,10 +93,14 @@ def test_a_bad_option_is_a_usage_error(option):
     assert "Invalid value" in result.output
 
 
-def test_the_workload_keeps_the_books_straight_and_needs_no_rescue():
-    running = Demo(seed=1)
-    for _ in range(18):
-        running.world.run(10)
+def test_the_workload_has_something_of_everything_and_keeps_the_books_straight():
+    running, seen, gangs = Demo(seed=1), Counter(), set()
+    running.engine.journal.append(lambda fact: seen.update([type(fact)]))
+    for _ in range(30):
+        running.world.run(30)
         assert audit(running.engine) == []
+        gangs |= {gang.has_placeholders for gang in running.engine.placer.gangs}
+    assert gangs == {True, False}
+    assert {facts.PodPreempted, facts.PodRolledBack, facts.ApplicationRejected} <= seen.keys()
     assert running.engine.applications.completed
     assert running.engine.placer.rescued == 0

@@ -7,13 +7,28 @@ import typer
 
 
 def demo(
-    minutes: Annotated[int, typer.Option(min=1, max=1440, help="How much simulated time to show.")] = 5,
-    speed: Annotated[int, typer.Option(min=1, help="Simulated seconds in each real one.")] = 10,
+    minutes: Annotated[
+        int | None,
+        typer.Option(
+            min=1,
+            max=1440,
+            help="How much simulated time to show.",
+            show_default="until Ctrl-C; in a pipe without --listen, 5",
+        ),
+    ] = None,
+    speed: Annotated[int, typer.Option(min=1, help="Simulated seconds in each real one.")] = 5,
     seed: Annotated[int, typer.Option(help="Picks the workload. Equal seeds give equal runs.")] = 1,
+    listen: Annotated[
+        str | None,
+        typer.Option(metavar="HOST:PORT", help="For the dashboard.", show_default="127.0.0.1:9080, or a free port"),
+    ] = None,
 ) -> None:
-    """Watch queues fill and drain on a simulated cluster. Needs no Kubernetes."""
-    from moorage.cli.demo_view import show
-    from moorage.simulator.demo import Demo
+    """Watch a simulated cluster, in the dashboard and in the terminal. Needs no Kubernetes."""
+    import asyncio
 
+    from moorage.cli.demo_run import run
+    from moorage.service.listener import Address
+
+    address = Address.parse(listen) if listen else None
     with contextlib.suppress(KeyboardInterrupt):
-        show(Demo(seed), 60 * minutes, speed)
+        asyncio.run(run(seed, minutes and 60 * minutes, speed, address))

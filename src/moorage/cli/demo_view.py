@@ -1,6 +1,7 @@
 """The demo, drawn in the terminal."""
 
-import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 
 from rich.console import Console, Group
 from rich.live import Live
@@ -8,26 +9,27 @@ from rich.table import Table
 from rich.text import Text
 
 from moorage.engine.engine import Engine
-from moorage.model.resources import CPU, format_amount
+from moorage.model.resources import CPU, PODS, format_amount
 from moorage.queues.queue import Queue
-from moorage.simulator.demo import GPU, Demo
+from moorage.simulator.demo_cluster import GPU
 
-_BAR_WIDTH = 16
+_BAR_WIDTH = 12
 _PLAIN_FRAME_S = 30  # In a pipe or a log, frames follow one another instead of moving.
 
 
-def show(demo: Demo, seconds: int, speed: int) -> None:
-    console = Console(highlight=False)
+@contextmanager
+def terminal_view(console: Console, engine: Engine) -> Iterator[Callable[[int], None]]:
+    """Gives a function to call after each simulated second."""
+
+    def print_frame(elapsed_s: int) -> None:
+        if elapsed_s % _PLAIN_FRAME_S == 0:
+            console.print(_frame(engine, elapsed_s), "")
+
     if not console.is_terminal:
-        for elapsed_s in range(_PLAIN_FRAME_S, seconds + 1, _PLAIN_FRAME_S):
-            demo.world.run(_PLAIN_FRAME_S)
-            console.print(_frame(demo.engine, elapsed_s), "")
+        yield print_frame
         return
     with Live(console=console, refresh_per_second=10) as live:
-        for elapsed_s in range(1, seconds + 1):
-            demo.world.run(1)
-            live.update(_frame(demo.engine, elapsed_s))
-            time.sleep(1 / speed)
+        yield lambda elapsed_s: live.update(_frame(engine, elapsed_s))
 
 
 def _frame(engine: Engine, elapsed_s: int) -> Group:
@@ -42,13 +44,13 @@ def _frame(engine: Engine, elapsed_s: int) -> Group:
     for queue in queues:
         bars = (_bar(engine, queue, resource) for resource in (CPU, GPU))
         waiting = Text(str(queue.pending.pods), "yellow" if queue.pending else "dim")
-        table.add_row(queue.path, *bars, str(queue.allocated.pods), waiting)
+        table.add_row(queue.path, *bars, str(queue.in_use.get(PODS, 0)), waiting)
     reasons = [reason for queue in queues if (reason := _why_waiting(engine, queue))]
     return Group(heading, table, *reasons)
 
 
 def _bar(engine: Engine, queue: Queue, resource: str) -> Text:
-    used = queue.allocated[resource]
+    used = queue.in_use.get(resource, 0)
     filled = round(_BAR_WIDTH * used / engine.cluster.table.capacity[resource])
     colour = "cyan" if resource == CPU else "magenta"
     amount = format_amount(resource, used)

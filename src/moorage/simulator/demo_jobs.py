@@ -1,0 +1,80 @@
+"""Who submits what in the demo."""
+
+import json
+from dataclasses import dataclass
+from typing import Literal
+
+from moorage.model.pod import POD_GROUP_LABEL, YUNIKORN
+from moorage.simulator.api_server import Manifest
+from moorage.simulator.demo_cluster import GPU, GPU_TAINT
+
+_GROUPS = {"ada": "data", "bo": "data", "chen": "science", "dara": "science", "eli": "interns", "airflow": "robots"}
+
+
+@dataclass(frozen=True, slots=True)
+class Habit:
+    """A kind of job that comes again and again. Each pair is a range to draw from."""
+
+    name: str
+    queue: str
+    users: tuple[str, ...]
+    requests: dict[str, str]
+    pods: tuple[int, int]
+    run_s: tuple[int, int]
+    pause_s: tuple[int, int]
+    at_once_max: int = 3  # Without it a backlog could grow for as long as the demo runs.
+    patience_s: int = 900  # Pods that have not started by then are withdrawn.
+    gang: Literal["task groups", "pod group"] | None = None
+
+    @property
+    def namespace(self) -> str:
+        return self.queue.split(".")[1]
+
+
+def _size(cpu: int, memory_gib: int, gpus: int = 0) -> dict[str, str]:
+    return {"cpu": str(cpu), "memory": f"{memory_gib}Gi"} | ({GPU: str(gpus)} if gpus else {})
+
+
+HABITS = (
+    # Long sweeps borrow whatever is idle, so that the guaranteed queues have something to take back.
+    Habit("sweep", "root.research", ("chen", "dara"), _size(8, 24), (20, 40), (200, 420), (90, 180)),
+    Habit(
+        "spark-etl",
+        "root.analytics.etl",
+        ("airflow",),
+        _size(8, 32),
+        (10, 18),
+        (80, 150),
+        (70, 150),
+        gang="task groups",
+    ),
+    Habit("query", "root.analytics.adhoc", ("ada", "bo"), _size(4, 16), (8, 26), (30, 70), (50, 110)),
+    Habit(
+        "torch", "root.ml.training", ("chen", "dara"), _size(6, 48, 2), (6, 14), (110, 200), (60, 120), gang="pod group"
+    ),
+    Habit("notebook", "root.ml.notebooks", ("eli", "ada"), _size(2, 16, 1), (1, 1), (150, 400), (40, 80), 6),
+    Habit("genome", "root.research", ("dara",), _size(16, 512), (1, 1), (60, 90), (280, 320), 1, 270),  # Fits no node.
+    Habit("ledger", "root.finance", ("bo",), _size(1, 2), (1, 1), (60, 90), (400, 600), 1, 20),  # No such queue.
+)
+
+
+def job(habit: Habit, name: str, user: str, size: int) -> list[Manifest]:
+    """Its objects, in the order in which an operator would create them."""
+    labels = {f"{YUNIKORN}app-id": name, f"{YUNIKORN}queue": habit.queue}
+    annotations = {f"{YUNIKORN}user.info": json.dumps({"user": user, "groups": [_GROUPS[user]]})}
+    objects: list[Manifest] = []
+    if habit.gang == "task groups":
+        groups = [{"name": "executor", "minMember": size, "minResource": habit.requests}]
+        annotations |= {f"{YUNIKORN}task-groups": json.dumps(groups), f"{YUNIKORN}task-group-name": "executor"}
+    elif habit.gang == "pod group":
+        labels[POD_GROUP_LABEL] = name
+        header = {"apiVersion": "scheduling.x-k8s.io/v1alpha1", "kind": "PodGroup"}
+        objects.append(header | {"metadata": {"name": name, "namespace": habit.namespace}, "spec": {"minMember": size}})
+    spec = {
+        "schedulerName": "yunikorn",
+        "containers": [{"resources": {"requests": habit.requests}}],
+        "tolerations": [GPU_TAINT] if GPU in habit.requests else [],
+    }
+    metadata = {"namespace": habit.namespace, "labels": labels, "annotations": annotations}
+    pods = ({"kind": "Pod", "metadata": metadata | {"name": f"{name}-{n}"}, "spec": spec} for n in range(size))
+    return [*objects, *pods]
