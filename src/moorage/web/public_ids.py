@@ -47,5 +47,12 @@ def public_ids(engine: Engine) -> Steps[PublicIds]:
     return ids
 
 
+def names_only(engine: Engine) -> Steps[PublicIds]:
+    """For a long answer that looks nothing up. The collector would walk `owners`, which can be as long as the pods."""
+    ids = yield from public_ids(engine)
+    ids.owners.clear()
+    return ids
+
+
 def _seniority(application: Application) -> tuple[int, str, str]:
     return application.submitted_s, application.namespace, application.id

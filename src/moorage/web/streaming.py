@@ -22,6 +22,8 @@ WAIT_MAX_S = 30
 PATIENCE_S = 10  # How far a reader may fall behind the following rate before it is cut off.
 BYTES_PER_S_MIN = 128 * 2**10
 
+Route = Callable[[web.Request], Steps[object]]
+
 
 class _Chunk(NamedTuple):
     data: bytes
@@ -33,17 +35,20 @@ class Readers:
         self._places, self._turn = asyncio.Semaphore(READERS_MAX), asyncio.Lock()
         self._waiters = 0
 
-    async def serve(self, request: web.Request, work: Steps[object]) -> web.StreamResponse:
-        """The status is sent with the first bytes, so `work` can still raise a `RequestError` after many steps."""
-        with closing(line_of_json(work)) as pieces:
+    async def serve(self, request: web.Request, route: Route) -> web.StreamResponse:
+        """The status is sent with the first bytes, so `route` can still raise a `RequestError` after many steps."""
+        with closing(line_of_json(route(request))) as pieces:
             # These come in one turn, so that a crowd of readers cannot all be holding lists before any is counted.
-            head, is_last = await self._take_turn(request, pieces, FREE_STEPS)
-            if is_last:
-                return web.Response(body=head, headers=HEADERS)
-            async with self._place():
-                while not (head or is_last):
-                    head, is_last = await self._take_turn(request, pieces)
-                return await self._stream(request, _Chunk(head, is_last), pieces)
+            head = await self._take_turn(request, pieces, FREE_STEPS)
+            if head.is_last:
+                return web.Response(body=head.data, headers=HEADERS)
+            if not self._places.locked():
+                async with self._places:
+                    return await self._stream(request, head, pieces)
+        # One that must wait begins again, and meanwhile keeps no lists that the collector would have to walk.
+        async with self._awaited_place():
+            with closing(line_of_json(route(request))) as pieces:
+                return await self._stream(request, _Chunk(b"", is_last=False), pieces)
 
     async def _take_turn(self, request: web.Request, pieces: Iterator[bytes], steps: int = 1) -> _Chunk:
         """However many readers there are, one round of the event loop has a step of only one of them."""
@@ -60,7 +65,7 @@ class Readers:
         return _Chunk(gathered, is_last)
 
     @asynccontextmanager
-    async def _place(self) -> AsyncIterator[None]:
+    async def _awaited_place(self) -> AsyncIterator[None]:
         busy = RequestError(503, "Too many large answers are being read; try again shortly")
         if self._waiters >= WAITERS_MAX:
             raise busy
@@ -78,6 +83,8 @@ class Readers:
             self._places.release()
 
     async def _stream(self, request: web.Request, chunk: _Chunk, pieces: Iterator[bytes]) -> web.StreamResponse:
+        while not (chunk.data or chunk.is_last):
+            chunk = await self._take_turn(request, pieces)
         response = web.StreamResponse(headers=HEADERS)
         packer = compression.begin(response) if compression.is_accepted(request) else None
         await response.prepare(request)
@@ -104,15 +111,13 @@ class Readers:
 READERS = web.AppKey("readers", Readers)
 
 
-def in_steps(
-    route: Callable[[web.Request], Steps[object]],
-) -> Callable[[web.Request], Awaitable[web.StreamResponse]]:
+def in_steps(route: Route) -> Callable[[web.Request], Awaitable[web.StreamResponse]]:
     """Make a handler of a generator that returns a document."""
 
     @wraps(route, assigned=("__name__", "__qualname__"))
     async def handle(request: web.Request) -> web.StreamResponse:
         try:
-            return await request.app[READERS].serve(request, route(request))
+            return await request.app[READERS].serve(request, route)
         except ConnectionError:
             return web.Response(status=499)  # The client has gone, and will not see this.
 

@@ -7,7 +7,7 @@ from aiohttp import web
 from moorage.config.queues.schema import DEFAULT_PARTITION, QUEUE_NAME
 from moorage.engine.engine import Engine
 from moorage.queues.queue import Queue
-from moorage.web.public_ids import public_ids
+from moorage.web.public_ids import names_only, public_ids
 from moorage.web.responses import ENGINE, STARTED_S, RequestError, answer
 from moorage.web.rest import applications, nodes, partition, queues, usage
 from moorage.web.steps import Steps, chosen
@@ -94,7 +94,7 @@ def _application(request: web.Request) -> Steps[object]:
 @in_steps
 def _nodes(request: web.Request) -> Steps[object]:
     engine = _engine(request)
-    return (yield from nodes.nodes(engine, (yield from public_ids(engine))))
+    return (yield from nodes.nodes(engine, (yield from names_only(engine))))
 
 
 @routes.get(_PARTITION + "/node/{node:[^/]+}")
@@ -103,7 +103,7 @@ def _node(request: web.Request) -> Steps[object]:
     engine = _engine(request)
     if (found := engine.cluster.node(request.match_info["node"])) is None:
         raise RequestError(404, "Node not found")
-    return (yield from nodes.node(engine, (yield from public_ids(engine)), found))
+    return (yield from nodes.node(engine, (yield from names_only(engine)), found))
 
 
 @routes.get("/ws/v1/scheduler/node-utilizations")
