@@ -37,7 +37,7 @@ def _size(cpu: int, memory_gib: int, gpus: int = 0) -> dict[str, str]:
 
 HABITS = (
     # Long sweeps borrow whatever is idle, so that the guaranteed queues have something to take back.
-    Habit("sweep", "root.research", ("chen", "dara"), _size(8, 24), (20, 40), (200, 420), (90, 180)),
+    Habit("sweep", "root.research", ("chen", "dara"), _size(8, 24), (16, 30), (300, 600), (70, 130), 6),
     Habit(
         "spark-etl",
         "root.analytics.etl",

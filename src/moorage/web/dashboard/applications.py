@@ -72,7 +72,7 @@ async def _application(request: web.Request) -> web.Response:
 
 def _is_of(request: web.Request, each: Application | Rejection) -> bool:
     user, group = request.query.get("user"), request.query.get("group")
-    return user in (None, clipped(each.user)) and (group is None or group in map(clipped, each.groups))
+    return user in (None, clipped(each.user)) and (group is None or group in each.groups)
 
 
 async def _gangs(engine: Engine) -> defaultdict[Application, list[Gang]]:

@@ -1,6 +1,7 @@
 """The page and its files."""
 
 import hashlib
+from fnmatch import fnmatch
 from functools import cache
 from pathlib import Path
 from typing import NamedTuple
@@ -52,8 +53,12 @@ async def _file(request: web.Request) -> web.Response:
 @cache
 def _files() -> dict[str, _File]:
     """A request picks from this table, and so never names a path on disk."""
-    bodies = {path: path.read_bytes() for path in _FOLDER.rglob("*") if path.suffix in _TYPES}
+    paths = {path.relative_to(_FOLDER).as_posix(): path for path in _FOLDER.rglob("*") if path.suffix in _TYPES}
+    bodies = {name: path.read_bytes() for name, path in paths.items()}
+    # Left to itself, a browser finds the modules one level of imports at a time, with a round trip for each.
+    hints = "".join(f'<link rel="modulepreload" href="static/{name}">' for name in paths if fnmatch(name, "*/*.js"))
+    bodies["index.html"] = bodies["index.html"].replace(b"</head>", f"{hints}</head>".encode())
     return {
-        path.relative_to(_FOLDER).as_posix(): _File(body, _TYPES[path.suffix], f'"{hashlib.sha256(body).hexdigest()}"')
-        for path, body in bodies.items()
+        name: _File(body, _TYPES[paths[name].suffix], f'"{hashlib.sha256(body).hexdigest()}"')
+        for name, body in bodies.items()
     }

@@ -7,7 +7,9 @@ from importlib import metadata
 
 from aiohttp import web
 
+from moorage.engine.engine import Engine
 from moorage.engine.record import Record
+from moorage.queues.queue import Queue
 from moorage.web.dashboard import pods
 from moorage.web.dashboard.listing import PREFIX, Document, in_chunks, shown_resources
 from moorage.web.dashboard.standing import waiting_pods
@@ -47,18 +49,27 @@ async def _overview(request: web.Request) -> web.Response:
     engine = request.app[ENGINE]
     waiting, table = await waiting_pods(engine), engine.cluster.table
     document = {"waiting": len(waiting), "states": await pods.count_standings(waiting)} | await _waiters(waiting)
-    capacity = table.capacity.named()
-    held = [(queue.path, queue.in_use) for queue in engine.tree.root.children.values()]
-    shares = {path: max((used.get(name, 0) / capacity[name] for name in capacity), default=0) for path, used in held}
-    largest = set(heapq.nlargest(_QUEUES_SHOWN, shares, shares.__getitem__))
+    document["holders"] = await _holders(engine)
     document |= {
         "nodes": sum(host.node is not None for host in table.hosts.values()),
         "applications": len(engine.applications.active),
         "used": engine.tree.root.in_use,
-        "holders": [{"path": path, "used": used} for path, used in held if path in largest],
         "history": _history(request),
     }
     return answer(document)
+
+
+async def _holders(engine: Engine) -> list[Document]:
+    """The top-level queues with the largest share of any resource, in an order that keeps their colours still."""
+    capacity = engine.cluster.table.capacity.named()
+
+    def share(queue: Queue) -> float:
+        return max((amount / capacity[name] for name, amount in queue.in_use.items() if name in capacity), default=0)
+
+    largest: list[Queue] = []
+    async for queues in in_chunks(list(engine.tree.root.children.values())):
+        largest = heapq.nlargest(_QUEUES_SHOWN, [*largest, *queues], share)
+    return [{"path": queue.path, "used": queue.in_use} for queue in sorted(largest, key=lambda queue: queue.path)]
 
 
 async def _waiters(waiting: list[Record]) -> Document:

@@ -1,5 +1,6 @@
 """What users and groups hold. The engine counts only those under a limit, so the rest is summed here."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 from aiohttp import web
@@ -10,7 +11,7 @@ from moorage.queues.application import Application
 from moorage.web.dashboard.listing import PREFIX, Document, Listing, by_use, clipped, in_chunks
 from moorage.web.responses import ENGINE, answer
 
-_GROUPS_MAX = 32  # Of one application. A tenant can list thousands.
+_GROUPS_MAX = 200  # Of one application. A tenant can list thousands.
 _LIMITS_SHOWN_MAX = 10
 
 routes = web.RouteTableDef()
@@ -27,14 +28,14 @@ class _Account(Usage):
 @routes.get(f"{PREFIX}/people")
 async def _people(request: web.Request) -> web.Response:
     of_groups, accounts = request.query.get("tab") == "groups", dict[str, _Account]()
-    async for chunk in in_chunks(list(request.app[ENGINE].applications.active.values())):
-        for application in chunk:
-            for name, prefix in _holders(application, of_groups=of_groups).items():
-                account = accounts.get(name) or accounts.setdefault(name, _Account(name=clipped(name)))
-                account.include(application)
-                account.applications += 1
-                account.waiting += application.pending.pods
-                account.limits |= {each: None for each in application.personal if each.holder.startswith(prefix)}
+    active = list(request.app[ENGINE].applications.active.values())
+    async for chunk in in_chunks((each, *holder) for each in active for holder in _holders(each, of_groups=of_groups)):
+        for application, name, prefix in chunk:
+            account = accounts.get(name) or accounts.setdefault(name, _Account(name=clipped(name)))
+            account.include(application)
+            account.applications += 1
+            account.waiting += application.pending.pods
+            account.limits |= {each: None for each in application.personal if each.holder.startswith(prefix)}
     orders = by_use(request) | {
         "name": lambda account: account.name,
         "applications": lambda account: account.applications,
@@ -45,15 +46,16 @@ async def _people(request: web.Request) -> web.Response:
     )
 
 
-def _holders(application: Application, *, of_groups: bool) -> dict[str, str]:
+def _holders(application: Application, *, of_groups: bool) -> Iterator[tuple[str, str]]:
     """Each with the words that its allowances' holders begin with."""
     if not of_groups:
-        return {application.user: f"user {application.user} in queue "}
-    holders = {group: f"group {group} in queue " for group in application.groups[:_GROUPS_MAX]}
+        yield application.user, f"user {application.user} in queue "
+        return
+    for group in dict.fromkeys(application.groups[:_GROUPS_MAX]):
+        yield group, f"group {group} in queue "
     others = "all other groups in queue "
     if any(each.holder.startswith(others) for each in application.personal):
-        holders[WILDCARD] = others
-    return holders
+        yield WILDCARD, others
 
 
 def _row(account: _Account) -> Document:

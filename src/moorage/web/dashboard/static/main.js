@@ -1,6 +1,6 @@
 // Shows the view that the address names, and keeps it fresh.
 
-import { get, Refused } from "./core/api.js";
+import { get, Refused, Unreachable } from "./core/api.js";
 import { morph } from "./core/dom.js";
 import { currentRoute } from "./core/route.js";
 import { scheduler } from "./core/scheduler.js";
@@ -24,8 +24,7 @@ async function refresh({ unasked = false } = {}) {
   const view = viewAt(path);
   const began = performance.now();
   try {
-    const loading = view.load?.(params, signal);
-    const [status, data] = await Promise.allSettled([get("status", {}, signal), loading]);
+    const [status, data] = await Promise.allSettled([get("status", {}, signal), view.load?.(params, signal)]);
     if (signal.aborted) return;
     if (status.status === "rejected") throw status.reason;
     Object.assign(scheduler, status.value);
@@ -34,8 +33,12 @@ async function refresh({ unasked = false } = {}) {
     else if (data.reason instanceof Refused) draw(empty("The scheduler has no answer.", data.reason.message), unasked);
     else throw data.reason;
   } catch (error) {
-    if (error.name !== "Unreachable" && !(error instanceof Refused)) reportError(error);
-    shell.showDisconnected(error.message, content.ariaBusy !== "true");
+    if (error instanceof Unreachable || error instanceof Refused) {
+      shell.showDisconnected(error.message, content.ariaBusy !== "true");
+    } else {
+      reportError(error);
+      draw(empty("This view could not be drawn.", "If the scheduler has been upgraded, reload the page."), false);
+    }
   }
   const rest = Math.min(REST_FACTOR * (performance.now() - began), REST_MAX_MS);
   timer = setTimeout(tick, Math.max(view.refreshMs ?? REFRESH_MS, rest));

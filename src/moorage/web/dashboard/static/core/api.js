@@ -5,9 +5,7 @@ const PATIENCE_MS = 20000;
 /** The scheduler answered, with an error. */
 export class Refused extends Error {}
 
-export class Unreachable extends Error {
-  name = "Unreachable";
-}
+export class Unreachable extends Error {}
 
 export const get = (route, params, signal) => getFrom(`api/v1/dashboard/${route}`, params, signal);
 

@@ -25,7 +25,7 @@ const COLUMNS = {
         : h("span.faint", pod.scheduler),
   },
   node: { title: "Node", sort: "node", class: "short", cell: (pod) => (pod.node ? nodeLink(pod.node) : dash()) },
-  request: { title: "Asks for", sort: "-request", class: "short", cell: (pod) => amounts(pod.request) || dash() },
+  request: { title: "Asks for", sort: "-request", class: "amounts", cell: (pod) => amounts(pod.request) || dash() },
   age: { title: "Age", sort: "-age", class: "number", cell: (pod) => since(pod.created) },
 };
 

@@ -26,7 +26,7 @@ export function bands(log) {
   const lasting = spans(log).filter(({ seconds }) => seconds !== null);
   const words = ({ state, seconds }) => `${state} for ${duration(seconds)}`;
   const band = (span) =>
-    h("i", { class: stateTone(span.state), title: words(span), style: { flex: Math.max(span.seconds, 0) + 1 } });
+    h("i", { class: stateTone(span.state), title: words(span), style: { flex: 1 + 1000 * Math.max(span.seconds, 0) } });
   return h(
     "div.bands",
     { role: "img", "aria-label": lasting.slice(-STEPS_SHOWN).map(words).join(", ") },

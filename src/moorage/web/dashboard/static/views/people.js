@@ -57,7 +57,7 @@ function limit({ queue, used, maximum, running, maxApplications }) {
     parts.push(part(running, maxApplications, `${number(running)} of ${number(maxApplications)} applications`));
   return h(
     "div",
-    parts.map((each, at) => [at ? " · " : "", each]),
+    parts.map((each) => h("div", each)),
     h("div.second", "in ", queueLink(queue)),
   );
 }

@@ -32,6 +32,13 @@ export default {
           list.map((each) => h("li", each)),
         ),
       );
+    const cards = [
+      sentences("What would let it fit", why.advice),
+      sentences("What else holds it back", others),
+      why.gang !== why.summary && sentences("Its gang", [why.gang]),
+      sentences("Preemption", [why.preemption]),
+      sentences("Notes", why.notes),
+    ];
     return [
       facts(
         ["State", stateTag(why.state)],
@@ -44,15 +51,7 @@ export default {
         ["Age", age(pod.created)],
       ),
       h("p.lead", why.summary),
-      h(
-        "div.pair",
-        why.nodes > 0 && funnel(why),
-        sentences("Any one of these would let it fit", why.advice),
-        sentences("What else holds it back", others),
-        why.gang !== why.summary && sentences("Its gang", [why.gang]),
-        sentences("Preemption", [why.preemption]),
-        sentences("Notes", why.notes),
-      ),
+      h("div.pair", why.nodes > 0 && funnel(why), cards.some(Boolean) && h("div.pile", cards)),
     ];
   },
 };
