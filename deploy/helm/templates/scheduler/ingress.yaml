@@ -1,0 +1,28 @@
+{{- $ingress := .Values.ingress }}
+{{- if and $ingress.enabled .Values.enableWebService (not .Values.shadow.enabled) }}
+apiVersion: networking.k8s.io/v1
+kind: Ingress
+metadata:
+  {{- include "moorage.metadata" (list . "yunikorn-ingress") | nindent 2 }}
+  {{- with $ingress.annotations }}
+  annotations:
+    {{- toYaml . | nindent 4 }}
+  {{- end }}
+spec:
+  {{- range $field := list "ingressClassName" "tls" }}
+  {{- with get $ingress $field }}
+  {{- dict $field . | toYaml | nindent 2 }}
+  {{- end }}
+  {{- end }}
+  rules:
+    {{- range $ingress.hosts }}
+    - host: {{ quote .host }}
+      http:
+        paths:
+          {{- range .paths | default (list "/") }}
+          - path: {{ quote . }}
+            pathType: {{ $ingress.pathType }}
+            backend: {service: {name: yunikorn-service, port: {number: {{ $.Values.service.portWeb }}}}}
+          {{- end }}
+    {{- end }}
+{{- end }}

@@ -1,0 +1,36 @@
+{{- $component := include "moorage.scheduler" . }}
+{{- if .Values.serviceMonitor.enabled }}
+apiVersion: monitoring.coreos.com/v1
+kind: ServiceMonitor
+metadata:
+  name: {{ replace "yunikorn" "moorage" $component }}
+  namespace: {{ quote .Release.Namespace }}
+  labels:
+    {{- /* The given ones win, since a Prometheus commonly selects by `release`. */}}
+    {{- mergeOverwrite (include "moorage.labels" . | fromYaml) .Values.serviceMonitor.labels | toYaml | nindent 4 }}
+spec:
+  selector:
+    matchLabels:
+      {{- include "moorage.selector" (list . $component) | nindent 6 }}
+  endpoints:
+    - port: yunikorn-core
+      path: /metrics
+      interval: {{ .Values.serviceMonitor.interval }}
+      {{- if .Values.shadow.enabled }}
+      {{- /* They would double the sums on YuniKorn's dashboards. */}}
+      metricRelabelings:
+        - {action: drop, sourceLabels: [__name__], regex: yunikorn_.*}
+      {{- end }}
+{{- end }}
+{{- if and .Values.prometheusRule.spec (not .Values.shadow.enabled) }}
+---
+apiVersion: monitoring.coreos.com/v1
+kind: PrometheusRule
+metadata:
+  name: moorage
+  namespace: {{ quote .Release.Namespace }}
+  labels:
+    {{- mergeOverwrite (include "moorage.labels" . | fromYaml) .Values.prometheusRule.labels | toYaml | nindent 4 }}
+spec:
+  {{- .Values.prometheusRule.spec | nindent 2 }}
+{{- end }}

@@ -1,0 +1,198 @@
+"""What the chart makes of its values. tests/cluster/test_install.py has what needs a cluster."""
+
+import tomllib
+
+import pytest
+import yaml
+
+from tests.deploy.helm import CHART, CHECKOUT, IMAGE, HelmError, helm, render
+from tests.prometheus import MONITORING
+
+SCHEDULER, ADMISSION = "yunikorn-scheduler", "yunikorn-admission-controller"
+SHADOW = {"shadow": {"enabled": True}}
+GO = {"goGC": 50, "goMemoryLimitPercentage": 70, "goMemoryLimit": "1GiB"}
+
+
+def placement(pool):
+    term = {"matchExpressions": [{"key": pool, "operator": "Exists"}]}
+    return {
+        "priorityClassName": pool,
+        "nodeSelector": {"pool": pool},
+        "tolerations": [{"key": pool, "operator": "Exists"}],
+        "affinity": {"nodeAffinity": {"requiredDuringSchedulingIgnoredDuringExecution": {"nodeSelectorTerms": [term]}}},
+    }
+
+
+def pods_in(pool):
+    return placement(pool) | {
+        "image": {"repository": "apache/yunikorn", "tag": "old", "pullPolicy": "Always"},
+        "serviceAccount": f"{pool}-account",
+        "podLabels": {"team": pool, "app": "mine"},
+        "podAnnotations": {"note": pool},
+        "resources": {"limits": {"memory": f"{len(pool)}Gi"}},
+        **GO,
+    }
+
+
+YUNIKORNS = pods_in("core") | {
+    "hostNetwork": True,
+    "imagePullSecrets": ["pull"],
+    "admissionController": pods_in("hooks") | {"hostNetwork": False, "replicaCount": 3},
+    "web": {"image": {"tag": "web-old"}, **GO},
+    "podSecurityContext": {"runAsUser": 4},
+    "schedulerSecurityContext": {"runAsGroup": 4},
+    "admissionPodSecurityContext": {"runAsUser": 5},
+    "admissionContainerSecurityContext": {"runAsGroup": 5},
+    "webSecurityContext": {"runAsUser": 6},
+    "service": {"type": "NodePort", "port": 8080, "portWeb": 80},
+    "ingress": {
+        "enabled": True,
+        "ingressClassName": "edge",
+        "hosts": [{"host": "queues.example.com", "paths": ["/ui"]}],
+        "tls": [{"hosts": ["queues.example.com"], "secretName": "tls"}],
+    },
+}
+
+
+@pytest.fixture(scope="module")
+def default():
+    return render()
+
+
+@pytest.fixture(scope="module")
+def carried_over():
+    return render(YUNIKORNS)
+
+
+def pod_of(objects, name=SCHEDULER):
+    return objects["Deployment", name]["spec"]["template"]
+
+
+def ports_of(objects):
+    ports = objects["Service", "yunikorn-service"]["spec"]["ports"]
+    [container] = pod_of(objects)["spec"]["containers"]
+    numbers = {port["name"]: port["containerPort"] for port in container["ports"]}
+    return {port["name"]: (port["port"], numbers[port["targetPort"]]) for port in ports}
+
+
+@pytest.mark.parametrize("values", [{}, YUNIKORNS, SHADOW], ids=["default", "yunikorn's", "shadow"])
+def test_the_chart_passes_lint(values):
+    helm("lint", "--strict", CHART, values=IMAGE | values)
+
+
+def test_the_default_tag_is_the_projects_version(default):
+    version = tomllib.loads((CHECKOUT / "pyproject.toml").read_text())["project"]["version"]
+    assert pod_of(default)["spec"]["containers"][0]["image"].endswith(f"/moorage:{version}")
+
+
+def test_a_missing_image_is_refused_with_the_remedy():
+    with pytest.raises(HelmError, match=r"set moorageImage\.repository"):
+        render(YUNIKORNS | {"moorageImage": {}})
+
+
+def test_both_service_ports_lead_to_the_one_that_is_listened_on(default, carried_over):
+    assert ports_of(default) == {"yunikorn-core": (9080, 9080), "yunikorn-service": (9889, 9080)}
+    assert ports_of(carried_over) == {"yunikorn-core": (8080, 9080), "yunikorn-service": (80, 9080)}
+    assert "--listen=:9080" in pod_of(carried_over)["spec"]["containers"][0]["args"]
+
+
+@pytest.mark.parametrize(("name", "pool"), [(SCHEDULER, "core"), (ADMISSION, "hooks")])
+def test_yunikorns_values_reach_the_pods(carried_over, name, pool):
+    pod = pod_of(carried_over, name)
+    spec, [container] = pod["spec"], pod["spec"]["containers"]
+    assert pod["metadata"] == {
+        "labels": {"app": "yunikorn", "component": name, "release": "yunikorn", "team": pool},
+        "annotations": {"note": pool},
+    }
+    assert placement(pool).items() <= spec.items()
+    assert (spec["serviceAccountName"], spec["imagePullSecrets"]) == (f"{pool}-account", [{"name": "pull"}])
+    assert spec.get("hostNetwork", False) is (name == SCHEDULER)
+    assert container["resources"]["limits"]["memory"] == f"{len(pool)}Gi"
+    assert container["image"].startswith("registry.example.com/moorage:")
+    assert {"runAsUser": len(pool), "runAsNonRoot": True}.items() <= spec["securityContext"].items()
+    assert {"runAsGroup": len(pool), "readOnlyRootFilesystem": True}.items() <= container["securityContext"].items()
+
+
+def test_the_ingress_leads_to_the_web_port(carried_over):
+    spec = carried_over["Ingress", "yunikorn-ingress"]["spec"]
+    [path] = spec["rules"][0]["http"]["paths"]
+    assert (spec["ingressClassName"], spec["tls"]) == ("edge", YUNIKORNS["ingress"]["tls"])
+    assert (path["path"], path["backend"]["service"]["port"]) == ("/ui", {"number": 80})
+
+
+def test_ignored_values_are_named_in_a_notice():
+    def notes(values):
+        output = helm("install", "yunikorn", CHART, "--dry-run=client", values=IMAGE | values)
+        return output.partition("NOTES:")[2].replace(",", "").split()
+
+    assert {"image", "web", "webSecurityContext", "admissionController.image", *GO} <= set(notes(YUNIKORNS))
+    assert "ignored" not in notes({})
+
+
+def test_defaults_become_strings_and_outrank_deprecated_values():
+    given = {"service.placeholderImage": "new", "event.ringBufferCapacity": 1000000, "event.trackingEnabled": False}
+    objects = render(
+        {
+            "yunikornDefaults": given,
+            "configuration": "partitions:\n  - name: default\n",
+            "placeHolderImage": "old",
+            "operatorPlugins": "general",
+            "admissionController": {"bypassNamespaces": r"^kube-\w+$", "labelNamespaces": None},
+        }
+    )
+    assert objects["ConfigMap", "yunikorn-defaults"]["data"] == {
+        "queues.yaml": "partitions:\n  - name: default\n",
+        "service.placeholderImage": "new",
+        "service.operatorPlugins": "general",
+        "admissionController.filtering.bypassNamespaces": r"^kube-\w+$",
+        "event.ringBufferCapacity": "1000000",
+        "event.trackingEnabled": "false",
+    }
+
+
+def test_the_webhook_and_the_web_port_can_be_left_out():
+    objects = render(YUNIKORNS | {"embedAdmissionController": False, "enableWebService": False})
+    assert [key for key in objects if "admission" in key[1] or key[0] == "Ingress"] == []
+    assert list(ports_of(objects)) == ["yunikorn-core"]
+
+
+def test_only_several_replicas_get_a_disruption_budget(default, carried_over):
+    def budgets(objects):
+        return {name for kind, name in objects if kind == "PodDisruptionBudget"}
+
+    assert budgets(default) == {"moorage-scheduler"}
+    assert budgets(carried_over) == {"moorage-scheduler", "moorage-admission-controller"}
+
+
+def test_extras_add_to_the_charts_own():
+    extras = {
+        "extraEnv": [{"name": "MOORAGE_LDAP_SETTINGS", "value": "/ldap"}],
+        "extraVolumes": [{"name": "ldap", "secret": {"secretName": "ldap"}}],
+        "extraVolumeMounts": [{"name": "ldap", "mountPath": "/ldap"}],
+    }
+    objects = render(extras | {"extraSchedulerNames": ["volcano", "yunikorn"]})
+    spec = pod_of(objects)["spec"]
+    [container] = spec["containers"]
+    assert [container["env"][2:], spec["volumes"][1:], container["volumeMounts"][1:]] == list(extras.values())
+    for name in (SCHEDULER, ADMISSION):
+        arguments = pod_of(objects, name)["spec"]["containers"][0]["args"]
+        assert [each.partition("=")[2] for each in arguments if "scheduler-name" in each] == ["yunikorn", "volcano"]
+
+
+def test_prometheus_is_told_what_to_scrape_and_alert_on():
+    alerts = (MONITORING / "alerts.yaml").read_text()
+    monitor = {"enabled": True, "labels": {"release": "prometheus"}}
+    objects = render({"serviceMonitor": monitor, "prometheusRule": {"spec": alerts}})
+    monitor, service = objects["ServiceMonitor", "moorage-scheduler"], objects["Service", "yunikorn-service"]
+    assert monitor["metadata"]["labels"]["release"] == "prometheus"
+    assert monitor["spec"]["selector"]["matchLabels"].items() <= service["metadata"]["labels"].items()
+    assert objects["PrometheusRule", "moorage"]["spec"] == yaml.safe_load(alerts)
+
+
+def test_a_shadow_shares_no_name_or_host_port_and_can_only_read(carried_over):
+    objects = render(YUNIKORNS | SHADOW, release="shadow")
+    assert all(name.startswith("moorage-shadow") for _, name in objects)
+    assert not objects.keys() & carried_over.keys()
+    assert "hostNetwork" not in pod_of(objects, "moorage-shadow")["spec"]
+    verbs = {verb for each in objects.values() for rule in each.get("rules", ()) for verb in rule["verbs"]}
+    assert verbs == {"get", "list", "watch"}
