@@ -35,6 +35,7 @@ class Ledger:
         self.promised_on = Groups[str, Record]()  # By node.
         self.leaving_from = Groups[str, Record]()
         self.expected = Tally()  # What running PodGroups have yet to use of their `minResources`.
+        self.expecting = False  # Whether that is anything. Each decision asks.
 
     def place(self, record: Record, choice: Choice, phase: Phase = PLACED) -> None:
         """Room, quota, volumes and devices are taken in one step. `move` gives them all back, from the record."""
@@ -64,32 +65,20 @@ class Ledger:
 
     def move(self, record: Record, phase: Phase, node: str = "", pod: Pod | None = None) -> None:
         """Change a record's phase, its node, its copy of the pod, or all three at once."""
-        pod, stays = pod or record.pod, node == record.node
         if record.grants and phase not in _WITH_GRANTS:
             self._drop_grants(record)
-        if record.is_promised or record.leaving:
-            self._take_back_marks(record)
-            if record.leaving and not stays:
-                record.leaving = False
-                self.cluster.changes.publish(record)
-        if stays and (node or phase is record.phase) and same_footprint(pod, record.pod):
-            record.phase, record.pod = phase, pod
-            if node:
-                self.cluster.renew(pod, node)
+        is_promise = phase is not PLACED and phase is not BOUND and node != ""
+        if is_promise or record.is_promised or record.leaving:
+            self._move_with_marks(record, phase, node, pod or record.pod, is_promise=is_promise)
         else:
-            self._take_back(record)
-            record.phase, record.node, record.pod, record.is_promised = phase, node, pod, False
-            self._charge(record)
-        record.is_promised = phase is not PLACED and phase is not BOUND and node != ""
-        if record.is_promised or record.leaving:
-            self._charge_marks(record)
-        if not (stays and record.is_promised):
-            record.awaited, record.is_nominated = (), False
-            if node:
-                record.refusal = None
-            elif not record.part.is_placeholder:
-                record.is_swapped = False
-        self._moved(record)
+            self._recharge(record, phase, node, pod or record.pod)
+        if node and not is_promise:
+            record.refusal = None
+        elif record.is_swapped and not node and not record.part.is_placeholder:
+            record.is_swapped = False
+        self.roster.note(record)
+        if record.gang is not None:
+            record.gang.file(record)
 
     def set_leaving(self, record: Record, *, leaving: bool) -> None:
         """The record is the topic of its own departure, and of the news that it will not go after all."""
@@ -109,6 +98,7 @@ class Ledger:
 
     def expect(self, amounts: Resources, sign: int) -> None:
         self.expected.add(amounts, sign)
+        self.expecting = bool(self.expected)
         if sign < 0:
             self.cluster.changes.publish(RESERVED)
 
@@ -131,6 +121,34 @@ class Ledger:
         for record in self.promised_on[node]:
             if record.awaited:
                 trial.remove(record.pod, node)
+
+    def _recharge(self, record: Record, phase: Phase, node: str, pod: Pod) -> None:
+        if node == record.node and (node or phase is record.phase) and same_footprint(pod, record.pod):
+            record.phase, record.pod = phase, pod
+            if node:
+                self.cluster.renew(pod, node)
+            return
+        self._take_back(record)
+        record.phase, record.node, record.pod = phase, node, pod
+        self._charge(record)
+        if record.application is not None:
+            self._waiting.turns.reconsider(record.application)
+
+    def _move_with_marks(self, record: Record, phase: Phase, node: str, pod: Pod, *, is_promise: bool) -> None:
+        stays = node == record.node
+        self._take_back_marks(record)
+        if record.leaving and not stays:
+            record.leaving = False
+            self.cluster.changes.publish(record)
+        record.is_promised = False
+        self._recharge(record, phase, node, pod)
+        record.is_promised = is_promise
+        self._charge_marks(record)
+        if not (stays and is_promise):
+            record.awaited, record.is_nominated = (), False
+            record.refusal = None if node else record.refusal
+        if record.application is not None:
+            self._waiting.turns.reconsider(record.application)
 
     def _moved(self, record: Record) -> None:
         self.roster.note(record)

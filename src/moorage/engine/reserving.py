@@ -36,7 +36,7 @@ class Reserver:
         self._ledger, self._reservations, self._setbacks = ledger, ledger.cluster.reservations, setbacks
 
     def barrier(self, record: Record) -> Sequence[Check]:
-        if self._ledger.expected and self.is_crowding_out(record):
+        if self._ledger.expecting and self.is_crowding_out(record):
             return [Check.fixed(EXPECTED, ~self._cluster.table.everywhere(), (RESERVED,))]
         if not self._reservations.by_owner:
             return ()
@@ -50,7 +50,8 @@ class Reserver:
 
     def choose(self, record: Record) -> Choice | NoChoice:
         """With the pod's setbacks and others' reservations taken into account."""
-        return choose(self._cluster, record.pod, self._setbacks.set_aside(record.pod.uid), self.barrier(record))
+        barrier = self.barrier(record) if self._reservations.by_owner or self._ledger.expecting else ()
+        return choose(self._cluster, record.pod, self._setbacks.set_aside(record.pod.uid), barrier)
 
     def reserve(self, pod: Pod, taken: Collection[str] = ()) -> str | None:
         """Make, keep or move a pod's reservation. `taken` has the nodes of the pods ahead of it."""

@@ -158,8 +158,10 @@ class Application(Usage):
             self.queue.pass_up(highest, self.priorities.highest)
 
     def note_peak(self) -> None:
+        peak = self.peak
         for resource, amount in self.in_use.items():
-            self.peak[resource] = max(amount, self.peak.get(resource, 0))
+            if amount > peak.get(resource, 0):
+                peak[resource] = amount
 
     def enter(self, state: State, now_s: float) -> None:
         self.state_log.append((now_s, state))
