@@ -17,10 +17,10 @@ PROXY_PATH = "/api/v1/namespaces/yunikorn/services/yunikorn-service:9080/proxy/"
 
 
 class Site:
-    def __init__(self):
+    def __init__(self, engine=None):
         self.cluster = cluster = Simulation()
         cluster.checking = False
-        cluster.restart()
+        cluster.restart(engine)
         self._app, self._outer = create_app(cluster.engine, lambda: cluster.timeline.now_s), web.Application()
         self._outer.add_subapp(PROXY_PATH, self._app)
         self._loop, self._stack = asyncio.new_event_loop(), AsyncExitStack()

@@ -74,9 +74,9 @@ def check_settled(simulation):
         check_cannot_preempt(settled, record)
 
 
-def check_nothing_lingers(engine):
+def check_nothing_lingers(engine, fresh=None):
     """With the cluster empty and every timer run out, the engine holds no more than a new one."""
-    fresh = Engine()
+    fresh = fresh or Engine()
     fresh.cluster.table.refresh()
     engine.cluster.table.refresh()
     assert _contents(engine) - _contents(fresh) == Counter()

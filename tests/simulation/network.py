@@ -66,8 +66,8 @@ class Fault:
 class Process(Scheduler):
     """One run of the scheduler. It remembers what it was told, so that it can be held to that and no more."""
 
-    def __init__(self, simulation):
-        super().__init__(simulation.server, simulation.timeline)
+    def __init__(self, simulation, engine=None):
+        super().__init__(simulation.server, simulation.timeline, engine)
         self.simulation = simulation
         self.gang_invariants, self._removal_invariants = GangInvariants(self), RemovalInvariants(self)
         guard_limits(self)

@@ -38,8 +38,8 @@ class Simulation(World):
     def engine(self):
         return self.scheduler.engine
 
-    def restart(self):
-        self.start(Process(self))
+    def restart(self, engine=None):
+        self.start(Process(self, engine))
 
     def run(self, seconds):
         super().run(seconds)

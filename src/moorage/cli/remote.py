@@ -43,7 +43,7 @@ class Remote:
     def ask(self, call: Call, reply_type: type[_Reply]) -> _Reply:
         """Raises `UserError`."""
         if self.server is not None:
-            server = _address(self.server)
+            server = server_url(self.server, "--server")
             return _send(_Anonymous(server), call, reply_type, server)
         tried = []
         if self.kubeconfig is None:  # Whoever names a cluster does not mean some scheduler that runs here.
@@ -82,11 +82,11 @@ def _send(source: CredentialSource, call: Call, reply_type: type[_Reply], where:
         raise _NotThereError(f"what answers at {where} is not this version of Moorage") from None
 
 
-def _address(text: str) -> str:
+def server_url(text: str, flag: str) -> str:
     try:
         url = URL(text if "://" in text else f"http://{text}")
         if url.scheme in ("http", "https") and url.host and url.port and not (url.query or url.user):
             return str(url).rstrip("/")
     except ValueError:
         pass
-    raise UserError(f"--server is not a URL such as {LOCAL_SERVER}")
+    raise UserError(f"{flag} is not a URL such as {LOCAL_SERVER}")

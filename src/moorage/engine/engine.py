@@ -22,6 +22,7 @@ from moorage.engine.events import (
     Event,
     GroupsResolved,
     Listed,
+    PeerQueues,
     QueuesRead,
     Replied,
     Unavailable,
@@ -37,6 +38,7 @@ from moorage.engine.outbox import Outbox
 from moorage.engine.placing import Placer
 from moorage.engine.record import Record
 from moorage.engine.removals import Removals
+from moorage.engine.shadow import Shadow
 from moorage.engine.sight import Sight
 from moorage.engine.waiting import Waiting
 from moorage.fit.cluster import Cluster
@@ -53,7 +55,9 @@ class Budget(NamedTuple):
 
 
 class Engine:
-    def __init__(self, scheduler_names: frozenset[str] = frozenset({"yunikorn"}), *, reserves: bool = True) -> None:
+    def __init__(
+        self, scheduler_names: frozenset[str] = frozenset({"yunikorn"}), *, reserves: bool = True, shadows: bool = False
+    ) -> None:
         self.clock = clock = Clock()
         self.cluster = cluster = Cluster()
         self.tree = QueueTree()
@@ -78,6 +82,8 @@ class Engine:
         )
         self.placer = placer = Placer(context, self.waiting, self.binder, self._agenda)
         placer.reserver.enabled = reserves
+        placer.gangs.enabled = not shadows  # The real scheduler's placeholders are pods like any other to a shadow.
+        self.shadow = Shadow(context, self.waiting) if shadows else None
         self.admissions = Admissions(context, placer.gangs)
         self._intake = Intake(context, self.admissions, self.binder, placer.holds)
 
@@ -114,15 +120,16 @@ class Engine:
                 self._pods_seen(event)
             case Changed() | Deleted() | Listed() | Unavailable():
                 self._others_seen(event)
-            case WatchLost(kind):
-                self.sight.lost(kind)
-            case WatchResumed(kind):
-                self.sight.regained(kind)
+            case WatchLost(kind) | WatchResumed(kind):
+                (self.sight.lost if isinstance(event, WatchLost) else self.sight.regained)(kind)
             case QueuesRead():
                 self.configuration.queues_read(event)
                 self._reconfigure()
             case GroupsResolved():
                 self.admissions.groups.resolved(event)
+            case PeerQueues(queues):
+                assert self.shadow is not None
+                self.shadow.compare_queues(queues)
             case _:
                 assert_never(event)
         if not self._recovered:
@@ -133,7 +140,9 @@ class Engine:
     def decide(self, now_s: float, budget: Budget) -> list[Command]:
         self.clock.now_s = now_s
         self.clock.run_due()
-        if self.ready:
+        if self.ready and self.shadow is not None:
+            self.shadow.advance(budget.placements)
+        elif self.ready:
             self.placer.take_in_changes()
             self.binder.advance()
             self.placer.place(budget.placements)
@@ -143,14 +152,18 @@ class Engine:
 
     def next_decision_s(self, budget: Budget) -> float:
         """When `decide` next has something to do, if no event comes first."""
-        has_work = self.ready and (
+        return -math.inf if (self.ready and self._has_work(budget)) or self._outbox else self.clock.next_deadline_s
+
+    def _has_work(self, budget: Budget) -> bool:
+        if self.shadow is not None:
+            return bool(budget.placements and self.shadow)
+        return bool(
             self.cluster.changes
             or self.binder
             or self.removals
             or (budget.placements and self.placer)
             or (budget.conditions and self._conditions)
         )
-        return -math.inf if has_work or self._outbox else self.clock.next_deadline_s
 
     def _recover(self) -> None:
         """Pods are taken in only after every first list and the queues, since those decide where each belongs.
@@ -162,7 +175,8 @@ class Engine:
         self._intake.open()
         if not self.admissions.unbooked or self.configuration.queues is None:
             self._recovered = True
-            self.placer.resume()
+            if self.shadow is None:
+                self.placer.resume()
             self._outbox.info(
                 "core.scheduler", "recovered", pods=len(self.records), nodes=len(self.cluster.table.hosts)
             )

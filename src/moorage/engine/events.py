@@ -78,4 +78,11 @@ class GroupsResolved(_Event, frozen=True):
     is_final: bool = False  # The error is that there is no such user, not that nobody could be asked.
 
 
-Event = Listed | Unavailable | Changed | Deleted | WatchLost | WatchResumed | Replied | QueuesRead | GroupsResolved
+class PeerQueues(_Event, frozen=True):
+    """For a shadow: the queue in which the real scheduler has each application, by id."""
+
+    queues: dict[str, str]
+
+
+_Seen = Listed | Unavailable | Changed | Deleted | WatchLost | WatchResumed
+Event = _Seen | Replied | QueuesRead | GroupsResolved | PeerQueues

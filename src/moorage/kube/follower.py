@@ -22,6 +22,8 @@ from moorage.kube.scope import Scope
 from moorage.kube.waiting import backoff_s, jittered
 from moorage.model.meta import Object
 
+_BOOKMARKED_WATCH_S = 4  # The server sends a bookmark two seconds before a watch ends.
+
 log = structlog.get_logger("shim.client")
 
 
@@ -31,6 +33,7 @@ class Timing:
     watch_s: float = 50  # How long the server is asked to keep a watch open, at most.
     watch_grace_s: float = 5  # How much longer we wait for it to end.
     settle_s: float = 0.2  # A watch that has expired opens like any other, so one is trusted only after this long.
+    quick_to_list: int = 2000  # Objects.
     audit_s: float = 3600  # A watch from the future, as after etcd is restored, is just silent. Only a list shows that.
     unavailable_s: float = 60  # Between tries for an optional kind that we may not read.
     unserved_s: float = 10  # The same for one that is not served. An operator may install its definition at any time.
@@ -56,6 +59,7 @@ class Follower:
         self._timing = timing
         self._version = ""  # Everything up to here has been delivered.
         self._list_due_s = -math.inf
+        self._listed = 0  # Objects in the last list, and added since.
         self._failures = 0
         self._reported: type[Listed | Unavailable | WatchLost] | None = None  # The state that the engine knows of.
 
@@ -67,6 +71,44 @@ class Follower:
                 await self._watch()
             except ApiError as error:
                 await asyncio.sleep(self._recover(error))
+
+    async def catch_up(self) -> None:
+        """Return once all that the server had stored at the call has been delivered. `run` must not be running."""
+        while True:
+            try:
+                if not (self._is_large and await self._watch_up_to_present()):
+                    await self._list()
+            except ApiError as error:
+                pause_s = self._recover(error)
+                if self._reported is not Unavailable:
+                    await asyncio.sleep(pause_s)
+                    continue
+            return
+
+    async def _watch_up_to_present(self) -> bool:
+        """Spare a long list. A quiet watch proves nothing, but a short one ends with a bookmark of the server's cache.
+
+        A current read brings that cache up to date, unless etcd is older than 3.4.31 or 3.5.13.
+        """
+        present = await self._read_version(cached=False)
+        if not int(self._version) <= present <= await self._read_version(cached=True):
+            return False
+        if int(self._version) < present:
+            path = self._scope.watch_path(self._version, _BOOKMARKED_WATCH_S)
+            async with self._client.stream(path, _BOOKMARKED_WATCH_S + self._timing.watch_grace_s) as chunks:
+                async for line in lines(chunks):
+                    self._apply(unwrap(line, Notice))
+                    if int(self._version) >= present:
+                        break
+        return int(self._version) >= present
+
+    async def _read_version(self, *, cached: bool) -> int:
+        call = Call("GET", self._scope.version_path(cached=cached))
+        return int(unwrap(await self._client.send(call, self._timing.page_deadline_s), Page).metadata.resource_version)
+
+    @property
+    def _is_large(self) -> bool:
+        return self._listed >= self._timing.quick_to_list and self._clock() < self._list_due_s
 
     async def _list(self) -> None:
         started_s = self._clock()
@@ -82,7 +124,7 @@ class Follower:
         log.debug("listed", kind=self._kind.title, objects=len(objects), seconds=round(self._clock() - started_s, 3))
         self._version = page.metadata.resource_version
         self._list_due_s = self._clock() + jittered(self._timing.audit_s)
-        self._reported = Listed
+        self._reported, self._listed = Listed, len(objects)
         self._deliver(Listed(self._kind, objects, started_s))
 
     async def _watch(self) -> None:
@@ -108,6 +150,7 @@ class Follower:
         self._version = str(subject.version)
         if not self._scope.includes(subject):
             return
+        self._listed += (notice.type == "ADDED") - (notice.type == "DELETED")
         if notice.type == "DELETED":  # Even if it cannot be read now, an earlier copy may be holding room.
             self._deliver(Deleted(self._kind, subject))
         elif decoded is not None:
@@ -144,6 +187,11 @@ class Follower:
         self._outages.working(self._kind)
         if self._reported is not Unavailable:
             self._reported = Unavailable
+            if error.status == HTTPStatus.FORBIDDEN:
+                remedy = (
+                    f"grant the scheduler's account list and watch on {self._kind.plural} of {self._kind.api_version}"
+                )
+                log.warning("what needs this kind stays off", kind=self._kind.title, cause=str(error), remedy=remedy)
             self._deliver(Unavailable(self._kind, str(error)))
 
 

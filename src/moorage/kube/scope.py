@@ -24,13 +24,17 @@ class Scope:
         # Without a resourceVersion the list is current; with "0" it could come from a server that lags.
         return self._path({"limit": self.page_size, "continue": continue_token})
 
+    def version_path(self, *, cached: bool) -> str:
+        """A list that is wanted only for its version. A cache ignores the limit, so it is asked for no object."""
+        return self._path({"resourceVersion": "0", "fieldSelector": "metadata.name=-"} if cached else {"limit": 1})
+
     def watch_path(self, version: str, timeout_s: int) -> str:
         return self._path(
             {"watch": "true", "resourceVersion": version, "allowWatchBookmarks": "true", "timeoutSeconds": timeout_s}
         )
 
     def _path(self, query: dict[str, str | int]) -> str:
-        given = {key: value for key, value in (query | {"fieldSelector": self.field_selector}).items() if value}
+        given = {key: value for key, value in ({"fieldSelector": self.field_selector} | query).items() if value}
         return f"{collection_path(self.kind, self.namespace)}?{urlencode(given)}"
 
 

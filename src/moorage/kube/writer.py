@@ -14,7 +14,7 @@ from typing import NoReturn
 from moorage.engine.commands import Announce, Bind, Create, Delete, MarkPreempted, Request, SetCondition
 from moorage.engine.events import Outcome, Replied
 from moorage.kube.calls import call_for
-from moorage.kube.client import ApiClient
+from moorage.kube.client import ApiClient, Call
 from moorage.kube.errors import ApiError
 from moorage.kube.lane import Lane
 from moorage.kube.rate import RateLimit
@@ -22,6 +22,8 @@ from moorage.kube.recorder import Recorder
 from moorage.kube.waiting import Wakeup
 from moorage.model.kinds import POD
 from moorage.model.meta import Object
+
+_ASK_AGAIN_S = 0.25
 
 
 @dataclass(frozen=True, slots=True)
@@ -38,7 +40,8 @@ class Writer:
     ) -> None:
         """`on_room` is called whenever the writer may have more room than before, or may have fallen idle."""
         self.rate = RateLimit()
-        self._send = partial(client.send, deadline_s=limits.deadline_s)
+        self.is_allowed: Callable[[], bool] = lambda: True  # While it is not, writes wait.
+        self._client, self._deadline_s = client, limits.deadline_s
         self._deliver = deliver
         self._on_room = on_room
         self._work = Wakeup()
@@ -80,11 +83,15 @@ class Writer:
                 await self._work.wait(pause_s)
 
     def _room_in_queue(self, lane: Lane, length: int) -> int:
+        if not self.is_allowed():
+            return 0
         one_second_of_writes = math.ceil(min(length, self.rate.per_s))
         return max(one_second_of_writes - len(lane.waiting), 0)
 
     def _start_writes(self, tasks: asyncio.TaskGroup) -> float:
         """Start all that may start, and return how long the rate limit holds back the next."""
+        if not self.is_allowed():
+            return _ASK_AGAIN_S
         now_s = asyncio.get_running_loop().time()
         for lane in self._lanes:
             while lane.waiting and lane.room > 0:
@@ -92,6 +99,11 @@ class Writer:
                     return pause_s
                 lane.start_next(tasks)
         return math.inf
+
+    async def _send(self, call: Call) -> bytes:
+        if not self.is_allowed():  # The process may have been paused since this write was started.
+            raise ApiError("this replica's Lease is overdue", Outcome.DEFERRED)
+        return await self._client.send(call, self._deadline_s)
 
     async def _attempt(self, request: Request) -> ApiError | None:
         try:

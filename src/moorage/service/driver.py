@@ -1,5 +1,6 @@
 """The one task that touches the engine: events in, commands out, asleep when there are neither."""
 
+import asyncio
 from collections import deque
 from collections.abc import Callable
 
@@ -27,8 +28,9 @@ class Driver:
         self._inbox: deque[Event] = deque()
         self._wakeup = Wakeup()
         self._settings: Settings | None = None
-        self._recovered = False
+        self.recovered = asyncio.Event()
         self._stopping = False
+        self.is_muted = False  # A standby or a shadow says nothing to the cluster, not even an Event.
         self.errands = Errands(self.deliver)
         self.writer = Writer(client, limits, deliver=self.deliver, on_room=self._wakeup.set)
 
@@ -56,8 +58,8 @@ class Driver:
             self._settings = settings
             self._logs.set_levels(settings.log_levels)
             self.writer.rate.configure(settings.qps, settings.burst)
-        if not self._recovered and self._engine.ready:
-            self._recovered = True
+        if not self.recovered.is_set() and self._engine.ready:
+            self.recovered.set()
             collector.settle()
 
     def _decide(self) -> None:
@@ -66,7 +68,7 @@ class Driver:
                 self._logs.write(command)
             elif isinstance(command, ReadQueues | ResolveGroups):
                 self.errands.submit(command)
-            else:
+            elif not self.is_muted:
                 self.writer.submit(command)
 
     def _budget(self) -> Budget:

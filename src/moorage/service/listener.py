@@ -29,6 +29,12 @@ class Address:
             raise UserError(f"--listen {text!r} is not HOST:PORT; give something like 127.0.0.1:9080")
         return cls(parts["host"].strip("[]"), int(parts["port"]))
 
+    def for_peers(self) -> "Address":
+        """Where other replicas reach this one. A wildcard names no place, so the pod's own address stands in."""
+        if self.host not in ("", "0.0.0.0", "::"):  # noqa: S104
+            return self
+        return Address(os.environ.get("POD_IP") or socket.gethostname(), self.port)
+
     def __str__(self) -> str:
         return f"[{self.host}]:{self.port}" if ":" in self.host else f"{self.host}:{self.port}"
 

@@ -3,6 +3,7 @@
 import asyncio
 import signal
 import sys
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, field
 
@@ -10,9 +11,11 @@ import structlog
 import uvloop
 
 from moorage.engine.engine import Engine
+from moorage.engine.sight import Sight
 from moorage.kube.client import ApiClient
 from moorage.kube.credentials import CredentialSource
 from moorage.kube.follower import Follower, Timing
+from moorage.kube.lease import LeaseClient
 from moorage.kube.outages import Outages
 from moorage.kube.scope import scope_of
 from moorage.kube.writer import Limits
@@ -21,10 +24,14 @@ from moorage.model.kinds import KINDS
 from moorage.service import probes
 from moorage.service.clock import start_clock
 from moorage.service.driver import Driver
+from moorage.service.leadership import DeposedError, Leadership, Terms, lease_name
 from moorage.service.listener import Address, listening
 from moorage.service.logs import Logs
+from moorage.service.peer import follow_peer
+from moorage.service.standby import Standby
 from moorage.web.app import create_app
 from moorage.web.metrics import EXPORTER
+from moorage.web.relay import Relay
 
 _NESTING_MAX = 10_000  # The API server accepts JSON this deep, and one such object must not make a list unreadable.
 
@@ -40,6 +47,10 @@ class Options:
     reserves: bool = True
     timing: Timing = field(default_factory=Timing)
     flush_s: float = 5  # How long writes may go on after the signal to stop.
+    elects: bool = False
+    terms: Terms = field(default_factory=Terms)
+    shadows: bool = False
+    peer: str = ""  # The URL of the YuniKorn that it shadows.
 
 
 class Scheduler:
@@ -47,9 +58,11 @@ class Scheduler:
         self._options = options
         self._logs = logs
         self._clock = start_clock()
-        self._engine = Engine(options.scheduler_names, reserves=options.reserves)
+        self._engine = Engine(options.scheduler_names, reserves=options.reserves, shadows=options.shadows)
         self._app = create_app(self._engine, self._clock)
         self._exporter = self._app[EXPORTER]
+        self._relay = Relay(self._app) if options.elects else None
+        self._leadership: Leadership | None = None
         probes.time_engine(self._engine, self._exporter.timings)
 
     async def run(self) -> None:
@@ -63,6 +76,15 @@ class Scheduler:
             log.info("starting", server=client.server, listen=address, namespace=options.namespace, names=names)
             driver = Driver(self._engine, client, Limits(), self._clock, self._logs)
             self._exporter.connection = client.traffic, driver.writer.recorder
+            if options.shadows:
+                driver.is_muted = True
+                log.info(
+                    "shadowing: nothing will be written, and disagreements are logged and served at /api/v1/shadow"
+                )
+            if options.elects:
+                leases = LeaseClient(client, options.namespace, lease_name(names), options.terms.request_s)
+                self._leadership = Leadership(leases, str(address.for_peers()), options.terms)
+                driver.writer.is_allowed = self._leadership.may_write
             parts = asyncio.create_task(self._run_parts(client, driver))
             try:
                 await asyncio.shield(parts)
@@ -72,28 +94,50 @@ class Scheduler:
 
     async def _run_parts(self, client: ApiClient, driver: Driver) -> None:
         """Returns when the driver does."""
-        options, outages = self._options, Outages(client.server, self._clock)
+        workers = driver.writer.run(), driver.errands.run(), probes.measure_lag(self._exporter.timings.lag)
+        endless = [client.keep_credentials_fresh(), *workers, self._follow_cluster(client, driver)]
+        if self._engine.shadow is not None and self._options.peer:
+            endless.append(follow_peer(self._options.peer, driver.recovered, driver.deliver))
+        try:
+            async with asyncio.TaskGroup() as group:
+                tasks = [group.create_task(part) for part in endless]
+                await driver.run()
+                for task in tasks:
+                    task.cancel()
+        except* (UserError, DeposedError) as errors:
+            raise _first_of(errors) from None
+
+    async def _follow_cluster(self, client: ApiClient, driver: Driver) -> None:
+        options, outages, leadership = self._options, Outages(client.server, self._clock), self._leadership
+        standby = Standby(driver.deliver, self._clock)
+        deliver = standby.take_in if leadership else driver.deliver
         followers = [
             Follower(
                 client,
                 scope_of(kind, options.namespace),
-                deliver=driver.deliver,
+                deliver=deliver,
                 clock=self._clock,
                 outages=outages,
                 timing=options.timing,
             )
             for kind in KINDS.values()
         ]
-        try:
-            async with asyncio.TaskGroup() as group:
-                workers = driver.writer.run(), driver.errands.run(), probes.measure_lag(self._exporter.timings.lag)
-                endless = [client.keep_credentials_fresh(), *workers, *(each.run() for each in followers)]
-                tasks = [group.create_task(part) for part in endless]
-                await driver.run()
-                for task in tasks:
-                    task.cancel()
-        except* UserError as errors:
-            raise errors.exceptions[0] from None
+        async with asyncio.TaskGroup() as group:
+            if leadership is not None:
+                self._stand_by(driver, (standby.sight, lambda: leadership.leaders_address))
+                await leadership.step()
+                group.create_task(leadership.run())
+                if not leadership.elected.is_set():  # Otherwise the first lists are current by themselves.
+                    await _follow_until_elected(followers, leadership)
+                self._stand_by(driver, None)
+                standby.hand_over()
+            for follower in followers:
+                group.create_task(follower.run())
+
+    def _stand_by(self, driver: Driver, view: tuple[Sight, Callable[[], str]] | None) -> None:
+        assert self._relay is not None
+        self._relay.standing_by, driver.is_muted, self._exporter.speaks_for_cluster = view, bool(view), not view
+        self._exporter.is_ready = lambda: bool(view[0]) if view else self._engine.ready
 
     async def _flush(self, driver: Driver, parts: asyncio.Task[None]) -> None:
         log.info("stopping")
@@ -102,6 +146,25 @@ class Scheduler:
             await asyncio.wait_for(parts, self._options.flush_s)
         except TimeoutError:
             log.warning("stopped with writes unfinished; the next start takes up any pod that is left unbound")
+        else:
+            if self._leadership is not None:
+                await self._leadership.resign()
+
+
+async def _follow_until_elected(followers: list[Follower], leadership: Leadership) -> None:
+    """Afterwards the caches hold all that the last leader wrote."""
+    async with asyncio.TaskGroup() as group:
+        tasks = [group.create_task(follower.run()) for follower in followers]
+        await leadership.elected.wait()
+        for task in tasks:
+            task.cancel()
+    async with asyncio.TaskGroup() as group:
+        for follower in followers:
+            group.create_task(follower.catch_up())
+
+
+def _first_of(error: BaseException) -> BaseException:
+    return _first_of(error.exceptions[0]) if isinstance(error, BaseExceptionGroup) else error
 
 
 def run_scheduler(options: Options) -> int:
@@ -113,6 +176,9 @@ def run_scheduler(options: Options) -> int:
         uvloop.run(_until_signalled(Scheduler(options, logs)))
     except UserError:
         raise
+    except DeposedError:
+        log.error("stopped, because another replica has taken the Lease")  # noqa: TRY400 - It is no fault.
+        return 1
     except Exception:
         # The books can no longer be trusted, and a new process rebuilds them from the cluster.
         log.exception("stopped by an internal error; please report it")

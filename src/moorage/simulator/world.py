@@ -14,8 +14,8 @@ LATENCY_S = 0.005
 class Scheduler:
     """One scheduler process, with a network that never fails."""
 
-    def __init__(self, server: ApiServer, timeline: Timeline) -> None:
-        self.engine = Engine()
+    def __init__(self, server: ApiServer, timeline: Timeline, engine: Engine | None = None) -> None:
+        self.engine = engine or Engine()
         self.budget = Budget()
         self.server, self.timeline = server, timeline
 

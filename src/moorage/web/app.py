@@ -3,11 +3,11 @@
 from aiohttp import web
 
 from moorage.engine.engine import Engine
-from moorage.web import chargeback, dashboard, events, explain, health, metrics, samples
+from moorage.web import chargeback, dashboard, events, explain, health, metrics, samples, shadow
 from moorage.web.compression import compressed
 from moorage.web.config import config_routes
 from moorage.web.conventions import unrouted
-from moorage.web.responses import CLOCK, ENGINE, STARTED_S, Clock, errors_as_json
+from moorage.web.responses import CLOCK, ENGINE, STARTED_S, Clock, errors_as_json, readiness
 from moorage.web.rest import debug
 from moorage.web.rest import routes as rest
 from moorage.web.streaming import READERS, Readers
@@ -19,7 +19,9 @@ _routes = web.RouteTableDef()
 def create_app(engine: Engine, clock: Clock) -> web.Application:
     app = web.Application(middlewares=[unrouted, compressed, errors_as_json])
     app[ENGINE], app[CLOCK], app[STARTED_S], app[READERS] = engine, clock, clock(), Readers()
-    app.add_routes([*_routes, *rest.routes, *debug.routes, *config_routes(), *tables.routes, *explain.routes])
+    app.add_routes(
+        [*_routes, *rest.routes, *debug.routes, *config_routes(), *tables.routes, *explain.routes, *shadow.routes]
+    )
     for part in (health, events, samples, chargeback, metrics, dashboard):
         part.install(app)
     return app
@@ -33,8 +35,6 @@ async def _alive(_request: web.Request) -> web.Response:
 @_routes.get("/readyz")
 async def _ready(request: web.Request) -> web.Response:
     engine = request.app[ENGINE]
-    if unseen := engine.sight.unseen:
-        return web.Response(status=503, text=f"waiting for the API server to list or watch: {', '.join(unseen)}\n")
-    if not engine.ready:
+    if engine.sight and not engine.ready:
         return web.Response(status=503, text="reading the queues, and the groups of the running pods' users\n")
-    return web.Response(text="ok\n")
+    return readiness(engine.sight.unseen)

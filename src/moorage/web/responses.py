@@ -31,6 +31,12 @@ def answer(body: object, status: int = 200) -> web.Response:
     return web.Response(body=msgspec.json.encode(body) + b"\n", status=status, headers=HEADERS)
 
 
+def readiness(unseen: list[str]) -> web.Response:
+    if unseen:
+        return web.Response(status=503, text=f"waiting for the API server to list or watch: {', '.join(unseen)}\n")
+    return web.Response(text="ok\n")
+
+
 @web.middleware
 async def errors_as_json(request: web.Request, handler: Handler) -> web.StreamResponse:
     try:

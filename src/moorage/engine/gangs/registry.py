@@ -20,6 +20,7 @@ TELL_AFTER_S = 1  # Most gangs form sooner, and a condition costs the API server
 
 class Gangs:
     def __init__(self, context: Context, waiting: Waiting, holds: Holds) -> None:
+        self.enabled = True
         self.contenders: dict[Gang, None] = {}
         self.leaders: dict[Gang, None] = {}  # The senior first.
         self._by_application: dict[Application, TaskGroupGang] = {}
@@ -40,6 +41,8 @@ class Gangs:
     def join(self, record: Record) -> None:
         """The pod has just joined its application."""
         pod, application = record.pod, record.payer
+        if not self.enabled:
+            return
         if pod.group is not None and not (pod.is_placeholder or pod.annotations.task_groups):
             gang = self._pod_group(pod.group.dialect, f"{pod.namespace}/{pod.group.name}")
             self._enrol(record, gang, Part(pod.group.role))
@@ -116,7 +119,8 @@ class Gangs:
         return self._by_group[dialect, key]
 
     def _follow_group(self, dialect: Dialect, key: str, group: PodGroup | None) -> None:
-        self._pod_group(dialect, key).follow(group)
+        if self.enabled:
+            self._pod_group(dialect, key).follow(group)
 
     def _sort_at_gate(self, gang: Gang) -> None:
         if gang.gate != gang.policy_at_gate:

@@ -2,10 +2,10 @@
 
 from aiohttp import web
 
-from moorage.web.dashboard import applications, assets, events, nodes, overview, people, pods, queues
+from moorage.web.dashboard import applications, assets, events, nodes, overview, people, pods, queues, shadow
 
 
 def install(app: web.Application) -> None:
     events.install(app)
-    for module in (assets, overview, queues, applications, pods, nodes, people, events):
+    for module in (assets, overview, queues, applications, pods, nodes, people, events, shadow):
         app.add_routes(module.routes)

@@ -35,6 +35,7 @@ async def _status(request: web.Request) -> web.Response:
             "version": _VERSION,
             "schedulers": sorted(configuration.scheduler_names),
             "ready": engine.ready,
+            "disagreements": engine.shadow.counts.total() if engine.shadow is not None else None,
             "unseen": list(engine.sight.unseen),
             "queuesChecksum": configuration.queues and configuration.queues.checksum,
             "findings": [{"text": str(each), "error": each.is_error} for each in configuration.findings],

@@ -18,6 +18,7 @@ SLICE_S = 0.003
 class Exporter:
     def __init__(self, engine: Engine, count_mismatches: Callable[[], int]) -> None:
         self.speaks_for_cluster = True  # Of several replicas only one may, or sums over them would be too large.
+        self.is_ready: Callable[[], bool] = lambda: engine.ready
         self.connection: tuple[Traffic, Recorder] | None = None  # A simulated cluster has none.
         self.timings = Timings()
         self._engine, self._count_mismatches = engine, count_mismatches
@@ -38,7 +39,7 @@ class Exporter:
 
     def _text(self) -> Text:
         engine, totals = self._engine, self._totals
-        yield from process.of_engine(engine, totals, self._count_mismatches())
+        yield from process.of_engine(engine, totals, self._count_mismatches(), is_ready=self.is_ready())
         if self.connection is not None:
             yield from process.of_connection(*self.connection)
         yield from self.timings.text()

@@ -23,8 +23,8 @@ _RESTARTS = Family("moorage_watch_restarts_total", "counter", "Lists and watches
 _DROPPED = Family("moorage_dropped_events_total", "counter", "Kubernetes Events that were given up on.")
 
 
-def of_engine(engine: Engine, totals: Totals, mismatches: int) -> Text:
-    yield _READY.only(engine.ready)
+def of_engine(engine: Engine, totals: Totals, mismatches: int, *, is_ready: bool) -> Text:
+    yield _READY.only(is_ready)
     yield _REFUSED.only(any(finding.is_error for finding in engine.configuration.findings))
     yield _MISMATCHES.only(mismatches)
     yield _RESCUED.only(engine.placer.rescued)

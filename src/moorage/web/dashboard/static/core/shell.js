@@ -67,13 +67,13 @@ function showMenu(views, current) {
       view.title,
       view.badge?.(),
     );
-  morph(menu, views.filter((view) => view.icon).map(entry));
+  morph(menu, views.filter((view) => view.icon && (view.isInMenu?.() ?? true)).map(entry));
 }
 
 export function showConnected(views, view) {
   heardAt = new Date();
   showMenu(views, view);
-  if (scheduler.ready) return showState("live", "Live");
+  if (scheduler.ready) return showState("live", Number.isInteger(scheduler.disagreements) ? "Live, as a shadow" : "Live");
   const cause = scheduler.unseen.length
     ? `It cannot list or watch ${scheduler.unseen.join(", ")}.`
     : "It is reading its queues, and the groups of the running pods' users.";

@@ -4,12 +4,13 @@
 //   icon                    an SVG path on a 20 by 20 grid. Without one it is not in the menu, and `under` names its parent.
 //   load(params, signal)    fetches its data
 //   render(data, params)    returns its elements. It runs at each refresh, and must keep no state in them.
-//   search, heading(params), badge(), refreshMs    optional
+//   search, heading(params), badge(), isInMenu(), refreshMs    optional
 
 import { empty } from "../parts/basics.js";
 
 const modules = await Promise.all([
   import("./overview.js"),
+  import("./shadow.js"),
   import("./waiting.js"),
   import("./queues.js"),
   import("./applications.js"),

@@ -1,0 +1,33 @@
+"""A shadow's disagreements with the real scheduler."""
+
+from operator import attrgetter
+
+import msgspec
+from aiohttp import web
+
+from moorage.engine.shadow import Disagreement
+from moorage.web.dashboard.listing import PREFIX, Document, Listing, clipped
+from moorage.web.responses import answer
+from moorage.web.shadow import shadow_of, totals
+
+routes = web.RouteTableDef()
+
+
+def _row(each: Disagreement) -> Document:
+    row: Document = msgspec.to_builtins(each)
+    return row | {"application": clipped(each.application), "message": clipped(each.message)}
+
+
+_LISTING = Listing[Disagreement](
+    text=lambda each: f"{each.namespace}/{each.pod} {each.application} {each.node} {each.message}",
+    orders={"time": attrgetter("time")},
+    usual_order="-time",
+    row=_row,
+)
+
+
+@routes.get(f"{PREFIX}/shadow")
+async def _disagreements(request: web.Request) -> web.Response:
+    shadow, kind = shadow_of(request), request.query.get("kind", "")
+    chosen = [each for each in shadow.latest if kind in ("", each.kind)]
+    return answer(await _LISTING.page(request, chosen) | totals(shadow))
