@@ -132,8 +132,10 @@ def test_binary_data_under_another_suffix_hides_nothing_and_gets_a_warning():
         ("log.core.scheduler.level", "Warn", Settings(log_levels={"core.scheduler": logging.WARNING})),
         ("service.schedulingInterval", "0", Settings()),
         ("service.operatorPlugins", "general,spark-k8s-operator", Settings()),
-        ("event.trackingEnabled", "false", Settings()),
+        ("event.trackingEnabled", "false", Settings(tracks_events=False)),
         ("admissionController.filtering.bypassNamespaces", "^kube-system$", Settings()),
+        ("admissionController.accessControl.externalUsers", " ^a$,, b ", Settings(external_users=("^a$", "b"))),
+        ("admissionController.webHook.amServiceName", "", Settings()),
     ],
 )
 def test_a_good_value_changes_its_own_setting_and_draws_no_remark(key, text, expected):
@@ -171,6 +173,8 @@ def test_every_setting_has_a_key_and_every_key_is_documented():
         ("kubernetes.qps", "1.5", "a whole number"),
         ("kubernetes.burst", "-5", "above zero"),
         ("log.shim.level", "loud", "DEBUG, INFO"),
+        ("admissionController.filtering.bypassNamespaces", "a,(b", "RE2"),
+        ("admissionController.webHook.amServiceName", "a.b", "the name of a Service"),
     ],
 )
 def test_a_bad_value_is_named_with_its_remedy_and_blocks_no_other_key(key, text, remedy):

@@ -7,7 +7,8 @@ from dataclasses import dataclass
 from difflib import get_close_matches
 from typing import Any
 
-from moorage.config.settings import Settings
+from moorage.config.expressions import check_expression
+from moorage.config.settings import Patterns, Settings
 from moorage.config.syntax import BadValueError, boolean, duration_s, integer, is_integer, trimmed
 
 HOT_REFRESH = "service.enableConfigHotRefresh"
@@ -15,7 +16,9 @@ HOT_REFRESH = "service.enableConfigHotRefresh"
 _LOG_KEY = re.compile(r"log\.(?:(?P<logger>.+)\.)?level")
 # In the order of their numbers, which start at -1. The values are those of `logging`.
 _LOG_LEVELS = {"DEBUG": 10, "INFO": 20, "WARN": 30, "ERROR": 40, "DPANIC": 50, "PANIC": 50, "FATAL": 50}
-_FAMILIES = ("service.", "kubernetes.", "log.", "moorage.")  # Known in full, so any other key in them is a mistake.
+# Known in full, so any other key in them is a mistake.
+_FAMILIES = ("service.", "kubernetes.", "log.", "moorage.", "admissioncontroller.")
+_SERVICE_NAME = re.compile(r"[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?")
 
 
 def _timeout_s(text: str) -> float:
@@ -53,6 +56,22 @@ def _size(for_zero: int) -> Callable[[str], int]:
         return int(text) or for_zero
 
     return read
+
+
+def _service(text: str) -> str:
+    if text and not _SERVICE_NAME.fullmatch(text):
+        raise BadValueError("the name of a Service, in lower-case letters, digits and dashes")
+    return text or Settings().webhook_service
+
+
+def _patterns(text: str) -> Patterns:
+    patterns = tuple(filter(None, map(trimmed, text.split(","))))
+    for pattern in patterns:
+        try:
+            check_expression(pattern)
+        except BadValueError as expected:
+            raise BadValueError(f"a list with commas, in which each item is {expected}") from None
+    return patterns
 
 
 def _log_level(text: str) -> int:
@@ -93,6 +112,18 @@ KEYS = {
     "event.maxStreams": Key(_size(0), "streams_max"),
     "event.maxStreamsPerHost": Key(_size(0), "streams_per_client_max"),
     "health.checkInterval": Key(duration_s, "health_interval_s"),
+    "admissionController.webHook.amServiceName": Key(_service, "webhook_service"),
+    "admissionController.filtering.processNamespaces": Key(_patterns, "process_namespaces"),
+    "admissionController.filtering.bypassNamespaces": Key(_patterns, "bypass_namespaces"),
+    "admissionController.filtering.labelNamespaces": Key(_patterns, "label_namespaces"),
+    "admissionController.filtering.noLabelNamespaces": Key(_patterns, "no_label_namespaces"),
+    "admissionController.accessControl.bypassAuth": Key(boolean, "bypasses_auth"),
+    "admissionController.accessControl.trustControllers": Key(boolean, "trusts_controllers"),
+    "admissionController.accessControl.systemUsers": Key(_patterns, "system_users"),
+    "admissionController.accessControl.externalUsers": Key(_patterns, "external_users"),
+    "admissionController.accessControl.externalGroups": Key(_patterns, "external_groups"),
+    "admissionController.webHook.schedulerServiceAddress": Key(str),
+    "admissionController.filtering.defaultQueue": Key(str),
     "service.schedulingInterval": Key(duration_s),
     "service.eventChannelCapacity": Key(integer),
     "service.dispatchTimeout": Key(duration_s),

@@ -45,6 +45,12 @@ def revise(before: Revision, config_maps: Mapping[str, ConfigMap]) -> Revision:
     return replace(before, findings=(*after.findings, *_held_back(before, after)))
 
 
+def refused_values(config_maps: Mapping[str, ConfigMap]) -> list[Finding]:
+    """The errors alone, for a change that is only proposed and so puts nothing in force."""
+    judged = (_judge(name, given) for name, given in merge(config_maps).items())
+    return [each for each in judged if isinstance(each, Finding)]
+
+
 def _read(before: Revision, config_maps: Mapping[str, ConfigMap]) -> Revision:
     entries: dict[str, Entry] = {}
     findings = unread_binary_keys(config_maps)

@@ -4,6 +4,8 @@ from dataclasses import dataclass, field
 
 CONFIG_MAP_NAMES = ("yunikorn-defaults", "yunikorn-configs")  # The later one wins.
 
+Patterns = tuple[str, ...]  # Regular expressions.
+
 
 @dataclass(frozen=True, slots=True)
 class Settings:
@@ -28,4 +30,14 @@ class Settings:
     policy_group: str = "queues"
     qps: float | None = None  # None leaves the pace to the adaptive window.
     burst: int | None = None
+    webhook_service: str = "yunikorn-admission-controller-service"
+    process_namespaces: Patterns = ()  # Here and in `label_namespaces`, none means all.
+    bypass_namespaces: Patterns = ("^kube-system$",)
+    label_namespaces: Patterns = ()
+    no_label_namespaces: Patterns = ()
+    bypasses_auth: bool = False
+    trusts_controllers: bool = True
+    system_users: Patterns = ("^system:serviceaccount:kube-system:",)
+    external_users: Patterns = ()
+    external_groups: Patterns = ()
     log_levels: dict[str, int] = field(default_factory=dict)  # By logger name, with "" for all; `logging`'s numbers.

@@ -8,12 +8,11 @@ from moorage.config.settings import Settings
 from moorage.model.meta import Labels
 from moorage.model.pod import PLACEHOLDER, POD_GROUP_LABEL, VOLCANO_GROUP, YUNIKORN, Pod
 from moorage.model.task_groups import TaskGroup
-from moorage.queues.identity import requested_queue
+from moorage.queues.identity import APP_ID, QUEUE, USER_INFO, requested_queue
 
-_APP_ID, _QUEUE, _USER_INFO = f"{YUNIKORN}app-id", f"{YUNIKORN}queue", f"{YUNIKORN}user.info"
 _POLICY = f"{YUNIKORN}schedulingPolicyParameters"
 # A placeholder is charged to whom its declarer is charged, and is in no other gang, whatever its group says.
-_RESERVED = frozenset((_APP_ID, _QUEUE, _USER_INFO, f"{YUNIKORN}username", _POLICY, POD_GROUP_LABEL, VOLCANO_GROUP))
+_RESERVED = frozenset((APP_ID, QUEUE, USER_INFO, f"{YUNIKORN}username", _POLICY, POD_GROUP_LABEL, VOLCANO_GROUP))
 
 _LABEL_VALUE = re.compile(r"([A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)?")
 _NOT_IN_NAMES = re.compile(r"[^a-z0-9]")
@@ -52,14 +51,14 @@ def _marks(application_id: str, declarer: Pod, group: TaskGroup) -> tuple[Labels
     agreed = {"applicationId": application_id, "spark-app-selector": application_id, "queue": queue}
     labels = {key: text for key, text in group.labels.items() if key not in _RESERVED and agreed.get(key, text) == text}
     annotations = {key: text for key, text in group.annotations.items() if key not in _RESERVED}
-    for key, text in ((_APP_ID, application_id), (_QUEUE, queue)):
+    for key, text in ((APP_ID, application_id), (QUEUE, queue)):
         (labels if _LABEL_VALUE.fullmatch(text) else annotations)[key] = text
     ours = {
         PLACEHOLDER: "true",
         f"{YUNIKORN}task-group-name": group.name,
         f"{YUNIKORN}task-groups": declared.task_groups,
         _POLICY: declared.scheduling_policy,
-        _USER_INFO: declared.user_info,
+        USER_INFO: declared.user_info,
         f"{YUNIKORN}allow-preemption": declared.allow_preemption,
     }
     return labels, annotations | {key: text for key, text in ours.items() if text}

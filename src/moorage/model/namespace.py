@@ -1,4 +1,4 @@
-"""Namespaces, and the quotas that their annotations give."""
+"""Namespaces, and what their annotations say of quotas and admission."""
 
 import msgspec
 from msgspec import Struct, field
@@ -25,6 +25,8 @@ class Namespace(Object, frozen=True):
     labels: Labels
     quota: NamespaceQuota = NamespaceQuota()
     parent_queue: str = ""
+    is_processed: bool | None = None  # By the webhook. For both, None leaves it to the configured lists.
+    is_labelled: bool | None = None
 
 
 class _Annotations(Wire, frozen=True):
@@ -34,6 +36,8 @@ class _Annotations(Wire, frozen=True):
     guaranteed: str = field(default="", name=f"{_PREFIX}guaranteed")
     max_apps: str = field(default="", name=f"{_PREFIX}maxApps")
     parent_queue: str = field(default="", name=f"{YUNIKORN}parentqueue")
+    enable: str | None = field(default=None, name=f"{_PREFIX}enableYuniKorn")
+    generate_id: str | None = field(default=None, name=f"{_PREFIX}generateAppId")
 
 
 class _Metadata(Metadata, frozen=True):
@@ -44,8 +48,13 @@ class NamespaceJson(Wire, frozen=True):
     metadata: _Metadata
 
     def view(self) -> Namespace:
-        meta = self.metadata
-        return Namespace(*meta.identity, meta.labels, _quota(meta.annotations), meta.annotations.parent_queue)
+        meta, written = self.metadata, self.metadata.annotations
+        switches = _switch(written.enable), _switch(written.generate_id)
+        return Namespace(*meta.identity, meta.labels, _quota(written), written.parent_queue, *switches)
+
+
+def _switch(text: str | None) -> bool | None:
+    return None if text is None else text == "true"
 
 
 def _quota(written: _Annotations) -> NamespaceQuota:

@@ -5,9 +5,11 @@ from typing import NamedTuple
 import msgspec
 
 from moorage.config.settings import Settings
+from moorage.model.meta import Labels
 from moorage.model.namespace import Namespace
 from moorage.model.pod import YUNIKORN, Pod
 
+APP_ID, QUEUE, USER_INFO = f"{YUNIKORN}app-id", f"{YUNIKORN}queue", f"{YUNIKORN}user.info"
 NOBODY = "nobody"
 _UNIQUE = "-uniqueautogen"
 
@@ -26,9 +28,19 @@ class User(msgspec.Struct, frozen=True, gc=False):
 
 
 def application_id(pod: Pod, *, unique: bool) -> str:
-    if given := _application_ids(pod):
-        return given[0].removesuffix(_UNIQUE) + f"-{pod.uid}" if given[0].endswith(_UNIQUE) else given[0]
-    return f"{pod.namespace[:26]}-{pod.uid}" if unique else f"yunikorn-{pod.namespace}-autogen"[:63]
+    given = _application_ids(pod)
+    chosen = given[0] if given else generated_id(pod.namespace, unique=unique)
+    return f"{chosen.removesuffix(_UNIQUE)}-{pod.uid}" if chosen.endswith(_UNIQUE) else chosen
+
+
+def generated_id(namespace: str, *, unique: bool) -> str:
+    """For a pod that names no application. A unique one ends in a stand-in for the UID, which admission cannot know."""
+    return namespace[:26] + _UNIQUE if unique else f"yunikorn-{namespace}-autogen"[:63]
+
+
+def named_ids(labels: Labels, annotated: str | None) -> list[str]:
+    """The applications that a pod names. The first one counts."""
+    return _distinct(labels.get(APP_ID), annotated, labels.get("applicationId"), labels.get("spark-app-selector"))
 
 
 def application_key(pod: Pod, settings: Settings) -> Key:
@@ -64,22 +76,27 @@ def contradictions(pod: Pod) -> list[str]:
 def submitter(pod: Pod) -> tuple[str, tuple[str, ...]]:
     """The user, and the groups if the pod gives any."""
     try:
-        fields = msgspec.json.decode(pod.annotations.user_info or "{}", type=dict[str, object])
-        info = msgspec.convert({key.lower(): value for key, value in fields.items()}, User)
-    except (msgspec.DecodeError, RecursionError):
+        info = read_user(pod.annotations.user_info or "{}")
+    except ValueError:
         info = User()
     return info.user or NOBODY, info.groups or ()
 
 
+def read_user(text: str) -> User:
+    """Keys match in any case, as in Go. Raises `ValueError`."""
+    try:
+        fields = msgspec.json.decode(text, type=dict[str, object])
+        return msgspec.convert({key.lower(): value for key, value in fields.items()}, User)
+    except (msgspec.DecodeError, RecursionError) as error:
+        raise ValueError(str(error)) from None
+
+
 def _application_ids(pod: Pod) -> list[str]:
-    label = pod.labels.get
-    return _distinct(
-        label(f"{YUNIKORN}app-id"), pod.annotations.app_id, label("applicationId"), label("spark-app-selector")
-    )
+    return named_ids(pod.labels, pod.annotations.app_id)
 
 
 def _queues(pod: Pod) -> list[str]:
-    return _distinct(pod.labels.get(f"{YUNIKORN}queue"), pod.annotations.queue, pod.labels.get("queue"))
+    return _distinct(pod.labels.get(QUEUE), pod.annotations.queue, pod.labels.get("queue"))
 
 
 def _distinct(*names: str | None) -> list[str]:
