@@ -6,6 +6,7 @@ from typing import Annotated
 
 import typer
 
+from moorage.cli.admission import admission
 from moorage.cli.demo import demo
 from moorage.cli.explain import explain
 from moorage.cli.run import run
@@ -16,6 +17,7 @@ from moorage.model.errors import UserError
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
 app.command()(run)
+app.command()(admission)
 app.command()(validate)
 app.command()(explain)
 app.command()(queues)

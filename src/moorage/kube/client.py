@@ -28,7 +28,8 @@ log = structlog.get_logger("shim.client")
 
 class Call(Struct, frozen=True, gc=False):
     # aiohttp sends a PUT or DELETE again if its connection breaks, and the second answer would hide the first's fate.
-    method: Literal["GET", "POST", "PATCH", "DELETE"]
+    # So a PUT must carry a resourceVersion, and its caller must take a conflict to mean "read it again".
+    method: Literal["GET", "POST", "PUT", "PATCH", "DELETE"]
     path: str  # With its query, already escaped.
     body: bytes | None = None
     content_type: str = "application/json"

@@ -1,0 +1,1 @@
+"""What may enter the cluster, and in whose name? The webhook."""

@@ -1,0 +1,137 @@
+"""The webhook as a process: its parts, how it starts and how it ends."""
+
+import asyncio
+import signal
+import sys
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager, suppress
+from dataclasses import dataclass
+
+import structlog
+import uvloop
+from aiohttp import web
+from yarl import URL
+
+from moorage.admission import tls
+from moorage.admission.policy import FOLLOWED, Policy
+from moorage.admission.registration import Registration
+from moorage.admission.routes import create_app
+from moorage.admission.webhooks import Endpoint
+from moorage.config.revision import Revision
+from moorage.engine.events import Event
+from moorage.kube.client import ApiClient
+from moorage.kube.credentials import CredentialSource
+from moorage.kube.follower import Follower, Timing
+from moorage.kube.outages import Outages
+from moorage.kube.scope import scope_of
+from moorage.model.errors import UserError
+from moorage.service import collector
+from moorage.service.clock import start_clock
+from moorage.service.listener import _SHUTDOWN_S, Address, _explain
+from moorage.service.logs import Logs
+
+_NESTING_MAX = 10_000  # The API server accepts JSON this deep.
+
+log = structlog.get_logger("admission")
+config_log = structlog.get_logger("admission.conf")
+
+
+@dataclass(frozen=True, slots=True)
+class Options:
+    credentials: CredentialSource
+    address: Address
+    namespace: str
+    url: URL | None
+    scheduler_names: list[str]
+    scheduler_accounts: list[str]
+
+
+class Webhook:
+    def __init__(self, options: Options, logs: Logs, client: ApiClient) -> None:
+        self._options, self._logs, self._client = options, logs, client
+        self._policy = Policy(options.namespace, options.scheduler_names, options.scheduler_accounts)
+        self._informed = asyncio.Event()
+        self._tls = tls.server_context()
+        self._registration = Registration(client, self._tls, self._endpoint)
+
+    async def run(self) -> None:
+        """Serve until cancelled. If any part fails, all are stopped."""
+        client, namespace, clock = self._client, self._options.namespace, start_clock()
+        outages = Outages(client.server, clock)
+        asyncio.get_running_loop().add_signal_handler(signal.SIGUSR1, self._registration.refresh)
+        try:
+            async with self._listening() as address, asyncio.TaskGroup() as group:
+                log.info("starting", server=client.server, listen=address, namespace=namespace)
+                group.create_task(client.keep_credentials_fresh())
+                for scope in (scope_of(kind, namespace) for kind in FOLLOWED):
+                    follower = Follower(
+                        client, scope, deliver=self._take, clock=clock, outages=outages, timing=Timing()
+                    )
+                    group.create_task(follower.run())
+                # Nothing is answered without a certificate, so no pod is judged by settings that are not yet read.
+                await self._informed.wait()
+                collector.settle()
+                await self._registration.run()
+        except* UserError as errors:
+            raise errors.exceptions[0] from None
+
+    @asynccontextmanager
+    async def _listening(self) -> AsyncIterator[Address]:
+        address = self._options.address
+        runner = web.AppRunner(create_app(self._policy), access_log=None, shutdown_timeout=_SHUTDOWN_S)
+        await runner.setup()
+        try:
+            try:
+                await web.TCPSite(runner, address.host or None, address.port, ssl_context=self._tls).start()
+            except (OSError, UnicodeError) as error:
+                raise UserError(f"cannot listen on {address}: {_explain(error)}") from None
+            yield Address(address.host, runner.addresses[0][1])
+        finally:
+            await runner.cleanup()
+
+    def _endpoint(self) -> Endpoint:
+        return Endpoint(self._options.namespace, self._policy.settings.webhook_service, self._options.url)
+
+    def _take(self, event: Event) -> None:
+        before = self._policy.revision
+        self._policy.handle(event)
+        if self._policy.revision is not before:
+            self._reconfigure(before, self._policy.revision)
+        if self._policy.is_complete:
+            self._informed.set()
+
+    def _reconfigure(self, before: Revision, after: Revision) -> None:
+        self._logs.set_levels(after.settings.log_levels)
+        if changed := after.keys_changed_since(before):
+            config_log.info("configuration applied", keys=changed)
+        reported = set(before.findings)
+        for finding in after.findings:
+            if finding not in reported:
+                (config_log.error if finding.is_error else config_log.warning)(str(finding))
+        if after.settings.webhook_service != before.settings.webhook_service:
+            self._registration.refresh()
+
+
+def run_webhook(options: Options) -> int:
+    """Run until SIGTERM or SIGINT, and return the exit status."""
+    sys.setrecursionlimit(_NESTING_MAX + sys.getrecursionlimit())
+    logs = Logs()
+    logs.install()
+    try:
+        with suppress(asyncio.CancelledError):
+            uvloop.run(_until_signalled(options, logs))
+    except UserError:
+        raise
+    except Exception:
+        log.exception("stopped by an internal error; please report it")
+        return 1
+    return 0
+
+
+async def _until_signalled(options: Options, logs: Logs) -> None:
+    running = asyncio.current_task()
+    assert running is not None
+    for number in (signal.SIGTERM, signal.SIGINT):
+        asyncio.get_running_loop().add_signal_handler(number, running.cancel)
+    async with ApiClient.connect(options.credentials) as client:
+        await Webhook(options, logs, client).run()

@@ -1,0 +1,8 @@
+import pytest
+
+from tests.admission.reviews import Webhook
+
+
+@pytest.fixture
+def webhook():
+    return Webhook()
