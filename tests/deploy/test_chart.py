@@ -90,6 +90,11 @@ def test_a_missing_image_is_refused_with_the_remedy():
         render(YUNIKORNS | {"moorageImage": {}})
 
 
+def test_it_will_not_be_its_own_scheduler():
+    with pytest.raises(HelmError, match="take default-scheduler out"):
+        render({"extraSchedulerNames": ["default-scheduler"]})
+
+
 def test_both_service_ports_lead_to_the_one_that_is_listened_on(default, carried_over):
     assert ports_of(default) == {"yunikorn-core": (9080, 9080), "yunikorn-service": (9889, 9080)}
     assert ports_of(carried_over) == {"yunikorn-core": (8080, 9080), "yunikorn-service": (80, 9080)}
@@ -118,15 +123,6 @@ def test_the_ingress_leads_to_the_web_port(carried_over):
     [path] = spec["rules"][0]["http"]["paths"]
     assert (spec["ingressClassName"], spec["tls"]) == ("edge", YUNIKORNS["ingress"]["tls"])
     assert (path["path"], path["backend"]["service"]["port"]) == ("/ui", {"number": 80})
-
-
-def test_ignored_values_are_named_in_a_notice():
-    def notes(values):
-        output = helm("install", "yunikorn", CHART, "--dry-run=client", values=IMAGE | values)
-        return output.partition("NOTES:")[2].replace(",", "").split()
-
-    assert {"image", "web", "webSecurityContext", "admissionController.image", *GO} <= set(notes(YUNIKORNS))
-    assert "ignored" not in notes({})
 
 
 def test_defaults_become_strings_and_outrank_deprecated_values():

@@ -1,0 +1,141 @@
+"""The chart on a real API server: installed, run with its own arguments and accounts, upgraded and removed."""
+
+import signal
+
+import pytest
+
+from moorage.model.kinds import POD_GROUPS
+from moorage.model.pod import YUNIKORN
+from moorage.model.pod_groups import Dialect
+from moorage.sandbox.client import ApiError
+from moorage.sandbox.definitions import define_pod_groups
+from tests.cluster.waiting import eventually, stays
+from tests.deploy.helm import CHART, IMAGE, HelmError
+from tests.deploy.predecessor import write_chart
+from tests.deploy.release import ADMISSION, SCHEDULER, Release, denials
+from tests.device_manifests import device_claim, device_class, gpus, user_of
+from tests.gang_manifests import gang_job, group_pods, pod_group
+from tests.manifests import claim, local_volume, manifest, namespace, node, pod, storage_class
+from tests.queue_files import document, identity, queue
+
+COSCHEDULING = POD_GROUPS[Dialect.COSCHEDULING]
+OWED = queue("owed", guaranteed={"vcore": 1}, properties={"preemption.delay": "1ms"})
+QUEUES = document(queue("default"), queue("spare"), OWED)
+WEBHOOKS = ("MutatingWebhookConfiguration", "ValidatingWebhookConfiguration")
+LOCAL_KINDS = "Deployment Service ServiceAccount Role RoleBinding ConfigMap Secret Lease PodDisruptionBudget"
+GLOBAL_KINDS = "ClusterRole ClusterRoleBinding FlowSchema"
+
+pytestmark = pytest.mark.filterwarnings("ignore::urllib3.exceptions.InsecureRequestWarning")  # The webhook's probe.
+
+
+@pytest.fixture
+def release(cluster):
+    with Release(cluster.plane, cluster.workspace) as release:
+        yield release
+
+
+def inventory(api):
+    kinds = (*LOCAL_KINDS.split(), *GLOBAL_KINDS.split(), *WEBHOOKS)
+    found = {(kind, each["metadata"]["name"]) for kind in kinds for each in api.items(kind, "yunikorn")}
+    return {(kind, name) for kind, name in found if not name.startswith("sh.helm.release.")}
+
+
+def rehearse(api, made):
+    """What admission makes of a pod."""
+    return api.request("POST", api.path("Pod", namespace=made["metadata"]["namespace"]), made, dryRun="All")
+
+
+def mixed_work(suffix):
+    """A volume, a device and both kinds of gang. The pods name no scheduler, so the webhook has to route them."""
+    here = {"nodeSelector": {"kubernetes.io/hostname": "roomy"}}
+    disk, gpu, tasks, group = (f"{name}-{suffix}" for name in ("disk", "gpu", "tasks", "group"))
+    others = [local_volume(disk, "roomy"), claim(disk), device_claim(gpu), pod_group(group, 2)]
+    pods = [
+        pod(disk, claims=[disk], **here),
+        user_of(gpu, name=gpu, **here),
+        *gang_job(tasks, 2, **here),
+        *group_pods(group, 2, **here),
+    ]
+    for each in pods:
+        del each["spec"]["schedulerName"]
+    return others + pods, {each["metadata"]["name"]: "roomy" for each in pods}
+
+
+def test_the_chart_runs_everything_through_a_failover_unrefused_and_leaves_nothing(cluster, release):
+    api = cluster.api
+    define_pod_groups(api, [COSCHEDULING])
+    cluster.create(node("roomy", cpu=32), node("tight", cpu=1), gpus("roomy", 2), device_class(), storage_class())
+    before, denied = inventory(api), denials(cluster.plane)
+    release.deploy({"yunikornDefaults": {"queues.yaml": QUEUES}})
+    release.start(ADMISSION, SCHEDULER)
+    eventually(lambda: rehearse(api, pod("probe", schedulerName=None))["spec"]["schedulerName"] == "yunikorn")
+
+    work, expected = mixed_work("a")
+    tight = {"nodeSelector": {"kubernetes.io/hostname": "tight"}}
+    cluster.create(*work, pod("victim", app="borrower", annotations=identity("root.spare"), **tight))
+    eventually(lambda: cluster.placements() == expected | {"victim": "tight"})
+    assert f"{YUNIKORN}user.info" in cluster.pod("victim")["metadata"]["annotations"]
+    eventually(lambda: api.get(COSCHEDULING.title, "group-a").get("status", {}).get("phase") == "Running")
+    with pytest.raises(ApiError, match="denied the request"):
+        cluster.configure({"queues.yaml": "partitions: ["})
+
+    first = release.leader()
+    work, more = mixed_work("b")
+    cluster.create(*work, pod("preemptor", app="owner", annotations=identity("root.owed"), **tight))
+    assert first.process.stop(signal.SIGTERM) == 0
+    eventually(lambda: cluster.placements() == expected | more | {"preemptor": "tight"})
+    eventually(lambda: cluster.events("preemptor", "Scheduled"))
+    assert release.leader() != first
+    assert denials(cluster.plane) == denied
+
+    release.stop()
+    release.helm("uninstall")
+    assert inventory(api) == before
+
+
+def test_its_pods_are_fit_for_a_restricted_namespace_and_left_to_the_default_scheduler(cluster, release):
+    api = cluster.api
+    cluster.create(namespace("strict", labels={"pod-security.kubernetes.io/enforce": "restricted"}))
+    release.deploy({"admissionController": {"hostNetwork": False}})
+    release.start(ADMISSION)
+    eventually(lambda: rehearse(api, pod("probe", schedulerName=None))["spec"]["schedulerName"] == "yunikorn")
+    for name in (SCHEDULER, ADMISSION):
+        template = release.deployment(name)["template"]
+        for place in ("strict", "yunikorn"):
+            made = manifest("v1", "Pod", name, namespace=place, **template["metadata"], spec=template["spec"])
+            assert rehearse(api, made)["spec"]["schedulerName"] == "default-scheduler"
+
+    release.stop()
+    release.deploy({"embedAdmissionController": False})
+    assert [each for kind in WEBHOOKS for each in api.items(kind)] == []
+
+
+def test_a_yunikorn_release_is_shadowed_replaced_and_restored(cluster, release, tmp_path):
+    api = cluster.api
+    release.helm("install", write_chart(tmp_path))
+    authorities = {"cacert1.pem": "a2VwdA=="}
+    api.patch("Secret", "admission-controller-secrets", {"data": authorities}, "yunikorn")
+    original, objects, denied = release.deployment(SCHEDULER), inventory(api), denials(cluster.plane)
+
+    cluster.create(node("n"), pod("waiting"))
+    with Release(cluster.plane, cluster.workspace, "shadow") as shadow:
+        shadow.deploy({"shadow": {"enabled": True, "compareWith": ""}})
+        shadow.start("moorage-shadow")
+        stays(lambda: denials(cluster.plane) == denied and not cluster.placements())
+    shadow.helm("uninstall")
+
+    with pytest.raises(HelmError, match="under another release name"):
+        release.deploy({"shadow": {"enabled": True}})
+    with pytest.raises(HelmError, match="in place of --reuse-values"):
+        release.helm("upgrade", CHART, "--reuse-values", values=IMAGE)
+    notes = release.deploy({"image": {"tag": "old"}, "web": {"goGC": 1}, "admissionController": {"goGC": 1}})
+    assert "image, web, admissionController.goGC" in notes
+    replaced = release.deployment(SCHEDULER)
+    assert len(replaced["template"]["spec"]["containers"]) == 1
+    assert replaced["strategy"]["rollingUpdate"] == {"maxSurge": 0, "maxUnavailable": "100%"}
+    assert "ignored" not in release.deploy()
+    assert release.deployment(SCHEDULER)["strategy"]["rollingUpdate"] == {"maxSurge": 1, "maxUnavailable": 0}
+
+    release.helm("rollback", "1")
+    assert (release.deployment(SCHEDULER), inventory(api)) == (original, objects)
+    assert api.get("Secret", "admission-controller-secrets", "yunikorn")["data"] == authorities
