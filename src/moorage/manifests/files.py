@@ -7,6 +7,7 @@ from pathlib import Path
 
 from moorage.manifests.documents import Document
 from moorage.manifests.parsing import SIZE_MAX, documents_in
+from moorage.manifests.snapshot import Snapshot, snapshot_in, unpacked
 from moorage.model.errors import UserError
 
 STANDARD_INPUT = Path("-")
@@ -15,8 +16,15 @@ _SUFFIXES = (".yaml", ".yml", ".json")
 
 def read(paths: Iterable[Path]) -> list[Document]:
     """Raises `UserError`."""
+    sources = read_sources(paths)
+    return [each for source in sources for each in (source.documents if isinstance(source, Snapshot) else source)]
+
+
+def read_sources(paths: Iterable[Path]) -> list[Snapshot | list[Document]]:
+    """Like `read`, with each file apart."""
     try:
-        return [each for path in paths for name, content in _contents(path) for each in documents_in(name, content)]
+        contents = ((name, unpacked(name, content)) for path in paths for name, content in _contents(path))
+        return [snapshot_in(name, content) or documents_in(name, content) for name, content in contents]
     except OSError as error:
         raise UserError(f"cannot read {error.filename or 'standard input'}: {error.strerror}") from None
 
