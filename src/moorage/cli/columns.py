@@ -2,12 +2,11 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Generic
+from typing import Generic, TypeVar
 from unicodedata import combining, east_asian_width
 
 from moorage.cli.output import printable
 from moorage.model.resources import CPU, is_in_bytes
-from moorage.web.tables.rows import AnyRow
 
 NONE = "-"
 ALIGNED_MAX = 64  # One tenant's very long name does not push every other row off the screen.
@@ -15,20 +14,22 @@ _GAP = "   "
 _BYTE_UNITS = "", "Ki", "Mi", "Gi", "Ti", "Pi", "Ei"
 _TIME_UNITS = ("d", 86400), ("h", 3600), ("m", 60)
 
+_Row = TypeVar("_Row")
+
 
 @dataclass(frozen=True, slots=True)
-class Column(Generic[AnyRow]):
+class Column(Generic[_Row]):
     title: str
-    cell: Callable[[AnyRow], object]
+    cell: Callable[[_Row], object]
 
 
-class Grid(Generic[AnyRow]):
+class Grid(Generic[_Row]):
     """Widths only grow, so the rows that a watch prints later stay under their titles."""
 
-    def __init__(self, columns: Sequence[Column[AnyRow]]) -> None:
+    def __init__(self, columns: Sequence[Column[_Row]]) -> None:
         self._columns, self._widths = columns, [0] * len(columns)
 
-    def lines(self, rows: Sequence[AnyRow], *, with_titles: bool) -> list[str]:
+    def lines(self, rows: Sequence[_Row], *, with_titles: bool) -> list[str]:
         titles = [[column.title for column in self._columns]] if with_titles else []
         cells = titles + [[printable(str(column.cell(row))) or NONE for column in self._columns] for row in rows]
         for index, column in enumerate(zip(*cells, strict=True)):
