@@ -1,5 +1,6 @@
 """Whether a change to one of the two ConfigMaps may be made. It can take seconds, so it runs in its own process."""
 
+import os
 from collections.abc import Mapping
 
 from moorage.admission.review import Verdict
@@ -9,6 +10,12 @@ from moorage.config.revision import Revision, refused_values, revise
 from moorage.model.config_map import ConfigMap
 
 SHOWN_MAX = 10  # Of errors, and of warnings. The API server passes on 4,096 characters of warnings.
+_NICENESS = 5
+
+
+def check_in_child(before: Mapping[str, ConfigMap], after: Mapping[str, ConfigMap]) -> Verdict:
+    os.nice(_NICENESS)  # Where cores are few, the answers about pods come first.
+    return check_change(before, after)
 
 
 def check_change(before: Mapping[str, ConfigMap], after: Mapping[str, ConfigMap]) -> Verdict:

@@ -9,7 +9,7 @@ from typing import cast
 import structlog
 from aiohttp import web
 
-from moorage.admission.config_check import check_change
+from moorage.admission.config_check import check_in_child
 from moorage.admission.pods import admit_binding, admit_pod
 from moorage.admission.policy import Policy
 from moorage.admission.review import ALLOWED, DeniedError, Request, Verdict, read_request, render, uid_in
@@ -112,7 +112,7 @@ class _Validation:
             raise DeniedError(f"{CHECKS_MAX} other changes to the configuration are being checked. Try again.")
         try:
             async with self._places, asyncio.timeout(CHECK_TIME_MAX_S), self._turn:
-                return await run_aside(check_change, before, after, is_quick=False)
+                return await run_aside(check_in_child, before, after, is_quick=False)
         except (TimeoutError, AsideError) as error:
             # The scheduler reads it too, with more time and memory, and keeps the last good values if it is bad.
             cause = str(error) or f"It took more than {CHECK_TIME_MAX_S:g} s."
