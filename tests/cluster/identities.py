@@ -22,6 +22,7 @@ SCHEDULER_RULES = [
         ("events.k8s.io", "events", "create patch"),
         ("scheduling.k8s.io", "priorityclasses", _FOLLOW),
         ("policy", "poddisruptionbudgets", _FOLLOW),
+        ("batch", "jobs", _FOLLOW),
         (_POD_GROUPS, "podgroups", f"get {_FOLLOW}"),
         (_POD_GROUPS, "podgroups podgroups/status", "patch"),
     )

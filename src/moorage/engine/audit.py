@@ -8,6 +8,7 @@ from itertools import chain, compress
 
 from moorage.engine.engine import Engine
 from moorage.engine.record import APPLYING, FORMING, PLACED, RESTING, WAITING, Record
+from moorage.engine.waiting import Behind
 from moorage.fit.devices.inventory import DeviceGrant
 from moorage.fit.storage.inventory import VolumeGrant
 from moorage.model.kinds import NODE
@@ -170,5 +171,6 @@ def _lines(engine: Engine) -> Iterator[str]:
     if (in_line | engine.binder.attempts.keys()) - engine.records.keys():
         yield "a pod that is gone is still in line or being bound"
     closed = [bucket for bucket in engine.waiting.buckets.values() if not bucket.is_open]
-    if len(closed) != len(engine.waiting.sleepers) or not all(bucket.by_leaf for bucket in closed):
+    woken_by_changes = sum(not isinstance(bucket.key, Behind) for bucket in closed)
+    if woken_by_changes != len(engine.waiting.sleepers) or not all(bucket.by_leaf for bucket in closed):
         yield "the sleeping shapes are not those of the sleeping pods"

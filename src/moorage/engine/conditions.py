@@ -1,7 +1,7 @@
 """Telling pods why they wait: the `PodScheduled` condition, and an Event beside it."""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from itertools import islice
 
 from moorage.engine.clock import Clock, back_off
@@ -28,6 +28,7 @@ class Conditions:
 
     def __init__(self, records: dict[str, Record], clock: Clock, outbox: Outbox) -> None:
         self._records, self._clock, self._outbox = records, clock, outbox
+        self.remark_on: Callable[[Record], str] = lambda _: ""  # A sentence to follow the refusal.
         self._due: dict[str, None] = {}
         self._rewordings: dict[str, None] = {}
         self._rationed_until_s = -math.inf  # Each rewording moves this on, and it may run a burst ahead of the clock.
@@ -42,8 +43,8 @@ class Conditions:
             self._records[uid].refusal = refusal
             self._due[uid] = None
 
-    def overwritten(self, uid: str) -> None:
-        """Perhaps by a late write of ours or of an earlier process. The ration keeps this from becoming a duel."""
+    def reword(self, uid: str) -> None:
+        """Its remark has changed, or another has written to it. The ration keeps that from becoming a duel."""
         self._rewordings[uid] = None
 
     def forget(self, uid: str) -> None:
@@ -71,7 +72,7 @@ class Conditions:
                 self._rationed_until_s = max(self._rationed_until_s, now_s) + 1 / REWORDINGS_PER_S
 
     def _send(self, record: Record) -> bool:
-        uid, condition = record.pod.uid, _missing_condition(record)
+        uid, condition = record.pod.uid, _missing_condition(record, self.remark_on(record))
         if condition is None or uid in self._in_flight:
             return False
         self._in_flight.add(uid)
@@ -89,7 +90,7 @@ class Conditions:
             self._outbox.journal.note(PodRefused(record.application, record.pod, request.condition))
             if request.condition.reason != Reason.ERROR:  # A failed attempt has had an Event of its own.
                 self._outbox.announce(record.pod, "Warning", "FailedScheduling", request.condition.message)
-            is_outdated = record.refusal and condition_for(record.refusal) != request.condition
+            is_outdated = record.refusal and condition_for(record.refusal, self.remark_on(record)) != request.condition
             if is_outdated or record.nominated_node != request.nominated_node:
                 self._due[uid] = None
             return
@@ -98,14 +99,14 @@ class Conditions:
         self._clock.after(delay_s, (Conditions, uid), lambda: self._due.setdefault(uid))
 
 
-def condition_for(refusal: Refusal) -> NotScheduled:
-    return NotScheduled(refusal.reason.value, refusal.message[:MESSAGE_MAX])
+def condition_for(refusal: Refusal, remark: str = "") -> NotScheduled:
+    return NotScheduled(refusal.reason.value, f"{refusal.message[:MESSAGE_MAX]} {remark}".rstrip())
 
 
-def _missing_condition(record: Record) -> NotScheduled | None:
+def _missing_condition(record: Record, remark: str) -> NotScheduled | None:
     if not record.is_pending or record.refusal is None:
         return None
-    condition = condition_for(record.refusal)
+    condition = condition_for(record.refusal, remark)
     is_shown = condition == record.pod.condition and record.nominated_node == record.pod.nominated_node
     return None if is_shown else condition
 

@@ -10,6 +10,7 @@ from moorage.config.settings import Settings
 from moorage.engine.admission import Admissions
 from moorage.engine.agenda import Agenda
 from moorage.engine.applications import Applications
+from moorage.engine.backfill.endings import Endings
 from moorage.engine.binding import Binder
 from moorage.engine.clock import Clock
 from moorage.engine.commands import Bind, Command, Patch, Read, SetCondition
@@ -42,7 +43,7 @@ from moorage.engine.shadow import Shadow
 from moorage.engine.sight import Sight
 from moorage.engine.waiting import Waiting
 from moorage.fit.cluster import Cluster
-from moorage.model.kinds import CONFIG_MAP, NAMESPACE, POD, Kind
+from moorage.model.kinds import CONFIG_MAP, JOB, NAMESPACE, POD, Kind
 from moorage.model.pod import Pod
 from moorage.queues.tree import QueueTree
 
@@ -72,7 +73,7 @@ class Engine:
         self.configuration = configuration = Configuration(scheduler_names, clock, outbox)
         self._conditions = conditions = Conditions(self.records, clock, outbox)
         self.waiting = Waiting(cluster, self.tree, conditions.tell, journal)
-        self.ledger = ledger = Ledger(self.records, cluster, self.waiting)
+        self.ledger = ledger = Ledger(self.records, cluster, self.waiting, Endings(clock))
         self.applications = Applications(self.tree, self.waiting, clock, outbox)
         self.binder = Binder(configuration, ledger, conditions, clock, outbox)
         self.removals = Removals(ledger, clock, outbox)
@@ -89,6 +90,7 @@ class Engine:
 
         followers = cluster.followers() | placer.gangs.followers() | placer.preemptor.losses.followers()
         self._mirrors = {kind: Mirror(follower) for kind, follower in followers.items()}
+        self._mirrors[JOB] = Mirror(ledger.endings.follow_job)
         self._mirrors[CONFIG_MAP] = Mirror(configuration.stage)
         self._mirrors[NAMESPACE] = Mirror(cluster.followers()[NAMESPACE], self.applications.set_namespace)
         self._queues_in_force: QueueConfig | None = None

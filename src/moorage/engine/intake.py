@@ -87,7 +87,7 @@ class Intake:
             record.pod.condition,
             record.pod.nominated_node,
         ):
-            self._conditions.overwritten(pod.uid)
+            self._conditions.reword(pod.uid)
         if record.is_promised and phase is not before:
             self._holds.forget(record)
         held = record.node

@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 from typing import TYPE_CHECKING
 
+from moorage.engine.backfill.endings import Endings
 from moorage.engine.preemption.roster import Roster
 from moorage.engine.record import BOUND, HELD, PLACED, PROMISED, WAITING, Phase, Record
 from moorage.engine.waiting import Waiting
@@ -29,8 +30,9 @@ class Ledger:
     nobody else can have their room.
     """
 
-    def __init__(self, records: dict[str, Record], cluster: Cluster, waiting: Waiting) -> None:
-        self.records, self.cluster, self._waiting = records, cluster, waiting
+    def __init__(self, records: dict[str, Record], cluster: Cluster, waiting: Waiting, endings: Endings) -> None:
+        self.records, self.cluster, self._waiting, self.endings = records, cluster, waiting, endings
+        self.bookings = 0  # How often a pod has come to a node, or left one.
         self.roster = Roster()
         self.promised_on = Groups[str, Record]()  # By node.
         self.leaving_from = Groups[str, Record]()
@@ -67,6 +69,7 @@ class Ledger:
         """Change a record's phase, its node, its copy of the pod, or all three at once."""
         if record.grants and phase not in _WITH_GRANTS:
             self._drop_grants(record)
+        had_limit = record.pod.time_limit is not None
         is_promise = phase is not PLACED and phase is not BOUND and node != ""
         if is_promise or record.is_promised or record.leaving:
             self._move_with_marks(record, phase, node, pod or record.pod, is_promise=is_promise)
@@ -77,6 +80,8 @@ class Ledger:
         elif record.is_swapped and not node and not record.part.is_placeholder:
             record.is_swapped = False
         self.roster.note(record)
+        if had_limit or record.pod.time_limit is not None:
+            self.endings.note(record)
         if record.gang is not None:
             record.gang.file(record)
 
@@ -173,6 +178,7 @@ class Ledger:
         pod, application = record.pod, record.application
         if record.node:
             self.cluster.occupy(pod, record.node)
+            self.bookings += 1
             if application is not None:
                 self._allocate(application, pod.request, 1)
         elif application is not None and record.is_asking:
@@ -184,6 +190,7 @@ class Ledger:
         pod, application = record.pod, record.application
         if record.node:
             self.cluster.vacate(pod, record.node)
+            self.bookings += 1
             if application is not None:
                 self._allocate(application, pod.request, -1)
         elif application is not None and (record.batch or record.is_asking):

@@ -1,9 +1,12 @@
 """The scheduling decision: take the pod whose turn it is, and give it a node or a reason."""
 
 from collections.abc import Iterator
+from functools import partial
 from itertools import chain
 
 from moorage.engine.agenda import Agenda
+from moorage.engine.backfill.filling import Backfill
+from moorage.engine.backfill.planner import Planner
 from moorage.engine.binding import Binder
 from moorage.engine.chore import Chore
 from moorage.engine.context import Context
@@ -20,7 +23,7 @@ from moorage.engine.preemption.quota import QuotaKeeper
 from moorage.engine.record import Record
 from moorage.engine.reserving import Reserver
 from moorage.engine.volume_steps import unpin
-from moorage.engine.waiting import Barred, Stalled, Waiting
+from moorage.engine.waiting import Barred, Behind, Stalled, Waiting
 from moorage.fit.changes import NODES
 from moorage.fit.choice import Choice, choose
 from moorage.fit.search import NoChoice
@@ -35,13 +38,15 @@ class Placer:
     def __init__(self, context: Context, waiting: Waiting, binder: Binder, agenda: Agenda) -> None:
         ledger, clock = context.ledger, context.clock
         self.rescued = 0  # Wake-ups that only the sweep caught. Each is a bug.
-        self.reserver = reserver = Reserver(ledger, waiting, binder.setbacks, clock)
+        self.planner = planner = Planner(ledger, waiting, clock)
+        self.backfill = Backfill(context, waiting, planner, partial(self._serve, goes_around=True))
+        self.reserver = reserver = Reserver(ledger, waiting, binder.setbacks, planner, clock)
         self.holds = holds = Holds(ledger, binder, reserver, agenda, clock)
         self.gangs = gangs = Gangs(context, waiting, holds)
         self.swapper = Swapper(ledger, waiting, holds, binder, reserver.choose)
         self.preemptor = Preemptor(context, waiting, gangs, holds, reserver)
         self._assembler = Assembler(ledger, waiting, holds, binder, reserver.choose, clock)
-        self._election = Election(context, gangs, holds, reserver.choose)
+        self._election = Election(context, gangs, holds, reserver.choose, planner)
         self._quota_keeper = QuotaKeeper(context, self.preemptor.losses)
         self._ledger, self._records, self._cluster = ledger, ledger.records, ledger.cluster
         self._waiting, self._binder, self._agenda = waiting, binder, agenda
@@ -50,7 +55,9 @@ class Placer:
         self._line_up = Chore(clock, lambda: self._tell_the_limited(recount=False))
         self._sweep = Chore(clock, lambda: self._look_again(recount=False))
         self._recount = Chore(clock, lambda: self._look_again(recount=True))
-        reviews = (each.review for each in (holds, self.preemptor, self._election, reserver, self._quota_keeper))
+        reviews = (
+            each.review for each in (holds, self.backfill, self.preemptor, self._election, reserver, self._quota_keeper)
+        )
         self._chores = (*reviews, self._line_up, self._sweep, self._recount)  # The most urgent first.
 
     def __bool__(self) -> bool:
@@ -85,6 +92,8 @@ class Placer:
                 agenda.step()
             elif (batch := waiting.turns.next()) is not None:
                 self._serve(self._leader_or(batch) if self.gangs.leaders else batch)
+                if waiting.turns.whole_lines:
+                    self.backfill.move_up(batch.application.queue)
             elif waiting.has_news:
                 self._plan_chores()
             elif chore := next(filter(None, self._chores), None):
@@ -98,6 +107,7 @@ class Placer:
         """Something has happened, and that may matter to pods that it did not wake."""
         self._waiting.has_news, soon_s = False, self._soon_s
         self._cutting_in.clear()
+        self.backfill.plan_review()
         if self._waiting.count:
             self.reserver.review.plan(soon_s)
             self._line_up.plan(soon_s)
@@ -132,16 +142,14 @@ class Placer:
         self._waiting.turns.wake(self._cutting_in[-1])
         return self._cutting_in[-1]
 
-    def _serve(self, batch: Batch) -> None:
+    def _serve(self, batch: Batch, *, goes_around: bool = False) -> None:
         waiting, record = self._waiting, self._records[batch.pods.first]
         pod, gang = record.pod, record.gang
         if over := (batch.application.over_limit(pod.request) if gang is None else gang.over_limit(record)):
             waiting.hold(batch, pod.request if gang is None else gang.uncovered(record), over)
         elif gang is not None and isinstance(gang, TaskGroupGang) and (placeholder := gang.placeholder_for(record)):
             self.swapper.serve(gang, batch, record, placeholder)
-        elif not (
-            waiting.buckets and waiting.sleep_if_refused(batch, is_favoured=gang is not None and gang.is_favoured)
-        ):
+        elif goes_around or not ((waiting.buckets or waiting.held) and self._sleeps_untried(batch, record)):
             verdict = self.reserver.choose(record)
             if isinstance(verdict, NoChoice):
                 self._refuse(batch, record, verdict)
@@ -151,6 +159,12 @@ class Placer:
                 self._binder.start(record, verdict)
             else:
                 self._assembler.serve(gang, batch, record, verdict)
+
+    def _sleeps_untried(self, batch: Batch, record: Record) -> bool:
+        if record.leaf.spec.properties.backfill and self.backfill.defer(batch, record):
+            return True
+        gang = record.gang
+        return self._waiting.sleep_if_refused(batch, record.pod, is_favoured=gang is not None and gang.is_favoured)
 
     def _refuse(self, batch: Batch, record: Record, verdict: NoChoice, *, recount: bool = False) -> None:
         pod = record.pod
@@ -167,7 +181,7 @@ class Placer:
         """The sweep: a safety net for missed wake-ups, which also keeps the reasons true."""
         for shape in list(self._waiting.buckets):
             bucket = self._waiting.buckets.get(shape)
-            if bucket is None or bucket.is_open or isinstance(shape, Barred):
+            if bucket is None or bucket.is_open or isinstance(shape, Barred | Behind):
                 continue
             if isinstance(shape, Stalled):  # Only a turn can tell. A greedy trial may succeed where the last did not.
                 self._waiting.open(shape)

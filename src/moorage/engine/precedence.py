@@ -21,4 +21,4 @@ def has_priority(one: Record, other: Record) -> bool:
 
 
 def _leads(record: Record) -> bool:
-    return record.gang is not None and record.gang.leads
+    return record.gang is not None and (record.gang.leads or record.gang.has_plan)

@@ -3,6 +3,8 @@
 from collections.abc import Collection, Iterator, Sequence
 from functools import cache
 
+from moorage.engine.backfill.job import job_of
+from moorage.engine.backfill.planner import Planner
 from moorage.engine.chore import Chore
 from moorage.engine.clock import Clock
 from moorage.engine.ledger import Ledger
@@ -29,8 +31,8 @@ ORDINARY_MAX = 200  # Each can cost every later pod a comparison. Those further 
 class Reserver:
     """Its review is a chore, so it runs only when nothing more can be placed."""
 
-    def __init__(self, ledger: Ledger, waiting: Waiting, setbacks: Setbacks, clock: Clock) -> None:
-        self.enabled = True
+    def __init__(self, ledger: Ledger, waiting: Waiting, setbacks: Setbacks, planner: Planner, clock: Clock) -> None:
+        self.enabled, self._planner = True, planner
         self.review = Chore(clock, self._review)
         self._records, self._cluster, self._waiting, self._clock = ledger.records, ledger.cluster, waiting, clock
         self._ledger, self._reservations, self._setbacks = ledger, ledger.cluster.reservations, setbacks
@@ -38,10 +40,11 @@ class Reserver:
     def barrier(self, record: Record) -> Sequence[Check]:
         if self._ledger.expecting and self.is_crowding_out(record):
             return [Check.fixed(EXPECTED, ~self._cluster.table.everywhere(), (RESERVED,))]
+        planned = list(self._planner.barrier(record)) if self._planner.fronts else []
         if not self._reservations.by_owner:
-            return ()
-        capacity = self._cluster.table.capacity
-        return self._reservations.barrier(record.pod, cache(lambda uid: precedes(self._records[uid], record, capacity)))
+            return planned
+        is_ahead = cache(lambda uid: precedes(self._records[uid], record, self._cluster.table.capacity))
+        return [*planned, *self._reservations.barrier(record.pod, is_ahead)]
 
     def is_crowding_out(self, record: Record) -> bool:
         """Whether the pod would take room that running PodGroups need for their coming members."""
@@ -50,7 +53,8 @@ class Reserver:
 
     def choose(self, record: Record) -> Choice | NoChoice:
         """With the pod's setbacks and others' reservations taken into account."""
-        barrier = self.barrier(record) if self._reservations.by_owner or self._ledger.expecting else ()
+        is_anything_kept = self._reservations.by_owner or self._ledger.expecting or self._planner.fronts
+        barrier = self.barrier(record) if is_anything_kept else ()
         return choose(self._cluster, record.pod, self._setbacks.set_aside(record.pod.uid), barrier)
 
     def reserve(self, pod: Pod, taken: Collection[str] = ()) -> str | None:
@@ -92,6 +96,8 @@ class Reserver:
             return
         first = self._records[batch.pods.first]
         if first.gang is not None and not first.gang.may_reserve(first):
+            return
+        if self._planner.plan_of(first.leaf) and job_of(first):
             return
         is_required = bool(first.pod.constraints.required_node)
         for uid in batch.pods.front(len(batch.pods) if is_required else places_left if self.enabled else 0):

@@ -15,6 +15,7 @@ from moorage.fit.sleepers import Sleepers
 from moorage.model.pod import Pod
 from moorage.model.refusal import Reason, Refusal
 from moorage.model.resources import Resources
+from moorage.model.time_limits import TimeLimit
 from moorage.queues.allowance import Allowance, OverLimit
 from moorage.queues.application import Application
 from moorage.queues.queue import Queue
@@ -26,6 +27,13 @@ class Barred(NamedTuple):
     """Whom a reservation bars depends on their place in line, so its refusal speaks only for those further back."""
 
     shape: Shape
+    leaf: Queue
+    time_limit: TimeLimit | None  # A shorter pod may go around a plan.
+
+
+class Behind(NamedTuple):
+    """The jobs of a leaf whose first job has a plan. Backfill decides when they are tried."""
+
     leaf: Queue
 
 
@@ -61,8 +69,8 @@ class Waiting:
         self.count += 1
         self._cluster.expect(record.pod, 1)
         pod, gang, shape = record.pod, record.gang, self._cluster.shape_of(record.pod)
-        is_plain = gang is None and pod.may_preempt and not pod.priority
-        part = None if is_plain else (gang, record.part, pod.may_preempt, pod.priority)
+        is_plain = gang is None and pod.may_preempt and not pod.priority and pod.time_limit is None
+        part = None if is_plain else (gang, record.part, pod.may_preempt, pod.priority, pod.time_limit)
         batch = record.batch = self.turns.join(application, shape, record.pod, part)
         if gang is not None:
             gang.batches[batch], self.has_opened = None, True
@@ -141,11 +149,11 @@ class Waiting:
         for uid in sorted(reservations.by_owner.keys() & batch.pods.keys()):
             reservations.cancel(uid)
 
-    def sleep_if_refused(self, batch: Batch, *, is_favoured: bool) -> bool:
+    def sleep_if_refused(self, batch: Batch, example: Pod, *, is_favoured: bool) -> bool:
         """Put the batch to sleep if another of its shape was refused, and nothing has happened since."""
         bucket = self.buckets.get(batch.shape)
         if bucket is None or bucket.is_open:
-            bucket = self.buckets.get(Barred(batch.shape, batch.application.queue))
+            bucket = self.buckets.get(_barred(batch, example))
             if bucket is None or bucket.is_open or is_favoured or self.turns.would_lead(batch, bucket):
                 return False
         self._sleep(batch, bucket)
@@ -153,12 +161,16 @@ class Waiting:
 
     def refuse(self, batch: Batch, example: Pod, verdict: NoChoice, *, recount: bool = False) -> None:
         """Close the shape's bucket. Those in it hear of a new cause at once, and of new counts only on `recount`."""
-        key = Barred(batch.shape, batch.application.queue) if RESERVED in verdict.wakes_on else batch.shape
+        key = _barred(batch, example) if RESERVED in verdict.wakes_on else batch.shape
         self._close(key, batch, example, verdict, recount=recount)
 
     def stall(self, batch: Batch, want: Hashable, example: Pod, verdict: NoChoice) -> None:
         """Put the batch to sleep until a node with room for the example gains some, or one of the topics changes."""
         self._close(Stalled(batch.shape, want), batch, example, verdict, recount=False)
+
+    def defer(self, batch: Batch, refusal: Refusal) -> None:
+        key = Behind(batch.application.queue)
+        self._sleep(batch, self.buckets.get(key) or self.buckets.setdefault(key, Bucket(key, refusal)))
 
     def _close(self, key: Hashable, batch: Batch, example: Pod, verdict: NoChoice, *, recount: bool) -> None:
         bucket = self.buckets.get(key) or self.buckets.setdefault(key, Bucket(key))
@@ -195,3 +207,7 @@ class Waiting:
         else:
             del self.buckets[key]
             self.sleepers.discard(key)
+
+
+def _barred(batch: Batch, example: Pod) -> Barred:
+    return Barred(batch.shape, batch.application.queue, example.time_limit)

@@ -194,6 +194,7 @@ def same_footprint(one: Pod, other: Pod) -> bool:
         and one.constraints == other.constraints
         and one.labels == other.labels
         and one.deleting == other.deleting
+        and one.time_limit == other.time_limit
     )
 
 

@@ -34,10 +34,15 @@ def demand_of(pod: Pod) -> Demand:
     return Demand(pod.request, pod.node_rules, ports, next(keys, ""))
 
 
-def headcount(cluster: Cluster, demand: Demand, supply: Supply) -> int:
+def places(cluster: Cluster, demand: Demand, supply: Supply) -> Integers:
+    """How many each node could take."""
     eligible = cluster.eligibility.mask(demand.node_rules)
     each = (supply(name) // amount for name, amount in demand.request.named().items())
-    counts = reduce(np.minimum, each, eligible * (1 if demand.host_ports else _PER_NODE_MAX))
+    return reduce(np.minimum, each, eligible * (1 if demand.host_ports else _PER_NODE_MAX))
+
+
+def headcount(cluster: Cluster, demand: Demand, supply: Supply) -> int:
+    counts = places(cluster, demand, supply)
     if not demand.is_alone_in:
         return int(counts.sum())
     label = cluster.table.label(demand.is_alone_in)

@@ -22,6 +22,7 @@ from moorage.model.storage import (
     StorageClassJson,
     VolumeAttachmentJson,
 )
+from moorage.model.time_limits import BatchJobJson
 from moorage.model.volumes import ClaimJson, VolumeJson
 
 Follower = Callable[[str, Any], None]  # Keeps up with one kind. It takes a key, and the new object or None.
@@ -89,6 +90,7 @@ BUDGET = Kind(
     "PodDisruptionBudget", "policy/v1", "poddisruptionbudgets", DisruptionBudgetJson, namespaced=True, optional=True
 )
 PRIORITY_CLASS = Kind("PriorityClass", "scheduling.k8s.io/v1", "priorityclasses", PriorityClassJson, optional=True)
+JOB = Kind("Job", "batch/v1", "jobs", BatchJobJson, namespaced=True, optional=True)
 
 
 def _pod_group(api_version: str, json_type: type[_Json]) -> Kind:
@@ -103,7 +105,7 @@ POD_GROUPS = {
 _REQUIRED = POD, NODE, NAMESPACE, CONFIG_MAP
 KINDS = {
     kind.title: kind
-    for kind in (*_REQUIRED, *STORAGE_KINDS, *DEVICE_KINDS, BUDGET, PRIORITY_CLASS, *POD_GROUPS.values())
+    for kind in (*_REQUIRED, *STORAGE_KINDS, *DEVICE_KINDS, BUDGET, PRIORITY_CLASS, JOB, *POD_GROUPS.values())
 }
 
 

@@ -25,6 +25,7 @@ class Value(Struct, frozen=True, gc=False, cache_hash=True):
 
 class Owner(Wire, frozen=True):
     kind: str = ""
+    name: str = ""
     uid: str = ""
     controller: bool = False
 

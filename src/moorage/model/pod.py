@@ -6,6 +6,7 @@ from moorage.model.constraints import UNCONSTRAINED, Constraints, NodeRules
 from moorage.model.meta import Labels, Object, Value, Wire
 from moorage.model.pod_groups import GroupRef
 from moorage.model.resources import Resources
+from moorage.model.time_limits import TimeLimit
 
 YUNIKORN = "yunikorn.apache.org/"
 PLACEHOLDER = f"internal.{YUNIKORN}placeholder"
@@ -63,6 +64,7 @@ class Pod(Object, frozen=True):
     failed: bool = False
     was_preempted: bool = False
     group: GroupRef | None = None
+    time_limit: TimeLimit | None = None
 
     @property
     def gated(self) -> bool:

@@ -20,6 +20,7 @@ from moorage.model.pod import POD_GROUP_LABEL, PREEMPTED, VOLCANO_ROLE, Annotati
 from moorage.model.pod_groups import Dialect, GroupRef
 from moorage.model.request import ContainerStatus, SizedSpec, effective_request
 from moorage.model.selectors import NodeSelector, selector_for
+from moorage.model.time_limits import KUEUE_LIMIT, TimeLimit, limit_s
 
 TERMS_MAX = 2000  # Each costs a scan of the nodes, and one pod may not hold up the others.
 
@@ -86,6 +87,7 @@ class _Spec(SizedSpec, frozen=True):
     priority: int = 0
     priority_class_name: str = ""
     preemption_policy: str = ""
+    active_deadline_seconds: int | None = None
     scheduling_gates: tuple[_Named, ...] = ()
     image_pull_secrets: tuple[_Named, ...] = ()
     node_selector: Labels = {}
@@ -182,7 +184,16 @@ class PodJson(Wire, frozen=True):
             failed=status.phase == "Failed",
             was_preempted=status.was_preempted,
             group=meta.group,
+            time_limit=self._time_limit(),
         )
+
+    def _time_limit(self) -> TimeLimit | None:
+        meta, deadline_s, job = self.metadata, self.spec.active_deadline_seconds, ""
+        for owner in meta.owner_references:
+            if owner.kind == "Job":
+                job = f"{meta.namespace}/{owner.name}"
+        seconds = limit_s(deadline_s, meta.labels) if deadline_s or KUEUE_LIMIT in meta.labels else 0
+        return shared(TimeLimit(seconds, job)) if seconds or job else None
 
     def _constraints(self, other_terms: int) -> Constraints:
         volumes, ports = self.spec.volumes, self._host_ports()

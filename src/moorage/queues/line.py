@@ -1,6 +1,6 @@
 """A line whose members can move or leave at any time."""
 
-from collections.abc import Hashable
+from collections.abc import Hashable, Iterator
 from heapq import heapify, heappop, heappush, heapreplace, nsmallest
 from typing import Any, TypeVar
 
@@ -32,6 +32,17 @@ class Line(dict[_Member, Rank]):
 
     def front(self, count: int) -> list[_Member]:
         return [entry[-1] for entry in nsmallest(count, self.values())]
+
+    def entries_in_order(self) -> Iterator[Rank]:
+        """It costs only as much as is read. The line must not change meanwhile."""
+        heap = self._heap
+        frontier = [(heap[0], 0)] if heap else []
+        while frontier:
+            entry, index = heappop(frontier)
+            if self.get(entry[-1]) is entry:
+                yield entry
+            for child in range(2 * index + 1, min(2 * index + 3, len(heap))):
+                heappush(frontier, (heap[child], child))
 
     def put(self, member: _Member, rank: Rank) -> None:
         self._serial += 1

@@ -71,6 +71,7 @@ class Turns:
         self._applications: dict[Queue, Line[Application]] = {}
         self._backlogs: dict[Application, _Backlog] = {}
         self._unranked: dict[Application, None] = {}
+        self.whole_lines: dict[Queue, Line[Application]] = {}  # Sleepers too, for the leaves that backfill.
 
     def next(self) -> Batch | None:
         """The batch whose first pod is due."""
@@ -85,6 +86,12 @@ class Turns:
     def applications(self) -> Iterable[Application]:
         """Those with a waiting pod."""
         return self._backlogs.keys()
+
+    def line_of(self, leaf: Queue) -> Iterator[Application]:
+        """For a leaf that backfills."""
+        self._settle()
+        line = self.whole_lines.get(leaf)
+        return (entry[-1] for entry in (line.entries_in_order() if line else ()))
 
     def batches_of(self, application: Application) -> Iterable[Batch]:
         backlog = self._backlogs.get(application)
@@ -162,7 +169,7 @@ class Turns:
 
     def reorder(self) -> None:
         """Wake every batch and make the lines anew, since ranks under different policies do not compare."""
-        self._queues, self._applications = {}, {}
+        self._queues, self._applications, self.whole_lines = {}, {}, {}
         for application, backlog in self._backlogs.items():
             for batch in backlog.with_bucket:
                 if batch.asleep and batch.bucket is not None:
@@ -221,12 +228,20 @@ class Turns:
                     self._line_up(batch, backlog)
                 else:
                     self._leave_bucket(batch)
+        if leaf.spec.properties.backfill:
+            self._file_in_whole_line(application, backlog, moved=moved)
         if not backlog.awake:
             _discard(self._applications, leaf, application)
             if not backlog.by_key:
                 del self._backlogs[application]
         elif moved or application not in self._applications.get(leaf, ()):
             _line(self._applications, leaf).put(application, rank)
+
+    def _file_in_whole_line(self, application: Application, backlog: _Backlog, *, moved: bool) -> None:
+        if not backlog.by_key:
+            _discard(self.whole_lines, application.queue, application)
+        elif moved or application not in self.whole_lines.get(application.queue, ()):
+            _line(self.whole_lines, application.queue).put(application, backlog.rank)
 
     def rank_queues(self, queue: Queue) -> None:
         queues, is_awake = self._queues, queue in self._applications or queue in self._queues

@@ -43,6 +43,11 @@ class PreemptionPolicy(StrEnum):
     DISABLED = "disabled"
 
 
+class BackfillOrder(StrEnum):
+    ARRIVAL = "arrival"
+    SHORTEST = "shortest"
+
+
 class NodeSort(StrEnum):
     FAIR = "fair"
     BINPACKING = "binpacking"
@@ -72,6 +77,7 @@ class Properties(_Spec, frozen=True):
     quota_preemption_delay_s: float = 0  # Zero is off.
     backoff_asks: int = 0  # Zero is off.
     backoff_delay_s: float = 30
+    backfill: BackfillOrder | None = None
 
 
 class Acl(_Spec, frozen=True):

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from moorage.engine.backfill.planner import Planner
 from moorage.engine.chore import Chore
 from moorage.engine.context import Context
 from moorage.engine.gangs.arranging import Chooser, arrange
@@ -23,14 +24,20 @@ _HOLDING = Refusal(
 
 
 class Election:
-    def __init__(self, context: Context, gangs: Gangs, holds: Holds, choose: Chooser) -> None:
+    def __init__(self, context: Context, gangs: Gangs, holds: Holds, choose: Chooser, planner: Planner) -> None:
         self.review = Chore(context.clock, self.hold, weight=12)
         self._context, self._cluster = context, context.ledger.cluster
-        self._gangs, self._holds, self._choose = gangs, holds, choose
+        self._gangs, self._holds, self._choose, self._planner = gangs, holds, choose, planner
 
     def hold(self) -> Iterator[None]:
         gangs, capacity, elected = self._gangs, self._cluster.table.capacity, list[Want]()
-        ranked = sorted(filter(_stands, gangs.contenders), key=lambda gang: seniority(gang, capacity))
+        standing = list(filter(_stands, gangs.contenders))
+        for gang in list(filter(self._is_left_to_backfill, standing)) if self._planner.fronts else ():
+            standing.remove(gang)
+            gangs.set_leads(gang, leads=False)
+            gang.rival = ""
+            self._give_up(gang, None)
+        ranked = sorted(standing, key=lambda gang: seniority(gang, capacity))
         for gang in filter(_stands, ranked):
             want = Want(self._cluster, gang)
             senior = gang.yields_to if gang.yields_to and gang.yields_to.leads else None
@@ -49,6 +56,10 @@ class Election:
                 yield
             if gang.leads and _stands(gang):
                 self._rearrange(gang)
+
+    def _is_left_to_backfill(self, gang: Gang) -> bool:
+        """Where there is a plan, a part would only stand idle."""
+        return not gang.is_committed and self._planner.plan_of(next(iter(gang.members.values())).leaf) is not None
 
     def _give_up(self, gang: Gang, senior: Gang | None) -> None:
         if not (part := gang.revocable):

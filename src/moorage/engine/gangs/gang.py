@@ -42,6 +42,7 @@ class Gang(ABC):
         self.excused = 0
         self.is_open = False  # Enough members exist to make it whole.
         self.leads = False  # It may hold a part while it waits for the rest.
+        self.has_plan = False  # Backfill keeps room for it instead.
         self.yields_to: Gang | None = None  # It has given up a part to that one, and takes none while that leads.
         self.rival = ""  # The title of the leader that it lost the last election to.
         self.rests_until_s = 0.0  # After a costly trial has failed.
@@ -164,9 +165,14 @@ class Gang(ABC):
         return not self.has_placeholders and bool(self.at[BOUND] or self.at[PLACED])
 
     @property
+    def is_committed(self) -> bool:
+        """Whether it has members on nodes for more than a hold."""
+        return sum(self.seated.values()) > len(self.at[HELD])
+
+    @property
     def is_favoured(self) -> bool:
         """Whether its members can have room that is kept from other pods of their shape."""
-        return self.leads or self.expected != NOTHING
+        return self.leads or self.has_plan or self.expected != NOTHING
 
     def may_reserve(self, record: Record) -> bool:
         return self.leads or not self.is_contending

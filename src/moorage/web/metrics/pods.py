@@ -2,7 +2,7 @@
 
 from moorage.engine.engine import Engine
 from moorage.engine.record import APPLYING, FORMING, HELD, PLACED, PROMISED, RESTING, WAITING, Record
-from moorage.engine.waiting import Barred, Stalled
+from moorage.engine.waiting import Barred, Behind, Stalled
 from moorage.model.refusal import Reason
 from moorage.web.metrics.bounds import in_steps
 from moorage.web.metrics.exposition import Family, Text
@@ -68,4 +68,4 @@ def _why_in_line(record: Record) -> str:
         return "gang"
     if told is not None and told.reason is not bucket.refusal.reason and told.reason is Reason.SKIPPED:
         return "limit"  # A node would not help, since the pods ahead of it would use up its quota.
-    return "reservation" if isinstance(bucket.key, Barred) else "nodes"
+    return "reservation" if isinstance(bucket.key, Barred | Behind) else "nodes"

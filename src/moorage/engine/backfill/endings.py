@@ -1,0 +1,80 @@
+"""When each pod that holds a node will have gone, as far as time limits tell."""
+
+import math
+from collections.abc import Iterator
+
+from moorage.engine.clock import Clock
+from moorage.engine.record import BOUND, PLACED, Record
+from moorage.model.counts import Groups
+from moorage.model.pod import Pod
+from moorage.model.time_limits import BatchJob
+from moorage.queues.line import Line
+
+OVERRUN_MAX_S = 60  # Twice the usual grace period. A pod that is later than this is taken to have no limit.
+
+
+class Endings:
+    def __init__(self, clock: Clock) -> None:
+        self.line = Line[Record]()  # By the time of the end.
+        self.setbacks = 0  # How often an end that a plan may have counted on has moved, or has come.
+        self.revision = 0  # How often a Job's limit has changed.
+        self._clock = clock
+        self._jobs: dict[str, BatchJob] = {}  # Those with a limit.
+        self._started: dict[Record, tuple[int, str]] = {}  # Each with its Job.
+        self._by_job = Groups[str, Record]()
+
+    def if_started_now(self, pod: Pod) -> float:
+        end_s = self._end_s(pod, int(self._clock.now_s))
+        return end_s if end_s >= int(self._clock.now_s) else math.inf
+
+    def of(self, record: Record) -> float:
+        entry = self.line.get(record)
+        return entry[0] if entry else math.inf
+
+    def soonest_first(self) -> Iterator[tuple[int, Record]]:
+        given_up_s = self._clock.now_s - OVERRUN_MAX_S
+        return ((entry[0], entry[-1]) for entry in self.line.entries_in_order() if entry[0] > given_up_s)
+
+    def note(self, record: Record) -> None:
+        """The record has moved, or has a new copy of its pod."""
+        pod, limit = record.pod, record.pod.time_limit
+        if (known := self._started.pop(record, None)) and known[1]:
+            self._by_job.add(known[1], record, -1)
+        if limit is None or not (record.phase is PLACED or record.phase is BOUND):
+            self._set(record, math.inf)
+            return
+        guess_s = known[0] if known else int(self._clock.now_s) if record.asked_s else pod.created_s
+        self._started[record] = (started_s := pod.scheduled_s or guess_s), limit.job
+        if limit.job:
+            self._by_job.add(limit.job, record, 1)
+        self._set(record, self._end_s(pod, started_s))
+
+    def follow_job(self, key: str, job: BatchJob | None) -> None:
+        before = self._jobs.pop(key, None)
+        if job is not None and job.limit_s:
+            self._jobs[key] = job
+        if _terms(before) != _terms(self._jobs.get(key)):
+            self.revision += 1
+            for record in list(self._by_job[key]):
+                self.note(record)
+
+    def _end_s(self, pod: Pod, started_s: int) -> float:
+        if (limit := pod.time_limit) is None:
+            return math.inf
+        end_s = started_s + limit.seconds if limit.seconds else math.inf
+        if limit.job and (job := self._jobs.get(limit.job)):
+            return min(end_s, (job.started_s or started_s) + job.limit_s)
+        return end_s
+
+    def _set(self, record: Record, end_s: float) -> None:
+        if (before_s := self.of(record)) == end_s:
+            return
+        self.setbacks += before_s != math.inf
+        if end_s == math.inf:
+            self.line.discard(record)
+        else:
+            self.line.put(record, (end_s,))
+
+
+def _terms(job: BatchJob | None) -> object:
+    return job and (job.limit_s, job.started_s)

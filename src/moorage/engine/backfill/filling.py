@@ -1,0 +1,132 @@
+"""Who goes around the first job in line, and in what order.
+
+The jobs behind a plan do not take turns. They sleep in one bucket, and a chore tries those that could go around.
+"""
+
+import math
+from collections.abc import Callable, Iterator
+from itertools import islice
+
+from moorage.config.queues.schema import BackfillOrder
+from moorage.engine.backfill.estimates import Estimates
+from moorage.engine.backfill.job import Job, job_of, jobs_in_line
+from moorage.engine.backfill.plan import Plan
+from moorage.engine.backfill.planner import DEPTH_MAX, Planner
+from moorage.engine.chore import Chore
+from moorage.engine.context import Context
+from moorage.engine.record import Record
+from moorage.engine.waiting import Behind, Waiting
+from moorage.model.refusal import Reason, Refusal
+from moorage.queues.queue import Queue
+from moorage.queues.turns import Batch
+
+PROMPT_MAX = 200  # With no more applications in line, the chore runs at once.
+
+_BEHIND = Refusal(
+    Reason.UNSCHEDULABLE,
+    "Room is kept for the first job in its queue",
+    advice="It can start sooner if there is room, and its time limit ends before that job's start.",
+)
+
+
+class Backfill:
+    def __init__(self, context: Context, waiting: Waiting, planner: Planner, serve: Callable[[Batch], None]) -> None:
+        """`serve` gives a batch its turn."""
+        self.review = Chore(context.clock, self._review, weight=8)
+        self.estimates = Estimates(context, planner)
+        self._ledger, self._cluster, self._records = context.ledger, context.ledger.cluster, context.ledger.records
+        self._waiting, self._planner, self._serve, self._clock = waiting, planner, serve, context.clock
+
+    def plan_review(self) -> None:
+        lines = self._waiting.turns.whole_lines
+        if lines or self._planner.fronts:
+            count = sum(map(len, lines.values()))
+            self.review.plan(count / 1000 if count > PROMPT_MAX else 0)
+
+    def defer(self, batch: Batch, record: Record) -> bool:
+        """Put the batch to sleep, if its job is behind one that has a plan."""
+        leaf, planner = record.leaf, self._planner
+        job = job_of(record)
+        if job is None or job.identity is self._first_in(leaf):
+            return False
+        head = planner.head_of(leaf)
+        if head is None or head.identity is job.identity or not job.has_prospects(self._cluster, self._records):
+            return False
+        if self._wake(head) or planner.plan_for(leaf, head):
+            self._waiting.defer(batch, _BEHIND)
+            return True
+        return False
+
+    def move_up(self, leaf: Queue) -> None:
+        """A job may have started. The next one takes its turn in the ordinary way, so that fair shares hold."""
+        if Behind(leaf) in self._waiting.buckets and (head := self._planner.head_of(leaf)):
+            self._wake(head)
+
+    def _first_in(self, leaf: Queue) -> object:
+        first = next(jobs_in_line(self._waiting.turns, leaf, self._records), None)
+        return first and first.identity
+
+    def _wake(self, head: Job) -> bool:
+        deferred = list(filter(_is_deferred, head.batches))
+        self._waiting.rouse(deferred)
+        return bool(deferred)
+
+    def _review(self) -> Iterator[None]:
+        planner = self._planner
+        planner.due_s = math.inf
+        for leaf in list(dict.fromkeys((*self._waiting.turns.whole_lines, *planner.fronts))):
+            yield from self._fill(leaf)
+            self.estimates.publish(leaf)
+            yield
+        if planner.due_s < math.inf:
+            self._clock.after(planner.due_s - self._clock.now_s, self, self._look_again)
+        else:
+            self._clock.cancel(self)
+
+    def _look_again(self) -> None:
+        self._waiting.has_news = True
+
+    def _fill(self, leaf: Queue) -> Iterator[None]:
+        if (plan := self._fresh_plan(leaf)) is None:
+            return
+        head = plan.job
+        for batch in self._candidates(leaf):
+            while batch.pods and _is_deferred(batch) and self._could_go_around(self._records[batch.pods.first], plan):
+                waited = len(batch.pods)
+                self._serve(batch)
+                is_stuck = len(batch.pods) == waited
+                yield
+                if (plan := self._fresh_plan(leaf)) is None or plan.job != head:
+                    return
+                if is_stuck:
+                    break
+
+    def _fresh_plan(self, leaf: Queue) -> Plan | None:
+        head = self._planner.head_of(leaf)
+        if head is not None and self._wake(head):
+            self._waiting.has_news = True
+            return None
+        plan = self._planner.plan_for(leaf, head)
+        if plan is None and Behind(leaf) in self._waiting.buckets:
+            self._waiting.open(Behind(leaf))
+        return plan
+
+    def _candidates(self, leaf: Queue) -> list[Batch]:
+        jobs = list(islice(jobs_in_line(self._waiting.turns, leaf, self._records), DEPTH_MAX))
+        if leaf.spec.properties.backfill is BackfillOrder.SHORTEST:
+            jobs.sort(key=self._end_s)
+        return [batch for job in jobs for batch in job.batches if _is_deferred(batch)]
+
+    def _end_s(self, job: Job) -> float:
+        return max(self._ledger.endings.if_started_now(self._records[each.pods.first].pod) for each in job.batches)
+
+    def _could_go_around(self, record: Record, plan: Plan) -> bool:
+        """By the count alone. A pod that has ceased to be a job is let through to its turn."""
+        if (job := job_of(record)) is None:
+            return True
+        ends_s = (self._ledger.endings.if_started_now(self._records[each.pods.first].pod) for each in job.batches)
+        return job.has_room_in(self._cluster, self._cluster.table.free if min(ends_s) <= plan.start_s else plan.spare)
+
+
+def _is_deferred(batch: Batch) -> bool:
+    return batch.asleep and batch.bucket is not None and isinstance(batch.bucket.key, Behind)

@@ -1,0 +1,103 @@
+"""What takes one place in line: a gang that is not whole, or else one pod."""
+
+from collections.abc import Iterable, Iterator, Mapping
+from typing import NamedTuple
+
+from moorage.engine.gangs.gang import Gang
+from moorage.engine.gangs.task_groups import TaskGroupGang
+from moorage.engine.record import WAITING, Record
+from moorage.fit.choice import every_check
+from moorage.fit.cluster import Cluster
+from moorage.fit.headcount import Demand, Supply, demand_of, headcount
+from moorage.fit.rule import BlockedError
+from moorage.model.constraints import UNCONSTRAINED
+from moorage.model.resources import Resources
+from moorage.queues.application import Application
+from moorage.queues.queue import Queue
+from moorage.queues.turns import Batch, Turns
+
+
+class Job(NamedTuple):
+    first: Record
+    gang: Gang | None
+
+    @property
+    def identity(self) -> Gang | Record:
+        return self.gang or self.first
+
+    @property
+    def title(self) -> str:
+        return self.gang.title if self.gang else f"pod {self.first.pod.key}"
+
+    @property
+    def is_waiting(self) -> bool:
+        return self.first.phase is WAITING and (self.gang is None or self.gang.is_contending)
+
+    @property
+    def members(self) -> Iterable[Record]:
+        return self.gang.at[WAITING] if self.gang else (self.first,)
+
+    @property
+    def batches(self) -> list[Batch]:
+        return list(self.gang.batches) if self.gang else [self.first.batch] if self.first.batch else []
+
+    @property
+    def missing(self) -> int:
+        return self.gang.missing if self.gang else 1
+
+    @property
+    def wanting(self) -> Mapping[Demand, int]:
+        return self.gang.wanting if self.gang else {demand_of(self.first.pod): 1}
+
+    def charges(self) -> dict[Application, Resources]:
+        return self.gang.charges(self.gang.lacking()) if self.gang else {self.first.payer: self.first.pod.request}
+
+    def has_room_in(self, cluster: Cluster, supply: Supply) -> bool:
+        """By the count alone."""
+        room = sum(min(headcount(cluster, demand, supply), count) for demand, count in self.wanting.items())
+        return room >= self.missing
+
+    def has_prospects(self, cluster: Cluster, records: Mapping[str, Record]) -> bool:
+        """Whether the end of other pods could be all that it waits for. If not, nobody is kept waiting for it."""
+        cluster.table.refresh()
+        if not self.has_room_in(cluster, cluster.reservations.drained):
+            return False
+        if any(_is_blocked(cluster, records[batch.pods.first]) for batch in self.batches):
+            return False
+        charges = self.charges().items() if self.first.payer.limits else ()
+        return not any(_is_beyond_help(payer, charge) for payer, charge in charges)
+
+
+def job_of(record: Record) -> Job | None:
+    """None for a pod that has a place already, or a claim that comes before the line."""
+    gang = record.gang
+    if record.pod.constraints.required_node or (isinstance(gang, TaskGroupGang) and gang.placeholder_for(record)):
+        return None
+    if gang is None or not gang.is_contending:
+        return Job(record, None)
+    return None if gang.is_committed else Job(record, gang)
+
+
+def jobs_in_line(turns: Turns, leaf: Queue, records: Mapping[str, Record]) -> Iterator[Job]:
+    """A batch of single pods shows only its first. Nothing may change while this is being read."""
+    seen = set[Gang | Record]()
+    for application in turns.line_of(leaf):
+        for batch in sorted(turns.batches_of(application), key=lambda batch: batch.pods.first_rank):
+            if (job := job_of(records[batch.pods.first])) and job.identity not in seen:
+                seen.add(job.identity)
+                yield job
+
+
+def _is_blocked(cluster: Cluster, record: Record) -> bool:
+    try:
+        return record.pod.constraints is not UNCONSTRAINED and not every_check(cluster, record.pod)
+    except BlockedError:
+        return True
+
+
+def _is_beyond_help(payer: Application, charge: Resources) -> bool:
+    """A user who is at their own limit does not hold up the queue, and no time limit says when a slot comes free."""
+    overs = (limit.check(charge, needs_slot=payer.needs_slot_of(limit)) for limit in payer.limits)
+    return bool(payer.too_large(charge)) or any(
+        over and not (over.resource and isinstance(over.allowance, Queue)) for over in overs
+    )

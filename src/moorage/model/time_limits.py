@@ -1,0 +1,47 @@
+"""How long a pod may run, by its own word or by its Job's."""
+
+from datetime import datetime
+
+from moorage.model.meta import Labels, Metadata, Object, Value, Wire
+
+KUEUE_LIMIT = "kueue.x-k8s.io/max-exec-time-seconds"
+LIMIT_MAX_S = 10 * 365 * 86400  # People write more than this to mean "never".
+
+
+class TimeLimit(Value, frozen=True):
+    seconds: int  # From the pod's own start. Zero if only its Job can say.
+    job: str = ""  # The key of the Job that owns it.
+
+
+class BatchJob(Object, frozen=True):
+    limit_s: int  # Zero is none.
+    started_s: int  # Zero until its controller says.
+
+
+def limit_s(active_deadline_s: int | None, labels: Labels) -> int:
+    """The shorter of the two, or zero."""
+    label = labels.get(KUEUE_LIMIT, "")
+    limits = active_deadline_s or 0, int(label) if label.isascii() and label.isdecimal() and len(label) < 64 else 0
+    return min((each for each in limits if 0 < each <= LIMIT_MAX_S), default=0)
+
+
+class _JobSpec(Wire, frozen=True):
+    active_deadline_seconds: int | None = None
+
+
+class _JobStatus(Wire, frozen=True):
+    start_time: datetime | None = None
+
+
+class BatchJobJson(Wire, frozen=True):
+    metadata: Metadata
+    spec: _JobSpec = _JobSpec()
+    status: _JobStatus = _JobStatus()
+
+    def view(self) -> BatchJob:
+        meta, start = self.metadata, self.status.start_time
+        return BatchJob(
+            *meta.identity,
+            limit_s(self.spec.active_deadline_seconds, meta.labels),
+            int(start.timestamp()) if start else 0,
+        )

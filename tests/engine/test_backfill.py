@@ -1,0 +1,209 @@
+"""Short work goes around the first job in line, and never delays it."""
+
+import pytest
+
+from moorage.engine.commands import SetCondition
+from moorage.model.kinds import JOB
+from moorage.model.meta import timestamp
+from moorage.model.time_limits import KUEUE_LIMIT
+from tests.engine.observing import holding, running
+from tests.engine.staging import DIALECTS, gang
+from tests.manifests import HOSTNAME, container, daemon_pod, manifest, node
+from tests.queue_files import document, job, queue
+
+EACH = pytest.mark.parametrize("dialect", DIALECTS)
+
+
+def backfilling(*queues, order="arrival"):
+    return document(*(queues or [queue("default")]), root={"submitacl": "*", "properties": {"moorage.backfill": order}})
+
+
+def within(seconds):
+    return {"activeDeadlineSeconds": seconds}
+
+
+def estimate(cluster, name):
+    return cluster.engine.placer.backfill.estimates.of(cluster.engine.records[cluster.pod(name).uid])
+
+
+def message(cluster, name):
+    return cluster.pod(name).condition.message
+
+
+def half_full(cluster, queues=None, cores=4, **old):
+    """Two cores are taken for 1,000 s. Returns when they will be free."""
+    cluster.set_queues(queues or backfilling())
+    cluster.settle(node("n", cpu=cores), *job("old", cpu=2, **(old or within(1000))))
+    return cluster.pod("old-0").scheduled_s + 1000
+
+
+@EACH
+def test_a_short_job_goes_around_a_gang_and_a_long_one_does_not(cluster, dialect):
+    half_full(cluster)
+    cluster.settle(*gang(dialect, "big", 4))
+    cluster.settle(*job("long", **within(2000)), *job("endless"), *job("short", count=2, **within(500)))
+    assert (running(cluster), holding(cluster)) == ({"old": 1, "short": 2}, {})
+    for name in ("short-0", "short-1", "old-0"):
+        cluster.finish(name)
+        cluster.settle()
+    assert running(cluster) == {"big": 4}
+
+
+def test_a_short_gang_goes_around_whole_or_not_at_all(cluster):
+    half_full(cluster)
+    cluster.settle(*job("big", cpu=4))
+    cluster.settle(*gang("coscheduling", "three", 3, **within(9)), *gang("coscheduling", "two", 2, **within(9)))
+    assert running(cluster) == {"old": 1, "two": 2}
+
+
+def test_room_that_the_plan_does_not_need_is_for_anyone(cluster):
+    half_full(cluster)
+    cluster.settle(*job("big", cpu=3))
+    cluster.settle(*job("endless", count=2))
+    assert running(cluster) == {"old": 1, "endless": 1}
+
+
+def test_the_plan_prefers_nodes_that_are_busy_now(cluster):
+    cluster.set_queues(backfilling())
+    cluster.settle(*(node(name, cpu=1) for name in "abcd"), *job("old", count=2, **within(1000)))
+    cluster.settle(*gang("coscheduling", "big", 3))
+    cluster.settle(*job("endless", count=2))
+    assert running(cluster) == {"old": 2, "endless": 1}
+
+
+@pytest.mark.parametrize(("order", "first"), [("arrival", "earlier"), ("shortest", "shorter")])
+def test_the_property_picks_the_order_of_the_candidates(cluster, order, first):
+    half_full(cluster, backfilling(order=order))
+    cluster.settle(*job("filler", cpu=2, **within(100)))
+    for name, limit_s in (("big", 0), ("earlier", 500), ("shorter", 400)):
+        cluster.settle(*job(name, cpu=2 if limit_s else 4, **within(limit_s or None)))
+    cluster.finish("filler-0")
+    cluster.settle()
+    assert running(cluster) == {"old": 1, first: 1}
+
+
+def test_other_queues_go_around_by_the_same_rule(cluster):
+    half_full(cluster, document(queue("default", properties={"moorage.backfill": "arrival"}), queue("other")))
+    cluster.settle(*gang("coscheduling", "big", 4))
+    cluster.settle(*job("long", "root.other", **within(2000)))
+    cluster.settle(*job("short", "root.other", **within(20)), daemon_pod("agent", "n", cpu=None))
+    assert {name for name in cluster.placed() if name != "old-0"} == {"short-0", "agent"}
+
+
+def test_quota_is_kept_as_room_is(cluster):
+    end_s = half_full(cluster, backfilling(queue("default", maximum={"vcore": 4})), cores=99)
+    cluster.settle(*job("big", cpu=4))
+    cluster.settle(*job("long", **within(2000)), *job("short", **within(20)))
+    assert running(cluster) == {"old": 1, "short": 1}
+    assert estimate(cluster, "big-0").start_time == end_s
+
+
+@pytest.mark.parametrize("clash", ["port", "anti-affinity"])
+def test_spare_room_is_not_for_a_pod_that_would_clash_with_the_job(cluster, clash):
+    term = {"labelSelector": {"matchLabels": {"applicationId": "big"}}, "topologyKey": HOSTNAME}
+    shy = {"affinity": {"podAntiAffinity": {"requiredDuringSchedulingIgnoredDuringExecution": [term]}}}
+
+    def listening(cpu):
+        return {"containers": [container(requests={"cpu": cpu}, ports=[{"hostPort": 80}])]}
+
+    half_full(cluster)
+    cluster.settle(*job("big", cpu=3, **(listening(3) if clash == "port" else {})))
+    cluster.settle(*job("clashing", **(listening(1) if clash == "port" else shy)), *job("harmless"))
+    assert running(cluster) == {"old": 1, "harmless": 1}
+
+
+@pytest.mark.parametrize("source", ["pod label", "job deadline", "job label"])
+def test_a_limit_can_come_from_a_label_or_from_the_job(cluster, source):
+    cluster.set_queues(backfilling())
+    began_s, label = int(cluster.timeline.now_s) - 100, {KUEUE_LIMIT: "1000"}
+    [old] = job("old", cpu=4, labels=label if source == "pod label" else None)
+    old["metadata"]["ownerReferences"] = [{"kind": "Job", "name": "train", "uid": "u"}]
+    owner = manifest(
+        "batch/v1",
+        "Job",
+        "train",
+        namespace="default",
+        labels=label if source == "job label" else None,
+        spec=within(1000) if source == "job deadline" else {},
+        status={"startTime": timestamp(began_s)},
+    )
+    cluster.settle(node("n"), old)
+    cluster.settle(owner, *job("next"))
+    assert estimate(cluster, "next-0").start_time == 1000 + (
+        cluster.pod("old-0").scheduled_s if source == "pod label" else began_s
+    )
+    cluster.server.patch(JOB, "default/train", {"spec": within(500)})
+    cluster.settle()
+    assert estimate(cluster, "next-0").start_time == began_s + 500
+
+
+def test_without_limits_it_is_the_plain_reservation(cluster):
+    half_full(cluster, **within(None))
+    cluster.settle(*job("big", cpu=4), seconds=5)
+    cluster.settle(*job("short", **within(1)))
+    assert running(cluster) == {"old": 1}
+    assert list(cluster.engine.cluster.reservations.by_node) == ["n"]
+    assert "unknown, because it needs room that no time limit will free" in message(cluster, "big-0")
+
+
+def test_a_job_that_could_never_start_holds_nobody_up(cluster):
+    half_full(cluster)
+    cluster.settle(*job("huge", cpu=9), *job("lost", claims=["missing"]))
+    cluster.settle(*job("small"))
+    assert running(cluster) == {"old": 1, "small": 1}
+
+
+def test_a_pod_that_outruns_its_limit_is_left_alone_and_moves_the_plan(cluster):
+    end_s = half_full(cluster)
+    cluster.settle(node("m"), *job("other", cpu=4, **within(5000)))
+    cluster.settle(*job("big", cpu=4))
+    cluster.settle(seconds=end_s + 10 - cluster.timeline.now_s)
+    assert "default/old-0 has outrun its limit" in estimate(cluster, "big-0").basis
+    cluster.settle(*job("endless"))
+    assert running(cluster) == {"old": 1, "other": 1}
+    cluster.settle(seconds=60)
+    assert timestamp(cluster.pod("other-0").scheduled_s + 5000) in message(cluster, "big-0")
+    assert (running(cluster), cluster.terminating()) == ({"old": 1, "other": 1, "endless": 1}, [])
+
+
+def test_the_condition_has_the_estimate_and_is_not_rewritten_as_others_come_and_go(cluster):
+    end_s = half_full(cluster)
+    cluster.settle(*job("big", cpu=4), seconds=10)
+    assert f"It should start by {timestamp(end_s)}, when the time limit of default/old-0 ends." in message(
+        cluster, "big-0"
+    )
+    cluster.requests.clear()
+    for number in range(10):
+        cluster.settle(*job(f"short{number}", **within(30)))
+        cluster.finish(f"short{number}-0")
+    assert not [each for each in cluster.requests if isinstance(each, SetCondition) and each.pod.name == "big-0"]
+
+
+def test_those_further_back_are_told_why_their_start_is_unknown(cluster):
+    end_s = half_full(cluster)
+    cluster.settle(*job("big", cpu=4))
+    cluster.settle(*job("next"))
+    assert estimate(cluster, "next-0").start_time is None
+    assert f"pod default/big-0, and should start by {timestamp(end_s)}" in estimate(cluster, "next-0").basis
+    cluster.set_queues(backfilling(order="off"))
+    cluster.settle()
+    assert "moorage.backfill is off" in estimate(cluster, "big-0").basis
+    assert "should start" not in message(cluster, "big-0")
+
+
+def test_a_restart_makes_the_same_plan(cluster):
+    end_s = half_full(cluster)
+    cluster.settle(*gang("coscheduling", "big", 4))
+    cluster.settle(*job("long", **within(2000)), seconds=100)
+    cluster.restart()
+    cluster.settle()
+    assert (running(cluster), estimate(cluster, "big-0").start_time) == ({"old": 1}, end_s)
+
+
+def test_those_behind_move_up_when_the_first_is_deleted(cluster):
+    half_full(cluster)
+    cluster.settle(*job("big", cpu=4))
+    cluster.settle(*job("long", count=2))
+    cluster.delete("big-0")
+    cluster.settle()
+    assert running(cluster) == {"old": 1, "long": 2}
