@@ -3,11 +3,19 @@
 from random import Random
 
 from moorage.config.queues.reader import read_queues
-from moorage.engine.commands import Create, Delete
+from moorage.engine.commands import Bind, Create, Delete
 from moorage.engine.engine import Budget
 from moorage.engine.events import Changed, Outcome
 from moorage.model.kinds import CAPACITY, CLAIM, CONFIG_MAP, CSI_NODE, KINDS, NAMESPACE, NODE, POD, VOLUME
-from tests.simulation import device_chaos, gang_chaos, invariants, objects, preemption_chaos, queue_documents
+from tests.simulation import (
+    backfill_chaos,
+    device_chaos,
+    gang_chaos,
+    invariants,
+    objects,
+    preemption_chaos,
+    queue_documents,
+)
 from tests.simulation.network import binding, condition_write, patch_of
 from tests.simulation.simulation import Simulation
 from tests.simulation.volume_controller import give_up, provision
@@ -19,6 +27,7 @@ ROUNDS_MAX = 6
 SHARE_WITH_DEVICES = 0.35
 SHARE_WITH_GANGS = 0.5
 SHARE_CONTESTED = 0.45
+SHARE_BACKFILLING = 0.3
 RETENTION_S = 4 * 24 * 3600
 
 
@@ -52,6 +61,8 @@ class Chaos:
         if chance.random() < SHARE_CONTESTED:
             preemption_chaos.furnish(self)
             self.weights |= preemption_chaos.HAPPENINGS | {Chaos.add_pod: chance.choice([2, 10])}
+        if Random(f"backfill {seed}").random() < SHARE_BACKFILLING:
+            backfill_chaos.furnish(self)
 
     def play(self):
         self.furnish()
@@ -92,7 +103,7 @@ class Chaos:
         requests = self.simulation.requests
         before = len(requests)
         self.simulation.run(QUIET_S)
-        return not any(isinstance(request, Create | Delete) for request in requests[before:])
+        return not any(isinstance(request, Bind | Create | Delete) for request in requests[before:])
 
     def clear_out(self):
         for kind in KINDS.values():

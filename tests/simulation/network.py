@@ -11,6 +11,7 @@ from moorage.engine.commands import Announce, Bind, Create, Delete, MarkPreempte
 from moorage.engine.events import Changed, Deleted, Listed, Outcome, Replied, WatchLost
 from moorage.model.kinds import DEVICE_CLAIM, KINDS, POD
 from moorage.simulator.world import LATENCY_S, Scheduler
+from tests.simulation.backfill_invariants import guard_plans
 from tests.simulation.gang_invariants import GangInvariants
 from tests.simulation.limit_invariants import guard_limits
 from tests.simulation.removal_invariants import RemovalInvariants
@@ -71,6 +72,7 @@ class Process(Scheduler):
         self.simulation = simulation
         self.gang_invariants, self._removal_invariants = GangInvariants(self), RemovalInvariants(self)
         guard_limits(self)
+        guard_plans(self)
         self.told = {kind: {} for kind in KINDS.values()}
         self.bound = {}  # By UID, each binding that has landed, and what it had been told when it sent that.
         self.lagging = set()

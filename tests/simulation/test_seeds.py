@@ -30,7 +30,7 @@ def test_the_seeds_reach_every_way_back_to_the_queue():
     assert _never_reached(reasons, lambda simulation: {event.reason for event in simulation.events}) == set()
 
 
-def test_the_seeds_reach_every_turn_of_a_gang_and_every_kind_of_eviction():
+def test_the_seeds_reach_every_turn_of_a_gang_and_every_kind_of_eviction_and_of_backfill():
     def reached(simulation):
         return {
             *simulation.feats,
@@ -40,7 +40,8 @@ def test_the_seeds_reach_every_turn_of_a_gang_and_every_kind_of_eviction():
 
     gangs = {"swap", "PlaceholderTimeOut", "GangSchedulingFailed", "a gang gave up its part", "PodGroup started"}
     evictions = {"eviction for a guarantee", "eviction for a DaemonSet", "eviction for a quota", "gang preemption"}
-    assert _never_reached(gangs | evictions, reached) == set()
+    backfill = {"short pod went around", "long pod went beside"}
+    assert _never_reached(gangs | evictions | backfill, reached) == set()
 
 
 def _never_reached(wanted, reached):

@@ -1,0 +1,67 @@
+"""A pod that goes around a job does not delay it: at the planned start, each member still fits its planned node."""
+
+import math
+from functools import partial
+
+from msgspec.structs import replace
+
+from moorage.engine.precedence import precedes
+from moorage.model.kinds import NODE
+from tests import reference
+from tests.reference_limits import broken_limit, charges
+
+
+def guard_plans(process):
+    binder = process.engine.binder
+    binder.start = partial(_start, process, binder.start)
+
+
+def _start(process, start, record, choice):
+    engine, planner = process.engine, process.engine.placer.planner
+    has_own_claim = record.is_promised or record.pod.constraints.required_node
+    for plan in filter(None, map(planner.plan_of, planner.fronts)) if process.simulation.checking else ():
+        is_member = plan.job.identity in (record, record.gang)
+        if not (has_own_claim or is_member) and precedes(plan.job.first, record, engine.cluster.table.capacity):
+            _check(process, plan, record, choice.node)
+    start(record, choice)
+
+
+def _check(process, plan, newcomer, node):
+    now_s = int(process.timeline.now_s)
+    if _end_s(newcomer, now_s) <= plan.start_s:
+        process.simulation.feats["short pod went around"] += 1
+        return
+    process.simulation.feats["long pod went beside"] += 1
+    records = process.engine.records.values()
+    staying = [each for each in records if each.node and _end_s(each, now_s) > plan.start_s]
+    residents = [replace(each.pod, node=each.node) for each in staying]
+    if _fits(process, plan, residents) and _is_within_limits(process, plan, staying):
+        delayed = f"{newcomer} on {node} delays {plan.job.title}"
+        assert _fits(process, plan, [*residents, replace(newcomer.pod, node=node)]), delayed
+        assert _is_within_limits(process, plan, [*staying, newcomer]), f"{delayed} by its quota"
+
+
+def _end_s(record, now_s):
+    """A pod whose binding is not confirmed yet is taken to start now."""
+    pod = record.pod
+    started_s = (pod.scheduled_s or pod.created_s) if pod.node else now_s
+    return started_s + pod.time_limit.seconds if pod.time_limit else math.inf
+
+
+def _fits(process, plan, residents):
+    residents = list(residents)
+    for record, name in plan.seats.items():
+        facts, node = reference.Facts(process.told, residents), process.told[NODE].get(name)
+        if node is None or not all(rule(facts, record.pod, node) for rule in reference.EXCLUSIONS):
+            return False
+        residents.append(replace(record.pod, node=name))
+    return True
+
+
+def _is_within_limits(process, plan, staying):
+    beside = charges(staying)
+    for charge in charges(plan.seats):
+        if broken_limit(process.engine, charge, beside):
+            return False
+        beside.append(charge)
+    return True
