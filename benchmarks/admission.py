@@ -59,22 +59,27 @@ async def load(session, title):
     print(f"{title}: p50 {cuts[49]:.1f} ms, p99 {cuts[98]:.1f} ms, longest {max(times_ms):.1f} ms ({len(body)} B each)")
 
 
-async def keep_validating(session, text):
+def config_review(text):
     packed = config_map("yunikorn-configs", {}) | {"binaryData": {"queues.yaml.gz": gzip.compress(text.encode())}}
-    body = msgspec.json.encode(review(packed))
+    return msgspec.json.encode(review(packed))
+
+
+async def keep_validating(session, body, size):
     for number in count(1):
         started_s = time.perf_counter()
         response = await post(session, "/validate-conf", body)
         assert "not checked" not in str(response)
         if number == 1:
-            print(f"checking a {len(text) / 1e6:.1f} MB document: {time.perf_counter() - started_s:.1f} s")
+            print(f"checking a {size / 1e6:.1f} MB document: {time.perf_counter() - started_s:.1f} s")
 
 
 async def measure(url, trusted):
+    text = document(limits=1)
+    change = config_review(text)
     connector = aiohttp.TCPConnector(ssl=ssl.create_default_context(cadata=trusted))
     async with aiohttp.ClientSession(url, connector=connector) as session, asyncio.TaskGroup() as group:
         await load(session, f"{RATE} pods/s")
-        validating = group.create_task(keep_validating(session, document(limits=1)))
+        validating = group.create_task(keep_validating(session, change, len(text)))
         await load(session, f"{RATE} pods/s while checking")
         validating.cancel()
 

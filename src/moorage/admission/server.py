@@ -17,6 +17,7 @@ from moorage.admission.policy import FOLLOWED, Policy
 from moorage.admission.registration import Registration
 from moorage.admission.routes import create_app
 from moorage.admission.webhooks import Endpoint
+from moorage.config.expressions import check_expression
 from moorage.config.revision import Revision
 from moorage.engine.events import Event
 from moorage.kube.client import ApiClient
@@ -70,6 +71,7 @@ class Webhook:
                     group.create_task(follower.run())
                 # Nothing is answered without a certificate, so no pod is judged by settings that are not yet read.
                 await self._informed.wait()
+                check_expression("")  # Loads RE2, which the first pod would otherwise wait for.
                 collector.settle()
                 await self._registration.run()
         except* UserError as errors:
