@@ -11,6 +11,7 @@ from moorage.cli.demo import demo
 from moorage.cli.explain import explain
 from moorage.cli.run import run
 from moorage.cli.sandbox import sandbox
+from moorage.cli.simulate import simulate
 from moorage.cli.snapshot import snapshot
 from moorage.cli.tables import apps, nodes, queues
 from moorage.cli.validate import validate
@@ -24,6 +25,7 @@ app.command()(explain)
 app.command()(queues)
 app.command()(apps)
 app.command()(nodes)
+app.command()(simulate)
 app.command()(snapshot)
 app.command()(sandbox)
 app.command()(demo)

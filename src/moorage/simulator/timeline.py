@@ -15,6 +15,10 @@ class Timeline:
         self._order = count()  # Actions that are due together run in the order in which they were planned.
 
     @property
+    def is_empty(self) -> bool:
+        return not self._actions
+
+    @property
     def next_s(self) -> float:
         return self._actions[0][0] if self._actions else math.inf
 

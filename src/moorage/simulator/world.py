@@ -11,6 +11,13 @@ from moorage.simulator.timeline import Timeline
 LATENCY_S = 0.005
 
 
+def answer_to(errand: Errand) -> Event:
+    """There is no directory here, so every user is in a group of their own name."""
+    if isinstance(errand, ReadQueues):
+        return QueuesRead(errand, read_queues(errand.text))
+    return GroupsResolved(errand, (errand.user,))
+
+
 class Scheduler:
     """One scheduler process, with a network that never fails."""
 
@@ -30,12 +37,7 @@ class Scheduler:
         self.timeline.after(LATENCY_S, lambda: self.receive(self.server.serve(request)))
 
     def run_errand(self, errand: Errand) -> None:
-        """There is no directory here, so every user is in a group of their own name."""
-        answer = (
-            QueuesRead(errand, read_queues(errand.text))
-            if isinstance(errand, ReadQueues)
-            else GroupsResolved(errand, (errand.user,))
-        )
+        answer = answer_to(errand)
         self.timeline.after(LATENCY_S, lambda: self.receive(answer))
 
     def report(self, command: Announce | Log) -> None:

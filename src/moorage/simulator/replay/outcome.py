@@ -18,6 +18,7 @@ class JobOutcome:
     preemptions: int = 0  # Pods of its that were preempted.
     lost_pod_s: float = 0  # How long its pods had run when they had to start over, added up.
     why_not: str = ""  # The engine's reason, if it never ran.
+    was_running: bool = False  # All its pods came with a node, so its wait says nothing.
 
 
 class Use(NamedTuple):

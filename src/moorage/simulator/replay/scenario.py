@@ -30,6 +30,7 @@ class Job:
     gang: bool = False  # All or nothing. The replay adds a PodGroup unless the pods name one or have task groups.
     limit_s: int | None = None  # Becomes the pods' `activeDeadlineSeconds`, in place of the manifests'.
     application: str = ""  # Becomes the pods' application id. Otherwise their manifests decide.
+    at_once: int | None = None  # Only so many of its pods exist at a time, as under a Job's parallelism. Not for gangs.
 
 
 @dataclass(frozen=True, slots=True)

@@ -1,0 +1,83 @@
+"""`moorage simulate`."""
+
+from enum import StrEnum
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from moorage.cli.output import printable
+from moorage.model.errors import UserError
+from moorage.simulator.replay.traces.options import DateOrder, DecimalMark, Format, TraceOptions
+
+_TRACES = "Traces"
+
+
+class Backfill(StrEnum):
+    ARRIVAL = "arrival"
+    SHORTEST = "shortest"
+    OFF = "off"
+
+
+class ReportOutput(StrEnum):
+    TABLE = "table"
+    TEXT = "text"  # What the other commands call it.
+    JSON = "json"
+    HTML = "html"
+
+
+def simulate(  # noqa: PLR0913
+    files: Annotated[
+        list[Path],
+        typer.Argument(
+            metavar="FILE...",
+            readable=False,
+            allow_dash=True,
+            help="Manifests (files, folders, or - for standard input), a snapshot, and at most one trace (.swf, .csv).",
+        ),
+    ],
+    *,
+    queues: Annotated[
+        list[Path] | None,
+        typer.Option(metavar="FILE", readable=False, help="The queues.yaml to use. Give two to compare them."),
+    ] = None,
+    backfill: Annotated[Backfill | None, typer.Option(help="Set moorage.backfill on the root queue.")] = None,
+    output: Annotated[
+        ReportOutput, typer.Option("--output", "-o", help="The form of the report.")
+    ] = ReportOutput.TABLE,
+    nodes: Annotated[
+        int | None, typer.Option(min=1, metavar="N", help="Add so many nodes. An SWF file's header is the default.")
+    ] = None,
+    node_size: Annotated[
+        str | None, typer.Option(metavar="SIZE", help="Of each of those, such as cpu=32,memory=128Gi,gpu=8.")
+    ] = None,
+    limit: Annotated[int | None, typer.Option(min=1, metavar="N", help="Replay only the first N jobs.")] = None,
+    trace_format: Annotated[
+        Format | None,
+        typer.Option("--format", help="Read the first file as this, whatever its name.", rich_help_panel=_TRACES),
+    ] = None,
+    dates: Annotated[
+        DateOrder | None, typer.Option(help="How to read a date such as 01/02/2026.", rich_help_panel=_TRACES)
+    ] = None,
+    decimal: Annotated[
+        DecimalMark | None, typer.Option(help="The decimal mark in a number such as 1,250.", rich_help_panel=_TRACES)
+    ] = None,
+    skip_bad_rows: Annotated[
+        bool, typer.Option("--skip-bad-rows", help="Report bad rows, and go on without them.", rich_help_panel=_TRACES)
+    ] = False,
+) -> None:
+    """Replay a workload with the real scheduler on virtual time, and report who waited for how long."""
+    from moorage.cli.simulate_runs import play, rendered
+    from moorage.cli.simulate_sources import Sources, queue_files
+    from moorage.simulator.replay.traces.trace import BadRowsError
+
+    options = TraceOptions(limit, dates, decimal, skip_bad_rows)
+    try:
+        configurations = queue_files(queues or [])
+        scenario = Sources(files, trace_format, nodes, node_size, options).scenario()
+        runs = play(scenario, configurations, backfill)
+    except UserError as error:
+        for row in error.rows if isinstance(error, BadRowsError) else ():
+            typer.echo(printable(row), err=True)
+        raise UserError(printable(str(error))) from None
+    typer.echo(rendered(runs, output), nl=False)

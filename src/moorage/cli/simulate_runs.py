@@ -1,0 +1,49 @@
+"""The replays of `moorage simulate`, with a progress bar where someone is watching."""
+
+import gc
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+
+from rich.console import Console
+from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeRemainingColumn
+
+from moorage.cli.output import printable
+from moorage.cli.report_view import as_text
+from moorage.simulator.replay.run import replay
+from moorage.simulator.replay.scenario import Scenario
+from moorage.simulator.report import Run, as_html, as_json, summarise
+
+
+def play(scenario: Scenario, configurations: list[tuple[str, str | None]], backfill: str | None) -> list[Run]:
+    runs = []
+    for label, queues in configurations:
+        with _progress(label or "Jobs", len(scenario.jobs)) as on_progress, _seldom_collecting():
+            runs.append(Run(label, replay(scenario, queues=queues, backfill=backfill, on_progress=on_progress)))
+    return runs
+
+
+def rendered(runs: list[Run], form: str) -> str:
+    return {"json": as_json, "html": as_html}.get(form, as_text)(summarise(runs))
+
+
+@contextmanager
+def _progress(title: str, jobs: int) -> Iterator[Callable[[int], object] | None]:
+    if not sys.stderr.isatty():
+        yield None
+        return
+    columns = TextColumn("{task.description}", markup=False), BarColumn(), MofNCompleteColumn(), TimeRemainingColumn()
+    with Progress(*columns, console=Console(stderr=True), transient=True, refresh_per_second=4) as progress:
+        task = progress.add_task(printable(title), total=jobs)
+        yield lambda settled: progress.update(task, completed=settled)
+
+
+@contextmanager
+def _seldom_collecting() -> Iterator[None]:
+    """Nearly all that a replay makes is freed by its reference count."""
+    thresholds = gc.get_threshold()
+    gc.set_threshold(50_000)
+    try:
+        yield
+    finally:
+        gc.set_threshold(*thresholds)

@@ -1,0 +1,83 @@
+"""What the files and flags of `moorage simulate` come to."""
+
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from moorage.config.yaml_text import LIMITS
+from moorage.model.errors import UserError
+from moorage.model.kinds import NODE
+from moorage.simulator.replay.queue_text import queues_in_file
+from moorage.simulator.replay.scenario import Scenario
+from moorage.simulator.replay.traces import assembly
+from moorage.simulator.replay.traces.files import format_of, read_trace
+from moorage.simulator.replay.traces.options import Format, TraceOptions
+
+QUEUE_FILES_MAX = 2
+
+
+def queue_files(paths: list[Path]) -> list[tuple[str, str | None]]:
+    """For each run a label, and the queues that take the place of the scenario's own."""
+    if len(paths) > QUEUE_FILES_MAX:
+        raise UserError(f"--queues is given {len(paths)} times; give it once, or twice for a comparison")
+    has_namesakes = len({path.name for path in paths}) < len(paths)
+    return [(str(path) if has_namesakes else path.name, _queues_in(path)) for path in paths] or [("", None)]
+
+
+def _queues_in(path: Path) -> str:
+    try:
+        with path.open("rb") as stream:
+            return queues_in_file(str(path), stream.read(LIMITS.size_max + 1))
+    except OSError as error:
+        raise UserError(f"cannot read {path}: {error.strerror}") from None
+
+
+@dataclass(frozen=True, slots=True)
+class Sources:
+    paths: list[Path]
+    first_format: Format | None
+    nodes: int | None
+    node_size: str | None
+    options: TraceOptions
+
+    def scenario(self) -> Scenario:
+        formats = [self.first_format or format_of(self.paths[0]), *map(format_of, self.paths[1:])]
+        traces = [(path, form) for path, form in zip(self.paths, formats, strict=True) if form]
+        if len(traces) > 1:
+            raise UserError(f"{traces[0][0]} and {traces[1][0]} are both traces; name one, or join them in one file")
+        cluster = _from_manifests([path for path, form in zip(self.paths, formats, strict=True) if not form])
+        if not traces:
+            return self._shortened(self._with_nodes(cluster, None, None))
+        path, form = traces[0]
+        trace, is_swf = read_trace(path, form, self.options), form is Format.SWF
+        cluster = self._with_nodes(cluster, trace.processors, assembly.PROCESSOR if is_swf else None)
+        return assembly.with_trace(cluster, trace, makes_queues=not is_swf)
+
+    def _with_nodes(self, cluster: Scenario, logged_count: int | None, logged_size: dict[str, str] | None) -> Scenario:
+        size = logged_size if self.node_size is None else assembly.node_size(self.node_size)
+        has_nodes = any(each["kind"] == NODE.name for each in cluster.objects)
+        if has_nodes and self.nodes is None and self.node_size is None:
+            return cluster
+        count = self.nodes or (logged_count if self.node_size is None else None)
+        if count and size:
+            return replace(cluster, objects=cluster.objects + assembly.nodes(count, size))
+        if count:
+            raise UserError("--nodes needs the size of a node too, such as --node-size cpu=32,memory=128Gi,gpu=8")
+        if self.node_size is not None:
+            raise UserError("--node-size needs the number of nodes too; add --nodes")
+        flags = "--nodes" if size else "--nodes and --node-size"
+        raise UserError(f"there are no nodes to run on; give {flags}, or name a snapshot or a file of Node manifests")
+
+    def _shortened(self, scenario: Scenario) -> Scenario:
+        count = self.options.jobs_max
+        if count is None or count >= len(scenario.jobs):
+            return scenario
+        first = sorted(scenario.jobs, key=lambda job: job.submit_s)[:count]
+        return replace(scenario, jobs=tuple(first), notes=(*scenario.notes, f"Only the first {count:,} jobs are used."))
+
+
+def _from_manifests(paths: list[Path]) -> Scenario:
+    if not paths:
+        return Scenario((), ())
+    from moorage.simulator.inputs import scenario_from_files
+
+    return scenario_from_files(paths)

@@ -1,0 +1,154 @@
+"""A scenario, played to its end by the production engine."""
+
+import math
+from collections.abc import Callable
+from functools import partial
+from typing import cast
+
+from moorage.engine.commands import Errand, Request
+from moorage.engine.engine import Budget, Engine
+from moorage.engine.events import Changed, Deleted
+from moorage.engine.explanation import Explainer
+from moorage.engine.facts import ApplicationEntered, Fact, PodAsked, PodBound
+from moorage.engine.record import REJECTED
+from moorage.manifests.defaults import namespace_labels
+from moorage.model.kinds import NAMESPACE, NODE, POD
+from moorage.model.node import Node
+from moorage.model.pod import Pod
+from moorage.model.resources import sum_of
+from moorage.queues.application import Application, State
+from moorage.simulator.replay.course import Course
+from moorage.simulator.replay.jobs import Jobs
+from moorage.simulator.replay.meter import Meter
+from moorage.simulator.replay.outcome import Outcome
+from moorage.simulator.replay.queue_text import install_queues
+from moorage.simulator.replay.scenario import Scenario
+from moorage.simulator.replay.server import QuickServer
+from moorage.simulator.replay.templates import namespace_of
+from moorage.simulator.world import Scheduler, World, answer_to
+
+# With nothing left to arrive or end, only the engine's timers can start a job: a preemption's delay, a gang's timeout.
+PATIENCE_S = 24 * 3600
+
+
+def replay(
+    scenario: Scenario,
+    *,
+    queues: str | None = None,
+    backfill: str | None = None,
+    on_progress: Callable[[int], object] | None = None,
+) -> Outcome:
+    """`queues` takes the place of the scenario's queues.yaml, and `backfill` is set on the root queue.
+
+    `on_progress` is told how many jobs are over. Raises `UserError` if the queues are not valid.
+    """
+    return Replay(scenario, queues, backfill, on_progress or int).run()
+
+
+class _InstantScheduler(Scheduler):
+    """Its network takes no time. Nobody reads the pods' conditions, so it writes none."""
+
+    def watch(self, event: Changed | Deleted) -> None:
+        self.engine.handle(event, self.timeline.now_s)
+
+    def send(self, request: Request) -> None:
+        self.engine.handle(self.server.serve(request), self.timeline.now_s)
+
+    def run_errand(self, errand: Errand) -> None:
+        self.receive(answer_to(errand))
+
+
+class Replay:
+    def __init__(
+        self, scenario: Scenario, queues: str | None, backfill: str | None, on_progress: Callable[[int], object]
+    ) -> None:
+        self._scenario, self._world, self.engine = scenario, World(), Engine()
+        timeline = self._world.timeline
+        timeline.now_s = float(scenario.start_s)
+        self._server = self._world.server = QuickServer(timeline)
+        self._meter, self._jobs = Meter(timeline), Jobs(self._server, timeline, on_progress)
+        self._courses = [Course(job) for job in scenario.jobs]
+        self._coming = sorted(self._courses, key=lambda course: course.job.submit_s)[::-1]  # The next is the last.
+
+        self._server.watchers.append(self._meter.watch)
+        self._furnish()
+        install_queues(self._server, queues, backfill)
+        scheduler = _InstantScheduler(self._server, timeline, self.engine)
+        scheduler.budget = Budget(placements=1000, conditions=0)
+        self.engine.journal.append(self._note)
+        self._world.start(scheduler)
+        self._server.watchers.append(self._jobs.watch)
+        scheduler.decide()  # The queues are read before the first job comes.
+
+    def run(self) -> Outcome:
+        world, jobs, start_s = self._world, self._jobs, self._scenario.start_s
+        self._plan_arrivals()
+        while True:
+            while not world.timeline.is_empty:
+                world.step(math.inf)
+            if not (self._has_waiting() and world.step(start_s + jobs.last_s + PATIENCE_S)):
+                break
+        self._explain_the_waiting()
+        nodes = cast("list[Node]", self._server.views(NODE))
+        notes = self._scenario.notes
+        if jobs.others_preempted:
+            notes += (f"Pods that belong to no job, and were preempted and not made again: {jobs.others_preempted:,}.",)
+        return Outcome(
+            jobs=tuple(course.outcome() for course in self._courses),
+            nodes=len(nodes),
+            capacity=sum_of(node.allocatable for node in nodes).named(),
+            use=self._meter.use(),
+            end_s=jobs.last_s,
+            notes=notes,
+        )
+
+    def _has_waiting(self) -> bool:
+        return any(member.bound_s is None for member in reversed(self._jobs.members.values()))
+
+    def _furnish(self) -> None:
+        server = self._server
+        for manifest in self._scenario.objects:
+            made = server.create(manifest)
+            if isinstance(made, Pod) and made.deleting:
+                self._jobs.at(made.deadline_s - self._scenario.start_s, partial(self._remove, made.key))
+        wanted = {namespace_of(replicas) for job in self._scenario.jobs for replicas in job.pods}
+        for name in sorted(wanted - server.objects[NAMESPACE].keys()):
+            server.create({"kind": NAMESPACE.name, "metadata": {"name": name, "labels": namespace_labels(name)}})
+
+    def _remove(self, key: str) -> None:
+        if key in self._server.objects[POD]:
+            self._server.delete(POD, key)
+
+    def _plan_arrivals(self) -> None:
+        """One second's at a time. When it comes they go to the back once more, behind all the jobs that end in it."""
+        if self._coming:
+            submit_s = self._coming[-1].job.submit_s
+            self._jobs.at(submit_s, partial(self._jobs.at, submit_s, self._arrive))
+
+    def _arrive(self) -> None:
+        while self._coming and self._coming[-1].job.submit_s <= self._jobs.now_s:
+            self._jobs.submit(self._coming.pop())
+        self._plan_arrivals()
+
+    def _note(self, fact: Fact) -> None:
+        if type(fact) is PodAsked or type(fact) is PodBound:
+            member = self._jobs.members.get(fact.pod.uid)
+            if member is not None and not member.course.queue and fact.application is not None:
+                member.course.queue = fact.application.queue.path
+        elif type(fact) is ApplicationEntered and fact.state in (State.FAILING, State.REJECTED):
+            self._world.timeline.after(0, partial(self._drop_failed, fact.application))
+
+    def _drop_failed(self, application: Application) -> None:
+        """On a cluster its pods' conditions would fail them, and so make way for other applications."""
+        for uid in list(application.pods):
+            member, record = self._jobs.members.get(uid), self.engine.records.get(uid)
+            if member and record and record.phase is REJECTED and record.refusal:
+                self._jobs.give_up(member.course, record.refusal.message)
+
+    def _explain_the_waiting(self) -> None:
+        explainer = Explainer(self.engine)
+        for course in self._courses:
+            waiting = next((each.pod for each in course.members.values() if each.bound_s is None), None)
+            if waiting is not None:
+                explanation = explainer.explain(waiting)
+                course.why_not = " ".join(explanation.reasons) or explanation.summary

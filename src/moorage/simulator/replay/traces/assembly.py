@@ -1,0 +1,101 @@
+"""From a trace and a cluster to a scenario."""
+
+import json
+from collections.abc import Iterator
+from dataclasses import replace
+from operator import attrgetter
+
+from moorage.config.settings import CONFIG_MAP_NAMES
+from moorage.model.errors import UserError
+from moorage.model.kinds import CONFIG_MAP, NODE, POD
+from moorage.model.quantity import QuantityError, thousandths
+from moorage.queues.identity import QUEUE, USER_INFO
+from moorage.simulator.api_server import Manifest
+from moorage.simulator.replay.queue_text import has_queues
+from moorage.simulator.replay.scenario import Job, Replicas, Scenario
+from moorage.simulator.replay.traces.columns import GPU
+from moorage.simulator.replay.traces.trace import SECONDS_MAX, Entry, Trace
+
+NODES_MAX = 200_000
+PROCESSOR = {"cpu": "1", "pods": "1"}
+
+# A queue that a job names is made for it. The other jobs fall back to root.default.
+_QUEUES = """\
+partitions:
+  - name: default
+    placementrules: [{name: provided, create: %s}]
+    queues: [{name: root, submitacl: "*", queues: [{name: default}]}]
+"""
+
+
+def node_size(text: str) -> dict[str, str]:
+    """From words like `cpu=32,memory=128Gi,gpu=8`. Raises `UserError`."""
+    size = {"pods": "110"}
+    for part in text.split(","):
+        resource, _, quantity = (each.strip() for each in part.partition("="))
+        try:
+            is_sound = thousandths(quantity) >= 0 and bool(resource)
+        except QuantityError:
+            is_sound = False
+        if not is_sound:
+            raise UserError(f"--node-size cannot have {part[:40]!r}; write it like cpu=32,memory=128Gi,gpu=8")
+        size[GPU if resource == "gpu" else resource] = quantity
+    return size
+
+
+def nodes(count: int, size: dict[str, str]) -> tuple[Manifest, ...]:
+    if count > NODES_MAX:
+        raise UserError(f"{count:,} nodes are more than the {NODES_MAX:,} that can be simulated; give fewer --nodes")
+    names = (f"node-{number:0{len(str(count))}}" for number in range(1, count + 1))
+    return tuple(
+        {
+            "kind": NODE.name,
+            "metadata": {"name": name, "labels": {"kubernetes.io/hostname": name}},
+            "status": {"allocatable": size},
+        }
+        for name in names
+    )
+
+
+def with_trace(cluster: Scenario, trace: Trace, *, makes_queues: bool) -> Scenario:
+    """The trace's first job comes at the scenario's start. Without `makes_queues`, all share one by default."""
+    entries = sorted(trace.entries, key=attrgetter("submit_s"))
+    first, last = entries[0], entries[-1]
+    if last.submit_s - first.submit_s > SECONDS_MAX:
+        raise UserError(
+            f"{trace.name}: the submit times on lines {first.line} and {last.line} are a century apart; correct one"
+        )
+    objects = cluster.objects
+    if not has_queues(objects):
+        data = {"queues.yaml": _QUEUES % json.dumps(makes_queues)}
+        objects += ({"kind": CONFIG_MAP.name, "metadata": {"name": CONFIG_MAP_NAMES[0]}, "data": data},)
+    jobs = (*cluster.jobs, *_jobs(entries))
+    return replace(cluster, objects=objects, jobs=jobs, notes=(*cluster.notes, *trace.notes))
+
+
+def _jobs(entries: list[Entry]) -> Iterator[Job]:
+    """Applications of one second are served in the order of their ids, so those are numbered in order."""
+    manifests: dict[object, Manifest] = {}
+    width, origin_s = len(str(len(entries))), entries[0].submit_s
+    for number, entry in enumerate(entries, 1):
+        key = entry.request, entry.user, entry.group, entry.queue, entry.namespace, entry.priority
+        manifest = manifests.get(key) or manifests.setdefault(key, _pod(entry))
+        pods, application = (Replicas(manifest, entry.pods),), f"job-{number:0{width}}"
+        yield Job(entry.name, entry.submit_s - origin_s, pods, entry.run_s, entry.gang, entry.limit_s, application)
+
+
+def _pod(entry: Entry) -> Manifest:
+    annotations = {QUEUE: entry.queue} if entry.queue else {}
+    if entry.user or entry.group:
+        annotations[USER_INFO] = json.dumps({"user": entry.user or None, "groups": [entry.group or entry.user]})
+    return {
+        "kind": POD.name,
+        "metadata": {"namespace": entry.namespace or "default", "annotations": annotations},
+        "spec": {
+            "schedulerName": "yunikorn",
+            "priority": entry.priority,
+            "containers": [{"name": "main", "resources": {"requests": dict(entry.request)}}],
+            # As Kubernetes' ExtendedResourceToleration gives them. GPU nodes usually have such a taint.
+            "tolerations": [{"key": name, "operator": "Exists"} for name, _ in entry.request if "/" in name],
+        },
+    }

@@ -1,0 +1,51 @@
+"""From a file to its trace."""
+
+import gzip
+import json
+import zlib
+from pathlib import Path
+
+from moorage.model.errors import UserError
+from moorage.simulator.replay.traces.job_table import read_csv
+from moorage.simulator.replay.traces.options import Format, TraceOptions
+from moorage.simulator.replay.traces.swf import read_swf
+from moorage.simulator.replay.traces.trace import Trace
+
+SIZE_MAX = 256 * 2**20  # Unpacked.
+
+_WORKBOOKS = (".xlsx", ".xls", ".ods", ".numbers")
+_FORMATS = {".swf": Format.SWF, ".csv": Format.CSV, ".tsv": Format.CSV}
+
+
+def format_of(path: Path) -> Format | None:
+    """None for what is no trace by its name."""
+    suffix = Path(path.name.lower().removesuffix(".gz")).suffix
+    if suffix in _WORKBOOKS:
+        raise UserError(f"{path} is a workbook; save its sheet of jobs as CSV")
+    return _FORMATS.get(suffix)
+
+
+def read_trace(path: Path, form: Format, options: TraceOptions) -> Trace:
+    """Raises `UserError`."""
+    trace = Trace(str(path), options.jobs_max)
+    if form is Format.SWF:
+        read_swf(trace, _text_of(path, "replace"))  # Only its comments can have letters.
+    else:
+        read_csv(trace, _text_of(path, "strict"), options)
+    trace.conclude(skips_bad_rows=options.skips_bad_rows)
+    return trace
+
+
+def _text_of(path: Path, errors: str) -> str:
+    try:
+        with gzip.open(path) if path.suffix.lower() == ".gz" else path.open("rb") as stream:
+            content = stream.read(SIZE_MAX + 1)
+    except (OSError, EOFError, zlib.error) as error:
+        raise UserError(f"cannot read {path}: {getattr(error, 'strerror', None) or error}") from None
+    if len(content) > SIZE_MAX:
+        raise UserError(f"{path} is larger than {SIZE_MAX >> 20} MiB; split it")
+    try:
+        return content.decode(json.detect_encoding(content), errors)
+    except UnicodeDecodeError as error:
+        line = content.count(b"\n", 0, error.start) + 1
+        raise UserError(f"{path}, line {line}: this is neither UTF-8 nor UTF-16 text; save the file as UTF-8") from None
