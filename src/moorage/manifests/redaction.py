@@ -16,12 +16,12 @@ from moorage.config.revision import Revision, revise
 from moorage.manifests.documents import Manifest
 from moorage.model.config_map import ConfigMap
 from moorage.model.devices import DeviceConfig
-from moorage.model.kinds import CONFIG_MAP, POD, Kind
+from moorage.model.kinds import CONFIG_MAP, JOB, POD, Kind
 from moorage.model.meta import Wire
 from moorage.model.pod import YUNIKORN
 from moorage.model.task_groups import TaskGroupsError, read_task_groups
 
-RUN_TIME, SUBMIT_AFTER = "moorage/run-time", "moorage/submit-after"
+RUN_TIME = "moorage/run-time"
 _TASK_GROUPS = f"{YUNIKORN}task-groups"
 
 _Filter = Callable[[Any], Any]
@@ -29,28 +29,22 @@ _Filter = Callable[[Any], Any]
 
 class _Timing(Wire, frozen=True):
     run_time: str = field(default="", name=RUN_TIME)
-    submit_after: str = field(default="", name=SUBMIT_AFTER)
 
 
 class _TimedMetadata(Wire, frozen=True):
     annotations: _Timing = _Timing()
 
 
-class _TimedStatus(Wire, frozen=True):
-    start_time: str = ""
-
-
 class _Timed(Wire, frozen=True):
     """What a simulation reads of a pod or a Job, beyond what the scheduler does."""
 
     metadata: _TimedMetadata = _TimedMetadata()
-    status: _TimedStatus = _TimedStatus()
 
 
 def redacted(kind: Kind, manifest: Manifest) -> Manifest:
     """ConfigMaps need `without_foreign_keys` too."""
     kept: Manifest = {"apiVersion": kind.api_version, "kind": kind.name} | _filter_of(kind.json_type)(manifest)
-    if kind.name in (POD.name, "Job"):
+    if kind in (POD, JOB):
         _merge(kept, _filter_of(_Timed)(manifest))
     if kind is POD:
         _redact_free_text(kept)

@@ -1,0 +1,75 @@
+"""Which pods are reported as one job, and which of those run all or nothing."""
+
+from collections import defaultdict
+from collections.abc import Hashable, Iterable, Iterator, Sequence
+from typing import NamedTuple, cast
+
+from moorage.model.kinds import POD_GROUPS
+from moorage.model.pod_groups import PodGroup
+from moorage.model.task_groups import TaskGroupsError, read_task_groups
+from moorage.queues.identity import application_id
+from moorage.simulator.inputs.batches import Batch
+from moorage.simulator.inputs.inventory import Inventory
+from moorage.simulator.replay.scenario import Job
+
+TOGETHER_S = 5  # A controller needs a moment to make all of a gang's pods.
+
+
+class _Gang(NamedTuple):
+    name: str
+    kind: str  # Of its PodGroup. Empty for task groups.
+
+
+def jobs_of(batches: Iterable[Batch], inventory: Inventory) -> list[Job]:
+    """Those that are running come first, so that nothing is given their room."""
+    gangs, alike = defaultdict[_Gang | None, list[Batch]](list), defaultdict[Hashable, list[Batch]](list)
+    for batch in batches:
+        gangs[_gang_of(batch)].append(batch)
+    jobs = []
+    for gang, members in gangs.items():
+        if gang and _is_whole(members, _needed(gang, members, inventory)):
+            jobs.append(_job(gang.name, members, is_gang=True))
+            continue
+        for batch in members:
+            alike[batch.owner or id(batch), batch.submit_s, batch.run_s, bool(batch.sample.node)].append(batch)
+    jobs += [_job(members[0].name, members, is_gang=False) for members in alike.values()]
+    return sorted(jobs, key=lambda job: (job.submit_s, not job.pods[0].manifest["spec"].get("nodeName")))
+
+
+def _gang_of(batch: Batch) -> _Gang | None:
+    pod = batch.sample
+    if pod.annotations.task_groups or pod.annotations.task_group_name:
+        return _Gang(f"{pod.namespace}/{application_id(pod, unique=False)}", "")
+    return _Gang(f"{pod.namespace}/{pod.group.name}", POD_GROUPS[pod.group.dialect].title) if pod.group else None
+
+
+def _needed(gang: _Gang, members: Sequence[Batch], inventory: Inventory) -> int:
+    if gang.kind:
+        group = cast("PodGroup | None", inventory.view(gang.kind, gang.name))
+        return group.min_member if group else 0
+    try:
+        return sum(group.min_member for group in read_task_groups(next(_declarations(members), "")))
+    except TaskGroupsError:  # The engine gives that as the reason why it never ran.
+        return 0
+
+
+def _declarations(members: Sequence[Batch]) -> Iterator[str]:
+    return filter(None, (batch.sample.annotations.task_groups for batch in members))
+
+
+def _is_whole(members: Sequence[Batch], needed: int) -> bool:
+    """With pods to spare, or pods that come later, the engine still keeps the gang. Each pod then has its own time."""
+    submits = [batch.submit_s for batch in members]
+    in_one_state = len({bool(batch.sample.node) for batch in members}) == 1
+    return sum(batch.size for batch in members) == needed and in_one_state and max(submits) - min(submits) <= TOGETHER_S
+
+
+def _job(name: str, members: Sequence[Batch], *, is_gang: bool) -> Job:
+    ends = [batch.run_s for batch in members if batch.run_s is not None]
+    return Job(
+        name,
+        submit_s=max(batch.submit_s for batch in members),
+        pods=tuple(replicas for batch in members for replicas in batch.pods),
+        run_s=max(ends, default=None),  # Workers without a time of their own end with their launcher.
+        gang=is_gang,
+    )
