@@ -236,3 +236,12 @@ def test_a_small_victim_does_not_use_up_the_surplus_that_a_large_one_needs(clust
     cluster.settle(tenant("old-small", on="n"))
     cluster.settle(tenant("new", "root.a", cpu=3))
     assert set(cluster.placed()) == {"old-first", "old-small", "new"}
+
+
+def test_a_plan_that_is_dropped_does_not_make_its_victims_gang_replace_them(cluster):
+    cluster.set_queues(impatient(owed("a", 8), owed("b", 0)))
+    cluster.settle(node("n", cpu=3), driver(annotations=identity("root.b")))
+    made = {each.uid for each in cluster.placeholders()}
+    cluster.requests.clear()
+    cluster.settle(*gang("coscheduling", "gang", 4, "root.a"), seconds=20)
+    assert ({each.uid for each in cluster.placeholders()}, deleted(cluster), len(made)) == (made, [], 2)

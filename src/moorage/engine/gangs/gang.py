@@ -43,6 +43,7 @@ class Gang(ABC):
         self.is_open = False  # Enough members exist to make it whole.
         self.leads = False  # It may hold a part while it waits for the rest.
         self.has_plan = False  # Backfill keeps room for it instead.
+        self.is_in_doubt = False  # An unfinished preemption plan counts some members out, and may yet be dropped.
         self.yields_to: Gang | None = None  # It has given up a part to that one, and takes none while that leads.
         self.rival = ""  # The title of the leader that it lost the last election to.
         self.rests_until_s = 0.0  # After a costly trial has failed.
@@ -134,7 +135,9 @@ class Gang(ABC):
 
     @property
     def missing(self) -> int:
-        return self.shortfall().count
+        if self.minimum_by_role:
+            return self.shortfall().count
+        return max(self.minimum - sum(self.seated.values()) - self.excused, 0)  # The same, and far more often asked.
 
     def shortfall(self, present: Mapping[str, int] | None = None) -> Shortfall:
         return Shortfall(self.minimum, self.minimum_by_role, self.seated if present is None else present, self.excused)

@@ -60,9 +60,12 @@ class Gangs:
             gang.changed()
 
     def reconcile(self, gang: Gang) -> None:
-        gang.reconcile()
+        is_settled = not (gang.is_in_doubt and gang.members)
+        if is_settled:
+            gang.reconcile()
         self._sort_at_gate(gang)
-        self._note_contention(gang)
+        if is_settled:
+            self._note_contention(gang)
         if gang.at[HELD] and not (gang.missing or self._awaits_members(gang)):
             self._holds.start_together(list(gang.at[HELD]))
         if (vital_roles := gang.find_vital_roles({})) != gang.vital_roles:

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from moorage.engine.conditions import Conditions
+from moorage.engine.gangs.gang import Gang
 from moorage.engine.holds import Holds
 from moorage.engine.ledger import Ledger
 from moorage.engine.preemption.losses import Losses
@@ -26,12 +27,15 @@ class Plan:
         self._removals, self._conditions = removals, conditions
         self._promised: dict[Record, None] = {}
         self._victims: dict[Record, Record] = {}  # Each with the pod that it makes way for.
+        self._gangs: dict[Gang, None] = {}  # Those of the running victims.
 
     def add(self, record: Record, clearance: Clearance) -> None:
         for victim in clearance.victims:
             self._victims[victim] = record
             if victim.phase is BOUND:
                 self._losses.spend(victim)
+                if victim.gang is not None:
+                    self._gangs[victim.gang], victim.gang.is_in_doubt = None, True
             self._ledger.set_leaving(victim, leaving=True)
         self._holds.promise(record, clearance.choice, clearance.victims)
         self._promised[record] = None
@@ -72,6 +76,7 @@ class Plan:
         )
 
     def carry_out(self, cause: str) -> None:
+        self._end_doubts()
         for victim, record in self._running_victims():
             application = record.payer
             whom = f"pod {record.pod.key} of application {application.id} in queue {application.queue.path}"
@@ -88,6 +93,7 @@ class Plan:
             self._conditions.tell([record.pod.uid], Refusal(reason, why))
 
     def abandon(self) -> None:
+        self._end_doubts()
         for record in self._promised:
             if record.phase is PROMISED:
                 self._holds.drop(record)
@@ -95,6 +101,12 @@ class Plan:
             if not (victim.pod.deleting or victim.is_doomed):
                 self._losses.refund(victim)
                 self._ledger.set_leaving(victim, leaving=False)
+
+    def _end_doubts(self) -> None:
+        for gang in self._gangs:
+            if gang.members:
+                gang.changed()
+            gang.is_in_doubt = False
 
     def _running_victims(self) -> Iterator[tuple[Record, Record]]:
         """Some may have begun to leave of their own accord."""
