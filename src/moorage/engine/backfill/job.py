@@ -49,6 +49,9 @@ class Job(NamedTuple):
     def wanting(self) -> Mapping[Demand, int]:
         return self.gang.wanting if self.gang else {demand_of(self.first.pod): 1}
 
+    def lacking(self) -> list[Record]:
+        return self.gang.lacking() if self.gang else [self.first]
+
     def charges(self) -> dict[Application, Resources]:
         return self.gang.charges(self.gang.lacking()) if self.gang else {self.first.payer: self.first.pod.request}
 

@@ -1,8 +1,11 @@
-"""Making a plan: take the running pods away in the order of their ends, on trial, until the job fits."""
+"""Making a plan: count the running pods out in the order of their ends, until the job fits."""
 
-from collections.abc import Collection
+from collections import defaultdict
+from collections.abc import Collection, Iterator
 from itertools import groupby, islice
 from operator import itemgetter
+
+import numpy as np
 
 from moorage.engine.backfill.endings import Endings
 from moorage.engine.backfill.job import Job
@@ -16,10 +19,12 @@ from moorage.fit.rule import Check
 from moorage.fit.search import NoChoice
 from moorage.fit.table import Integers
 from moorage.fit.trial import trying
+from moorage.model.constraints import UNCONSTRAINED
+from moorage.model.resources import Tally
 from moorage.queues.promises import Promises
 
 ENDINGS_MAX = 20_000  # A plan cannot be made in slices, and this many take about a tenth of a second.
-EXACT_TRIES = 8  # After so many ends have failed the filters, it skips ever further ahead.
+EXACT_TRIES = 8  # After so many times have failed the filters, it skips ever further ahead.
 
 
 class Planning:
@@ -27,78 +32,108 @@ class Planning:
 
     def __init__(self, cluster: Cluster, endings: Endings, job: Job, taken: Collection[str]) -> None:
         """`taken` are the nodes that are kept for jobs ahead."""
-        self.effort = 0  # Pods that were moved on trial.
+        table = cluster.table
+        table.refresh()
+        self.effort = 0  # How many pods it has looked at or moved.
         self._cluster, self._endings, self._job = cluster, endings, job
-        cluster.table.refresh()
-        self._open = cluster.table.everywhere()
-        self._open[[row for node in taken if (row := cluster.table.row_of(node)) is not None]] = False
-        self._demands = list(job.wanting)
-        self._places_now = {demand: places(cluster, demand, cluster.table.free) for demand in self._demands}
-        self._charges = job.charges() if job.first.payer.limits else {}
-        self._promises = Promises()
+        self._open = table.everywhere()
+        for node in taken:
+            if (row := table.row_of(node)) is not None:
+                self._open[row] = False
+        self._charges, self._promises = job.charges() if job.first.payer.limits else {}, Promises()
+        self._awaited: list[Record] = []
+        self._freed = defaultdict[str, Tally](Tally)  # By node.
+        requests = [demand.request for demand in job.wanting]
+        self._least = {name: min(each[name] for each in requests) for request in requests for name in request.named()}
+        self._room = {name: table.free(name) * self._open for name in self._least}
+        self._places_now = self._places()
 
     def find(self) -> Plan | None:
-        awaited: list[Record] = []
-        by_time = groupby(islice(self._endings.soonest_first(), ENDINGS_MAX), itemgetter(0))
-        failures, next_try = 0, 0
-        with trying(self._cluster) as trial:
-            is_promising, is_last = True, False
-            while True:
-                if is_promising and (len(awaited) >= next_try or is_last) and self._passes_the_count():
-                    if seats := self._seat():
-                        return Plan(self._cluster, self._endings, self._job, seats, awaited)
-                    failures, is_promising = failures + 1, False
-                    next_try = 2 * len(awaited) if failures >= EXACT_TRIES else 0
-                if is_last:
-                    return None
-                _, together = next(by_time, (0, None))
-                if together is None:
-                    is_last = True
-                    continue
-                leaving = [record for _, record in together]
-                for record in leaving:
-                    trial.remove(record.pod, record.node, record.grants)
-                    if self._charges and record.application is not None:
-                        self._promises.give_back(record.application, record.pod.request)
-                awaited += leaving
-                self.effort += len(leaving)
-                is_promising = bool(failures or self._charges) or any(map(self._leaves_a_place, leaving))
+        failures, next_try, is_untried = 0, 0, False
+        for _ in self._moments():
+            if is_untried := len(self._awaited) < next_try:
+                continue
+            if plan := self._try():
+                return plan
+            failures += 1
+            next_try = 2 * len(self._awaited) if failures >= EXACT_TRIES else 0
+        return self._try() if is_untried else None
 
-    def _leaves_a_place(self, record: Record) -> bool:
-        """Spares a count of all the nodes."""
-        host = self._cluster.table.hosts.get(record.node)
-        return host is not None and any(
-            all(host.free(name) >= amount for name, amount in each.request.named().items()) for each in self._demands
-        )
+    def _moments(self) -> Iterator[None]:
+        """Go forward in time, and stop at each end after which the job passes the count."""
+        if self._passes_the_count():
+            yield
+        is_enough = False
+        for _, together in groupby(islice(self._endings.soonest_first(), ENDINGS_MAX), itemgetter(0)):
+            has_gained = False
+            for _, record in together:
+                has_gained |= self._count_out(record)
+            if is_enough := is_enough or ((has_gained or bool(self._charges)) and self._passes_the_count()):
+                yield
+
+    def _count_out(self, record: Record) -> bool:
+        """Returns whether its node then has room for a member. If not, a count of all the nodes is spared."""
+        self.effort += 1
+        self._awaited.append(record)
+        if self._charges and record.application is not None:
+            self._promises.give_back(record.application, record.pod.request)
+        host, freed = self._cluster.table.hosts[record.node], self._freed[record.node]
+        if host.row < 0 or not self._open[host.row]:
+            return False
+        freed.add(record.pod.request)
+        has_room = True
+        for name, least in self._least.items():
+            self._room[name][host.row] = room = max(host.allocatable[name] - host.used[name] + freed[name], 0)
+            has_room &= room >= least
+        return has_room
+
+    def _places(self) -> dict[Demand, Integers]:
+        return {demand: places(self._cluster, demand, self._room.__getitem__) for demand in self._job.wanting}
 
     def _passes_the_count(self) -> bool:
-        return self._job.has_room_in(self._cluster, self._supply) and not any(
+        return self._job.has_room_in(self._cluster, self._room.__getitem__) and not any(
             self._promises.over_limit(payer, charge) for payer, charge in self._charges.items()
         )
 
-    def _supply(self, resource: str) -> Integers:
-        return self._cluster.table.free(resource) * self._open
-
-    def _seat(self) -> dict[Record, str]:
+    def _try(self) -> Plan | None:
         """Room that is busy now goes first, which leaves the most for others meanwhile."""
-        cluster, job, is_open = self._cluster, self._job, Check.fixed(KEPT, self._open)
-        coming: dict[Demand, Integers] = {
-            demand: (places(cluster, demand, cluster.table.free) - now) * self._open
-            for demand, now in self._places_now.items()
-        }
+        coming = {demand: then - self._places_now[demand] for demand, then in self._places().items()}
+        seats = self._seat_by_count(*coming.values()) if self._is_count_exact else self._seat_on_trial(coming)
+        return Plan(self._cluster, self._endings, self._job, seats, self._awaited) if seats else None
+
+    @property
+    def _is_count_exact(self) -> bool:
+        """Its pods are all alike, and no rule but room and eligibility touches them."""
+        cluster, pod = self._cluster, self._job.first.pod
+        is_simple = len(self._job.batches) == 1 and pod.constraints is UNCONSTRAINED
+        return is_simple and len(cluster.checks(pod)) == len(cluster.local_checks(pod))
+
+    def _seat_by_count(self, coming: Integers) -> dict[Record, str]:
+        members, nodes = self._job.lacking(), self._cluster.table.nodes
+        tiers = coming, *self._places_now.values()
+        rows = (row for tier in tiers for row in np.flatnonzero(tier).tolist() for _ in range(tier[row]))
+        seats = {record: nodes[row].name for record, row in zip(members, rows, strict=False)}
+        return seats if len(seats) == self._job.missing else {}
+
+    def _seat_on_trial(self, coming: dict[Demand, Integers]) -> dict[Record, str]:
+        cluster, job = self._cluster, self._job
+        self.effort += 2 * len(self._awaited)
 
         def choose_for(record: Record) -> Choice | NoChoice:
-            self.effort += 2
-            left = coming[demand := demand_of(record.pod)]
-            if (is_coming := left > 0).any():
-                if isinstance(found := choose(cluster, record.pod, (), [Check.fixed(KEPT, is_coming)]), Choice):
+            self.effort += 4
+            left = coming[demand_of(record.pod)]
+            if left.any():
+                if isinstance(found := choose(cluster, record.pod, (), [Check.fixed(KEPT, left > 0)]), Choice):
                     left[cluster.table.hosts[found.node].row] -= 1
                     return found
-                coming[demand] = left * 0
-            return choose(cluster, record.pod, (), [is_open])
+                left[:] = 0
+            return choose(cluster, record.pod, (), [Check.fixed(KEPT, self._open)])
 
-        if job.gang is None:
-            found = choose_for(job.first)
-            return {job.first: found.node} if isinstance(found, Choice) else {}
-        arrangement = arrange(cluster, job.gang, choose_for)
+        with trying(cluster) as trial:
+            for record in self._awaited:
+                trial.remove(record.pod, record.node, record.grants)
+            if job.gang is None:
+                found = choose_for(job.first)
+                return {job.first: found.node} if isinstance(found, Choice) else {}
+            arrangement = arrange(cluster, job.gang, choose_for)
         return {} if arrangement.short else {record: choice.node for record, choice in arrangement.choices.items()}
