@@ -35,8 +35,9 @@ def _paragraphs(report: Report) -> Iterator[list[str]]:
 
 
 def _table(table: Table, title: str) -> list[str]:
-    grid = Grid[list[str]]([Column(heading, itemgetter(at)) for at, heading in enumerate(table.headings)])
-    lines = [*grid.lines(table.rows, with_titles=True), table.footnote]
+    titles = table.headings or table.rows[0]
+    grid = Grid[list[str]]([Column(title, itemgetter(at)) for at, title in enumerate(titles)])
+    lines = [*grid.lines(table.rows, with_titles=bool(table.headings)), table.footnote]
     return [title, *(f"  {line}" for line in lines if line)]
 
 

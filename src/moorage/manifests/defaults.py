@@ -66,6 +66,7 @@ class _RuntimeClass(Wire, frozen=True):
 class _PriorityClass(Wire, frozen=True):
     value: int = 0
     global_default: bool = False
+    preemption_policy: str = ""
 
 
 class _Status(Wire, frozen=True):

@@ -29,7 +29,7 @@ class ApiServer:
 
     def create(self, manifest: Manifest) -> Object:
         kind = kind_of(manifest.get("apiVersion", ""), manifest["kind"]) or KINDS[manifest["kind"]]
-        metadata = {"uid": f"uid-{self._version}", "creationTimestamp": timestamp(self._timeline.now_s)}
+        metadata = {"uid": self._next_uid, "creationTimestamp": timestamp(self._timeline.now_s)}
         if kind.namespaced:
             metadata["namespace"] = "default"
         return self._store(kind, merged({"metadata": metadata}, self._ranked(manifest) if kind is POD else manifest))
@@ -65,6 +65,10 @@ class ApiServer:
             self.delete(POD, key)
         elif not pod.deleting:
             self.patch(POD, key, {"metadata": {"deletionTimestamp": timestamp(self._timeline.now_s + grace_s)}})
+
+    @property
+    def _next_uid(self) -> str:
+        return f"uid-{self._version}"
 
     def _create_pod(self, request: Create) -> Replied:
         if request.subject.key in self.objects[POD]:
@@ -103,7 +107,7 @@ class ApiServer:
         if named is None:
             return pod
         rank = {"priority": named.manifest.get("value"), "preemptionPolicy": named.manifest.get("preemptionPolicy")}
-        return pod | {"spec": rank | pod["spec"]}
+        return pod | {"spec": merged({}, rank) | pod["spec"]}
 
     def _store(self, kind: Kind, manifest: Manifest) -> Object:
         self._version += 1

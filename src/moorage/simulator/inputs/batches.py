@@ -16,6 +16,7 @@ class Batch:
     submit_s: int
     run_s: int | None
     owner: str = ""  # Batches of one owner are reported as one job, if their times agree.
+    at_once: int | None = None
 
     @property
     def size(self) -> int:

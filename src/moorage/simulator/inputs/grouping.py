@@ -61,7 +61,8 @@ def _is_whole(members: Sequence[Batch], needed: int) -> bool:
     """With pods to spare, or pods that come later, the engine still keeps the gang. Each pod then has its own time."""
     submits = [batch.submit_s for batch in members]
     in_one_state = len({bool(batch.sample.node) for batch in members}) == 1
-    return sum(batch.size for batch in members) == needed and in_one_state and max(submits) - min(submits) <= TOGETHER_S
+    come_together = max(submits) - min(submits) <= TOGETHER_S and not any(batch.at_once for batch in members)
+    return sum(batch.size for batch in members) == needed and in_one_state and come_together
 
 
 def _job(name: str, members: Sequence[Batch], *, is_gang: bool) -> Job:
@@ -72,4 +73,5 @@ def _job(name: str, members: Sequence[Batch], *, is_gang: bool) -> Job:
         pods=tuple(replicas for batch in members for replicas in batch.pods),
         run_s=max(ends, default=None),  # Workers without a time of their own end with their launcher.
         gang=is_gang,
+        at_once=members[0].at_once,
     )

@@ -1,6 +1,5 @@
 """The pods that manifests would bring about, as controllers and the API server would make them."""
 
-import math
 from collections.abc import Iterator
 from copy import deepcopy
 from dataclasses import replace
@@ -62,21 +61,21 @@ class Submitter:
         parent = _job_of(entry.document)
         sized, sources = parent.read_as(_Sized), (first, parent, entry.document)
         run_s, submit_s = annotated_s(RUN_TIME, *sources), self._submit_s(entry, *sources)
-        count, turns = self._size(entry, sized.spec)
+        count, at_once = self._size(entry, sized.spec)
         if not count:
             return None
         needs_own = entry.document.kind == "StatefulSet" or bool(first.body["spec"].get("resourceClaims"))
         pod = self._complete(first, entry.key)
         pods = [first.body, *(self._another(entry, number) for number in range(1, count) if needs_own)]
-        # A Job's limit covers all its pods' turns. The engine is shown it as a limit of each pod.
-        total_s = limit_s(sized.spec.active_deadline_seconds, sized.metadata.labels) or None
-        limit = shortest((_times(_own_limit_s(pod), turns), total_s))
+        # The Job itself is not in the replay, so its limit is shown to the engine as each pod's.
+        jobs_limit_s = limit_s(sized.spec.active_deadline_seconds, sized.metadata.labels) or None
+        limit = shortest((_own_limit_s(pod), jobs_limit_s))
         for body in pods if limit else ():
             body["spec"]["activeDeadlineSeconds"] = limit
         if not needs_own:
             del first.body["metadata"]["uid"]
         replicas = tuple(Replicas(body, 1 if needs_own else count) for body in pods)
-        return Batch(entry.key, replicas, pod, submit_s, shortest((_times(run_s, turns), limit)))
+        return Batch(entry.key, replicas, pod, submit_s, shortest((run_s, limit)), at_once=at_once)
 
     def daemons(self, entry: Entry) -> Iterator[Manifest]:
         """One on each node that it may use, from the start."""
@@ -92,20 +91,17 @@ class Submitter:
             spec = first.body["spec"] | {"nodeName": node, "schedulerName": "default-scheduler"}
             yield {"kind": POD.name, "metadata": first.body["metadata"] | own, "spec": spec}
 
-    def _size(self, entry: Entry, spec: _Spec) -> tuple[int, int]:
-        """How many pods exist at once, and how many follow one another in each place."""
+    def _size(self, entry: Entry, spec: _Spec) -> tuple[int, int | None]:
+        """How many pods there are in all, and how many at once if that is fewer."""
         if entry.document.kind not in (JOB.name, "CronJob"):
-            return spec.replicas, 1
+            return spec.replicas, None
         if spec.suspend:
             self._notes.add("Suspended Jobs are left out.", entry.key)
-            return 0, 1
+            return 0, None
         if entry.document.kind == "CronJob":
             self._notes.add("A CronJob runs once, whatever its schedule.", entry.key)
         completions = spec.parallelism if spec.completions is None else spec.completions
-        if completions > spec.parallelism > 0:
-            self._notes.add("A Job with more completions than parallelism keeps its room between pods.", entry.key)
-            return spec.parallelism, math.ceil(completions / spec.parallelism)
-        return min(completions, spec.parallelism), 1
+        return (completions if spec.parallelism else 0), (spec.parallelism if spec.parallelism < completions else None)
 
     def _submit_s(self, entry: Entry, *sources: Document) -> int:
         given_s = annotated_s(SUBMIT_AFTER, *sources)
@@ -159,7 +155,3 @@ def _job_of(workload: Document) -> Document:
 
 def _own_limit_s(pod: Pod) -> int | None:
     return (pod.time_limit.seconds or None) if pod.time_limit else None
-
-
-def _times(seconds: int | None, turns: int) -> int | None:
-    return None if seconds is None else seconds * turns

@@ -38,7 +38,8 @@ def over_time(title: str, curves: Sequence[Curve], label: Callable[[float], str]
         span = (_RIGHT - _LEFT) * (curve.end_s / end_s or 1) / len(curve.values)
         heights = [_y(value, top) for value in curve.values]
         steps = "".join(f"V{y:.1f}H{_LEFT + span * (at + 1):.1f}" for at, y in enumerate(heights))
-        parts.append(f'<path class="area run{index}" d="M{_LEFT} {_BOTTOM}{steps}V{_BOTTOM}Z"/>')
+        if len(curves) == 1:  # Two tints would blend into a third.
+            parts.append(f'<path class="area run{index}" d="M{_LEFT} {_BOTTOM}{steps}V{_BOTTOM}Z"/>')
         parts.append(f'<path class="line run{index}" d="M{_LEFT} {heights[0]:.1f}{steps}"/>')
     return _svg(title, parts, _HEIGHT)
 

@@ -28,6 +28,7 @@ class Change(Struct, frozen=True, rename="camel"):
     later: int
     only_before: int  # Jobs that started under the first file alone.
     only_after: int
+    neither: int
     mean_wait_seconds_before: float | None
     mean_wait_seconds_after: float | None
     preempted_pods_before: int
@@ -73,6 +74,7 @@ def _change(pairs: Sequence[_Pair]) -> Change:
         later=sum(after - before >= NOTICEABLE_S for before, after in both),
         only_before=only_before,
         only_after=only_after,
+        neither=sum(before.start_s is None and after.start_s is None for before, after in pairs),
         mean_wait_seconds_before=old_s,
         mean_wait_seconds_after=new_s,
         preempted_pods_before=old_victims,

@@ -49,7 +49,8 @@ def figures_of(jobs: Sequence[JobOutcome]) -> Figures:
 
 
 def wait_of(job: JobOutcome) -> float | None:
-    return None if job.start_s is None else job.start_s - job.submit_s
+    """One that was running at the outset has none. A wait of zero would flatter the mean."""
+    return None if job.start_s is None or job.was_running else job.start_s - job.submit_s
 
 
 def slowdown_of(job: JobOutcome) -> float | None:

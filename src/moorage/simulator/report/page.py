@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Mapping
 from importlib.resources import files
+from itertools import starmap, zip_longest
 
 from moorage.simulator.replay.outcome import Use
 from moorage.simulator.report import charts, series, tables, words
@@ -14,7 +15,7 @@ from moorage.simulator.report.tables import Table
 
 POINTS = 160
 ROWS_MAX = 25
-BARS_MAX = 12
+BARS_MAX = 8
 RESOURCES_MAX = 8
 
 _HEAD = """<!doctype html>
@@ -24,7 +25,7 @@ _HEAD = """<!doctype html>
 <meta name="viewport" content="width=device-width, initial-scale=1">
 <meta http-equiv="Content-Security-Policy" content="default-src 'none'; style-src 'unsafe-inline'">"""
 _TERMS = (
-    "A job waits from its submission until its last pod is bound. Slowdown is the mean of "
+    "A job waits from its submission until it starts the run that is not interrupted. Slowdown is the mean of "
     f"max(1, (wait + run) / max(run, {SHORT_RUN_S} s)) over the jobs that ended. Use is what bound pods request, as a "
     "share of all nodes. Lost work is how long pods had run when they had to start over."
 )
@@ -44,8 +45,7 @@ def _body(report: Report) -> Iterator[str]:
     yield _tiles(report)
     if report.comparison:
         yield from _comparison(report.comparison)
-    yield _section("Over time", _side_by_side(_timelines(report)))
-    yield _section("Waits", _side_by_side(_waits(report)))
+    yield _section("Use and waits", _side_by_side((*_timelines(report), *_waits(report))))
     yield _section("Overall", _table(tables.overview(report), "narrow"))
     for run in report.runs:
         yield from _details(run, f", with {words.name(run.label)}" if report.comparison else "")
@@ -55,7 +55,7 @@ def _body(report: Report) -> Iterator[str]:
 
 def _legend(report: Report) -> str:
     keys = (f'<span class="key run{at}">{text(words.name(run.label))}</span>' for at, run in enumerate(report.runs))
-    return f'<p class="legend">{"".join(keys)}</p>'
+    return f'<p class="legend">{"".join(keys) if report.runs[0].label else ""}</p>'
 
 
 def _tiles(report: Report) -> str:
@@ -146,12 +146,12 @@ def _side_by_side(figures: Iterable[str]) -> str:
 
 def _table(table: Table, style: str = "figures") -> str:
     headings = "".join(f'<th scope="col">{text(heading)}</th>' for heading in table.headings)
-    rows = "\n".join(f"<tr>{''.join(map(_cell, table.headings, row))}</tr>" for row in table.rows)
+    rows = "\n".join(f"<tr>{''.join(starmap(_cell, zip_longest(table.headings, row)))}</tr>" for row in table.rows)
     footnote = f'<p class="footnote">{text(table.footnote)}</p>' if table.footnote else ""
-    grid = f"<table><thead><tr>{headings}</tr></thead><tbody>\n{rows}</tbody></table>"
+    grid = f"<table>{headings and f'<thead><tr>{headings}</tr></thead>'}<tbody>\n{rows}</tbody></table>"
     return f'<div class="table {style}" tabindex="0">{grid}{footnote}</div>'
 
 
-def _cell(heading: str, content: str) -> str:
+def _cell(heading: str | None, content: str) -> str:
     style = f' class="verdict {text(content)}"' if heading == "Verdict" else ""
     return f"<td{style}>{text(content)}</td>"

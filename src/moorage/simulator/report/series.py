@@ -29,6 +29,7 @@ def peak(use: Use) -> int:
 
 def waiting(jobs: Sequence[JobOutcome]) -> Use:
     """How many jobs have been submitted and have not started."""
+    jobs = [job for job in jobs if not job.was_running]
     starts = [job.start_s for job in jobs if job.start_s is not None]
     times = np.array([*(job.submit_s for job in jobs), *starts], dtype=float)
     order = np.argsort(times, kind="stable")

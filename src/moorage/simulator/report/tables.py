@@ -29,7 +29,7 @@ _PER_GROUP = [title for title in _OVERALL if title != "Median wait"]
 @dataclass(frozen=True, slots=True)
 class Table:
     title: str
-    headings: list[str]
+    headings: list[str]  # Empty if the rows name themselves.
     rows: list[list[str]]
     left_out: int = 0
 
@@ -53,7 +53,8 @@ def overview(report: Report) -> Table:
         shares = (run.utilisation.get(resource) for run in runs)
         cells = (f"{words.percent(each.mean)} (peak {each.peak:.0%})" if each else words.NONE for each in shares)
         rows.append([f"Use of {words.name(resource)}", *cells])
-    return Table("Overall", ["Queue file", *(words.name(run.label) for run in runs)], rows)
+    headings = ["Queue file", *(words.name(run.label) for run in runs)] if runs[0].label else []
+    return Table("Overall", headings, rows)
 
 
 def resources_used(report: Report) -> list[str]:
@@ -76,7 +77,7 @@ def worst_off(groups: Mapping[str, Figures]) -> list[str]:
 
 def changes(noun: str, groups: Mapping[str, Change], rows_max: int) -> Table:
     names = most_changed(groups, rows_max)
-    headings = [noun.title(), "Verdict", "Jobs", "Sooner", "Later", "Mean wait", "Change", "Starts", "Preempted"]
+    headings = [noun.title(), "Verdict", "Jobs", "Sooner", "Later", "Mean wait", "Change", "Never ran", "Preempted"]
     rows = [[words.name(name), *_change_cells(groups[name])] for name in names]
     return Table(f"Who gains and who loses, by {noun}", headings, rows, len(groups) - len(names))
 
@@ -121,14 +122,11 @@ def obstacles(run: Summary, rows_max: int) -> Table:
 
 
 def _change_cells(change: Change) -> list[str]:
-    starts = [f"+{change.only_after:,}"] * bool(change.only_after) + [f"-{change.only_before:,}"] * bool(
-        change.only_before
-    )
     return [
         change.verdict.value,
         *(f"{count:,}" for count in (change.jobs, change.sooner, change.later)),
         f"{words.duration(change.mean_wait_seconds_before)} → {words.duration(change.mean_wait_seconds_after)}",
         words.signed_duration(change.wait_added_s),
-        " ".join(starts) or "0",
+        f"{change.neither + change.only_after:,} → {change.neither + change.only_before:,}",
         f"{change.preempted_pods_before:,} → {change.preempted_pods_after:,}",
     ]
