@@ -21,8 +21,8 @@ class QuickServer(ApiServer):
         metadata = template["metadata"] | {"creationTimestamp": timestamp(self._timeline.now_s)}
         template, first, pods = self._ranked(template), None, self.objects[POD]
         for name in names:
+            uid = metadata.get("uid") or self._next_uid
             self._version += 1
-            uid = metadata.get("uid") or f"uid-{self._version}"
             own = {"name": name, "uid": uid, "resourceVersion": str(self._version)}
             manifest = template | {"metadata": metadata | own}
             if first is None or first.constraints.claims or first.constraints.device_claims:  # Those name their pod.

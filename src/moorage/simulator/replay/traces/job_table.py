@@ -1,7 +1,6 @@
 """A CSV of jobs, as a program writes it or a spreadsheet saves it."""
 
 import csv
-import unicodedata
 from collections.abc import Iterator
 from contextlib import suppress
 from io import StringIO
@@ -20,6 +19,7 @@ HEADER_WITHIN_ROWS = 20
 _DELIMITERS = ",;\t|"
 _LOOK_ALIKES = str.maketrans(
     {"\N{MINUS SIGN}": "-", "\N{RIGHT SINGLE QUOTATION MARK}": "'", "\N{ZERO WIDTH SPACE}": "", "\ufeff": ""}
+    | dict.fromkeys("\N{NO-BREAK SPACE}\N{NARROW NO-BREAK SPACE}\N{THIN SPACE}", " ")
 )
 _SPREADSHEET_DAYS = 30_000, 60_000  # The years from 1982 to 2064, as a cell shows a date once it has lost its format.
 
@@ -59,7 +59,9 @@ def read_csv(trace: Trace, text: str, options: TraceOptions) -> None:
             break
         try:
             _check_width(row, header)
-            trace.add(reader.entry(line, row))
+            trace.add(entry := reader.entry(line, row))
+            if not entry.request:
+                trace.remark(line, "Asking for no resource at all")
         except BadRowError as why:
             trace.fault(line, why)
 
@@ -69,16 +71,11 @@ def _rows(name: str, text: str, delimiter: str) -> Iterator[tuple[int, list[str]
     reader, line = csv.reader(StringIO(text, newline=None), delimiter=delimiter, skipinitialspace=True), 1
     try:
         for row in reader:
-            if any(tidy := [cell.strip() if cell.isascii() else _plain(cell) for cell in row]):
+            if any(tidy := [(cell if cell.isascii() else cell.translate(_LOOK_ALIKES)).strip() for cell in row]):
                 yield line, tidy
             line = reader.line_num + 1
     except csv.Error as error:
         raise UserError(f"{name}, line {line}: {error}; look for a quotation mark that is never closed") from None
-
-
-def _plain(cell: str) -> str:
-    """Without no-break spaces and the like."""
-    return unicodedata.normalize("NFKC", cell).translate(_LOOK_ALIKES).strip()
 
 
 def _find_header(name: str, text: str) -> _Header:

@@ -18,7 +18,8 @@ from moorage.simulator.replay.traces.trace import PODS_MAX, BadRowError, Entry
 CELL_MAX = 253  # Characters, in the columns that are read.
 AMOUNT_MAX = 2**60
 
-_BLANKS = frozenset(("", "-", "\N{EN DASH}", "\N{EM DASH}", "n/a", "na", "null", "none", "nan"))
+_BLANKS = frozenset(("", "-", "\N{EN DASH}", "\N{EM DASH}"))
+_UNKNOWNS = frozenset(("n/a", "na", "null", "none", "nan"))  # As good as blank, but for what every pod needs.
 _ENDLESS = frozenset(("unlimited", "infinite", "inf"))
 _NAMESPACE = re.compile(r"[a-z0-9](?:[a-z0-9-]{0,61}[a-z0-9])?")
 _TEXTS = frozenset(("name", "queue", "user", "group", "namespace"))
@@ -29,7 +30,7 @@ _MEMORY_LEAST = 2**20  # A bare number below this was surely not meant as bytes.
 class RowReader:
     def __init__(self, columns: dict[int, Column], mark: DecimalMark | None, order: DateOrder | None) -> None:
         self._columns, self._mark, self._order = columns, mark, order
-        self._resources = [each.meaning for each in columns.values() if is_resource(each)]
+        self._resources = sorted(each.meaning for each in columns.values() if is_resource(each))
         self._has_dates: bool | None = None
         self._value: Callable[[Column, str], Any] = lru_cache(maxsize=4096)(self._read)  # Most cells repeat.
 
@@ -39,7 +40,7 @@ class RowReader:
         for place, column in self._columns.items():
             text = row[place] if place < len(row) else ""
             try:
-                if text and (column.meaning in _TEXTS or text.lower() not in _BLANKS):
+                if not _is_blank(column, text):
                     values[column.meaning] = self._value(column, text)
                 elif column.meaning in REQUIRED:
                     raise BadRowError("every job needs one")  # noqa: TRY301
@@ -120,6 +121,12 @@ def is_resource(column: Column) -> bool:
 
 def is_numeric(column: Column) -> bool:
     return column.meaning not in _TEXTS
+
+
+def _is_blank(column: Column, text: str) -> bool:
+    if column.meaning in _TEXTS:
+        return not text
+    return text in _BLANKS or (text.lower() in _UNKNOWNS and column.meaning not in (CPU, MEMORY))
 
 
 def _name(meaning: str, text: str) -> str:

@@ -1,0 +1,122 @@
+import json
+import os
+import pty
+import subprocess
+import sys
+from contextlib import chdir, suppress
+
+import pytest
+from typer.testing import CliRunner
+
+from moorage.cli import app
+from moorage.model.errors import UserError
+from tests.simulator.replay.test_swf import line
+
+BY_USER = """\
+partitions:
+  - name: default
+    placementrules: [{name: user, create: true}]
+    queues: [{name: root, submitacl: "*", childtemplate: {resources: {max: {vcore: %d}}}}]
+"""
+FILES = {
+    "log.swf": "; MaxProcs: 2\n" + line(1, given=2) + line(2, submit_s=50, given=2, user=8),
+    "bare.swf": line(1),
+    "jobs.csv": "submit,run time,gpu,queue\n0,60,8,ml\n0,60,8,\n",
+    "jobs.txt": "submit,run time\n0,60\n",
+    "bad.csv": "submit,run time\n0,soon\n0,60\nlater,60\n",
+    "node.yaml": "{apiVersion: v1, kind: Node, metadata: {name: n}, spec: {taints: [{key: nvidia.com/gpu, effect: "
+    "NoSchedule}]}, status: {allocatable: {cpu: 8, pods: 9, nvidia.com/gpu: 8}}}",
+    "narrow.yaml": BY_USER % 1,
+    "wide.yaml": BY_USER % 2,
+    "broken.yaml": "partitions:\n  - queues: 3\n",
+}
+
+
+@pytest.fixture(autouse=True)
+def _among_the_files(tmp_path):
+    for name, text in FILES.items():
+        (tmp_path / name).write_text(text)
+    with chdir(tmp_path):
+        yield
+
+
+def simulate(words):
+    return CliRunner().invoke(app, ["simulate", *words.split()], catch_exceptions=False)
+
+
+def report(words):
+    return json.loads(simulate(f"{words} --output json").stdout)
+
+
+def test_a_log_is_replayed_on_the_machine_of_its_header():
+    result = report("log.swf --backfill arrival")
+    assert (result["jobs"], result["nodes"], result["meanBoundedSlowdown"]) == (2, 2, 1.25)
+    assert list(result["byQueue"]) == ["root.default"]
+
+
+def test_flags_change_the_machine_and_the_jobs():
+    assert report("log.swf --nodes 4")["meanBoundedSlowdown"] == 1
+    assert report("log.swf --nodes 1 --node-size cpu=4")["meanBoundedSlowdown"] == 1
+    assert report("log.swf --limit 1")["jobs"] == 1
+    assert report("jobs.txt --format csv --nodes 1 --node-size cpu=1")["jobs"] == 1
+
+
+def test_placement_rules_see_the_logs_users():
+    assert sorted(report("log.swf --queues wide.yaml")["byQueue"]) == ["root.user7", "root.user8"]
+    assert report("log.swf --queues narrow.yaml")["neverRan"] == 2
+
+
+def test_two_queue_files_are_compared():
+    table = simulate("log.swf --queues narrow.yaml --queues wide.yaml").stdout
+    assert table.index("narrow.yaml") < table.index("wide.yaml")
+
+
+@pytest.mark.parametrize("cluster", ["node.yaml", "--nodes 1 --node-size gpu=8"])
+def test_a_table_of_jobs_runs_on_nodes_from_manifests_or_flags(cluster):
+    result = report(f"jobs.csv {cluster}")
+    assert (result["finished"], result["maxWaitSeconds"]) == (2, 60)
+    assert sorted(result["byQueue"]) == ["root.default", "root.ml"]
+
+
+@pytest.mark.parametrize(
+    ("words", "cause"),
+    [
+        ("absent.swf", "cannot read absent.swf: No such file"),
+        ("bare.swf", "no nodes to run on; give --nodes, or"),
+        ("jobs.csv", "give --nodes and --node-size"),
+        ("jobs.csv --nodes 2", "needs the size"),
+        ("jobs.csv --node-size cpu=2", "add --nodes"),
+        ("jobs.csv --nodes 2 --node-size cpu=many", "cannot have 'cpu=many'"),
+        ("log.swf --nodes 999999999", "give fewer --nodes"),
+        ("jobs.xlsx", "save its sheet of jobs as CSV"),
+        ("jobs.csv log.swf", "both traces"),
+        ("log.swf --queues broken.yaml", r"broken\.yaml, line 2"),
+        ("log.swf --queues absent.yaml", "cannot read absent.yaml"),
+        ("log.swf" + " --queues wide.yaml" * 3, "given 3 times"),
+    ],
+)
+def test_mistakes_are_named(words, cause):
+    with pytest.raises(UserError, match=cause):
+        simulate(words)
+
+
+def test_bad_rows_get_a_line_each():
+    result = CliRunner().invoke(app, ["simulate", "bad.csv", "node.yaml"])
+    assert [row.partition(":")[0] for row in result.stderr.splitlines()] == ["bad.csv, line 2", "bad.csv, line 4"]
+    assert "--skip-bad-rows" in str(result.exception)
+    assert report("bad.csv node.yaml --skip-bad-rows")["jobs"] == 1
+
+
+def test_a_terminal_shows_progress_and_the_report_is_the_same_in_another_process():
+    screen, terminal = pty.openpty()
+    command = [sys.executable, "-m", "moorage", "simulate", "log.swf", "--output", "html"]
+    page = subprocess.check_output(command, stderr=terminal, env=os.environ | {"TERM": "xterm"}, text=True, timeout=60)
+    os.close(terminal)
+    shown = b""
+    with suppress(OSError):
+        while more := os.read(screen, 4096):
+            shown += more
+    os.close(screen)
+    assert b"2/2" in shown
+    quiet = simulate("log.swf --output html")
+    assert (page, quiet.stderr) == (quiet.stdout, "")
