@@ -2,14 +2,9 @@
 
 import asyncio
 import signal
-import sys
-from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass
 
 import structlog
-import uvloop
-from aiohttp import web
 from yarl import URL
 
 from moorage.admission import tls
@@ -28,10 +23,9 @@ from moorage.kube.scope import scope_of
 from moorage.model.errors import UserError
 from moorage.service import collector
 from moorage.service.clock import start_clock
-from moorage.service.listener import _SHUTDOWN_S, Address, _explain
+from moorage.service.listener import Address, listening
 from moorage.service.logs import Logs
-
-_NESTING_MAX = 10_000  # The API server accepts JSON this deep.
+from moorage.service.process import run_until_signalled
 
 log = structlog.get_logger("admission")
 config_log = structlog.get_logger("admission.conf")
@@ -61,7 +55,10 @@ class Webhook:
         outages = Outages(client.server, clock)
         asyncio.get_running_loop().add_signal_handler(signal.SIGUSR1, self._registration.refresh)
         try:
-            async with self._listening() as address, asyncio.TaskGroup() as group:
+            async with (
+                listening(create_app(self._policy), self._options.address, self._tls) as address,
+                asyncio.TaskGroup() as group,
+            ):
                 log.info("starting", server=client.server, listen=address, namespace=namespace)
                 group.create_task(client.keep_credentials_fresh())
                 for scope in (scope_of(kind, namespace) for kind in FOLLOWED):
@@ -76,20 +73,6 @@ class Webhook:
                 await self._registration.run()
         except* UserError as errors:
             raise errors.exceptions[0] from None
-
-    @asynccontextmanager
-    async def _listening(self) -> AsyncIterator[Address]:
-        address = self._options.address
-        runner = web.AppRunner(create_app(self._policy), access_log=None, shutdown_timeout=_SHUTDOWN_S)
-        await runner.setup()
-        try:
-            try:
-                await web.TCPSite(runner, address.host or None, address.port, ssl_context=self._tls).start()
-            except (OSError, UnicodeError) as error:
-                raise UserError(f"cannot listen on {address}: {_explain(error)}") from None
-            yield Address(address.host, runner.addresses[0][1])
-        finally:
-            await runner.cleanup()
 
     def _endpoint(self) -> Endpoint:
         return Endpoint(self._options.namespace, self._policy.settings.webhook_service, self._options.url)
@@ -116,24 +99,9 @@ class Webhook:
 
 def run_webhook(options: Options) -> int:
     """Run until SIGTERM or SIGINT, and return the exit status."""
-    sys.setrecursionlimit(_NESTING_MAX + sys.getrecursionlimit())
-    logs = Logs()
-    logs.install()
-    try:
-        with suppress(asyncio.CancelledError):
-            uvloop.run(_until_signalled(options, logs))
-    except UserError:
-        raise
-    except Exception:
-        log.exception("stopped by an internal error; please report it")
-        return 1
-    return 0
 
+    async def run(logs: Logs) -> None:
+        async with ApiClient.connect(options.credentials) as client:
+            await Webhook(options, logs, client).run()
 
-async def _until_signalled(options: Options, logs: Logs) -> None:
-    running = asyncio.current_task()
-    assert running is not None
-    for number in (signal.SIGTERM, signal.SIGINT):
-        asyncio.get_running_loop().add_signal_handler(number, running.cancel)
-    async with ApiClient.connect(options.credentials) as client:
-        await Webhook(options, logs, client).run()
+    return run_until_signalled(run, "admission")

@@ -18,6 +18,7 @@ from moorage.kube.errors import ApiError
 from moorage.kube.lease import Lease, LeaseClient, LeaseSpec
 from moorage.kube.outages import PATIENCE_AFTER_OUTAGE_S, PATIENCE_S
 from moorage.model.errors import UserError
+from moorage.service.process import StoppedError
 
 log = structlog.get_logger("shim.scheduler")
 
@@ -31,7 +32,7 @@ class Terms:
     request_s: float = 4
 
 
-class DeposedError(Exception):
+class DeposedError(StoppedError):
     """Another replica has acted since, so nothing that this one has begun can be trusted."""
 
 
@@ -91,7 +92,7 @@ class Leadership:
     def _observe(self, lease: Lease | None) -> None:
         self._lease = lease
         if self.elected.is_set() and not (self._is_ours or (lease is None and self.may_write())):
-            raise DeposedError
+            raise DeposedError("stopped, because another replica has taken the Lease")
         if lease is None:  # If it has been deleted, its holder does not know yet, and the wait goes on.
             return
         if lease.spec != self._seen:

@@ -7,6 +7,7 @@ import socket
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from dataclasses import dataclass
+from ssl import SSLContext
 from typing import Self
 
 from aiohttp import web
@@ -40,13 +41,13 @@ class Address:
 
 
 @asynccontextmanager
-async def listening(app: web.Application, address: Address) -> AsyncIterator[Address]:
+async def listening(app: web.Application, address: Address, tls: SSLContext | None = None) -> AsyncIterator[Address]:
     """Serve `app`, and give the address with the port that was really taken."""
     runner = web.AppRunner(app, access_log=None, shutdown_timeout=_SHUTDOWN_S)
     await runner.setup()
     try:
         try:
-            await web.TCPSite(runner, address.host or None, address.port).start()
+            await web.TCPSite(runner, address.host or None, address.port, ssl_context=tls).start()
         except (OSError, UnicodeError) as error:
             raise UserError(f"cannot listen on {address}: {_explain(error)}") from None
         yield Address(address.host, runner.addresses[0][1])

@@ -1,14 +1,10 @@
 """The scheduler as a process: its parts, how it starts and how it ends."""
 
 import asyncio
-import signal
-import sys
 from collections.abc import Callable
-from contextlib import suppress
 from dataclasses import dataclass, field
 
 import structlog
-import uvloop
 
 from moorage.engine.engine import Engine
 from moorage.engine.sight import Sight
@@ -28,12 +24,11 @@ from moorage.service.leadership import DeposedError, Leadership, Terms, lease_na
 from moorage.service.listener import Address, listening
 from moorage.service.logs import Logs
 from moorage.service.peer import follow_peer
+from moorage.service.process import run_until_signalled
 from moorage.service.standby import Standby
 from moorage.web.app import create_app
 from moorage.web.metrics import EXPORTER
 from moorage.web.relay import Relay
-
-_NESTING_MAX = 10_000  # The API server accepts JSON this deep, and one such object must not make a list unreadable.
 
 log = structlog.get_logger("shim.scheduler")
 
@@ -168,28 +163,5 @@ def _first_of(error: BaseException) -> BaseException:
 
 
 def run_scheduler(options: Options) -> int:
-    """Run until SIGTERM or SIGINT, and return the exit status."""
-    sys.setrecursionlimit(_NESTING_MAX + sys.getrecursionlimit())
-    logs = Logs()
-    logs.install()
-    try:
-        uvloop.run(_until_signalled(Scheduler(options, logs)))
-    except UserError:
-        raise
-    except DeposedError:
-        log.error("stopped, because another replica has taken the Lease")  # noqa: TRY400 - It is no fault.
-        return 1
-    except Exception:
-        # The books can no longer be trusted, and a new process rebuilds them from the cluster.
-        log.exception("stopped by an internal error; please report it")
-        return 1
-    return 0
-
-
-async def _until_signalled(scheduler: Scheduler) -> None:
-    """A second signal cuts the flush short."""
-    running = asyncio.create_task(scheduler.run())
-    for number in (signal.SIGTERM, signal.SIGINT):
-        asyncio.get_running_loop().add_signal_handler(number, running.cancel)
-    with suppress(asyncio.CancelledError):
-        await running
+    """Run until SIGTERM or SIGINT, and return the exit status. A second signal cuts the flush short."""
+    return run_until_signalled(lambda logs: Scheduler(options, logs).run(), "shim.scheduler")
