@@ -51,6 +51,13 @@ def headcount(cluster: Cluster, demand: Demand, supply: Supply) -> int:
     return int(np.count_nonzero(by_domain)) + max(unlabelled - 1, 0)
 
 
+def drained_headcount(cluster: Cluster, demand: Demand) -> int:
+    """Once every pod that can end has ended. That seldom changes."""
+    cluster.table.refresh()
+    key = drained_headcount, demand, cluster.reservations.lifelong_moves
+    return cluster.table.derived(key, headcount, cluster, demand, cluster.reservations.drained)
+
+
 def scarce(cluster: Cluster, demand: Demand, count: int) -> list[str]:
     """The resources that by themselves leave no room for so many."""
     eligible, free = cluster.eligibility.mask(demand.node_rules), cluster.table.free

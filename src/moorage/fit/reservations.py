@@ -24,6 +24,7 @@ class Reservations(Rule):
         self.by_owner: dict[str, tuple[Pod, str]] = {}  # By UID, each with its node.
         self.by_node = Groups[str, str]()
         self.on_change: Callable[[Pod, str, int], None] = lambda _owner, _node, _sign: None
+        self.lifelong_moves = 0
         self._table, self._changes = table, changes
         self._lifelong = Censuses[str](table, changes)  # By resource, what the pods that never end ask for.
 
@@ -83,6 +84,7 @@ class Reservations(Rule):
 
     def count(self, pod: Pod, node: str, sign: int) -> None:
         """Asked only about pods that never end."""
+        self.lifelong_moves += 1
         for name, amount in pod.request.named().items():
             self._lifelong.add(name, node, sign * min(amount, _AMOUNT_MAX))
 

@@ -38,9 +38,12 @@ class Endings:
     def note(self, record: Record) -> None:
         """The record has moved, or has a new copy of its pod."""
         pod, limit = record.pod, record.pod.time_limit
-        if (known := self._started.pop(record, None)) and known[1]:
+        has_started = record.phase is PLACED or record.phase is BOUND
+        if (known := self._started.pop(record, None)) is None and not has_started:
+            return
+        if known and known[1]:
             self._by_job.add(known[1], record, -1)
-        if limit is None or not (record.phase is PLACED or record.phase is BOUND):
+        if limit is None or not has_started:
             self._set(record, math.inf)
             return
         guess_s = known[0] if known else int(self._clock.now_s) if record.asked_s else pod.created_s

@@ -16,11 +16,14 @@ from moorage.engine.chore import Chore
 from moorage.engine.context import Context
 from moorage.engine.record import Record
 from moorage.engine.waiting import Behind, Waiting
+from moorage.fit.headcount import Demand, headcount
 from moorage.model.refusal import Reason, Refusal
 from moorage.queues.queue import Queue
 from moorage.queues.turns import Batch
 
 PROMPT_MAX = 200  # With no more applications in line, the chore runs at once.
+
+_Room = dict[tuple[Demand, bool], int]  # How many pods there is room for: short ones, and others.
 
 _BEHIND = Refusal(
     Reason.UNSCHEDULABLE,
@@ -89,13 +92,14 @@ class Backfill:
     def _fill(self, leaf: Queue) -> Iterator[None]:
         if (plan := self._fresh_plan(leaf)) is None:
             return
-        head = plan.job
+        head, room = plan.job, _Room()
         for batch in self._candidates(leaf):
-            while batch.pods and _is_deferred(batch) and self._could_go_around(self._records[batch.pods.first], plan):
+            while batch.pods and _is_deferred(batch) and self._could_go_around(batch, plan, room):
                 waited = len(batch.pods)
                 self._serve(batch)
                 is_stuck = len(batch.pods) == waited
                 yield
+                room.clear()
                 if (plan := self._fresh_plan(leaf)) is None or plan.job != head:
                     return
                 if is_stuck:
@@ -114,18 +118,25 @@ class Backfill:
     def _candidates(self, leaf: Queue) -> list[Batch]:
         jobs = list(islice(jobs_in_line(self._waiting.turns, leaf, self._records), DEPTH_MAX))
         if leaf.spec.properties.backfill is BackfillOrder.SHORTEST:
-            jobs.sort(key=self._end_s)
+            jobs.sort(key=lambda job: max(self._ends_s(job)))
         return [batch for job in jobs for batch in job.batches if _is_deferred(batch)]
 
-    def _end_s(self, job: Job) -> float:
-        return max(self._ledger.endings.if_started_now(self._records[each.pods.first].pod) for each in job.batches)
+    def _ends_s(self, job: Job) -> list[float]:
+        return [self._ledger.endings.if_started_now(self._records[each.pods.first].pod) for each in job.batches]
 
-    def _could_go_around(self, record: Record, plan: Plan) -> bool:
+    def _could_go_around(self, batch: Batch, plan: Plan, room: _Room) -> bool:
         """By the count alone. A pod that has ceased to be a job is let through to its turn."""
-        if (job := job_of(record)) is None:
+        if (job := job_of(self._records[batch.pods.first])) is None:
             return True
-        ends_s = (self._ledger.endings.if_started_now(self._records[each.pods.first].pod) for each in job.batches)
-        return job.has_room_in(self._cluster, self._cluster.table.free if min(ends_s) <= plan.start_s else plan.spare)
+        is_short = min(self._ends_s(job)) <= plan.start_s
+
+        def count(demand: Demand) -> int:
+            if (demand, is_short) not in room:
+                supply = self._cluster.table.free if is_short else plan.spare
+                room[demand, is_short] = headcount(self._cluster, demand, supply)
+            return room[demand, is_short]
+
+        return job.has_room(count)
 
 
 def _is_deferred(batch: Batch) -> bool:

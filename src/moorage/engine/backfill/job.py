@@ -1,6 +1,7 @@
 """What takes one place in line: a gang that is not whole, or else one pod."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from functools import partial
 from typing import NamedTuple
 
 from moorage.engine.gangs.gang import Gang
@@ -8,7 +9,7 @@ from moorage.engine.gangs.task_groups import TaskGroupGang
 from moorage.engine.record import WAITING, Record
 from moorage.fit.choice import every_check
 from moorage.fit.cluster import Cluster
-from moorage.fit.headcount import Demand, Supply, demand_of, headcount
+from moorage.fit.headcount import Demand, demand_of, drained_headcount
 from moorage.fit.rule import BlockedError
 from moorage.model.constraints import UNCONSTRAINED
 from moorage.model.resources import Resources
@@ -55,15 +56,13 @@ class Job(NamedTuple):
     def charges(self) -> dict[Application, Resources]:
         return self.gang.charges(self.gang.lacking()) if self.gang else {self.first.payer: self.first.pod.request}
 
-    def has_room_in(self, cluster: Cluster, supply: Supply) -> bool:
-        """By the count alone."""
-        room = sum(min(headcount(cluster, demand, supply), count) for demand, count in self.wanting.items())
-        return room >= self.missing
+    def has_room(self, count: Callable[[Demand], int]) -> bool:
+        """Whether it passes a count of how many pods of each kind would fit."""
+        return sum(min(count(demand), wanted) for demand, wanted in self.wanting.items()) >= self.missing
 
     def has_prospects(self, cluster: Cluster, records: Mapping[str, Record]) -> bool:
         """Whether the end of other pods could be all that it waits for. If not, nobody is kept waiting for it."""
-        cluster.table.refresh()
-        if not self.has_room_in(cluster, cluster.reservations.drained):
+        if not self.has_room(partial(drained_headcount, cluster)):
             return False
         if any(_is_blocked(cluster, records[batch.pods.first]) for batch in self.batches):
             return False

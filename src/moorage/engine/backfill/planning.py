@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Collection, Iterator
+from functools import partial
 from itertools import groupby, islice
 from operator import itemgetter
 
@@ -14,7 +15,7 @@ from moorage.engine.gangs.arranging import arrange
 from moorage.engine.record import Record
 from moorage.fit.choice import Choice, choose
 from moorage.fit.cluster import Cluster
-from moorage.fit.headcount import Demand, demand_of, places
+from moorage.fit.headcount import Demand, demand_of, headcount, places
 from moorage.fit.rule import Check
 from moorage.fit.search import NoChoice
 from moorage.fit.table import Integers
@@ -91,7 +92,7 @@ class Planning:
         return {demand: places(self._cluster, demand, self._room.__getitem__) for demand in self._job.wanting}
 
     def _passes_the_count(self) -> bool:
-        return self._job.has_room_in(self._cluster, self._room.__getitem__) and not any(
+        return self._job.has_room(partial(headcount, self._cluster, supply=self._room.__getitem__)) and not any(
             self._promises.over_limit(payer, charge) for payer, charge in self._charges.items()
         )
 

@@ -13,7 +13,7 @@ import numpy as np
 from moorage.engine.gangs.gang import Gang
 from moorage.engine.record import Record
 from moorage.fit.cluster import Cluster
-from moorage.fit.headcount import Demand, could_serve, demand_of, headcount, scarce
+from moorage.fit.headcount import Demand, could_serve, demand_of, drained_headcount, scarce
 from moorage.fit.table import Mask
 from moorage.model.resources import Tally, sum_of
 from moorage.queues.line import Rank
@@ -51,7 +51,7 @@ class Want:
         if any(payer.too_large(charge) for payer, charge in gang.charges(whole).items()):
             return False
         demands = Counter(demand_of(record.pod) for record in whole)
-        if any(headcount(cluster, each, cluster.reservations.drained) < count for each, count in demands.items()):
+        if any(drained_headcount(cluster, each) < count for each, count in demands.items()):
             return False
         total = sum_of(record.pod.request for record in whole)
         return all(amount <= cluster.table.capacity[name] for name, amount in total.named().items())
