@@ -3,11 +3,12 @@
 from collections.abc import Iterable, Iterator
 from typing import cast
 
+from msgspec import to_builtins
 from msgspec.structs import replace
 
 from moorage.engine.commands import Bind, Delete, MarkPreempted, Patch, SetCondition
 from moorage.engine.events import Changed
-from moorage.model.kinds import POD
+from moorage.model.kinds import DEVICE_CLAIM, POD, Kind
 from moorage.model.meta import Object, timestamp
 from moorage.model.pod import Pod
 from moorage.simulator.api_server import ApiServer, Manifest, Stored, merged
@@ -18,7 +19,7 @@ class QuickServer(ApiServer):
 
     def replicate(self, template: Manifest, names: Iterable[str]) -> Iterator[Pod]:
         """Create a pod of each name, and tell the watchers only after the caller has seen it."""
-        metadata = template["metadata"] | {"creationTimestamp": timestamp(self._timeline.now_s)}
+        metadata = {"creationTimestamp": timestamp(self._timeline.now_s)} | template["metadata"]
         template, first, pods = self._ranked(template), None, self.objects[POD]
         for name in names:
             uid = metadata.get("uid") or self._next_uid
@@ -41,6 +42,12 @@ class QuickServer(ApiServer):
             self._notify(Changed(POD, replace(pod, finished=True, version=self._version)))
         self.delete(POD, key)
 
+    def delete(self, kind: Kind, key: str) -> None:
+        view = self.objects[kind][key].view
+        super().delete(kind, key)
+        for use in view.constraints.device_claims if isinstance(view, Pod) else ():
+            self._release(use.key, view.uid)
+
     def delete_gracefully(self, key: str) -> None:
         """Containers stop as soon as they are told to."""
         self.delete(POD, key)
@@ -60,6 +67,15 @@ class QuickServer(ApiServer):
         self.objects[POD][key] = Stored(manifest, pod)
         self._notify(Changed(POD, pod))
         return None
+
+    def _release(self, claim: str, pod_uid: str) -> None:
+        """As Kubernetes' claim controller does. The devices are freed with the last reservation."""
+        stored = self.objects[DEVICE_CLAIM].get(claim)
+        consumers = stored.manifest.get("status", {}).get("reservedFor") if stored else None
+        kept = [each for each in to_builtins(consumers or ()) if each.get("uid") != pod_uid]
+        if consumers and len(kept) < len(consumers):
+            status = {"reservedFor": kept} if kept else dict.fromkeys(("reservedFor", "allocation", "devices"))
+            self.patch(DEVICE_CLAIM, claim, {"status": status})
 
     def _write_out(self, key: str) -> None:
         """A binding is at first only in the view. Any other write starts from the manifest, so that needs it too."""

@@ -43,6 +43,7 @@ def pod_template(job: Job, replicas: Replicas, group: str, *, is_repeat: bool) -
         metadata.pop("uid", None)
     if is_repeat:  # It may have been running when the scenario began.
         spec.pop("nodeName", None)
+        metadata.pop("creationTimestamp", None)
         metadata.pop("deletionTimestamp", None)
         made_claims = manifest.pop("status", {}).get("resourceClaimStatuses")
         manifest |= {"status": {"resourceClaimStatuses": made_claims}} if made_claims else {}
