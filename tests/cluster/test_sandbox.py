@@ -97,6 +97,24 @@ def test_the_preemption_example_takes_four_victims(kubectl):
         eventually(lambda: kubectl("get", "events", "--field-selector=reason=Preempted").count("pod/filler") == 4)
 
 
+def test_the_backfill_example_lets_only_the_short_pod_go_first(kubectl):
+    folder = EXAMPLES / "backfill"
+    running, gang, latecomers = sorted(folder.glob("*.yaml"))
+    try:
+        kubectl("apply", "-f", running)
+        kubectl("wait", "job/old", "--for=jsonpath={.status.ready}=2", WAIT)
+        kubectl("apply", "-f", gang)
+        eventually(lambda: "should start by" in kubectl("get", "pods", "--selector=applicationId=big", "-o", "json"))
+        kubectl("apply", "-f", "-", manifest=hurried(latecomers))
+        kubectl("wait", "pod/short", "--for=jsonpath={.status.phase}=Succeeded", WAIT)
+        assert "Pending" in kubectl("get", "pod/long")
+        kubectl("patch", "job/old", "--patch", '{"spec": {"activeDeadlineSeconds": 1}}')
+        kubectl("wait", "job/big", "--for=jsonpath={.status.ready}=3", WAIT)
+    finally:
+        kubectl("delete", "--ignore-not-found", "-f", folder)
+    eventually(lambda: not kubectl("get", "pods"))
+
+
 @pytest.mark.parametrize("how", [signal.SIGINT, signal.SIGTERM, signal.SIGHUP], ids=lambda how: how.name)
 def test_a_signal_stops_it_cleanly_even_while_it_starts(how):
     with Workspace() as workspace:

@@ -9,7 +9,7 @@ from typing import Self
 
 from moorage.sandbox.client import REQUEST_FAILURES, Client, Object
 from moorage.sandbox.follower import Follower
-from moorage.sandbox.pods import has_ended, run_time_s, status_in, stop_time_s
+from moorage.sandbox.pods import DEADLINE_EXCEEDED, deadline_s, has_ended, run_time_s, status_in, stop_time_s
 from moorage.sandbox.room import shortages
 
 TICK_S = 0.1
@@ -101,15 +101,18 @@ class Kubelet:
                 return False
         elif pod["status"]["phase"] == "Pending":
             self._report("Running", pod)
-        elif not has_ended(pod) and now_s >= resident.arrived_s + resident.run_time_s:
-            self._report("Succeeded", pod)
+        elif not has_ended(pod) and now_s >= resident.arrived_s + min(resident.run_time_s, deadline_s(pod)):
+            if resident.run_time_s <= deadline_s(pod):
+                self._report("Succeeded", pod)
+            else:
+                self._report("Failed", pod, **DEADLINE_EXCEEDED)
         else:
             return False
         return True
 
-    def _report(self, phase: str, pod: Object) -> None:
-        metadata = pod["metadata"]
-        changes = {"metadata": {"resourceVersion": metadata["resourceVersion"]}, "status": status_in(phase, pod)}
+    def _report(self, phase: str, pod: Object, **cause: str) -> None:
+        metadata, status = pod["metadata"], status_in(phase, pod) | cause
+        changes = {"metadata": {"resourceVersion": metadata["resourceVersion"]}, "status": status}
         self._api.patch("Pod", metadata["name"], changes, metadata["namespace"], "status")
 
     def _remove(self, pod: Object) -> None:

@@ -9,6 +9,11 @@ from moorage.sandbox.client import Object
 RUN_FOR = "moorage/run-for"
 STOP_FOR = "moorage/stop-for"
 
+DEADLINE_EXCEEDED = {
+    "reason": "DeadlineExceeded",
+    "message": "Pod was active on the node longer than the specified deadline",
+}
+
 _DURATION = r"(\d+(?:\.\d+)?)([smhd]?)"  # As `sleep` takes it.
 _UNIT_S = {"": 1, "s": 1, "m": 60, "h": 3600, "d": 86400}
 _READINESS = ("Initialized", "ContainersReady", "Ready")
@@ -25,6 +30,11 @@ def run_time_s(pod: Object) -> float:
     if pod["spec"]["restartPolicy"] == "Always":
         return math.inf
     return max(map(_sleep_s, pod["spec"]["containers"]))
+
+
+def deadline_s(pod: Object) -> float:
+    """How long the kubelet lets it run. A Job's deadline is for the Job controller to keep."""
+    return float(pod["spec"].get("activeDeadlineSeconds", math.inf))
 
 
 def stop_time_s(pod: Object) -> float:
