@@ -50,6 +50,11 @@ def test_a_waiting_pod_is_explained_in_full(site):
             "notes": [],
             "gang": "",
             "preemption": "It may not preempt, because no guarantee on or above queue root.default covers it.",
+            "estimate": {
+                "startTime": None,
+                "basis": "Its start time is unknown, because queue root.default does not plan ahead"
+                " (its property moorage.backfill is off).",
+            },
         }
     ]
 

@@ -8,18 +8,20 @@ from typing import NamedTuple
 from msgspec import Struct
 
 from moorage.engine.attempt import Attempt
+from moorage.engine.backfill.estimates import Estimate
 from moorage.engine.engine import Engine
 from moorage.engine.foresight import foresee
 from moorage.engine.gangs.gang import Gang
 from moorage.engine.line_up import line_up
 from moorage.engine.prospects import (
+    backfill_prospect,
     gang_prospect,
     holds_in_the_way,
     preemption_prospect,
     promise_in_words,
     swap_prospect,
 )
-from moorage.engine.record import APPLYING, FORMING, PLACED, REJECTED, RESTING, Record
+from moorage.engine.record import APPLYING, FORMING, PLACED, REJECTED, RESTING, WAITING, Record
 from moorage.engine.waiting import Barred
 from moorage.fit.explanation import Miss, Verdict, judge
 from moorage.fit.sieve import in_words
@@ -62,6 +64,7 @@ class Explanation(Struct, frozen=True, rename="camel"):
     notes: tuple[str, ...] = ()
     gang: str = ""  # Why its gang cannot start.
     preemption: str = ""  # Whether removing other pods is an option.
+    estimate: Estimate | None = None  # For a pod that waits in a queue.
 
 
 class Answer(Struct, frozen=True, rename="camel"):
@@ -81,8 +84,10 @@ class _Standing(NamedTuple):
 class Explainer:
     """For one question. Pods of one shape share a verdict, so it should not outlive that."""
 
-    def __init__(self, engine: Engine) -> None:
-        self._engine = engine
+    def __init__(self, engine: Engine, now_s: float = 0) -> None:
+        """The engine's own time stands still while nothing happens, so a live caller gives the real one."""
+        self._engine, self._now_s = engine, max(now_s, engine.clock.now_s)
+        self._backfills: dict[Hashable, str] = {}
         self._verdicts: dict[Hashable, Verdict] = {}
         self._gangs: dict[Gang, str] = {}
         self._preemptions: dict[Hashable, str] = {}
@@ -125,6 +130,7 @@ class Explainer:
             notes=(*notes, _JUDGED_ALONE) if record is None and _is_in_a_gang(pod) else tuple(notes),
             gang=gang,
             preemption=self._preemption(record) if record and reasons else "",
+            estimate=self._engine.placer.backfill.estimates.of(record) if record else None,
         )
 
     def _standings(self, pod: Pod, record: Record | None, verdict: Verdict) -> list[_Standing]:
@@ -145,6 +151,7 @@ class Explainer:
             self._limit(record) if record else self._foreseen(pod),
             nodes,
             _Standing(State.FORMING, gang, holds_back=True) if gang else None,
+            self._backfill(record) if record and swap is None else None,
             self._reservations(record, verdict) if record else None,
             _retrying(record.refusal) if record and record.phase is RESTING else None,
         )
@@ -161,6 +168,15 @@ class Explainer:
             self._gangs[record.gang] = gang_prospect(self._engine, record.gang)
         at_gate = record.gang.why_not_in_line(record) if record.phase is FORMING else None
         return self._gangs[record.gang] or (at_gate.message if at_gate else "")
+
+    def _backfill(self, record: Record) -> _Standing | None:
+        """A gang goes around whole or not at all, so one member that is in line speaks for the rest."""
+        gang = record.gang if record.gang and record.gang.is_contending and not record.gang.is_committed else None
+        if (key := gang or record) not in self._backfills:
+            asker = next(iter(gang.at[WAITING]), record) if gang else record
+            self._backfills[key] = backfill_prospect(self._engine, asker, self._now_s)
+        why = self._backfills[key]
+        return _Standing(State.UNSCHEDULABLE, why, holds_back=True) if why else None
 
     def _preemption(self, record: Record) -> str:
         key = record.gang if record.gang and record.gang.is_contending and not record.node else record
@@ -195,8 +211,10 @@ class Explainer:
             why = "The room that is free is needed for the minResources of running PodGroups."
             return _Standing(State.UNSCHEDULABLE, why, holds_back=True)
         owners = [reservations.by_owner[uid][0].key for node in verdict.feasible for uid in reservations.by_node[node]]
+        if not owners:  # It is a plan that bars it.
+            return None
         why = f"Each node that it fits is being kept for a pod ahead in line, such as {in_words(owners[:3])}."
-        return _Standing(State.UNSCHEDULABLE, why, holds_back=True) if owners else None
+        return _Standing(State.UNSCHEDULABLE, why, holds_back=True)
 
     def _verdict(self, pod: Pod) -> Verdict:
         # A shape tells labels apart only by the selectors that the engine follows, which may not include this pod's.

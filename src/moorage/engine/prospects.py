@@ -1,18 +1,26 @@
-"""What `explain` says about a waiting pod's gang, and about preempting for it. Like the rest of it, this only reads."""
+"""What `explain` says about a waiting pod's gang, backfill and preemption. Like the rest of it, this only reads."""
 
+import math
+from collections.abc import Sequence
 from itertools import islice
 
+from moorage.engine.backfill.job import Job, job_of, jobs_in_line
+from moorage.engine.backfill.plan import Plan
+from moorage.engine.backfill.planner import DEPTH_MAX
 from moorage.engine.engine import Engine
 from moorage.engine.gangs.arranging import arrange
 from moorage.engine.gangs.gang import Gang
 from moorage.engine.gangs.task_groups import TaskGroupGang
+from moorage.engine.precedence import precedes
 from moorage.engine.preemption.askers import askers_with
 from moorage.engine.preemption.rights import ByGuarantee, Right
 from moorage.engine.record import HELD, WAITING, Record
+from moorage.engine.waiting import Behind
 from moorage.fit.choice import Choice, choose
 from moorage.fit.search import NoChoice
 from moorage.fit.sieve import in_words
 from moorage.fit.trial import trying
+from moorage.model.meta import timestamp
 from moorage.queues.promises import Promises
 
 NAMES_MAX = 3
@@ -36,7 +44,9 @@ def gang_prospect(engine: Engine, gang: Gang) -> str:
     fitting = whole - arrangement.short
     beside = f" beside the {fitting:,} that {'do' if fitting > 1 else 'does'}" if fitting else ""
     turn = "It keeps room as that comes free." if gang.leads else "It holds nothing until it fits whole."
-    if gang.rival and not gang.leads:
+    if gang.has_plan and not gang.leads:
+        turn = "It holds no node yet, but the room that it needs is kept for its start."
+    elif gang.rival and not gang.leads:
         turn = f"It holds nothing until it fits whole, because {gang.rival} is ahead of it."
     return f"{need}, and {who} does not fit{beside}: {verdict.refusal.message} {turn}"
 
@@ -51,6 +61,67 @@ def holds_in_the_way(engine: Engine, record: Record) -> str:
             if isinstance(choose(engine.cluster, record.pod), Choice):
                 return f"It would fit but for the room that is kept for {gang.title}."
     return ""
+
+
+def backfill_prospect(engine: Engine, record: Record, now_s: float) -> str:
+    """For whom room is kept, and what would let the pod's job go around. Empty if no plan holds it back."""
+    planner, capacity = engine.placer.planner, engine.cluster.table.capacity
+    if not planner.fronts or record.phase is not WAITING or record.pod.constraints.required_node:
+        return ""
+    job = job_of(record) or Job(record, None)
+    plans = filter(None, map(planner.plan_of, planner.fronts))
+    ahead = [
+        plan
+        for plan in sorted(plans, key=lambda plan: plan.start_s)
+        if plan.job.identity not in (record, record.gang) and precedes(plan.job.first, record, capacity)
+    ]
+    if not ahead:
+        return ""
+    bucket = record.batch.bucket if record.batch and record.batch.asleep else None
+    own = planner.plan_of(record.leaf) if bucket and isinstance(bucket.key, Behind) else None
+    if not _fits(engine, job, ()):
+        return _way_around(engine, job, own, now_s, "Once there is room, it") if own else ""
+    # A limit that ends by one plan's start clears all the later plans too. So the first that shuts it out decides.
+    for count, plan in enumerate(ahead, 1):
+        if not _fits(engine, job, ahead[:count]):
+            return _way_around(engine, job, plan, now_s, "It")
+    tried = islice(jobs_in_line(engine.waiting.turns, record.leaf, engine.records), DEPTH_MAX)
+    if own and all(each.identity is not job.identity for each in tried):
+        return f"{_kept_for(own, now_s)} Only the first {DEPTH_MAX:,} jobs in its queue may go around."
+    return ""
+
+
+def _fits(engine: Engine, job: Job, plans: Sequence[Plan]) -> bool:
+    def choose_for(record: Record) -> Choice | NoChoice:
+        end_s = engine.ledger.endings.if_started_now(record.pod)
+        barrier = [check for plan in plans if end_s > plan.start_s for check in plan.barrier(job, record.pod)]
+        return choose(engine.cluster, record.pod, (), barrier)
+
+    if job.gang is None:
+        return isinstance(choose_for(job.first), Choice)
+    return not arrange(engine.cluster, job.gang, choose_for).short
+
+
+def _kept_for(plan: Plan, now_s: float) -> str:
+    if not plan.awaited:
+        return f"Room is kept for {plan.job.title}, which is ahead in line."
+    if plan.start_s <= now_s:
+        return f"Room is kept for {plan.job.title}, which was due at {timestamp(plan.start_s)}."
+    return f"Room is kept for {plan.job.title} until {timestamp(plan.start_s)}."
+
+
+def _way_around(engine: Engine, job: Job, plan: Plan, now_s: float, opening: str) -> str:
+    kept, longest_s = _kept_for(plan, now_s), plan.start_s - int(now_s)
+    if longest_s <= 0:
+        return f"{kept} No time limit is short enough to go around it."
+    pods = [engine.records[batch.pods.first].pod for batch in job.batches]
+    limit_s = max(map(engine.ledger.endings.if_started_now, pods)) - int(engine.clock.now_s)
+    if limit_s <= longest_s:
+        return f"{kept} Its own time limit is short enough to go around, once there is room."
+    if job.gang and job.gang.has_placeholders and limit_s == math.inf:
+        return f"{kept} It cannot go around, because placeholders have no time limit."
+    own = "it has none" if limit_s == math.inf else f"its own gives it {limit_s:,.0f} s"
+    return f"{kept} {opening} could go around with a time limit of at most {longest_s:,} s, but {own}."
 
 
 def swap_prospect(engine: Engine, record: Record) -> tuple[str, bool] | None:

@@ -14,7 +14,7 @@ from moorage.manifests.bundle import Bundle
 from moorage.manifests.parsing import documents_in
 from moorage.model.errors import UserError
 from moorage.model.pod import Pod
-from moorage.web.responses import ENGINE, RequestError, answer
+from moorage.web.responses import CLOCK, ENGINE, RequestError, answer
 
 PATH = "/api/v1/explanations"
 PODS_MAX = 200
@@ -33,14 +33,14 @@ async def _explain_pods(request: web.Request) -> web.Response:
         pods += [each.pod for each in records[start : start + _PODS_PER_STEP] if question.is_about(each.pod)]
         await asyncio.sleep(0)
     pods.sort(key=lambda pod: pod.scheduler not in engine.configuration.scheduler_names)
-    return await _answer(question, pods, Explainer(engine).explain)
+    return await _answer(question, pods, Explainer(engine, request.app[CLOCK]()).explain)
 
 
 @routes.post(PATH)
 async def _explain_manifests(request: web.Request) -> web.Response:
     bundle = await _bundle(request)
     engine, question = _seeing_engine(request), _question(request)
-    storage, as_it_is, as_supposed = engine.cluster.storage, Explainer(engine), Explainer(engine)
+    storage, as_it_is, as_supposed = engine.cluster.storage, Explainer(engine, request.app[CLOCK]()), Explainer(engine)
     others = bundle.others(storage.classes, storage.volumes)
     if sum(map(len, others.values())) > SUPPOSED_MAX:
         raise RequestError(413, f"the manifests bring more than {SUPPOSED_MAX} objects besides pods; send fewer")
