@@ -8,7 +8,7 @@ import sys
 import pytest
 
 from moorage.cli.columns import age, amount
-from moorage.model.kinds import POD
+from moorage.model.kinds import CONFIG_MAP, POD
 from moorage.model.pod import YUNIKORN
 from moorage.service.listener import Address, listening
 from moorage.simulator.world import Scheduler, World
@@ -28,6 +28,7 @@ class Live:
         self.create(config_map("yunikorn-configs", {"queues.yaml": QUEUES}), node("n", 4, "16Gi"))
         self.create(*job("load", "root.prod.etl", 3, user="ann", cpu=1, memory="768Mi"), *job("lost", "root.absent"))
         self.create(pod_group("train", 3), *group_pods("train", 3, "root.prod.ml", cpu=1))
+        self.engine = scheduler.engine
         app = create_app(scheduler.engine, lambda: self.world.timeline.now_s)
         site = listening(app, Address("127.0.0.1", 0))
         self.url = f"http://{background.run(background.resources.enter_async_context(site))}"
@@ -73,6 +74,53 @@ def test_applications_show_their_pods_their_gang_and_why_they_wait(shell, live):
     assert (load["RUNNING"], load["WAITING"], load["GANG"], load["AGE"]) == ("2", "1", "-", "10s")
     assert load["WHY"].startswith("Held by the maximum of 2 cpu for queue root.prod.etl")
     assert (train["RUNNING"], train["WAITING"], train["GANG"]) == ("0", "3", "2/3")
+
+
+@pytest.fixture
+def planned(live, capsys):
+    """`old` is left with 1,000 s, less what these steps take. `big` waits for it, and `next` behind that."""
+    here = {"nodeSelector": {"pool": "planned"}}
+    queues = document(
+        queue("prod", queue("etl"), queue("ml")), queue("hpc", properties={"moorage.backfill": "arrival"})
+    )
+    live.change(lambda server: [server.delete(POD, key) for key in list(server.objects[POD])])
+    live.change(lambda _: live.world.run(60))
+    capsys.readouterr()  # The scheduler has logged the end of those applications.
+    live.change(lambda server: server.patch(CONFIG_MAP, "yunikorn/yunikorn-configs", {"data": {"queues.yaml": queues}}))
+    live.create(node("m", labels={"pool": "planned"}), *job("old", "root.hpc", activeDeadlineSeconds=1000, **here))
+    live.create(*job("big", "root.hpc", cpu=4, **here))
+    live.create(*job("next", "root.hpc", **here))
+
+
+@pytest.mark.usefixtures("planned")
+def test_applications_and_explanations_say_when_they_start(shell, live):
+    starts = {name: row["START"] for name, row in table(shell.run("apps", "--queue", "hpc")).items()}
+    assert starts == {"old": "-", "big": "in 16m", "next": "unknown"}
+    [big] = json.loads(shell.run("apps", "big", "-o", "json").out)
+    assert big["estimate"]["startTime"] == pytest.approx(live.world.timeline.now_s + 985, abs=1)
+    assert big["estimate"]["basis"].endswith("when the time limit of default/old-0 ends.")
+    assert big["estimate"]["basis"] in shell.run("explain", "big-0").out
+    assert json.loads(shell.run("explain", "big-0", "-o", "json").out)[0]["estimate"] == big["estimate"]
+    live.change(lambda _: live.world.run(1000))
+    assert table(shell.run("apps", "big"))["big"]["START"] == "overdue"
+
+
+@pytest.mark.usefixtures("planned")
+def test_a_watch_does_not_repeat_a_row_because_the_estimate_of_the_job_ahead_has_moved(shell, live, monkeypatch):
+    live.create(*job("last", "root.hpc", cpu=4, nodeSelector={"pool": "planned"}))
+    bases = []
+
+    def move_the_plan(_):
+        bases.append(live.engine.placer.backfill.estimates.of(waiting).basis)
+        if len(bases) > 1:
+            raise KeyboardInterrupt
+        live.change(lambda server: server.patch(POD, "default/old-0", {"spec": {"activeDeadlineSeconds": 500}}))
+
+    [waiting] = [each for each in live.engine.records.values() if each.pod.name == "last-0"]
+    monkeypatch.setattr("moorage.cli.listing.time.sleep", move_the_plan)
+    lines = shell.run("apps", "big", "last", "--watch").out.splitlines()
+    assert bases[0] != bases[1]
+    assert [line.split()[0] for line in lines] == ["NAME", "big", "last", "big"]
 
 
 @pytest.mark.parametrize(

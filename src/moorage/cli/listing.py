@@ -91,7 +91,8 @@ class Listing(Generic[AnyRow]):
         self._trouble = trouble
 
     def _print_changes(self, before: dict[Hashable, AnyRow], after: dict[Hashable, AnyRow]) -> None:
-        changed = [row for key, row in after.items() if before.get(key) != row]
+        gist = self._kind.gist
+        changed = [row for key, row in after.items() if key not in before or gist(before[key]) != gist(row)]
         changed += [replace(row, state=GONE) for key, row in before.items() if key not in after]
         if self._output is TableOutput.JSON:
             _print(map(_as_json, changed))

@@ -4,6 +4,8 @@ from collections.abc import Callable, Hashable
 from dataclasses import dataclass
 from typing import Generic
 
+from msgspec.structs import replace
+
 from moorage.cli.columns import Column, age, amount
 from moorage.model.resources import CPU, MEMORY, PODS
 from moorage.web.tables.rows import (
@@ -15,6 +17,7 @@ from moorage.web.tables.rows import (
     ApplicationRow,
     NodeRow,
     QueueRow,
+    StartEstimate,
     Table,
 )
 
@@ -30,6 +33,7 @@ class Kind(Generic[AnyRow]):
     columns: Callable[["View"], list[Column[AnyRow]]]
     identity: Callable[[AnyRow], Hashable] = lambda row: row.name
     order: Callable[[AnyRow], tuple[object, ...]] = lambda _row: ()  # As the scheduler sent them.
+    gist: Callable[[AnyRow], object] = lambda row: row  # A watch prints a row again when this changes.
 
 
 @dataclass(slots=True)
@@ -66,6 +70,7 @@ def _application_columns(view: View) -> list[Column[ApplicationRow]]:
         Column("RUNNING", lambda row: row.running),
         Column("WAITING", lambda row: row.waiting),
         Column("GANG", lambda row: f"{row.gang.placed}/{row.gang.needed}" if row.gang else ""),
+        Column("START", lambda row: _start(row.estimate, view.now_s)),
         Column("AGE", lambda row: age(view.now_s - row.submitted)),
     ]
     wide: list[Column[ApplicationRow]] = [
@@ -89,6 +94,19 @@ def _node_columns(view: View) -> list[Column[NodeRow]]:
     ]
     wide: list[Column[NodeRow]] = [Column("TAINTS", lambda row: ",".join(row.taints))]
     return columns + wide * view.is_wide
+
+
+def _start(estimate: StartEstimate | None, now_s: float) -> str:
+    if estimate is None:
+        return ""
+    if estimate.start_time is None:
+        return "unknown"
+    return f"in {age(estimate.start_time - now_s)}" if estimate.start_time >= int(now_s) else "overdue"
+
+
+def _without_basis(row: ApplicationRow) -> ApplicationRow:
+    """The basis names the first job in the queue, so it changes for everyone whenever a job starts."""
+    return replace(row, estimate=replace(row.estimate, basis="")) if row.estimate else row
 
 
 def _share(resource: str, used: Amounts, limits: Amounts) -> str:
@@ -123,4 +141,5 @@ APPLICATIONS = Kind(
     _application_columns,
     identity=lambda row: (row.name, row.namespace, row.submitted),  # Finished ones can share a name.
     order=lambda row: (row.submitted, row.name),
+    gist=_without_basis,
 )

@@ -33,6 +33,7 @@ partitions:
           - name: ml
             queues:
               - name: training
+                properties: {moorage.backfill: arrival}
                 resources:
                   guaranteed: {vcore: 96, memory: 768Gi, nvidia.com/gpu: 32}
                   max: {nvidia.com/gpu: 48}

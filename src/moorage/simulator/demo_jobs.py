@@ -8,6 +8,7 @@ from moorage.model.pod import POD_GROUP_LABEL, YUNIKORN
 from moorage.simulator.api_server import Manifest
 from moorage.simulator.demo_cluster import GPU, GPU_TAINT
 
+_LIMIT_MARGIN_S = 10  # Beyond the longest run of its kind, so that no pod outruns its limit.
 _GROUPS = {"ada": "data", "bo": "data", "chen": "science", "dara": "science", "eli": "interns", "airflow": "robots"}
 
 
@@ -72,6 +73,7 @@ def job(habit: Habit, name: str, user: str, size: int) -> list[Manifest]:
         objects.append(header | {"metadata": {"name": name, "namespace": habit.namespace}, "spec": {"minMember": size}})
     spec = {
         "schedulerName": "yunikorn",
+        "activeDeadlineSeconds": habit.run_s[1] + _LIMIT_MARGIN_S,
         "containers": [{"resources": {"requests": habit.requests}}],
         "tolerations": [GPU_TAINT] if GPU in habit.requests else [],
     }

@@ -12,7 +12,8 @@ from moorage.engine.record import BOUND
 from moorage.queues.application import Application
 from moorage.web.dashboard import events
 from moorage.web.dashboard.listing import PREFIX, Document, Listing, by_use, clipped, in_chunks, those
-from moorage.web.dashboard.pods import PODS
+from moorage.web.dashboard.pods import page_with_estimates
+from moorage.web.estimates import estimate_of
 from moorage.web.responses import ENGINE, answer
 
 _GANGS_SHOWN_MAX = 20
@@ -47,7 +48,7 @@ async def _applications(request: web.Request) -> web.Response:
             "age": lambda each: -each.submitted_s,
         },
         "age",
-        lambda each: _row(each, gangs[each]),
+        lambda each: _row(engine, each, gangs[each]),
     )
     return answer(await listing.page(request, chosen) | {"counts": counts})
 
@@ -66,8 +67,11 @@ async def _application(request: web.Request) -> web.Response:
         record async for uids in in_chunks(list(found.pods)) for record in map(engine.records.get, uids) if record
     ]
     details = {"groups": [clipped(group) for group in found.groups[:_GROUPS_SHOWN_MAX]]}
-    document = {"pods": await PODS.page(request, records), "events": await events.of_application(request, found)}
-    return answer(document | {"application": _row(found, (await _gangs(engine))[found]) | details})
+    document = {
+        "pods": await page_with_estimates(request, records),
+        "events": await events.of_application(request, found),
+    }
+    return answer(document | {"application": _row(engine, found, (await _gangs(engine))[found]) | details})
 
 
 def _is_of(request: web.Request, each: Application | Rejection) -> bool:
@@ -86,7 +90,7 @@ async def _gangs(engine: Engine) -> defaultdict[Application, list[Gang]]:
     return by_application
 
 
-def _row(application: Application, gangs: list[Gang]) -> Document:
+def _row(engine: Engine, application: Application, gangs: list[Gang]) -> Document:
     neediest = sorted(gangs, key=lambda gang: not gang.is_contending)[:_GANGS_SHOWN_MAX]
     return {
         "namespace": application.namespace,
@@ -98,6 +102,7 @@ def _row(application: Application, gangs: list[Gang]) -> Document:
         "used": application.in_use,
         "peak": application.peak,
         "waiting": application.pending.pods,
+        "estimate": estimate_of(engine, application),
         "log": application.state_log,
         "gangs": [_gang(gang) for gang in neediest],
         "placeholders": [
@@ -116,6 +121,7 @@ def _gang(gang: Gang) -> Document:
         "bound": min(len(gang.at.get(BOUND, ())), seated),
         "forming": gang.is_contending,
         "leads": gang.leads,
+        "planned": gang.has_plan,
         "rival": clipped(gang.rival),
     }
 

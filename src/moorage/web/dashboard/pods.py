@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterable
+from dataclasses import replace
 
 from aiohttp import web
 
@@ -57,6 +58,12 @@ PODS = Listing[Record](
 )
 
 
+async def page_with_estimates(request: web.Request, records: Iterable[Record]) -> Document:
+    estimates = request.app[ENGINE].placer.backfill.estimates
+    listing = replace(PODS, row=lambda record: row(record) | {"estimate": estimates.of(record)})
+    return await listing.page(request, records)
+
+
 async def count_standings(records: Iterable[Record]) -> Counter[str]:
     counts = Counter[str]()
     async for chunk in in_chunks(records):
@@ -70,7 +77,7 @@ async def _waiting(request: web.Request) -> web.Response:
     states = await count_standings(records)
     if state := request.query.get("state"):
         records = await those(records, lambda record: standing(record) == state)
-    return answer(await PODS.page(request, records) | {"states": states})
+    return answer(await page_with_estimates(request, records) | {"states": states})
 
 
 @routes.get(f"{PREFIX}/pod")

@@ -8,8 +8,9 @@ from moorage.engine.history import Rejection
 from moorage.engine.record import Record
 from moorage.model.refusal import Refusal
 from moorage.queues.application import Application, State
+from moorage.web.estimates import estimate_of
 from moorage.web.steps import Steps, parts
-from moorage.web.tables.rows import ApplicationRow, GangProgress
+from moorage.web.tables.rows import ApplicationRow, GangProgress, StartEstimate
 
 
 def application_row(engine: Engine, shown: Application, public_id: str) -> Steps[ApplicationRow]:
@@ -30,6 +31,7 @@ def application_row(engine: Engine, shown: Application, public_id: str) -> Steps
     for gang in gangs:
         needed, missing = needed + gang.minimum, missing + gang.missing
         yield
+    estimate = estimate_of(engine, shown)
     return ApplicationRow(
         name=public_id,
         state=shown.state,
@@ -43,6 +45,7 @@ def application_row(engine: Engine, shown: Application, public_id: str) -> Steps
         used=shown.in_use,
         pending=shown.pending.named(),
         why=_in_short(refusal) if refusal else "",
+        estimate=StartEstimate(estimate.start_time, estimate.basis) if estimate else None,
     )
 
 

@@ -35,6 +35,11 @@ class GangProgress(Struct, frozen=True, gc=False):
     needed: int
 
 
+class StartEstimate(Struct, frozen=True, gc=False, rename="camel"):
+    start_time: float | None  # Unix time.
+    basis: str
+
+
 class ApplicationRow(Row, frozen=True):
     namespace: str
     queue: str
@@ -46,6 +51,7 @@ class ApplicationRow(Row, frozen=True):
     used: Amounts = {}
     pending: Amounts = {}
     why: str = ""  # It waits, or was rejected.
+    estimate: StartEstimate | None = None  # Of its first waiting pod.
 
 
 class NodeRow(Row, frozen=True):

@@ -2,6 +2,7 @@
 
 import { h } from "../core/dom.js";
 import { applicationLink, dash, nodeLink, podLink, queueLink, since, stacked } from "./basics.js";
+import { start } from "./estimates.js";
 import { amounts } from "./format.js";
 import { stateTag } from "./states.js";
 import { table } from "./table.js";
@@ -26,10 +27,12 @@ const COLUMNS = {
   },
   node: { title: "Node", sort: "node", class: "short", cell: (pod) => (pod.node ? nodeLink(pod.node) : dash()) },
   request: { title: "Asks for", sort: "-request", class: "amounts", cell: (pod) => amounts(pod.request) || dash() },
+  estimate: { title: "Start", class: "number", cell: (pod) => start(pod.estimate) ?? dash() },
   age: { title: "Age", sort: "-age", class: "number", cell: (pod) => since(pod.created) },
 };
+const OPTIONAL = ["why", "estimate"];
 
 export function podTable(list, columns, nothing) {
-  const useful = columns.filter((name) => name !== "why" || list.rows.some((pod) => pod.why));
+  const useful = columns.filter((name) => !OPTIONAL.includes(name) || list.rows.some((pod) => pod[name]));
   return table(list, { label: "Pods", columns: useful.map((name) => COLUMNS[name]), key: (pod) => pod.uid, nothing });
 }

@@ -1,6 +1,7 @@
 import { get } from "../core/api.js";
 import { h } from "../core/dom.js";
 import { card, empty, facts, groupLink, legend, podLink, queueLink, userLink } from "../parts/basics.js";
+import { start } from "../parts/estimates.js";
 import { age, amounts, clockTime, number } from "../parts/format.js";
 import { gangProgress } from "../parts/meters.js";
 import { podTable } from "../parts/pods.js";
@@ -30,27 +31,27 @@ export default {
         ["Holds", amounts(found.used)],
         ["At its peak", amounts(found.peak)],
         ["Submitted", `${age(found.submitted)} ago`],
+        ["Start", start(found.estimate)],
       ),
+      found.estimate && h("p.second", found.estimate.basis),
       h(
         "div.pair",
         card("Timeline", null, timeline(found.log)),
         found.gangs.length + found.placeholders.length > 0 && gangs(found),
       ),
       events.length > 0 && card("Latest troubles", null, h("ul.notes", events.map(trouble))),
-      podTable(pods, ["name", "state", "why", "node", "request", "age"], ["It has no pods now."]),
+      podTable(pods, ["name", "state", "why", "node", "request", "estimate", "age"], ["It has no pods now."]),
     ];
   },
 };
 
 function gangs({ gangs, placeholders }) {
-  const standing = ({ forming, leads, rival }) =>
-    !forming
-      ? ""
-      : leads
-        ? " It leads, so it keeps room as that comes free."
-        : rival
-          ? ` It waits behind ${rival}.`
-          : " It starts when it fits whole.";
+  const standing = ({ forming, leads, planned, rival }) => {
+    if (!forming) return "";
+    if (leads) return " It leads, so it keeps room as that comes free.";
+    if (planned) return " The room that it needs is kept for its start.";
+    return rival ? ` It waits behind ${rival}.` : " It starts when it fits whole.";
+  };
   const gang = (each) =>
     h("div.gang", gangProgress(each), h("p.second", `Members with a node, in ${each.title}.${standing(each)}`));
   const group = ({ group, seen, replaced, lost }) =>

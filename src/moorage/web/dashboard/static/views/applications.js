@@ -2,6 +2,7 @@ import { get } from "../core/api.js";
 import { h } from "../core/dom.js";
 import { here } from "../core/route.js";
 import { applicationLink, count, dash, queueLink, since, stacked, tabs, toolbar, userLink } from "../parts/basics.js";
+import { start } from "../parts/estimates.js";
 import { amounts, counted } from "../parts/format.js";
 import { gangProgress } from "../parts/meters.js";
 import { stateTag } from "../parts/states.js";
@@ -41,7 +42,12 @@ const TABS = {
       STATE,
       OWNER,
       { title: "Holds", sort: "-cpu", class: "short", cell: (each) => holding(each.used) },
-      { title: "Pending", sort: "-waiting", class: "number", cell: (each) => count(each.waiting, "wait") },
+      {
+        title: "Pending and start",
+        sort: "-waiting",
+        class: "number",
+        cell: (each) => stacked(count(each.waiting, "wait"), start(each.estimate)),
+      },
       { title: "Gang", class: "bar", cell: gang },
       LIFE,
       AGE,

@@ -1,6 +1,7 @@
 import { get, getFrom } from "../core/api.js";
 import { h } from "../core/dom.js";
 import { applicationLink, card, empty, facts, nodeLink, queueLink } from "../parts/basics.js";
+import { start } from "../parts/estimates.js";
 import { age, amounts, counted, number } from "../parts/format.js";
 import { width } from "../parts/meters.js";
 import { stateTag } from "../parts/states.js";
@@ -32,7 +33,9 @@ export default {
           list.map((each) => h("li", each)),
         ),
       );
+    const estimate = why.canStart ? null : why.estimate;
     const cards = [
+      sentences("When it starts", [estimate?.basis]),
       sentences("What would let it fit", why.advice),
       sentences("What else holds it back", others),
       why.gang !== why.summary && sentences("Its gang", [why.gang]),
@@ -49,6 +52,7 @@ export default {
         ["Asks for", amounts(pod.request)],
         ["Priority", String(pod.priority)],
         ["Age", age(pod.created)],
+        ["Start", start(estimate)],
       ),
       h("p.lead", why.summary),
       h("div.pair", why.nodes > 0 && funnel(why), cards.some(Boolean) && h("div.pile", cards)),

@@ -22,7 +22,7 @@ export default {
       : ["Nothing waits.", "A pod that cannot start at once appears here, with the reason."];
     return [
       toolbar(tabs("Reason", "state", state, [["", "All", total], ...choices])),
-      podTable(list, ["name", "state", "why", "owner", "request", "age"], nothing),
+      podTable(list, ["name", "state", "why", "owner", "request", "estimate", "age"], nothing),
     ];
   },
 };

@@ -1,0 +1,12 @@
+"""When an application should start."""
+
+from moorage.engine.backfill.estimates import Estimate
+from moorage.engine.engine import Engine
+from moorage.queues.application import Application
+
+
+def estimate_of(engine: Engine, application: Application) -> Estimate | None:
+    """That of its first pod in line, which its batches give without a look at the other pods."""
+    batches = engine.waiting.turns.batches_of(application)
+    first = min(batches, key=lambda batch: batch.pods.first_rank, default=None)
+    return None if first is None else engine.placer.backfill.estimates.of(engine.records[first.pods.first])

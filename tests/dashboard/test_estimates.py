@@ -1,0 +1,34 @@
+"""Start estimates, wherever the dashboard shows something that waits."""
+
+import re
+
+from playwright.sync_api import expect
+
+from tests.engine.staging import gang
+from tests.manifests import config_map, node
+from tests.queue_files import document, job, queue
+
+SOON = re.compile(r"in\s1[56]\smin")
+
+
+def test_the_first_job_has_a_time_and_those_behind_it_have_a_reason(site, own_visit):
+    queues = document(queue("default", properties={"moorage.backfill": "arrival"}))
+    site.settle(config_map("yunikorn-configs", {"queues.yaml": queues}), node("n"))
+    site.settle(*job("old", cpu=2, activeDeadlineSeconds=1000))
+    site.settle(*gang("coscheduling", "big", 4))
+    site.settle(*job("long"))
+    visit = own_visit
+
+    page = visit.open("applications")
+    expect(visit.row("big")).to_contain_text(SOON)
+    expect(visit.row("long").get_by_title("only the first job in a queue")).to_have_text("unknown")
+    visit.follow("big")
+    expect(page.locator(".facts")).to_contain_text(SOON)
+    expect(visit.view).to_contain_text("when the time limit of default/old-0 ends")
+    expect(visit.view).to_contain_text("The room that it needs is kept for its start.")
+
+    visit.open("waiting")
+    expect(visit.rows.filter(has_text=SOON)).to_have_count(4)
+    visit.follow("long-0")
+    expect(page.locator(".lead")).to_contain_text("could go around with a time limit of at most")
+    expect(page.locator(".card", has_text="When it starts")).to_contain_text("unknown, because")
