@@ -207,3 +207,11 @@ def test_those_behind_move_up_when_the_first_is_deleted(cluster):
     cluster.delete("big-0")
     cluster.settle()
     assert running(cluster) == {"old": 1, "long": 2}
+
+
+@pytest.mark.parametrize("name", ["root.made", "root.made.deeper"])
+def test_a_queue_that_a_rule_makes_inherits_the_property(cluster, name):
+    root = {"submitacl": "*", "properties": {"moorage.backfill": "arrival"}}
+    end_s = half_full(cluster, document(queue("default"), root=root, rules=[{"name": "provided", "create": True}]))
+    cluster.settle(*job("big", name, cpu=4))
+    assert estimate(cluster, "big-0").start_time == end_s

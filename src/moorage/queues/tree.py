@@ -5,7 +5,7 @@ from functools import reduce
 
 from msgspec.structs import replace
 
-from moorage.config.queues.schema import ROOT, QueueSpec, Template
+from moorage.config.queues.schema import BACKFILL, ROOT, Properties, QueueSpec, Template
 from moorage.model.namespace import Namespace, NamespaceQuota
 from moorage.queues.priorities import NO_PRIORITY
 from moorage.queues.queue import Queue
@@ -118,13 +118,15 @@ def _with_quota(spec: QueueSpec, quota: NamespaceQuota) -> QueueSpec:
 
 def _dynamic_spec(parent: Queue, name: str, *, is_parent: bool) -> QueueSpec:
     spec = QueueSpec(name, f"{parent.path}.{name}", is_parent)
+    backfill = parent.spec.properties.backfill  # YuniKorn's own properties come from the template alone.
     if is_parent:
-        return replace(spec, template=parent.spec.template)
+        return replace(spec, template=parent.spec.template, properties=Properties(backfill=backfill))
     template = (spec.path != _RECOVERY_PATH and parent.spec.template) or Template()
+    properties = template.properties
     return replace(
         spec,
         guaranteed=template.guaranteed,
         maximum=template.maximum,
         max_applications=template.max_applications,
-        properties=template.properties,
+        properties=properties if BACKFILL in properties.shown else replace(properties, backfill=backfill),
     )

@@ -7,7 +7,14 @@ from dataclasses import dataclass
 from moorage.config.queues.decoding import MAP_ENTRIES_MAX
 from moorage.config.queues.document import ChildTemplate, Queue
 from moorage.config.queues.findings import Findings, quoted
-from moorage.config.queues.schema import ApplicationSort, BackfillOrder, PreemptionPolicy, PriorityPolicy, Properties
+from moorage.config.queues.schema import (
+    BACKFILL,
+    ApplicationSort,
+    BackfillOrder,
+    PreemptionPolicy,
+    PriorityPolicy,
+    Properties,
+)
 from moorage.config.syntax import BadValueError, duration_s, is_integer
 
 _INT32_LIMIT = 2**31
@@ -71,7 +78,7 @@ KEYS = {
     ),
     "preemption.delay": _Key("preemption_delay_s", _delay_s),
     "quota.preemption.delay": _Key("quota_preemption_delay_s", _delay_or_off_s),
-    "moorage.backfill": _Key("backfill", _one_of({**{each: each for each in BackfillOrder}, "off": None})),
+    BACKFILL: _Key("backfill", _one_of({**{each: each for each in BackfillOrder}, "off": None})),
 }
 _NAMES = tuple(KEYS)
 

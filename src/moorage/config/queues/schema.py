@@ -43,6 +43,9 @@ class PreemptionPolicy(StrEnum):
     DISABLED = "disabled"
 
 
+BACKFILL = "moorage.backfill"
+
+
 class BackfillOrder(StrEnum):
     ARRIVAL = "arrival"
     SHORTEST = "shortest"
