@@ -61,6 +61,11 @@ def test_flags_change_the_machine_and_the_jobs():
     assert report("jobs.txt --format csv --nodes 1 --node-size cpu=1")["jobs"] == 1
 
 
+def test_a_trace_can_come_on_standard_input():
+    result = CliRunner().invoke(app, ["simulate", "-", "--format=swf", "--output=json"], input=FILES["log.swf"])
+    assert json.loads(result.stdout) == report("log.swf")
+
+
 def test_placement_rules_see_the_logs_users():
     assert sorted(report("log.swf --queues wide.yaml")["byQueue"]) == ["root.user7", "root.user8"]
     assert report("log.swf --queues narrow.yaml")["neverRan"] == 2
@@ -87,6 +92,8 @@ def test_a_table_of_jobs_runs_on_nodes_from_manifests_or_flags(cluster):
         ("jobs.csv --nodes 2", "needs the size"),
         ("jobs.csv --node-size cpu=2", "add --nodes"),
         ("jobs.csv --nodes 2 --node-size cpu=many", "cannot have 'cpu=many'"),
+        ("jobs.csv --nodes 2 --node-size cpu=2,memory=128", "cannot have 'memory=128'"),
+        ("jobs.csv --nodes 2 --node-size cores=2", "cannot have 'cores=2'"),
         ("log.swf --nodes 999999999", "give fewer --nodes"),
         ("jobs.xlsx", "save its sheet of jobs as CSV"),
         ("jobs.csv log.swf", "both traces"),

@@ -41,9 +41,7 @@ def simulate(  # noqa: PLR0913
         list[Path] | None,
         typer.Option(metavar="FILE", readable=False, help="The queues.yaml to use. Give two to compare them."),
     ] = None,
-    backfill: Annotated[
-        Backfill | None, typer.Option(help="Set moorage.backfill on the root queue and in child templates.")
-    ] = None,
+    backfill: Annotated[Backfill | None, typer.Option(help="Set moorage.backfill on the root queue.")] = None,
     output: Annotated[
         ReportOutput, typer.Option("--output", "-o", help="The form of the report.")
     ] = ReportOutput.TABLE,

@@ -11,7 +11,6 @@ from moorage.engine.engine import Engine
 from moorage.engine.gangs.arranging import arrange
 from moorage.engine.gangs.gang import Gang
 from moorage.engine.gangs.task_groups import TaskGroupGang
-from moorage.engine.precedence import precedes
 from moorage.engine.preemption.askers import askers_with
 from moorage.engine.preemption.rights import ByGuarantee, Right
 from moorage.engine.record import HELD, WAITING, Record
@@ -65,18 +64,10 @@ def holds_in_the_way(engine: Engine, record: Record) -> str:
 
 def backfill_prospect(engine: Engine, record: Record, now_s: float) -> str:
     """For whom room is kept, and what would let the pod's job go around. Empty if no plan holds it back."""
-    planner, capacity = engine.placer.planner, engine.cluster.table.capacity
-    if not planner.fronts or record.phase is not WAITING or record.pod.constraints.required_node:
+    planner = engine.placer.planner
+    if record.phase is not WAITING or not (ahead := sorted(planner.ahead_of(record), key=lambda plan: plan.start_s)):
         return ""
     job = job_of(record) or Job(record, None)
-    plans = filter(None, map(planner.plan_of, planner.fronts))
-    ahead = [
-        plan
-        for plan in sorted(plans, key=lambda plan: plan.start_s)
-        if plan.job.identity not in (record, record.gang) and precedes(plan.job.first, record, capacity)
-    ]
-    if not ahead:
-        return ""
     bucket = record.batch.bucket if record.batch and record.batch.asleep else None
     own = planner.plan_of(record.leaf) if bucket and isinstance(bucket.key, Behind) else None
     if not _fits(engine, job, ()):
@@ -93,9 +84,7 @@ def backfill_prospect(engine: Engine, record: Record, now_s: float) -> str:
 
 def _fits(engine: Engine, job: Job, plans: Sequence[Plan]) -> bool:
     def choose_for(record: Record) -> Choice | NoChoice:
-        end_s = engine.ledger.endings.if_started_now(record.pod)
-        barrier = [check for plan in plans if end_s > plan.start_s for check in plan.barrier(job, record.pod)]
-        return choose(engine.cluster, record.pod, (), barrier)
+        return choose(engine.cluster, record.pod, (), engine.placer.planner.barrier(record, plans))
 
     if job.gang is None:
         return isinstance(choose_for(job.first), Choice)

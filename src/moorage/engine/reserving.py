@@ -40,7 +40,7 @@ class Reserver:
     def barrier(self, record: Record) -> Sequence[Check]:
         if self._ledger.expecting and self.is_crowding_out(record):
             return [Check.fixed(EXPECTED, ~self._cluster.table.everywhere(), (RESERVED,))]
-        planned = list(self._planner.barrier(record)) if self._planner.fronts else []
+        planned = self._planner.barrier(record, self._planner.ahead_of(record)) if self._planner.fronts else []
         if not self._reservations.by_owner:
             return planned
         is_ahead = cache(lambda uid: precedes(self._records[uid], record, self._cluster.table.capacity))

@@ -6,7 +6,7 @@ Each arrow is a `Line` that holds only what has a pod awake below it. A batch th
 for a bucket, where it costs nothing until the bucket opens.
 """
 
-from collections.abc import Callable, Hashable, Iterable, Iterator
+from collections.abc import Callable, Collection, Hashable, Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import TypeVar
 
@@ -93,7 +93,7 @@ class Turns:
         line = self.whole_lines.get(leaf)
         return (entry[-1] for entry in (line.entries_in_order() if line else ()))
 
-    def batches_of(self, application: Application) -> Iterable[Batch]:
+    def batches_of(self, application: Application) -> Collection[Batch]:
         backlog = self._backlogs.get(application)
         return backlog.by_key.values() if backlog else ()
 

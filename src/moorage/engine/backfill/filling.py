@@ -39,6 +39,7 @@ class Backfill:
         self.estimates = Estimates(context, planner)
         self._ledger, self._cluster, self._records = context.ledger, context.ledger.cluster, context.ledger.records
         self._waiting, self._planner, self._serve, self._clock = waiting, planner, serve, context.clock
+        self._passed: dict[Queue, tuple[object, list[Batch]]] = {}  # What the last pass saw, and who has come since.
 
     def plan_review(self) -> None:
         lines = self._waiting.turns.whole_lines
@@ -57,6 +58,8 @@ class Backfill:
             return False
         if self._wake(head) or planner.plan_for(leaf, head):
             self._waiting.defer(batch, _BEHIND)
+            if leaf in self._passed:
+                self._passed[leaf][1].append(batch)
             return True
         return False
 
@@ -90,10 +93,13 @@ class Backfill:
         self._waiting.has_news = True
 
     def _fill(self, leaf: Queue) -> Iterator[None]:
+        seen, newcomers = self._passed.pop(leaf, (None, []))
         if (plan := self._fresh_plan(leaf)) is None:
             return
-        head, room = plan.job, _Room()
-        for batch in self._candidates(leaf):
+        head, room, present = plan.job, _Room(), (plan, self._ledger.bookings, self._cluster.table.generation)
+        self._passed[leaf] = present, []
+        are_others_tried = seen == present and len(self._waiting.turns.whole_lines[leaf]) <= DEPTH_MAX
+        for batch in newcomers if are_others_tried and len(newcomers) <= 1 else self._candidates(leaf):
             while batch.pods and _is_deferred(batch) and self._could_go_around(batch, plan, room):
                 waited = len(batch.pods)
                 self._serve(batch)
@@ -101,6 +107,7 @@ class Backfill:
                 yield
                 room.clear()
                 if (plan := self._fresh_plan(leaf)) is None or plan.job != head:
+                    self._passed.pop(leaf, None)
                     return
                 if is_stuck:
                     break

@@ -84,7 +84,8 @@ def jobs_in_line(turns: Turns, leaf: Queue, records: Mapping[str, Record]) -> It
     """A batch of single pods shows only its first. Nothing may change while this is being read."""
     seen = set[Gang | Record]()
     for application in turns.line_of(leaf):
-        for batch in sorted(turns.batches_of(application), key=lambda batch: batch.pods.first_rank):
+        batches = turns.batches_of(application)
+        for batch in sorted(batches, key=lambda batch: batch.pods.first_rank) if len(batches) > 1 else batches:
             if (job := job_of(records[batch.pods.first])) and job.identity not in seen:
                 seen.add(job.identity)
                 yield job

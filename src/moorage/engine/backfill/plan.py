@@ -85,9 +85,9 @@ class Plan:
         return (record for record in self.awaited if self._endings.of(record) <= self.start_s)
 
     def _takes_quota(self, payer: Application, request: Resources) -> bool:
-        return any(self._as_it_will_be(limit, payer, request) for limit in payer.limits)
+        return any(self._would_overdraw(limit, payer, request) for limit in payer.limits)
 
-    def _as_it_will_be(self, limit: Allowance, payer: Application, request: Resources) -> bool:
+    def _would_overdraw(self, limit: Allowance, payer: Application, request: Resources) -> bool:
         """Whether the limit, at the start, would have no room for this request beside the job."""
         if not (own := {each: charge for each, charge in self._charges.items() if limit in each.allowances}):
             return False

@@ -1,7 +1,7 @@
 """The first job in line of each queue that backfills, and its plan."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterable
 from dataclasses import dataclass
 from itertools import islice
 
@@ -71,17 +71,18 @@ class Planner:
             self.due_s = min(self.due_s, *(each for each in moments_s if each > now_s))
         return front.plan
 
-    def barrier(self, record: Record) -> Iterator[Check]:
-        """A plan bars the pods that come after its job, unless they will have gone in time."""
-        end_s, capacity = self._endings.if_started_now(record.pod), self._cluster.table.capacity
+    def ahead_of(self, record: Record) -> list[Plan]:
+        """The plans that the pod must not delay."""
         if record.pod.constraints.required_node:
-            return
-        for plan in filter(None, map(self.plan_of, self.fronts)):
-            first = plan.job.first
-            if end_s <= plan.start_s or plan.job.identity in (record, record.gang):
-                continue
-            if precedes(first, record, capacity):
-                yield from plan.barrier(job_of(record) or Job(record, None), record.pod)
+            return []
+        plans, capacity = filter(None, map(self.plan_of, self.fronts)), self._cluster.table.capacity
+        others = (plan for plan in plans if plan.job.identity not in (record, record.gang))
+        return [plan for plan in others if precedes(plan.job.first, record, capacity)]
+
+    def barrier(self, record: Record, plans: Iterable[Plan]) -> list[Check]:
+        """A pod that will have gone in time is in nobody's way."""
+        end_s, job = self._endings.if_started_now(record.pod), job_of(record) or Job(record, None)
+        return [check for plan in plans if end_s > plan.start_s for check in plan.barrier(job, record.pod)]
 
     def _taken(self, job: Job) -> list[str]:
         """A node serves one plan or reservation, and the senior has the choice."""

@@ -5,7 +5,7 @@ from typing import cast
 
 import msgspec
 
-from moorage.config.queues.document import ChildTemplate, Partition, Queue
+from moorage.config.queues.document import Partition
 from moorage.config.queues.files import read_file
 from moorage.config.queues.findings import Level
 from moorage.config.queues.reader import Reading, read_queues
@@ -70,15 +70,4 @@ def _text(config: QueueConfig, backfill: str | None) -> str:
     if backfill is not None:
         for root in (queue for partition in partitions for queue in partition.queues):
             root.properties = root.properties | {BACKFILL: backfill}
-            root.childtemplate.properties = root.childtemplate.properties | {BACKFILL: backfill}
-            _hand_to_templates(root, backfill)
     return msgspec.json.encode({"partitions": partitions}).decode()
-
-
-def _hand_to_templates(queue: Queue, backfill: str) -> None:
-    """A queue that a rule makes inherits nothing. It has only the properties of the nearest template above it."""
-    backfill = queue.properties.get(BACKFILL, backfill)
-    if queue.childtemplate != ChildTemplate():
-        queue.childtemplate.properties = {BACKFILL: backfill} | queue.childtemplate.properties
-    for child in queue.queues:
-        _hand_to_templates(child, backfill)

@@ -8,12 +8,14 @@ from operator import attrgetter
 from moorage.config.settings import CONFIG_MAP_NAMES
 from moorage.model.errors import UserError
 from moorage.model.kinds import CONFIG_MAP, NODE, POD
-from moorage.model.quantity import QuantityError, thousandths
+from moorage.model.quantity import QuantityError, units
+from moorage.model.resources import CPU, MEMORY, PODS
 from moorage.queues.identity import QUEUE, USER_INFO
 from moorage.simulator.api_server import Manifest
 from moorage.simulator.replay.queue_text import has_queues
 from moorage.simulator.replay.scenario import Job, Replicas, Scenario
 from moorage.simulator.replay.traces.columns import GPU
+from moorage.simulator.replay.traces.rows import MEMORY_LEAST
 from moorage.simulator.replay.traces.trace import SECONDS_MAX, Entry, Trace
 
 NODES_MAX = 200_000
@@ -33,14 +35,21 @@ def node_size(text: str) -> dict[str, str]:
     size = {"pods": "110"}
     for part in text.split(","):
         resource, _, quantity = (each.strip() for each in part.partition("="))
-        try:
-            is_sound = thousandths(quantity) >= 0 and bool(resource)
-        except QuantityError:
-            is_sound = False
-        if not is_sound:
+        resource = GPU if resource in ("gpu", "gpus") else resource
+        if not _is_sound(resource, quantity):
             raise UserError(f"--node-size cannot have {part[:40]!r}; write it like cpu=32,memory=128Gi,gpu=8")
-        size[GPU if resource == "gpu" else resource] = quantity
+        size[resource] = quantity
     return size
+
+
+def _is_sound(resource: str, quantity: str) -> bool:
+    is_known = (
+        resource in (CPU, MEMORY, PODS, "ephemeral-storage") or "/" in resource or resource.startswith("hugepages-")
+    )
+    try:
+        return is_known and units(quantity) >= (MEMORY_LEAST if resource == MEMORY else 0)
+    except QuantityError:
+        return False
 
 
 def nodes(count: int, size: dict[str, str]) -> tuple[Manifest, ...]:

@@ -2,9 +2,13 @@
 
 import gzip
 import json
+import sys
 import zlib
+from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
+from typing import IO
 
+from moorage.manifests.files import STANDARD_INPUT
 from moorage.model.errors import UserError
 from moorage.simulator.replay.traces.job_table import read_csv
 from moorage.simulator.replay.traces.options import Format, TraceOptions
@@ -27,7 +31,7 @@ def format_of(path: Path) -> Format | None:
 
 def read_trace(path: Path, form: Format, options: TraceOptions) -> Trace:
     """Raises `UserError`."""
-    trace = Trace(str(path), options.jobs_max)
+    trace = Trace("standard input" if path == STANDARD_INPUT else str(path), options.jobs_max)
     if form is Format.SWF:
         read_swf(trace, _text_of(path, "replace"))  # Only its comments can have letters.
     else:
@@ -36,9 +40,15 @@ def read_trace(path: Path, form: Format, options: TraceOptions) -> Trace:
     return trace
 
 
+def _opened(path: Path) -> AbstractContextManager[IO[bytes] | gzip.GzipFile]:
+    if path == STANDARD_INPUT:
+        return nullcontext(sys.stdin.buffer)
+    return gzip.open(path) if path.suffix.lower() == ".gz" else path.open("rb")
+
+
 def _text_of(path: Path, errors: str) -> str:
     try:
-        with gzip.open(path) if path.suffix.lower() == ".gz" else path.open("rb") as stream:
+        with _opened(path) as stream:
             content = stream.read(SIZE_MAX + 1)
     except (OSError, EOFError, zlib.error) as error:
         raise UserError(f"cannot read {path}: {getattr(error, 'strerror', None) or error}") from None

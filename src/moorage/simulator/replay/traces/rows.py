@@ -17,6 +17,7 @@ from moorage.simulator.replay.traces.trace import PODS_MAX, BadRowError, Entry
 
 CELL_MAX = 253  # Characters, in the columns that are read.
 AMOUNT_MAX = 2**60
+MEMORY_LEAST = 2**20  # A bare number below this was surely not meant as bytes.
 
 _BLANKS = frozenset(("", "-", "\N{EN DASH}", "\N{EM DASH}"))
 _UNKNOWNS = frozenset(("n/a", "na", "null", "none", "nan"))  # As good as blank, but for what every pod needs.
@@ -24,7 +25,6 @@ _ENDLESS = frozenset(("unlimited", "infinite", "inf"))
 _NAMESPACE = re.compile(r"[a-z0-9](?:[a-z0-9-]{0,61}[a-z0-9])?")
 _TEXTS = frozenset(("name", "queue", "user", "group", "namespace"))
 _PRIORITY_LIMIT = 2**31
-_MEMORY_LEAST = 2**20  # A bare number below this was surely not meant as bytes.
 
 
 class RowReader:
@@ -110,7 +110,7 @@ class RowReader:
             return f"{math.ceil(value * 1000)}m"
         if column.meaning != MEMORY and value != int(value):
             raise BadRowError("a pod can ask only for whole devices")
-        if column.meaning == MEMORY and 0 < value < _MEMORY_LEAST and not column.unit and cells.is_number(text):
+        if column.meaning == MEMORY and 0 < value < MEMORY_LEAST and not column.unit and cells.is_number(text):
             raise BadRowError("it has no unit; write it like 16Gi, or name the column like 'memory (GiB)'")
         return str(math.ceil(value))
 
