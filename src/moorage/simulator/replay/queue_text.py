@@ -9,15 +9,13 @@ from moorage.config.queues.document import Partition
 from moorage.config.queues.files import read_file
 from moorage.config.queues.findings import Level
 from moorage.config.queues.reader import Reading, read_queues
-from moorage.config.queues.schema import QueueConfig
+from moorage.config.queues.schema import BACKFILL, QueueConfig
 from moorage.config.revision import Revision, revise
 from moorage.config.settings import CONFIG_MAP_NAMES
 from moorage.model.config_map import ConfigMap
 from moorage.model.errors import UserError
 from moorage.model.kinds import CONFIG_MAP
 from moorage.simulator.api_server import ApiServer, Manifest
-
-BACKFILL = "moorage.backfill"
 
 
 def queues_in_file(name: str, content: bytes) -> str:
