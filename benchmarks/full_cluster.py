@@ -1,4 +1,4 @@
-"""The engine alone, on a full cluster, with gangs and preemption: python -m benchmarks.full_cluster
+"""The engine alone, on a full cluster, with gangs, preemption and backfill: python -m benchmarks.full_cluster
 
 Every node is full of pods from 100 queues. Only the engine's own calls are timed, and a slice is one `decide` with the
 budget that the service gives it.
@@ -25,7 +25,7 @@ from moorage.service import collector
 from moorage.service.driver import SLICE_PLACEMENTS
 from tests import manifests
 from tests.gang_manifests import group_pods, pod_group
-from tests.queue_files import document, identity, queue
+from tests.queue_files import document, identity, job, queue
 
 PODS_PER_NODE = 20
 GANG = 1000
@@ -78,13 +78,14 @@ class FullCluster:
 
 def furnish(nodes):
     def running(i):
-        annotations = identity(f"root.q{i // 7 % 100}")
+        spec = {"nodeName": f"n{i % nodes}", "activeDeadlineSeconds": 1000 + i * 7919 % 50_000}
         return manifests.pod(
-            f"p{i}", 1, "2Gi", app=f"app{i // 7 % 5000}", annotations=annotations, nodeName=f"n{i % nodes}"
+            f"p{i}", 1, "2Gi", app=f"app{i // 7 % 5000}", annotations=identity(f"root.q{i // 7 % 100}"), **spec
         )
 
     tenants = (queue(f"q{number}", guaranteed={"vcore": nodes // 10}) for number in range(100))
-    queues = document(*tenants, queue("owed", guaranteed={"vcore": 4 * GANG}), queue("plain"))
+    timed = queue("timed", properties={"moorage.backfill": "arrival"})
+    queues = document(*tenants, queue("owed", guaranteed={"vcore": 4 * GANG}), queue("plain"), timed)
     return {
         CONFIG_MAP: [viewed(CONFIG_MAP, 0, manifests.config_map("yunikorn-configs", {"queues.yaml": queues}))],
         NODE: [viewed(NODE, i, manifests.node(f"n{i}", PODS_PER_NODE, "64Gi")) for i in range(nodes)],
@@ -126,7 +127,22 @@ def waiting_gangs(cluster):
     return {"mean_per_end_ms": math.fsum(ends_s) / len(ends_s), "median_per_end_ms": statistics.median(ends_s)}
 
 
-SCENES = {"one-pod": one_pod, "gang": gang, "waiting-gangs": waiting_gangs}
+def backfill(cluster):
+    """A gang is planned for, and a short pod goes around it into the room of each pod that ends."""
+    cluster.add(pod_group("first", GANG), *group_pods("first", GANG, "root.timed", cpu=2, memory="4Gi"))
+    cluster.run(5)
+    cluster.add(*(each for n in range(200) for each in job(f"short{n}", "root.timed", 5, activeDeadlineSeconds=60)))
+    cluster.run(5)
+    ends_s, longest_s = [], 0
+    for pod in cluster.running[:1000]:
+        ends_s.append(cluster.timed(1 / ENDS_PER_S, Deleted(POD, pod)))
+        longest_s = max([longest_s, *cluster.slices_s])
+    cluster.run(1)
+    assert cluster.sent[Bind] == len(ends_s)
+    return {"mean_per_end_ms": math.fsum(ends_s) / len(ends_s), "longest_slice_ms": longest_s}
+
+
+SCENES = {"one-pod": one_pod, "gang": gang, "waiting-gangs": waiting_gangs, "backfill": backfill}
 
 
 def main():

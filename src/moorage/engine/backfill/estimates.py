@@ -79,8 +79,7 @@ class Estimates:
 
 
 def _grounds(plan: Plan, last: str) -> str:
-    others = sum(record.node in plan.nodes for record in plan.awaited[:-1])
-    if not others:
+    if not (others := plan.others_awaited):
         return f"when the time limit of {last} ends"
     return f"when the time limits of {last} and {others:,} other pod{'s' * (others > 1)} have ended"
 

@@ -21,7 +21,7 @@ from moorage.model.refusal import Reason, Refusal
 from moorage.queues.queue import Queue
 from moorage.queues.turns import Batch
 
-PROMPT_MAX = 200  # With no more applications in line, the chore runs at once.
+PROMPT_MAX = 30  # With more applications in line the chore pauses, and so takes a few percent of a core.
 
 _Room = dict[tuple[Demand, bool], int]  # How many pods there is room for: short ones, and others.
 
@@ -143,7 +143,7 @@ class Backfill:
                 room[demand, is_short] = headcount(self._cluster, demand, supply)
             return room[demand, is_short]
 
-        return job.has_room(count)
+        return not job.places_short(count)
 
 
 def _is_deferred(batch: Batch) -> bool:

@@ -56,13 +56,13 @@ class Job(NamedTuple):
     def charges(self) -> dict[Application, Resources]:
         return self.gang.charges(self.gang.lacking()) if self.gang else {self.first.payer: self.first.pod.request}
 
-    def has_room(self, count: Callable[[Demand], int]) -> bool:
-        """Whether it passes a count of how many pods of each kind would fit."""
-        return sum(min(count(demand), wanted) for demand, wanted in self.wanting.items()) >= self.missing
+    def places_short(self, count: Callable[[Demand], int]) -> int:
+        """By a count of how many pods of each kind would fit."""
+        return max(self.missing - sum(min(count(demand), wanted) for demand, wanted in self.wanting.items()), 0)
 
     def has_prospects(self, cluster: Cluster, records: Mapping[str, Record]) -> bool:
         """Whether the end of other pods could be all that it waits for. If not, nobody is kept waiting for it."""
-        if not self.has_room(partial(drained_headcount, cluster)):
+        if self.places_short(partial(drained_headcount, cluster)):
             return False
         if any(_is_blocked(cluster, records[batch.pods.first]) for batch in self.batches):
             return False

@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterator
-from functools import partial
+from functools import cached_property, partial
 
 import numpy as np
 
@@ -40,6 +40,11 @@ class Plan:
         self._particular = {each.batch: each.pod for each in seats if each.pod.constraints is not UNCONSTRAINED}
         self._kept: dict[str, Integers] = {}
         self._kept_as_of: object = None
+
+    @cached_property
+    def others_awaited(self) -> int:
+        """How many pods besides the last must leave its nodes."""
+        return sum(record.node in self.nodes for record in self.awaited[:-1])
 
     def spare(self, resource: str) -> Integers:
         """The room on each node that a pod can have for as long as it likes."""

@@ -36,7 +36,7 @@ class Planning:
         table = cluster.table
         table.refresh()
         self.effort = 0  # How many pods it has looked at or moved.
-        self._cluster, self._endings, self._job = cluster, endings, job
+        self._cluster, self._endings, self._job, self._missing = cluster, endings, job, job.missing
         self._open = table.everywhere()
         for node in taken:
             if (row := table.row_of(node)) is not None:
@@ -62,39 +62,39 @@ class Planning:
 
     def _moments(self) -> Iterator[None]:
         """Go forward in time, and stop at each end after which the job passes the count."""
-        if self._passes_the_count():
+        short, hope = self._places_short(), 0
+        if not short and self._is_within_limits():
             yield
-        is_enough = False
         for _, together in groupby(islice(self._endings.soonest_first(), ENDINGS_MAX), itemgetter(0)):
-            has_gained = False
-            for _, record in together:
-                has_gained |= self._count_out(record)
-            if is_enough := is_enough or ((has_gained or bool(self._charges)) and self._passes_the_count()):
+            hope += sum(self._count_out(record) for _, record in together)
+            if 0 < short <= hope:
+                short, hope = self._places_short(), 0
+            if not short and self._is_within_limits():
                 yield
 
-    def _count_out(self, record: Record) -> bool:
-        """Returns whether its node then has room for a member. If not, a count of all the nodes is spared."""
+    def _count_out(self, record: Record) -> int:
+        """Returns how many places that could bring at most, which spares most counts of all the nodes."""
         self.effort += 1
         self._awaited.append(record)
         if self._charges and record.application is not None:
             self._promises.give_back(record.application, record.pod.request)
-        host, freed = self._cluster.table.hosts[record.node], self._freed[record.node]
+        host, freed, most = self._cluster.table.hosts[record.node], self._freed[record.node], self._missing
         if host.row < 0 or not self._open[host.row]:
-            return False
+            return 0
         freed.add(record.pod.request)
-        has_room = True
         for name, least in self._least.items():
             self._room[name][host.row] = room = max(host.allocatable[name] - host.used[name] + freed[name], 0)
-            has_room &= room >= least
-        return has_room
+            most = room // least if room < least * most else most
+        return most * len(self._places_now)
 
     def _places(self) -> dict[Demand, Integers]:
         return {demand: places(self._cluster, demand, self._room.__getitem__) for demand in self._job.wanting}
 
-    def _passes_the_count(self) -> bool:
-        return self._job.has_room(partial(headcount, self._cluster, supply=self._room.__getitem__)) and not any(
-            self._promises.over_limit(payer, charge) for payer, charge in self._charges.items()
-        )
+    def _places_short(self) -> int:
+        return self._job.places_short(partial(headcount, self._cluster, supply=self._room.__getitem__))
+
+    def _is_within_limits(self) -> bool:
+        return not any(self._promises.over_limit(payer, charge) for payer, charge in self._charges.items())
 
     def _try(self) -> Plan | None:
         """Room that is busy now goes first, which leaves the most for others meanwhile."""
@@ -114,7 +114,7 @@ class Planning:
         tiers = coming, *self._places_now.values()
         rows = (row for tier in tiers for row in np.flatnonzero(tier).tolist() for _ in range(tier[row]))
         seats = {record: nodes[row].name for record, row in zip(members, rows, strict=False)}
-        return seats if len(seats) == self._job.missing else {}
+        return seats if len(seats) == self._missing else {}
 
     def _seat_on_trial(self, coming: dict[Demand, Integers]) -> dict[Record, str]:
         cluster, job = self._cluster, self._job
