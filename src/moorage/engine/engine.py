@@ -57,7 +57,12 @@ class Budget(NamedTuple):
 
 class Engine:
     def __init__(
-        self, scheduler_names: frozenset[str] = frozenset({"yunikorn"}), *, reserves: bool = True, shadows: bool = False
+        self,
+        scheduler_names: frozenset[str] = frozenset({"yunikorn"}),
+        *,
+        reserves: bool = True,
+        shadows: bool = False,
+        shows_progress: bool = True,
     ) -> None:
         self.clock = clock = Clock()
         self.cluster = cluster = Cluster()
@@ -84,6 +89,7 @@ class Engine:
         self.placer = placer = Placer(context, self.waiting, self.binder, self._agenda)
         placer.reserver.enabled = reserves
         placer.gangs.enabled = not shadows  # The real scheduler's placeholders are pods like any other to a shadow.
+        placer.gangs.shows_progress = shows_progress
         self.shadow = Shadow(context, self.waiting) if shadows else None
         self.admissions = Admissions(context, placer.gangs)
         self._intake = Intake(context, self.admissions, self.binder, placer.holds)

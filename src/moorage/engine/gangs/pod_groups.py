@@ -105,7 +105,6 @@ class PodGroupGang(Gang):
         self._ran_before = 0
         if self.group is not None:
             self.is_open = not self.shortfall(self._existing).count
-            self._show_progress(self.group)
         elif self._context.ledger.cluster.is_available(POD_GROUPS[self.dialect]):
             self.is_open = self._has_been_asked = self._is_unserved = False
         else:
@@ -213,8 +212,10 @@ class PodGroupGang(Gang):
     def _plan_end_of_run(self) -> None:
         self._context.clock.after(RUN_ENDS_S, (self, Stage), lambda: None)
 
-    def _show_progress(self, group: PodGroup) -> None:
-        clock = self._context.clock
+    def show_progress(self) -> None:
+        group, clock = self.group, self._context.clock
+        if group is None:
+            return
         if not self._is_ours:
             if group.dialect is not Dialect.VOLCANO or group.progress.stage or group.has_conditions:
                 return

@@ -21,6 +21,7 @@ TELL_AFTER_S = 1  # Most gangs form sooner, and a condition costs the API server
 class Gangs:
     def __init__(self, context: Context, waiting: Waiting, holds: Holds) -> None:
         self.enabled = True
+        self.shows_progress = True  # In the status of PodGroups.
         self.contenders: dict[Gang, None] = {}
         self.leaders: dict[Gang, None] = {}  # The senior first.
         self._by_application: dict[Application, TaskGroupGang] = {}
@@ -63,6 +64,8 @@ class Gangs:
         is_settled = not (gang.is_in_doubt and gang.members)
         if is_settled:
             gang.reconcile()
+            if self.shows_progress and isinstance(gang, PodGroupGang):
+                gang.show_progress()
         self._sort_at_gate(gang)
         if is_settled:
             self._note_contention(gang)
