@@ -5,6 +5,7 @@ import socket
 import subprocess
 import sys
 from collections import Counter
+from functools import partial
 
 import pytest
 import structlog
@@ -63,7 +64,9 @@ def test_in_a_terminal_the_picture_is_redrawn_in_place_up_to_the_last_second():
 
 def test_the_dashboard_has_a_past_at_once_and_ctrl_c_ends_it_quietly_and_gives_the_cursor_back():
     command = [sys.executable, "-m", "moorage", "demo", "--listen=127.0.0.1:0"]
-    with subprocess.Popen(command, env=TERMINAL, stdout=subprocess.PIPE, stderr=subprocess.PIPE) as process:
+    heed_ctrl_c = partial(signal.signal, signal.SIGINT, signal.SIG_DFL)  # A shell's background job ignores it.
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
+    with subprocess.Popen(command, env=TERMINAL, preexec_fn=heed_ctrl_c, **pipes) as process:  # noqa: PLW1509
         try:
             url = process.stdout.readline().decode().split()[-1]
             overview = urllib3.request("GET", f"{url}api/v1/dashboard/overview", timeout=60).json()

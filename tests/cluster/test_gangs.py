@@ -72,6 +72,7 @@ def test_a_pod_takes_the_room_of_a_placeholder_and_the_rest_go_with_the_originat
     cluster.create(pod("stranger"), pod("executor", app="spark", annotations=gang_annotations("executors")))
     cluster.wait_bound("executor")
     assert (len(placeholders(cluster)), cluster.node_of("stranger")) == (1, None)
+    cluster.delete_pod("executor")  # While a real pod is left, a placeholder that goes is made again.
     cluster.delete_pod("driver")
     eventually(lambda: not placeholders(cluster))
     cluster.wait_bound("stranger")
