@@ -215,3 +215,10 @@ def test_a_queue_that_a_rule_makes_inherits_the_property(cluster, name):
     end_s = half_full(cluster, document(queue("default"), root=root, rules=[{"name": "provided", "create": True}]))
     cluster.settle(*job("big", name, cpu=4))
     assert estimate(cluster, "big-0").start_time == end_s
+
+
+def test_a_short_job_does_not_take_the_last_application_slot(cluster):
+    half_full(cluster, backfilling(queue("default", maxapplications=2)))
+    cluster.settle(*job("big", cpu=4))
+    cluster.settle(*job("short", **within(20)))
+    assert running(cluster) == {"old": 1}

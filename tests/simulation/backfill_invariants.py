@@ -12,13 +12,14 @@ from tests.reference_limits import broken_limit, charges
 
 
 def guard_plans(process):
-    binder = process.engine.binder
+    binder, process.placed_s = process.engine.binder, {}
     binder.start = partial(_start, process, binder.start)
 
 
 def _start(process, start, record, choice):
     engine, planner = process.engine, process.engine.placer.planner
     has_own_claim = record.is_promised or record.pod.constraints.required_node
+    process.placed_s[record.pod.uid] = int(process.timeline.now_s)
     for plan in filter(None, map(planner.plan_of, planner.fronts)) if process.simulation.checking else ():
         is_member = plan.job.identity in (record, record.gang)
         if not (has_own_claim or is_member) and precedes(plan.job.first, record, engine.cluster.table.capacity):
@@ -27,13 +28,12 @@ def _start(process, start, record, choice):
 
 
 def _check(process, plan, newcomer, node):
-    now_s = int(process.timeline.now_s)
-    if _end_s(newcomer, now_s) <= plan.start_s:
+    if _end_s(process, newcomer) <= plan.start_s:
         process.simulation.feats["short pod went around"] += 1
         return
     process.simulation.feats["long pod went beside"] += 1
     records = process.engine.records.values()
-    staying = [each for each in records if each.node and _end_s(each, now_s) > plan.start_s]
+    staying = [each for each in records if each.node and _end_s(process, each) > plan.start_s]
     residents = [replace(each.pod, node=each.node) for each in staying]
     if _fits(process, plan, residents) and _is_within_limits(process, plan, staying):
         delayed = f"{newcomer} on {node} delays {plan.job.title}"
@@ -41,10 +41,11 @@ def _check(process, plan, newcomer, node):
         assert _is_within_limits(process, plan, [*staying, newcomer]), f"{delayed} by its quota"
 
 
-def _end_s(record, now_s):
-    """A pod whose binding is not confirmed yet is taken to start now."""
+def _end_s(process, record):
+    """Until its binding is confirmed, a pod counts from its placement. One that only holds room has no end."""
     pod = record.pod
-    started_s = (pod.scheduled_s or pod.created_s) if pod.node else now_s
+    placed_s = process.placed_s.get(pod.uid, pod.created_s)
+    started_s = math.inf if record.is_promised else pod.scheduled_s or placed_s
     return started_s + pod.time_limit.seconds if pod.time_limit else math.inf
 
 

@@ -61,10 +61,11 @@ class Chaos:
         if chance.random() < SHARE_CONTESTED:
             preemption_chaos.furnish(self)
             self.weights |= preemption_chaos.HAPPENINGS | {Chaos.add_pod: chance.choice([2, 10])}
-        if Random(f"backfill {seed}").random() < SHARE_BACKFILLING:
-            backfill_chaos.furnish(self)
+        self.backfills = Random(f"backfill {seed}").random() < SHARE_BACKFILLING
 
     def play(self):
+        if self.backfills:
+            backfill_chaos.furnish(self)
         self.furnish()
         self.storm()
         self.calm()

@@ -16,7 +16,7 @@ from moorage.fit.table import Integers, Mask
 from moorage.model.constraints import UNCONSTRAINED
 from moorage.model.peers import PodTerm
 from moorage.model.pod import Pod
-from moorage.model.resources import Resources, Tally
+from moorage.model.resources import NOTHING, Resources, Tally
 from moorage.model.selectors import matches
 from moorage.queues.allowance import Allowance
 from moorage.queues.application import Application
@@ -51,14 +51,16 @@ class Plan:
         spare: Integers = np.maximum(self._cluster.table.free(resource) - self._kept_of(resource), 0)
         return spare
 
-    def barrier(self, job: Job, pod: Pod) -> Iterator[Check]:
-        """For a pod of that job which will not have gone by the start."""
+    def barrier(self, job: Job, pod: Pod, end_s: float) -> Iterator[Check]:
+        """A pod that will have gone in time is in the way only by its application's slot, which can outlast it."""
         table = self._cluster.table
         table.refresh()
-        if self._charges and any(self._takes_quota(payer, charge) for payer, charge in job.charges().items()):
-            yield Check.fixed(
-                "whose use would take quota that is kept for a job ahead", ~table.everywhere(), (RESERVED,)
-            )
+        is_short, charges = end_s <= self.start_s, job.charges().items() if self._charges else ()
+        if any(self._takes_quota(payer, NOTHING if is_short else charge) for payer, charge in charges):
+            why = "whose use would take quota that is kept for a job ahead"
+            yield Check.fixed(why, ~table.everywhere(), (RESERVED,))
+        if is_short:
+            return
         for name, amount in pod.request.named().items():
             yield Check(KEPT, partial(_leaves_enough, table.free(name), self._kept_of(name), amount), (RESERVED,))
         if self._particular or pod.constraints.peers:

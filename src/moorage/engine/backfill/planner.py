@@ -80,9 +80,8 @@ class Planner:
         return [plan for plan in others if precedes(plan.job.first, record, capacity)]
 
     def barrier(self, record: Record, plans: Iterable[Plan]) -> list[Check]:
-        """A pod that will have gone in time is in nobody's way."""
         end_s, job = self._endings.if_started_now(record.pod), job_of(record) or Job(record, None)
-        return [check for plan in plans if end_s > plan.start_s for check in plan.barrier(job, record.pod)]
+        return [check for plan in plans for check in plan.barrier(job, record.pod, end_s)]
 
     def _taken(self, job: Job) -> list[str]:
         """A node serves one plan or reservation, and the senior has the choice."""
