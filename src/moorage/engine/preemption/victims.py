@@ -61,6 +61,8 @@ class Picker:
                 return None
             is_last_needed = (choice := self._choose(node)) is not None
             if choice is None:  # A port, a volume or an anti-affinity may be in the way.
+                if self._will_pass_anyway(node):
+                    return None
                 toll = Toll(self._losses)
                 rest = toll.cheapest_first((each for each in candidates if each not in taken), self._right.rank)
                 for record in [each for each in rest if self._right.allows(each, (), toll)]:
@@ -71,6 +73,17 @@ class Picker:
             choice = self._reprieve(trial, taken, taken[:-1] if is_last_needed else list(taken), choice)
             cost = self._price(taken, at_first)
             return cost and Clearance(choice, taken, cost, has_room_to_spare=not self._lacking(node, pods=2))
+
+    def _will_pass_anyway(self, node: str) -> bool:
+        """Whether the obstacle is only some neighbours on other nodes, whose deletion is under way."""
+        if self._asker.pod.constraints.peers is None:
+            return False
+        leaving = (each for others in self._ledger.leaving_from.values() for each in others if each.node != node)
+        going = [each for each in leaving if each.is_doomed or each.pod.deleting]
+        with trying(self._cluster) as trial:
+            for record in going:
+                trial.remove(record.pod, record.node)
+            return bool(going) and self._choose(node) is not None
 
     def _make_room(
         self, trial: Trial, node: str, candidates: list[Record], rank: Callable[[Record, int], Rank]
