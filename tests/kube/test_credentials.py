@@ -61,6 +61,26 @@ def test_a_token_file_is_found_beside_the_kubeconfig_and_read_afresh(source, tmp
         assert load(rotating).authorization == f"Bearer {token}"
 
 
+def test_certificate_files_are_found_beside_the_kubeconfig_and_inline_data_comes_first(source, tmp_path):
+    for name in ("authority", "certificate", "key"):
+        (tmp_path / name).write_text(name)
+    user = {"client-certificate": "certificate", "client-key": "key", "client-key-data": "aW5saW5l"}
+    tls = load(source(user, {"certificate-authority": "authority"})).tls
+    assert (tls.authority_pem, tls.client_pem) == (b"authority", b"certificate\ninline")
+
+
+@pytest.mark.parametrize(
+    ("user", "authorization"),
+    [
+        ({"auth-provider": {"name": "gcp", "config": {"access-token": "given"}}, "token": "own"}, "Bearer given"),
+        ({"auth-provider": {"name": "unknown"}, "token": "own", "tokenFile": "nowhere"}, "Bearer own"),
+        ({"username": "me", "password": "word"}, "Basic bWU6d29yZA=="),
+    ],
+)
+def test_a_provider_comes_before_a_token_and_a_token_before_a_password(source, user, authorization):
+    assert load(source(user)).authorization == authorization
+
+
 def test_the_cluster_entry_is_honoured(source):
     cluster = {
         "server": f"{SERVER}/k8s/one/",

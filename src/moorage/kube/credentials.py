@@ -65,6 +65,10 @@ class Credentials:
             raise UserError("the token has a line break or a character that is not ASCII in it; copy it again")
 
 
+def bearer(token: str) -> str:
+    return f"Bearer {token.strip()}"  # A token file usually ends in a newline.
+
+
 class CredentialSource(Protocol):
     async def load(self, *, rejected: bool = False) -> Credentials:
         """The credentials as they are now. `rejected` says that the server refused the last ones.

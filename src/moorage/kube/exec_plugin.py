@@ -17,7 +17,7 @@ from typing import Any
 import msgspec
 from msgspec import Struct
 
-from moorage.kube.credentials import Credentials
+from moorage.kube.credentials import Credentials, bearer
 from moorage.model.errors import UserError
 
 PLUGIN_DEADLINE_S = 30
@@ -55,7 +55,7 @@ class Grant(Struct, frozen=True, rename="camel"):
         if self.client_certificate_data:
             client_pem = f"{self.client_certificate_data}\n{self.client_key_data}".encode()
             credentials = replace(credentials, tls=replace(credentials.tls, client_pem=client_pem))
-        return replace(credentials, authorization=f"Bearer {self.token.strip()}") if self.token else credentials
+        return replace(credentials, authorization=bearer(self.token)) if self.token else credentials
 
 
 class _ExecCredential(Struct, frozen=True):

@@ -1,6 +1,6 @@
 """Picking one context out of a list of kubeconfig files.
 
-The official loader's merge is not used: it lets the last `current-context` win where kubectl takes the first, and
+The official loader is not used: it lets the last `current-context` win where kubectl takes the first, and
 its errors quote whole entries, tokens included. No message here quotes anything but names.
 """
 
@@ -11,7 +11,7 @@ from typing import Any, TypeVar
 
 import msgspec
 import yaml
-from msgspec import Struct
+from msgspec import Struct, field
 
 from moorage.kube.exec_plugin import ExecConfig
 from moorage.model.errors import UserError
@@ -41,40 +41,40 @@ class _Choice(Struct):
     user: str = ""
 
 
-class _Cluster(Struct, rename="kebab"):
-    """The fields that the official loader would pass on whatever their type. To it, "false" is true."""
-
+class Cluster(Struct, rename="kebab"):
     server: str
+    certificate_authority: str = ""
+    certificate_authority_data: str = ""
     insecure_skip_tls_verify: bool = False
     tls_server_name: str = ""
     proxy_url: str = ""
     extensions: list[_Named] = []
 
 
-class _User(Struct):
+class User(Struct, rename="kebab"):
+    client_certificate: str = ""
+    client_certificate_data: str = ""
+    client_key: str = ""
+    client_key_data: str = ""
+    token: str = ""
+    token_file: str = field(default="", name="tokenFile")
+    username: str = ""
+    password: str = ""
     exec: ExecConfig | None = None
-
-
-@dataclass(frozen=True, slots=True, repr=False)
-class Entry:
-    path: Path  # The file that defines it, where its relative paths start.
-    title: str
-    fields: _Fields
-
-    def read_as(self, shape: type[_Shape]) -> _Shape:
-        return _convert(self.fields, shape, f"{self.path}: {self.title}")
+    auth_provider: _Fields = {}
+    impersonates: str = field(default="", name="as")
 
 
 @dataclass(frozen=True, slots=True, repr=False)
 class Context:
     name: str
-    cluster: Entry
-    user: Entry  # Without its `exec`.
-    exec: ExecConfig | None
-    extensions: _Fields  # The cluster's, by name.
+    cluster: Cluster
+    cluster_file: Path  # Relative paths start at the file that has the entry.
+    user: User
+    user_file: Path
 
     def __str__(self) -> str:
-        return f"{self.cluster.path}: context {self.name!r}"
+        return f"{self.cluster_file}: context {self.name!r}"
 
 
 def read_context(paths: Sequence[Path], name: str = "") -> Context:
@@ -83,15 +83,12 @@ def read_context(paths: Sequence[Path], name: str = "") -> Context:
     name = name or next((file.current_context for file in files.values() if file.current_context), "")
     if not name:
         raise UserError(f"{_listed(files)} has no current-context; choose one with `kubectl config use-context NAME`")
-    choice = _find(files, "context", name).read_as(_Choice)
-    cluster = _find(files, "cluster", choice.cluster)
-    user = _find(files, "user", choice.user) if choice.user else Entry(cluster.path, "no user", {})
-    if user.fields.get("as"):
-        raise UserError(f"{user.path}: {user.title} impersonates another, which is not supported; remove `as`")
-    plugin = user.read_as(_User).exec
-    user.fields.pop("exec", None)
-    extensions = {each.name: each.extension for each in cluster.read_as(_Cluster).extensions}
-    return Context(name, cluster, user, plugin, extensions)
+    choice, _ = _find(files, "context", name, _Choice)
+    cluster, cluster_file = _find(files, "cluster", choice.cluster, Cluster)
+    user, user_file = _find(files, "user", choice.user, User) if choice.user else (User(), cluster_file)
+    if user.impersonates:
+        raise UserError(f"{user_file}: user {choice.user!r} impersonates another, which is not supported; remove `as`")
+    return Context(name, cluster, cluster_file, user, user_file)
 
 
 def _read(path: Path) -> _File:
@@ -106,12 +103,13 @@ def _read(path: Path) -> _File:
     return _convert(document or {}, _File, f"the kubeconfig {path}")
 
 
-def _find(files: dict[Path, _File], section: str, name: str) -> Entry:
+def _find(files: dict[Path, _File], section: str, name: str, shape: type[_Shape]) -> tuple[_Shape, Path]:
     for path, file in files.items():
         for each in getattr(file, f"{section}s") or ():
             if each.name == name:
                 fields = getattr(each, section) or {}
-                return Entry(path, f"{section} {name!r}", {k: v for k, v in fields.items() if v not in (None, "")})
+                given = {key: value for key, value in fields.items() if value not in (None, "")}
+                return _convert(given, shape, f"{path}: {section} {name!r}"), path
     raise UserError(f"{_listed(files)} has no {section} named {name!r}; add it, or choose another context")
 
 

@@ -1,12 +1,18 @@
-"""How long to wait, and how to be woken sooner."""
+"""How long to wait, how to be woken sooner, and how to wait for a thread."""
 
 import asyncio
 import math
 import random
+import threading
+from collections.abc import Callable
+from concurrent.futures import Future
+from typing import TypeVar
 
 BACKOFF_FIRST_S = 0.1
 BACKOFF_MAX_S = 5.0  # Low, because this is how late a recovery can be noticed.
 _TIMER_RESOLUTION_S = 0.001
+
+_Result = TypeVar("_Result")
 
 
 def backoff_s(failures: int) -> float:
@@ -41,3 +47,18 @@ class Wakeup:
             finally:
                 timer.cancel()
         self._due.clear()
+
+
+async def in_thread(call: Callable[[], _Result]) -> _Result:
+    """Like `asyncio.to_thread`, except that a call which hangs cannot keep the process from exiting."""
+    result: Future[_Result] = Future()
+    result.set_running_or_notify_cancel()
+
+    def work() -> None:
+        try:
+            result.set_result(call())
+        except Exception as error:  # noqa: BLE001 - It is raised again in the caller.
+            result.set_exception(error)
+
+    threading.Thread(target=work, daemon=True).start()
+    return await asyncio.wrap_future(result)
