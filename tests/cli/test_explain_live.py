@@ -1,6 +1,7 @@
 """Finding a running scheduler, and asking it."""
 
 import socket
+from functools import partial
 
 import pytest
 from aiohttp import web
@@ -12,7 +13,17 @@ from tests.cluster.connection import Background
 from tests.kube.kubeconfigs import kubeconfig, save
 from tests.manifests import node, pod
 
-PROXY = "/api/v1/namespaces/yunikorn/services/yunikorn-service:9080/proxy"
+# By namespace: the Service's ports, if they may be read, and the one that leads to the scheduler.
+SERVICES = {
+    "yunikorn": ([{"name": "yunikorn-service", "port": 80}, {"name": "yunikorn-core", "port": 8080}], 8080),
+    "renamed": ([{"name": "ui", "port": 80}, {"name": "api", "port": 81, "targetPort": 9080}], 81),
+    "unnamed": ([{"port": 82}], 82),
+    "guarded": (None, "yunikorn-core"),
+}
+
+
+async def show_service(ports, _request):
+    return web.json_response({"spec": {"ports": ports}}) if ports else web.json_response({}, status=403)
 
 
 @pytest.fixture
@@ -24,7 +35,10 @@ def urls():
         world.server.create(manifest)
     world.run(1)
     api_server = web.Application()
-    api_server.add_subapp(PROXY, create_app(scheduler.engine, lambda: 0))
+    for namespace, (ports, port) in SERVICES.items():
+        service = f"/api/v1/namespaces/{namespace}/services/yunikorn-service"
+        api_server.router.add_get(service, partial(show_service, ports))
+        api_server.add_subapp(f"{service}:{port}/proxy", create_app(scheduler.engine, lambda: 0))
     sites = [listening(app, Address("127.0.0.1", 0)) for app in (create_app(scheduler.engine, lambda: 0), api_server)]
     with Background() as background:
         yield [f"http://{background.run(background.resources.enter_async_context(site))}" for site in sites]
@@ -55,7 +69,14 @@ def test_the_local_port_comes_first_and_then_the_clusters_service(shell, urls, n
     result = shell.explain("--scheduler-namespace", "elsewhere")
     assert result.status == 2
     assert f"found no Moorage at {nobody} (connection refused)" in result.err
-    assert "found no Moorage at the Service elsewhere/yunikorn-service:9080" in result.err
+    assert "found no Moorage at the Service elsewhere/yunikorn-service (404" in result.err
+
+
+@pytest.mark.parametrize("namespace", SERVICES)
+def test_the_service_is_asked_on_the_port_that_it_has(shell, urls, namespace):
+    path = save(shell.folder / "other", kubeconfig(cluster={"server": urls[1]}))
+    result = shell.explain("--kubeconfig", str(path), "--scheduler-namespace", namespace, "-o", "json")
+    assert list(result.pods) == ["big"]
 
 
 def test_a_named_kubeconfig_is_not_passed_over_for_a_local_scheduler(shell, urls, nobody, monkeypatch):
