@@ -66,6 +66,12 @@ def test_other_ways_to_save_it_read_like_the_clean_file(read, content):
     assert [each[1:] for each in read(content).entries] == [each[1:] for each in read(CLEAN).entries]
 
 
+@pytest.mark.parametrize("encoding", ["cp1252", "utf-8"])
+def test_a_western_spreadsheets_letters_and_spaces_are_read(read, encoding):
+    text = "name;submit;run time;gpu\r\nGröße €;0;1\N{NO-BREAK SPACE}200;\N{EN DASH}\r\n"
+    assert [(each.name, each.run_s) for each in read(text.encode(encoding)).entries] == [("Größe €", 1200)]
+
+
 def test_a_packed_file_is_read(read):
     assert read(gzip.compress(CLEAN.encode()), "jobs.csv.gz").entries == read(CLEAN).entries
 
@@ -168,7 +174,6 @@ def test_what_has_no_effect_or_is_assumed_is_noted(read):
         ("name,start,run time\n", "no column 'submit'; add it, or rename one of 'start'"),
         ("submit,run time,duration\n", "'run time' and 'duration' both"),
         ("submit,run time\n46027.375,1\n", "day numbers"),
-        ("name,submit,run time\ncafé,0,1\n".encode("cp1252"), "line 2: this is neither UTF-8"),
     ],
 )
 def test_a_file_that_cannot_be_read_is_refused_with_the_cause(read, content, cause):

@@ -33,9 +33,9 @@ def read_trace(path: Path, form: Format, options: TraceOptions) -> Trace:
     """Raises `UserError`."""
     trace = Trace("standard input" if path == STANDARD_INPUT else str(path), options.jobs_max)
     if form is Format.SWF:
-        read_swf(trace, _text_of(path, "replace"))  # Only its comments can have letters.
+        read_swf(trace, _text_of(path))
     else:
-        read_csv(trace, _text_of(path, "strict"), options)
+        read_csv(trace, _text_of(path), options)
     trace.conclude(skips_bad_rows=options.skips_bad_rows)
     return trace
 
@@ -46,7 +46,7 @@ def _opened(path: Path) -> AbstractContextManager[IO[bytes] | gzip.GzipFile]:
     return gzip.open(path) if path.suffix.lower() == ".gz" else path.open("rb")
 
 
-def _text_of(path: Path, errors: str) -> str:
+def _text_of(path: Path) -> str:
     try:
         with _opened(path) as stream:
             content = stream.read(SIZE_MAX + 1)
@@ -55,7 +55,6 @@ def _text_of(path: Path, errors: str) -> str:
     if len(content) > SIZE_MAX:
         raise UserError(f"{path} is larger than {SIZE_MAX >> 20} MiB; split it")
     try:
-        return content.decode(json.detect_encoding(content), errors)
-    except UnicodeDecodeError as error:
-        line = content.count(b"\n", 0, error.start) + 1
-        raise UserError(f"{path}, line {line}: this is neither UTF-8 nor UTF-16 text; save the file as UTF-8") from None
+        return content.decode(json.detect_encoding(content))
+    except UnicodeDecodeError:  # A Western spreadsheet's plain "CSV". Another code page garbles only the jobs' names.
+        return content.decode("cp1252", "replace")
