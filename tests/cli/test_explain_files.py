@@ -192,3 +192,9 @@ def test_a_dump_with_a_queue_document_counts_its_running_pods_against_nodes_and_
     objects = queues, node("n"), *job("running", "root.a", cpu=3, nodeName="n"), *job("asked", "root.a", cpu=2)
     [answer] = shell.judge(*objects).values()
     assert (answer["state"], answer["feasibleNodes"]) == ("OverLimit", [])
+
+
+def test_a_workload_of_an_unknown_kind_is_not_passed_over_in_silence(shell):
+    rays = {"apiVersion": "ray.io/v1", "kind": "RayCluster", "metadata": {"name": "rays"}, "spec": {}}
+    result = shell.explain("-f", shell.save("all.yaml", node("n"), rays))
+    assert "Each RayCluster (ray.io/v1) is left out" in result.err

@@ -26,6 +26,10 @@ FILES = {
     "bad.csv": "submit,run time\n0,soon\n0,60\nlater,60\n",
     "node.yaml": "{apiVersion: v1, kind: Node, metadata: {name: n}, spec: {taints: [{key: nvidia.com/gpu, effect: "
     "NoSchedule}]}, status: {allocatable: {cpu: 8, pods: 9, nvidia.com/gpu: 8}}}",
+    "wide.csv": "name,submit,run time,pods\nMy Big Run,0,60,20\n",
+    "ray.yaml": "{apiVersion: ray.io/v1, kind: RayCluster, metadata: {name: rays, namespace: ml}, spec: {}}\n---\n"
+    "{apiVersion: batch.volcano.sh/v1alpha1, kind: Job, metadata: 3, spec: {}}\n---\n"
+    "{apiVersion: v1, kind: Service, metadata: {name: door}, spec: {}}",
     "narrow.yaml": BY_USER % 1,
     "wide.yaml": BY_USER % 2,
     "broken.yaml": "partitions:\n  - queues: 3\n",
@@ -69,6 +73,20 @@ def test_a_trace_can_come_on_standard_input():
 def test_placement_rules_see_the_logs_users():
     assert sorted(report("log.swf --queues wide.yaml")["byQueue"]) == ["root.user7", "root.user8"]
     assert report("log.swf --queues narrow.yaml")["neverRan"] == 2
+
+
+def test_the_reason_why_a_job_never_ran_calls_it_by_its_own_name():
+    [obstacle] = report("wide.csv node.yaml")["neverRanBecause"]
+    assert "PodGroup My Big Run needs 20 pods" in obstacle["reason"]
+
+
+@pytest.mark.parametrize("form", ["table", "json", "html"])
+def test_workloads_of_an_unknown_kind_are_named_in_the_report(form):
+    text = simulate(f"node.yaml ray.yaml --output {form}").stdout
+    assert "Each RayCluster (ray.io/v1) is left out, since Moorage does not know the kind" in text
+    assert "ml/rays" in text
+    assert "ray.yaml, line 3" in text
+    assert "door" not in text
 
 
 def test_two_queue_files_are_compared():

@@ -6,7 +6,9 @@ from pathlib import Path
 from urllib.parse import urlencode
 
 import msgspec
+import typer
 
+from moorage.cli.output import printable
 from moorage.engine.explanation import Answer, Explainer
 from moorage.engine.question import Question
 from moorage.engine.supposing import engine_of
@@ -37,7 +39,10 @@ class Inquiry:
     def about_files(self, paths: list[Path]) -> Answer:
         gc.disable()  # A dump is millions of objects and no garbage. Walking them would double the time.
         try:
-            documents = read(paths)
+            files = read(paths)
+            documents = files.all_documents
+            for note in files.left_out.told():
+                typer.echo(printable(f"moorage: {note}"), err=True)
             if self.server is None and any(document.kind == NODE.name for document in documents):
                 return self._answer_from(self._bundle(documents))
         finally:

@@ -12,6 +12,7 @@ from moorage.cli.output import printable
 from moorage.cli.report_view import as_text
 from moorage.simulator.replay.run import replay
 from moorage.simulator.replay.scenario import Scenario
+from moorage.simulator.replay.traces.assembly import with_own_names
 from moorage.simulator.report import Run, as_html, as_json, summarise
 
 
@@ -19,7 +20,8 @@ def play(scenario: Scenario, configurations: list[tuple[str, str | None]], backf
     runs = []
     for label, queues in configurations:
         with _progress(label or "Jobs", len(scenario.jobs)) as on_progress, _seldom_collecting():
-            runs.append(Run(label, replay(scenario, queues=queues, backfill=backfill, on_progress=on_progress)))
+            outcome = replay(scenario, queues=queues, backfill=backfill, on_progress=on_progress)
+        runs.append(Run(label, with_own_names(outcome, scenario)))
     return runs
 
 

@@ -17,6 +17,7 @@ from moorage.model.kinds import KINDS, kind_of
 from moorage.model.meta import Wire
 
 SIZE_MAX = 256 * 2**20
+UNKNOWN = "unknown"  # In place of a document's kind. Its body has the one that was written.
 _HAND_WRITTEN_MAX = 2**20
 
 # Other projects have a Job or a Node too, so the API group must match as well.
@@ -28,6 +29,7 @@ _GROUPS = {
     "ResourceClaimTemplate": "resource.k8s.io",
 }
 _SPELLINGS = {name.lower(): name for name in (*_GROUPS, "List")}
+_MAKE_NO_PODS = frozenset(("Service", "Ingress", "NetworkPolicy", "CustomResourceDefinition"))
 
 
 class _Head(Wire, frozen=True):
@@ -37,6 +39,11 @@ class _Head(Wire, frozen=True):
 
 def documents_in(file: str, content: bytes) -> list[Document]:
     """Raises `UserError`."""
+    return [each for each in objects_in(file, content) if each.kind != UNKNOWN]
+
+
+def objects_in(file: str, content: bytes) -> list[Document]:
+    """With those of an `UNKNOWN` kind, which may be workloads. Raises `UserError`."""
     try:
         values = _values(decode(content, Limits(size_max=SIZE_MAX)))
         return [each for value, line_at in values for each in _objects(Document("", {}, file, line_at), value, _Head())]
@@ -87,6 +94,8 @@ def _object(document: Document, implied: _Head) -> Iterator[Document]:
         yield document.part(kind, body | {"kind": kind})
     elif custom := kind_of(api_version, kind):
         yield document.part(custom.title, body | {"kind": kind})
+    elif kind and "spec" in body and kind not in _MAKE_NO_PODS:
+        yield document.part(UNKNOWN, body | {"apiVersion": api_version, "kind": kind})
 
 
 @lru_cache(maxsize=256)

@@ -5,8 +5,9 @@ from pathlib import Path
 from typing import cast
 
 from moorage.manifests.documents import Manifest
-from moorage.manifests.files import read_sources
+from moorage.manifests.files import read
 from moorage.manifests.naming import parents_in, view_of
+from moorage.manifests.notes import Notes
 from moorage.manifests.redaction import RUN_TIME
 from moorage.manifests.snapshot import Snapshot
 from moorage.manifests.workloads import WORKLOADS
@@ -17,7 +18,6 @@ from moorage.model.pod import Pod
 from moorage.simulator.inputs.batches import SCHEDULER, Batch
 from moorage.simulator.inputs.grouping import jobs_of
 from moorage.simulator.inputs.inventory import Entry, Inventory
-from moorage.simulator.inputs.notes import Notes
 from moorage.simulator.inputs.present import Present
 from moorage.simulator.inputs.submitted import Submitter
 from moorage.simulator.replay.scenario import Scenario
@@ -28,10 +28,9 @@ _WORK = (POD.name, *sorted(WORKLOADS))
 
 def scenario_from_files(paths: Sequence[Path]) -> Scenario:
     """Manifests, kubectl's output and at most one snapshot. Raises `UserError`."""
-    sources, notes = read_sources(paths), Notes()
-    snapshot = _only([each for each in sources if isinstance(each, Snapshot)])
-    manifests = (document for source in sources if isinstance(source, list) for document in source)
-    inventory = Inventory(snapshot.documents if snapshot else (), manifests)
+    files, notes = read(paths), Notes()
+    snapshot = _only(files.snapshots)
+    inventory = Inventory(snapshot.documents if snapshot else (), files.documents)
     moment_s = snapshot.taken_s if snapshot else _moment_of_dump(inventory)
     if moment_s is not None:
         notes.add(f"It starts from the cluster as it was at {timestamp(moment_s)}, and waits count from then.")
@@ -54,7 +53,8 @@ def scenario_from_files(paths: Sequence[Path]) -> Scenario:
     for job in jobs:
         if job.run_s is None:
             notes.add(f"Jobs with neither {RUN_TIME} nor a time limit never end.", job.name)
-    return Scenario((*_standing(inventory), *present.standing, *daemons), tuple(jobs), start_s, notes.told())
+    objects = (*_standing(inventory), *present.standing, *daemons)
+    return Scenario(objects, tuple(jobs), start_s, (*files.left_out.told(), *notes.told()))
 
 
 def _only(snapshots: Sequence[Snapshot]) -> Snapshot | None:

@@ -5,6 +5,7 @@ from typing import cast
 
 from moorage.manifests.documents import Manifest
 from moorage.manifests.naming import view_of
+from moorage.manifests.notes import Notes
 from moorage.manifests.redaction import RUN_TIME
 from moorage.model.errors import UserError
 from moorage.model.kinds import JOB
@@ -12,7 +13,6 @@ from moorage.model.pod import Pod
 from moorage.model.time_limits import BatchJob
 from moorage.simulator.inputs.batches import SCHEDULER, Batch
 from moorage.simulator.inputs.inventory import Entry, Inventory
-from moorage.simulator.inputs.notes import Notes
 from moorage.simulator.inputs.timing import annotated_s, shortest
 from moorage.simulator.inputs.volumes import drop_unbound_volumes
 from moorage.simulator.replay.scenario import Replicas

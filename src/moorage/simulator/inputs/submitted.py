@@ -12,6 +12,7 @@ from moorage.fit.table import NodeTable
 from moorage.manifests import defaults, workloads
 from moorage.manifests.documents import Document, Manifest
 from moorage.manifests.naming import identify, view_of
+from moorage.manifests.notes import Notes
 from moorage.manifests.redaction import RUN_TIME
 from moorage.model.kinds import JOB, NODE, POD
 from moorage.model.meta import Metadata, Wire
@@ -20,7 +21,6 @@ from moorage.model.pod import Pod
 from moorage.model.time_limits import limit_s
 from moorage.simulator.inputs.batches import SCHEDULER, Batch
 from moorage.simulator.inputs.inventory import DEFAULT_NAMESPACE, Entry, Inventory
-from moorage.simulator.inputs.notes import Notes
 from moorage.simulator.inputs.timing import SUBMIT_AFTER, annotated_s, shortest
 from moorage.simulator.inputs.volumes import drop_unbound_volumes
 from moorage.simulator.replay.scenario import Replicas

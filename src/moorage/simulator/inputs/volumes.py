@@ -3,10 +3,10 @@
 from typing import cast
 
 from moorage.manifests.documents import Document, Manifest
+from moorage.manifests.notes import Notes
 from moorage.model.kinds import CLAIM
 from moorage.model.volumes import Claim
 from moorage.simulator.inputs.inventory import Inventory
-from moorage.simulator.inputs.notes import Notes
 
 
 def drop_unbound_volumes(pod: Document, inventory: Inventory, notes: Notes, subject: str) -> None:

@@ -1,6 +1,7 @@
 """From a trace and a cluster to a scenario."""
 
 import json
+import re
 from collections.abc import Iterator
 from dataclasses import replace
 from operator import attrgetter
@@ -12,6 +13,7 @@ from moorage.model.quantity import QuantityError, units
 from moorage.model.resources import CPU, MEMORY, PODS
 from moorage.queues.identity import QUEUE, USER_INFO
 from moorage.simulator.api_server import Manifest
+from moorage.simulator.replay.outcome import Outcome
 from moorage.simulator.replay.queue_text import has_queues
 from moorage.simulator.replay.scenario import Job, Replicas, Scenario
 from moorage.simulator.replay.traces.columns import GPU
@@ -20,6 +22,9 @@ from moorage.simulator.replay.traces.trace import SECONDS_MAX, Entry, Trace
 
 NODES_MAX = 200_000
 PROCESSOR = {"cpu": "1", "pods": "1"}
+
+_ID_PREFIX = "traced-job-"
+_ID = re.compile(rf"{_ID_PREFIX}\d+")
 
 # A queue that a job names is made for it. The other jobs fall back to root.default.
 _QUEUES = """\
@@ -82,6 +87,16 @@ def with_trace(cluster: Scenario, trace: Trace, *, makes_queues: bool) -> Scenar
     return replace(cluster, objects=objects, jobs=jobs, notes=(*cluster.notes, *trace.notes))
 
 
+def with_own_names(outcome: Outcome, scenario: Scenario) -> Outcome:
+    """The engine's reasons name a trace's jobs, PodGroups and pods by ids that the user has never seen."""
+    names = {job.application: job.name for job in scenario.jobs}
+    jobs = (
+        replace(job, why_not=_ID.sub(lambda found: names.get(found[0], found[0]), job.why_not)) if job.why_not else job
+        for job in outcome.jobs
+    )
+    return replace(outcome, jobs=tuple(jobs))
+
+
 def _jobs(entries: list[Entry]) -> Iterator[Job]:
     """Applications of one second are served in the order of their ids, so those are numbered in order."""
     manifests: dict[object, Manifest] = {}
@@ -89,7 +104,7 @@ def _jobs(entries: list[Entry]) -> Iterator[Job]:
     for number, entry in enumerate(entries, 1):
         key = entry.request, entry.user, entry.group, entry.queue, entry.namespace, entry.priority
         manifest = manifests.get(key) or manifests.setdefault(key, _pod(entry))
-        pods, application = (Replicas(manifest, entry.pods),), f"job-{number:0{width}}"
+        pods, application = (Replicas(manifest, entry.pods),), f"{_ID_PREFIX}{number:0{width}}"
         yield Job(entry.name, entry.submit_s - origin_s, pods, entry.run_s, entry.gang, entry.limit_s, application)
 
 
