@@ -59,8 +59,19 @@ def test_every_column_is_read(read):
         CLEAN.replace(",", " | "),
         "sep=,\n" + CLEAN + CLEAN.partition("\n")[0],
         SPREADSHEET,
+        CLEAN.replace("2.5", "\uff12\uff0e\uff15"),
+        CLEAN.replace("ana", "ana\0\0"),
     ],
-    ids=["byte order mark", "UTF-16 with tabs", "carriage returns", "bars", "header repeated", "spreadsheet"],
+    ids=[
+        "byte order mark",
+        "UTF-16 with tabs",
+        "carriage returns",
+        "bars",
+        "header repeated",
+        "spreadsheet",
+        "full-width digits",
+        "padded",
+    ],
 )
 def test_other_ways_to_save_it_read_like_the_clean_file(read, content):
     assert [each[1:] for each in read(content).entries] == [each[1:] for each in read(CLEAN).entries]

@@ -20,6 +20,7 @@ _DELIMITERS = ",;\t|"
 _LOOK_ALIKES = str.maketrans(
     {"\N{MINUS SIGN}": "-", "\N{RIGHT SINGLE QUOTATION MARK}": "'", "\N{ZERO WIDTH SPACE}": "", "\ufeff": ""}
     | dict.fromkeys("\N{NO-BREAK SPACE}\N{NARROW NO-BREAK SPACE}\N{THIN SPACE}", " ")
+    | dict(zip("０１２３４５６７８９．：－", "0123456789.:-", strict=True))  # noqa: RUF001 - As an East Asian keyboard types them.
 )
 _SPREADSHEET_DAYS = 30_000, 60_000  # The years from 1982 to 2064, as a cell shows a date once it has lost its format.
 
@@ -71,11 +72,16 @@ def _rows(name: str, text: str, delimiter: str) -> Iterator[tuple[int, list[str]
     reader, line = csv.reader(StringIO(text, newline=None), delimiter=delimiter, skipinitialspace=True), 1
     try:
         for row in reader:
-            if any(tidy := [(cell if cell.isascii() else cell.translate(_LOOK_ALIKES)).strip() for cell in row]):
+            if any(tidy := list(map(_tidied, row))):
                 yield line, tidy
             line = reader.line_num + 1
     except csv.Error as error:
         raise UserError(f"{name}, line {line}: {error}; look for a quotation mark that is never closed") from None
+
+
+def _tidied(cell: str) -> str:
+    """An export with fixed widths may pad with NULs."""
+    return (cell if cell.isascii() else cell.translate(_LOOK_ALIKES)).strip("\0").strip()
 
 
 def _find_header(name: str, text: str) -> _Header:
@@ -114,7 +120,7 @@ def _check_width(row: list[str], header: _Header) -> None:
     """Empty cells at the end are harmless. But a cell too few or too many may have shifted the others."""
     named = max(place for place, heading in enumerate(header.headings) if heading) + 1
     if any("\n" in row[place] for place in header.columns if place < len(row)):
-        raise BadRowError("a cell runs on over the next lines; look for a quotation mark that is never closed")
+        raise BadRowError("a cell has a line break; remove it, or look for a quotation mark that is never closed")
     if any(row[named:]):
         raise BadRowError(
             f"it has more cells than the header's {named}; put quotes around any with {header.delimiter!r}"
