@@ -29,6 +29,8 @@ def test_the_first_job_has_a_time_and_those_behind_it_have_a_reason(site, own_vi
 
     visit.open("waiting")
     expect(visit.rows.filter(has_text=SOON)).to_have_count(4)
+    expect(visit.row("long-0")).to_contain_text("Room kept for another")
     visit.follow("long-0")
+    expect(page.locator(".facts")).to_contain_text("Room kept for another")
     expect(page.locator(".lead")).to_contain_text("could go around with a time limit of at most")
     expect(page.locator(".card", has_text="When it starts")).to_contain_text("unknown, because")

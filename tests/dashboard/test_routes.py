@@ -47,6 +47,20 @@ def test_an_id_that_is_used_again_has_a_link_for_each_run(site):
     assert site.get("application", **name, submitted=first["submitted"])["application"]["state"] == "Completed"
 
 
+def test_a_pod_that_a_reservation_keeps_out_is_not_said_to_fit_no_node(site):
+    site.settle(node("n", cpu=4), pod("old", cpu=2, app="old"))
+    site.settle(pod("big", cpu=4, app="big"))
+    site.settle(pod("small", cpu=1, app="small"))
+    states = {row["name"]: row["state"] for row in site.get("waiting")["rows"]}
+    assert states == {"big": "Unschedulable", "small": "RoomKeptForAnother"}
+
+
+def test_an_application_whose_id_is_taken_shows_what_the_api_calls_it(site):
+    site.settle(pod("first", app="etl"))
+    site.settle(pod("second", app="etl", namespace="other"))
+    assert site.get("application", namespace="other", id="etl")["application"]["publicId"] == "etl.other"
+
+
 def test_a_huge_name_does_not_make_a_huge_answer(site):
     huge = "x" * 100_000
     site.settle(pod("p", annotations=identity(user=huge, groups=[huge]) | {"yunikorn.apache.org/app-id": huge}))

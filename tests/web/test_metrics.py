@@ -5,7 +5,8 @@ from pathlib import Path
 from moorage.engine.admission import REJECTION_WAIT_S
 from moorage.engine.applications import COMPLETING_S, EMPTY_QUEUE_KEPT_S
 from moorage.model.kinds import NODE, POD
-from moorage.web.metrics import bounds, exporter
+from moorage.web import steps
+from moorage.web.metrics import bounds
 from moorage.web.metrics.exporter import Exporter
 from moorage.web.metrics.exposition import Family
 from tests.engine.staging import gang, impatient, tenants, timeout
@@ -204,8 +205,8 @@ def test_a_replica_that_does_not_speak_for_the_cluster_gives_only_its_own_metric
 
 
 def test_the_cluster_may_change_between_any_two_steps_of_a_scrape(site, monkeypatch):
-    monkeypatch.setattr(exporter, "SLICE_S", 0)
-    monkeypatch.setattr(bounds, "STEP", 1)
+    monkeypatch.setattr(steps, "STEP_S", 0)
+    monkeypatch.setattr(steps.parts, "__defaults__", (1,))
 
     def arrive(number):
         site.create(node(f"n{number}"), pod("p", namespace=f"team{number}"))

@@ -15,12 +15,12 @@ from moorage.manifests.parsing import documents_in
 from moorage.model.errors import UserError
 from moorage.model.pod import Pod
 from moorage.web.responses import CLOCK, ENGINE, RequestError, answer
+from moorage.web.steps import chosen, finished
 
 PATH = "/api/v1/explanations"
 PODS_MAX = 200
 BODY_MAX = 2**20
 SUPPOSED_MAX = 500  # They are shown to the filters, and taken away again, for each pod.
-_PODS_PER_STEP = 5000
 
 routes = web.RouteTableDef()
 
@@ -28,11 +28,9 @@ routes = web.RouteTableDef()
 @routes.get(PATH)
 async def _explain_pods(request: web.Request) -> web.Response:
     engine, question = _seeing_engine(request), _question(request)
-    records, pods = list(engine.records.values()), []
-    for start in range(0, len(records), _PODS_PER_STEP):
-        pods += [each.pod for each in records[start : start + _PODS_PER_STEP] if question.is_about(each.pod)]
-        await asyncio.sleep(0)
-    pods.sort(key=lambda pod: pod.scheduler not in engine.configuration.scheduler_names)
+    records = await finished(chosen(engine.records.values(), lambda each: question.is_about(each.pod)))
+    names = engine.configuration.scheduler_names
+    pods = sorted((each.pod for each in records), key=lambda pod: pod.scheduler not in names)
     return await _answer(question, pods, Explainer(engine, request.app[CLOCK]()).explain)
 
 

@@ -4,11 +4,14 @@ Such work is a generator that yields None wherever the scheduler may have a turn
 points, so no live collection may be iterated across one.
 """
 
+import asyncio
+import time
 from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
-from typing import TypeVar
+from typing import TypeVar, cast
 
 import msgspec
 
+STEP_S = 0.002  # Of work between two of the scheduler's turns.
 PART = 200  # So many cheap things are done between two pauses.
 EAGER_MAX = 2  # A list this short is not worth a generator.
 
@@ -18,6 +21,19 @@ _Result = TypeVar("_Result")
 Steps = Generator[None, None, _Result]
 
 _encode = msgspec.json.Encoder().encode
+
+
+async def finished(work: Steps[_Result]) -> _Result:
+    """For a result of bounded size. `streaming` sends the others as they are made."""
+    pause_s = time.perf_counter() + STEP_S
+    try:
+        while True:
+            next(work)
+            if time.perf_counter() >= pause_s:
+                await asyncio.sleep(0)
+                pause_s = time.perf_counter() + STEP_S
+    except StopIteration as end:
+        return cast("_Result", end.value)
 
 
 def parts(items: Iterable[_Item], size: int = PART) -> Iterator[list[_Item]]:

@@ -11,9 +11,8 @@ from aiohttp import hdrs, web
 
 from moorage.web import compression
 from moorage.web.responses import HEADERS, RequestError
-from moorage.web.steps import Steps, line_of_json
+from moorage.web.steps import STEP_S, Steps, line_of_json
 
-STEP_S = 0.002
 CHUNK_MAX = 128 * 2**10  # Compressing this much takes less than a step.
 FREE_STEPS = 5  # An answer that is ready after so many is small, and never waits behind large ones.
 READERS_MAX = 4  # Of large answers. Each holds a few lists of all pods.

@@ -8,13 +8,15 @@ from aiohttp import web
 from moorage.engine.engine import Engine
 from moorage.engine.gangs.gang import Gang
 from moorage.engine.history import Rejection
-from moorage.engine.record import BOUND
+from moorage.engine.record import BOUND, Record
 from moorage.queues.application import Application
 from moorage.web.dashboard import events
-from moorage.web.dashboard.listing import PREFIX, Document, Listing, by_use, clipped, in_chunks, those
+from moorage.web.dashboard.listing import Document, Listing, by_use, clipped, view
 from moorage.web.dashboard.pods import page_with_estimates
 from moorage.web.estimates import estimate_of
-from moorage.web.responses import ENGINE, answer
+from moorage.web.public_ids import names_only
+from moorage.web.responses import ENGINE
+from moorage.web.steps import Steps, chosen, parts
 
 _GANGS_SHOWN_MAX = 20
 _GROUPS_SHOWN_MAX = 20
@@ -22,20 +24,20 @@ _GROUPS_SHOWN_MAX = 20
 routes = web.RouteTableDef()
 
 
-@routes.get(f"{PREFIX}/applications")
-async def _applications(request: web.Request) -> web.Response:
+@view(routes, "applications")
+def _applications(request: web.Request) -> Steps[Document]:
     engine, query = request.app[ENGINE], request.query
     book = engine.applications
     counts = {"active": len(book.active), "finished": len(book.completed), "rejected": len(book.rejected)}
     if query.get("tab") == "rejected":
-        rejections = await those(book.rejected, lambda each: _is_of(request, each))
-        return answer(await _REJECTIONS.page(request, rejections) | {"counts": counts})
-    chosen: Iterable[Application] = book.completed if query.get("tab") == "finished" else book.active.values()
+        rejections = yield from chosen(book.rejected, lambda each: _is_of(request, each))
+        return (yield from _REJECTIONS.page(request, rejections)) | {"counts": counts}
+    shown: Iterable[Application] = book.completed if query.get("tab") == "finished" else book.active.values()
     if path := query.get("queue"):
-        chosen = await those(chosen, lambda each: f"{each.queue.path}.".startswith(f"{path}."))
+        shown = yield from chosen(shown, lambda each: f"{each.queue.path}.".startswith(f"{path}."))
     if "user" in query or "group" in query:
-        chosen = await those(chosen, lambda each: _is_of(request, each))
-    chosen, gangs = list(chosen), await _gangs(engine)
+        shown = yield from chosen(shown, lambda each: _is_of(request, each))
+    shown, gangs = list(shown), (yield from _gangs(engine))
     listing = Listing[Application](
         lambda each: f"{clipped(each.id)} {each.namespace} {each.queue.path} {clipped(each.user)} {each.state}",
         by_use(request)
@@ -50,28 +52,33 @@ async def _applications(request: web.Request) -> web.Response:
         "age",
         lambda each: _row(engine, each, gangs[each]),
     )
-    return answer(await listing.page(request, chosen) | {"counts": counts})
+    return (yield from listing.page(request, shown)) | {"counts": counts}
 
 
-@routes.get(f"{PREFIX}/application")
-async def _application(request: web.Request) -> web.Response:
+@view(routes, "application")
+def _application(request: web.Request) -> Steps[Document]:
     engine, query = request.app[ENGINE], request.query
     namespace, name = query.get("namespace"), query.get("id")
     known = [*engine.applications.completed, *engine.applications.active.values()]
-    namesakes = await those(known, lambda each: each.namespace == namespace and clipped(each.id) == name)
+    namesakes = yield from chosen(known, lambda each: each.namespace == namespace and clipped(each.id) == name)
     if not namesakes:
-        return answer({"application": None})
+        return {"application": None}
     # An id can be used again. A link that does not say which run it means gets the latest.
     found = next((each for each in namesakes if str(each.submitted_s) == query.get("submitted")), namesakes[-1])
-    records = [
-        record async for uids in in_chunks(list(found.pods)) for record in map(engine.records.get, uids) if record
-    ]
-    details = {"groups": [clipped(group) for group in found.groups[:_GROUPS_SHOWN_MAX]]}
-    document = {
-        "pods": await page_with_estimates(request, records),
-        "events": await events.of_application(request, found),
+    records: list[Record] = []
+    for uids in parts(found.pods):
+        records += filter(None, map(engine.records.get, uids))
+        yield
+    ids = yield from names_only(engine)
+    details = {
+        "publicId": clipped(ids.of(found)),
+        "groups": [clipped(group) for group in found.groups[:_GROUPS_SHOWN_MAX]],
     }
-    return answer(document | {"application": _row(engine, found, (await _gangs(engine))[found]) | details})
+    document = {
+        "pods": (yield from page_with_estimates(request, records)),
+        "events": (yield from events.of_application(request, found)),
+    }
+    return document | {"application": _row(engine, found, (yield from _gangs(engine))[found]) | details}
 
 
 def _is_of(request: web.Request, each: Application | Rejection) -> bool:
@@ -79,14 +86,15 @@ def _is_of(request: web.Request, each: Application | Rejection) -> bool:
     return user in (None, clipped(each.user)) and (group is None or group in each.groups)
 
 
-async def _gangs(engine: Engine) -> defaultdict[Application, list[Gang]]:
+def _gangs(engine: Engine) -> Steps[defaultdict[Application, list[Gang]]]:
     """A PodGroup that spans applications is shown with that of its first member."""
     by_application = defaultdict[Application, list[Gang]](list)
-    async for chunk in in_chunks(list(engine.placer.gangs)):
-        for gang in chunk:
+    for part in parts(engine.placer.gangs):
+        for gang in part:
             first = next(iter(gang.members.values()), None)
             if gang.minimum and first is not None and first.application is not None:
                 by_application[first.application].append(gang)
+        yield
     return by_application
 
 

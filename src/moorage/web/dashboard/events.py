@@ -8,9 +8,10 @@ from aiohttp import web
 from moorage.engine import facts
 from moorage.engine.engine import Engine
 from moorage.queues.application import Application
-from moorage.web.dashboard.listing import PREFIX, Document, Listing, clipped, those
+from moorage.web.dashboard.listing import Document, Listing, clipped, view
 from moorage.web.dashboard.stories import story_of
-from moorage.web.responses import ENGINE, answer
+from moorage.web.responses import ENGINE
+from moorage.web.steps import Steps, chosen
 
 KEPT_MAX = 2000  # Of each topic, so that a flood of bindings does not wash out the one that failed.
 _OF_APPLICATION_MAX = 8
@@ -46,20 +47,20 @@ def _follow(engine: Engine) -> dict[str, deque[_Entry]]:
     return by_topic
 
 
-@routes.get(f"{PREFIX}/events")
-async def _events(request: web.Request) -> web.Response:
+@view(routes, "events")
+def _events(request: web.Request) -> Steps[Document]:
     feed, topic, until = request.app[_FEED], request.query.get("topic", ""), request.query.get("until", "")
     entries = list(feed[topic]) if topic in feed else [entry for kept in feed.values() for entry in kept]
     newest = max((kept[-1][0] for kept in feed.values() if kept), default=0)
     if until.isdecimal():
         newest = int(until[:18])
         entries = [entry for entry in entries if entry[0] <= newest]
-    return answer(await _EVENTS.page(request, entries) | {"newest": newest})
+    return (yield from _EVENTS.page(request, entries)) | {"newest": newest}
 
 
-async def of_application(request: web.Request, application: Application) -> list[Document]:
+def of_application(request: web.Request, application: Application) -> Steps[list[Document]]:
     """Its latest troubles."""
-    entries = await those(
+    entries = yield from chosen(
         request.app[_FEED]["trouble"], lambda each: getattr(each[2], "application", None) is application
     )
     return [_row(entry) for entry in reversed(entries[-_OF_APPLICATION_MAX:])]

@@ -3,10 +3,8 @@
 The engine moves on between steps, so what an answer says of different rows may be a few milliseconds apart.
 """
 
-import asyncio
 import heapq
-import time
-from collections.abc import AsyncIterator, Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from functools import partial
 from itertools import islice
@@ -15,32 +13,28 @@ from typing import Any, Generic, TypeVar
 from aiohttp import web
 
 from moorage.queues.allowance import Usage
-from moorage.web.responses import ENGINE
+from moorage.web.responses import ENGINE, answer
+from moorage.web.steps import PART, Steps, chosen, finished, parts
 
 PREFIX = "/api/v1/dashboard"
 PAGE_ROWS = 50
-_STEP_S = 0.005
-_CHUNK = 250
 _WORDS_MAX = 8
 _TEXT_MAX = 1000
 
 Document = dict[str, Any]
+_View = Callable[[web.Request], Steps[Document]]
 _Item = TypeVar("_Item")
 
 
-async def in_chunks(items: Iterable[_Item]) -> AsyncIterator[list[_Item]]:
-    """`items` must not change meanwhile, so the engine's own collections are copied first."""
-    rest, due_s = iter(items), time.perf_counter() + _STEP_S
-    while chunk := list(islice(rest, _CHUNK)):
-        yield chunk
-        if time.perf_counter() >= due_s:
-            await asyncio.sleep(0)
-            due_s = time.perf_counter() + _STEP_S
-    await asyncio.sleep(0)
+def view(routes: web.RouteTableDef, name: str) -> Callable[[_View], None]:
+    """Serve the document that a generator returns."""
 
+    def add(document_for: _View) -> None:
+        @routes.get(f"{PREFIX}/{name}")
+        async def handle(request: web.Request) -> web.Response:
+            return answer(await finished(document_for(request)))
 
-async def those(items: Iterable[_Item], is_wanted: Callable[[_Item], object]) -> list[_Item]:
-    return [item async for chunk in in_chunks(list(items)) for item in filter(is_wanted, chunk)]
+    return add
 
 
 def clipped(text: str) -> str:
@@ -75,33 +69,39 @@ class Listing(Generic[_Item]):
     usual_order: str  # With a leading "-", descending.
     row: Callable[[_Item], Document]
 
-    async def page(self, request: web.Request, items: Iterable[_Item]) -> Document:
-        return await self.page_of_found(request, await self.search(request, items))
+    def page(self, request: web.Request, items: Iterable[_Item]) -> Steps[Document]:
+        found = yield from self.search(request, items)
+        return (yield from self.page_of_found(request, found))
 
-    async def search(self, request: web.Request, items: Iterable[_Item]) -> list[_Item]:
+    def search(self, request: web.Request, items: Iterable[_Item]) -> Steps[list[_Item]]:
         words = request.query.get("q", "").casefold().split()[:_WORDS_MAX]
         if not words:
             return list(items)
-        return await those(items, lambda item: all(map(self.text(item).casefold().__contains__, words)))
+        return (yield from chosen(items, lambda item: all(map(self.text(item).casefold().__contains__, words))))
 
-    async def page_of_found(self, request: web.Request, found: list[_Item]) -> Document:
+    def page_of_found(self, request: web.Request, found: list[_Item]) -> Steps[Document]:
         order, asked = request.query.get("sort", ""), request.query.get("page", "")
         if order.removeprefix("-") not in self.orders:
             order = self.usual_order
         pages = max(-(-len(found) // PAGE_ROWS), 1)
         page = min(max(int(asked[:9]), 1), pages) if asked.isdecimal() else 1
-        first = await self._first(found, order, page * PAGE_ROWS)
+        first = yield from self._first(found, order, page * PAGE_ROWS)
         rows = [self.row(found[index]) for index in first[(page - 1) * PAGE_ROWS :]]
         return {"rows": rows, "total": len(found), "page": page, "pages": pages, "size": PAGE_ROWS, "sort": order}
 
-    async def _first(self, items: list[_Item], order: str, count: int) -> list[int]:
+    def _first(self, items: list[_Item], order: str, count: int) -> Steps[list[int]]:
         """A merge sort, because one `sorted` over every pod of a large cluster would be a stall."""
         key_of, reverse = self.orders[order.removeprefix("-")], order.startswith("-")
         keys: list[Any] = []
         runs = []
-        async for chunk in in_chunks(items):
+        for part in parts(items):
             start = len(keys)
-            keys += map(key_of, chunk)
+            keys += map(key_of, part)
             runs.append(sorted(range(start, len(keys)), key=keys.__getitem__, reverse=reverse))
+            yield
         merged = islice(heapq.merge(*runs, key=keys.__getitem__, reverse=reverse), count)
-        return [index async for chunk in in_chunks(merged) for index in chunk]
+        first: list[int] = []
+        while indexes := list(islice(merged, PART)):
+            first += indexes
+            yield
+        return first

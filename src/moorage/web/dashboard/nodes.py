@@ -6,15 +6,16 @@ from aiohttp import web
 
 from moorage.engine.engine import Engine
 from moorage.fit.table import Host
-from moorage.web.dashboard.listing import PREFIX, Document, Listing, in_chunks, shown_resources, those
+from moorage.web.dashboard.listing import Document, Listing, shown_resources, view
 from moorage.web.dashboard.pods import PODS
-from moorage.web.responses import ENGINE, answer
+from moorage.web.responses import ENGINE
+from moorage.web.steps import Steps, chosen, parts
 
 routes = web.RouteTableDef()
 
 
-@routes.get(f"{PREFIX}/nodes")
-async def _nodes(request: web.Request) -> web.Response:
+@view(routes, "nodes")
+def _nodes(request: web.Request) -> Steps[Document]:
     engine, resources = request.app[ENGINE], shown_resources(request)
     resource = asked if (asked := request.query.get("resource", "")) in resources else resources[0]
     listing = Listing[Host](
@@ -25,23 +26,25 @@ async def _nodes(request: web.Request) -> web.Response:
         partial(_row, engine),
     )
     hosts = engine.cluster.table.hosts
-    found = await listing.search(request, [hosts[name] for name in sorted(hosts) if hosts[name].node])
+    found = yield from listing.search(request, [hosts[name] for name in sorted(hosts) if hosts[name].node])
     heat: Document = {"resource": resource, "names": [], "percents": [], "cordoned": []}
-    async for chunk in in_chunks(found):
-        heat["names"] += [host.name for host in chunk]
-        heat["percents"] += [_percent(resource, host) for host in chunk]
-        heat["cordoned"] += [host.name for host in chunk if host.node and host.node.cordoned]
-    return answer(await listing.page_of_found(request, found) | {"heat": heat})
+    for part in parts(found):
+        heat["names"] += [host.name for host in part]
+        heat["percents"] += [_percent(resource, host) for host in part]
+        heat["cordoned"] += [host.name for host in part if host.node and host.node.cordoned]
+        yield
+    return (yield from listing.page_of_found(request, found)) | {"heat": heat}
 
 
-@routes.get(f"{PREFIX}/node")
-async def _node(request: web.Request) -> web.Response:
+@view(routes, "node")
+def _node(request: web.Request) -> Steps[Document]:
     engine = request.app[ENGINE]
     host = engine.cluster.table.hosts.get(request.query.get("name", ""))
     if host is None:
-        return answer({"node": None})
-    pods = await PODS.page(request, await those(engine.records.values(), lambda record: record.node == host.name))
-    return answer({"node": _row(engine, host) | {"labels": host.node.labels if host.node else {}}, "pods": pods})
+        return {"node": None}
+    records = yield from chosen(engine.records.values(), lambda record: record.node == host.name)
+    pods = yield from PODS.page(request, records)
+    return {"node": _row(engine, host) | {"labels": host.node.labels if host.node else {}}, "pods": pods}
 
 
 def _share(resource: str, host: Host) -> float:

@@ -3,24 +3,24 @@
 import heapq
 from collections import defaultdict
 from collections.abc import Hashable
-from importlib import metadata
 
 from aiohttp import web
 
+from moorage import version
 from moorage.engine.engine import Engine
 from moorage.engine.record import Record
 from moorage.queues.queue import Queue
 from moorage.web.dashboard import pods
-from moorage.web.dashboard.listing import PREFIX, Document, in_chunks, shown_resources
+from moorage.web.dashboard.listing import PREFIX, Document, shown_resources, view
 from moorage.web.dashboard.standing import waiting_pods
 from moorage.web.responses import CLOCK, ENGINE, answer
 from moorage.web.samples import SAMPLES
+from moorage.web.steps import Steps, parts
 
 _WAITERS_SHOWN = 5
 _QUEUES_SHOWN = 6
 _POINTS_MAX = 240
 _SPANS_S = {"15m": 900, "1h": 3600, "24h": 86400}
-_VERSION = metadata.version("moorage")
 
 routes = web.RouteTableDef()
 
@@ -32,7 +32,7 @@ async def _status(request: web.Request) -> web.Response:
     return answer(
         {
             "now": request.app[CLOCK](),
-            "version": _VERSION,
+            "version": version(),
             "schedulers": sorted(configuration.scheduler_names),
             "ready": engine.ready,
             "disagreements": engine.shadow.counts.total() if engine.shadow is not None else None,
@@ -45,22 +45,23 @@ async def _status(request: web.Request) -> web.Response:
     )
 
 
-@routes.get(f"{PREFIX}/overview")
-async def _overview(request: web.Request) -> web.Response:
+@view(routes, "overview")
+def _overview(request: web.Request) -> Steps[Document]:
     engine = request.app[ENGINE]
-    waiting, table = await waiting_pods(engine), engine.cluster.table
-    document = {"waiting": len(waiting), "states": await pods.count_standings(waiting)} | await _waiters(waiting)
-    document["holders"] = await _holders(engine)
-    document |= {
+    waiting, table = (yield from waiting_pods(engine)), engine.cluster.table
+    return {
+        "waiting": len(waiting),
+        "states": (yield from pods.count_standings(waiting)),
+        "waiters": (yield from _waiters(waiting)),
+        "holders": (yield from _holders(engine)),
         "nodes": sum(host.node is not None for host in table.hosts.values()),
         "applications": len(engine.applications.active),
         "used": engine.tree.root.in_use,
         "history": _history(request),
     }
-    return answer(document)
 
 
-async def _holders(engine: Engine) -> list[Document]:
+def _holders(engine: Engine) -> Steps[list[Document]]:
     """The top-level queues with the largest share of any resource, in an order that keeps their colours still."""
     capacity = engine.cluster.table.capacity.named()
 
@@ -68,25 +69,28 @@ async def _holders(engine: Engine) -> list[Document]:
         return max((amount / capacity[name] for name, amount in queue.in_use.items() if name in capacity), default=0)
 
     largest: list[Queue] = []
-    async for queues in in_chunks(list(engine.tree.root.children.values())):
+    for queues in parts(engine.tree.root.children.values()):
         largest = heapq.nlargest(_QUEUES_SHOWN, [*largest, *queues], share)
+        yield
     return [{"path": queue.path, "used": queue.in_use} for queue in sorted(largest, key=lambda queue: queue.path)]
 
 
-async def _waiters(waiting: list[Record]) -> Document:
+def _waiters(waiting: list[Record]) -> Steps[list[Document]]:
     """The applications with the most pods waiting, each with the one that has most to say."""
     groups = defaultdict[Hashable, int](int)
     examples: dict[Hashable, Record] = {}
-    async for chunk in in_chunks(waiting):
-        for record in chunk:
+    for part in parts(waiting):
+        for record in part:
             owner = record.application or record.pod.namespace
             groups[owner] += 1
             if owner not in examples or _eloquence(record) > _eloquence(examples[owner]):
                 examples[owner] = record
+        yield
     largest: list[Hashable] = []
-    async for owners in in_chunks(groups):
+    for owners in parts(groups):
         largest = heapq.nlargest(_WAITERS_SHOWN, [*largest, *owners], groups.__getitem__)
-    return {"waiters": [pods.row(examples[owner]) | {"count": groups[owner]} for owner in largest]}
+        yield
+    return [pods.row(examples[owner]) | {"count": groups[owner]} for owner in largest]
 
 
 def _eloquence(record: Record) -> int:

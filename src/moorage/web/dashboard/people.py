@@ -8,8 +8,9 @@ from aiohttp import web
 from moorage.config.queues.schema import WILDCARD
 from moorage.queues.allowance import Allowance, Usage
 from moorage.queues.application import Application
-from moorage.web.dashboard.listing import PREFIX, Document, Listing, by_use, clipped, in_chunks
-from moorage.web.responses import ENGINE, answer
+from moorage.web.dashboard.listing import Document, Listing, by_use, clipped, view
+from moorage.web.responses import ENGINE
+from moorage.web.steps import Steps
 
 _GROUPS_MAX = 200  # Of one application. A tenant can list thousands.
 _LIMITS_SHOWN_MAX = 10
@@ -25,25 +26,23 @@ class _Account(Usage):
     limits: dict[Allowance, None] = field(default_factory=dict)
 
 
-@routes.get(f"{PREFIX}/people")
-async def _people(request: web.Request) -> web.Response:
+@view(routes, "people")
+def _people(request: web.Request) -> Steps[Document]:
     of_groups, accounts = request.query.get("tab") == "groups", dict[str, _Account]()
-    active = list(request.app[ENGINE].applications.active.values())
-    async for chunk in in_chunks((each, *holder) for each in active for holder in _holders(each, of_groups=of_groups)):
-        for application, name, prefix in chunk:
+    for application in list(request.app[ENGINE].applications.active.values()):
+        for name, prefix in _holders(application, of_groups=of_groups):
             account = accounts.get(name) or accounts.setdefault(name, _Account(name=clipped(name)))
             account.include(application)
             account.applications += 1
             account.waiting += application.pending.pods
             account.limits |= {each: None for each in application.personal if each.holder.startswith(prefix)}
+        yield
     orders = by_use(request) | {
         "name": lambda account: account.name,
         "applications": lambda account: account.applications,
         "waiting": lambda account: account.waiting,
     }
-    return answer(
-        await Listing[_Account](lambda each: each.name, orders, "-cpu", _row).page(request, accounts.values())
-    )
+    return (yield from Listing[_Account](lambda each: each.name, orders, "-cpu", _row).page(request, accounts.values()))
 
 
 def _holders(application: Application, *, of_groups: bool) -> Iterator[tuple[str, str]]:

@@ -7,9 +7,10 @@ from dataclasses import replace
 from aiohttp import web
 
 from moorage.engine.record import BOUND, Record
-from moorage.web.dashboard.listing import PREFIX, Document, Listing, clipped, in_chunks, those
+from moorage.web.dashboard.listing import Document, Listing, clipped, view
 from moorage.web.dashboard.standing import standing, waiting_pods, why
-from moorage.web.responses import ENGINE, answer
+from moorage.web.responses import ENGINE
+from moorage.web.steps import Steps, chosen, parts
 
 routes = web.RouteTableDef()
 
@@ -58,31 +59,32 @@ PODS = Listing[Record](
 )
 
 
-async def page_with_estimates(request: web.Request, records: Iterable[Record]) -> Document:
+def page_with_estimates(request: web.Request, records: Iterable[Record]) -> Steps[Document]:
     estimates = request.app[ENGINE].placer.backfill.estimates
     listing = replace(PODS, row=lambda record: row(record) | {"estimate": estimates.of(record)})
-    return await listing.page(request, records)
+    return (yield from listing.page(request, records))
 
 
-async def count_standings(records: Iterable[Record]) -> Counter[str]:
+def count_standings(records: Iterable[Record]) -> Steps[Counter[str]]:
     counts = Counter[str]()
-    async for chunk in in_chunks(records):
-        counts.update(map(standing, chunk))
+    for part in parts(records):
+        counts.update(map(standing, part))
+        yield
     return counts
 
 
-@routes.get(f"{PREFIX}/waiting")
-async def _waiting(request: web.Request) -> web.Response:
-    records = await waiting_pods(request.app[ENGINE])
-    states = await count_standings(records)
+@view(routes, "waiting")
+def _waiting(request: web.Request) -> Steps[Document]:
+    records = yield from waiting_pods(request.app[ENGINE])
+    states = yield from count_standings(records)
     if state := request.query.get("state"):
-        records = await those(records, lambda record: standing(record) == state)
-    return answer(await page_with_estimates(request, records) | {"states": states})
+        records = yield from chosen(records, lambda record: standing(record) == state)
+    return (yield from page_with_estimates(request, records)) | {"states": states}
 
 
-@routes.get(f"{PREFIX}/pod")
-async def _pod(request: web.Request) -> web.Response:
+@view(routes, "pod")
+def _pod(request: web.Request) -> Steps[Document]:
     name, namespace = request.query.get("name"), request.query.get("namespace")
     records = request.app[ENGINE].records.values()
-    found = await those(records, lambda record: record.pod.name == name and record.pod.namespace == namespace)
-    return answer({"pod": row(found[-1]) if found else None})
+    found = yield from chosen(records, lambda record: record.pod.name == name and record.pod.namespace == namespace)
+    return {"pod": row(found[-1]) if found else None}

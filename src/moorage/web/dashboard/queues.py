@@ -1,43 +1,36 @@
 """The queue tree, as rows in tree order."""
 
-from collections import defaultdict
-
 from aiohttp import web
 
-from moorage.model.resources import Tally
 from moorage.queues.queue import Queue
-from moorage.web.dashboard.listing import PREFIX, Document, Listing, by_use, in_chunks
-from moorage.web.responses import ENGINE, answer
+from moorage.web.dashboard.listing import Document, Listing, by_use, view
+from moorage.web.responses import ENGINE
+from moorage.web.steps import Steps
+from moorage.web.sums import queue_sums
 
 routes = web.RouteTableDef()
 
 
-@routes.get(f"{PREFIX}/queues")
-async def _queues(request: web.Request) -> web.Response:
+@view(routes, "queues")
+def _queues(request: web.Request) -> Steps[Document]:
     engine = request.app[ENGINE]
-    pending, active = defaultdict[Queue, Tally](Tally), defaultdict[Queue, int](int)
-    async for chunk in in_chunks(list(engine.applications.active.values())):
-        for application in chunk:
-            for queue in application.queue.lineage:
-                active[queue] += 1
-                if application.pending:
-                    pending[queue].add(application.pending.total())
+    sums = yield from queue_sums(engine, engine.tree.root)
 
     def row(queue: Queue) -> Document:
-        return _row(queue) | {"pending": pending[queue].named(), "applications": active[queue]}
+        return _row(queue) | {"pending": sums[queue].pending.named(), "applications": sums[queue].applications}
 
     listing = Listing[Queue](
         lambda queue: queue.path,
         by_use(request)
         | {
             "name": lambda queue: queue.path.split("."),
-            "applications": active.__getitem__,
-            "waiting": lambda queue: pending[queue].pods,
+            "applications": lambda queue: sums[queue].applications,
+            "waiting": lambda queue: sums[queue].pending.pods,
         },
         "name",
         row,
     )
-    return answer(await listing.page(request, engine.tree.root.walk()))
+    return (yield from listing.page(request, engine.tree.root.walk()))
 
 
 def _row(queue: Queue) -> Document:

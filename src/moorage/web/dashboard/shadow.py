@@ -6,9 +6,9 @@ import msgspec
 from aiohttp import web
 
 from moorage.engine.shadow import Disagreement
-from moorage.web.dashboard.listing import PREFIX, Document, Listing, clipped
-from moorage.web.responses import answer
+from moorage.web.dashboard.listing import Document, Listing, clipped, view
 from moorage.web.shadow import shadow_of, totals
+from moorage.web.steps import Steps
 
 routes = web.RouteTableDef()
 
@@ -26,8 +26,8 @@ _LISTING = Listing[Disagreement](
 )
 
 
-@routes.get(f"{PREFIX}/shadow")
-async def _disagreements(request: web.Request) -> web.Response:
+@view(routes, "shadow")
+def _disagreements(request: web.Request) -> Steps[Document]:
     shadow, kind = shadow_of(request), request.query.get("kind", "")
-    chosen = [each for each in shadow.latest if kind in ("", each.kind)]
-    return answer(await _LISTING.page(request, chosen) | totals(shadow))
+    shown = [each for each in shadow.latest if kind in ("", each.kind)]
+    return (yield from _LISTING.page(request, shown)) | totals(shadow)

@@ -4,10 +4,12 @@ from moorage.engine.engine import Engine
 from moorage.engine.prospects import promise_in_words
 from moorage.engine.record import APPLYING, BOUND, FORMING, IDLE, PLACED, REJECTED, RESTING, Record
 from moorage.model.refusal import Reason
-from moorage.web.dashboard.listing import clipped, in_chunks
+from moorage.web.dashboard.listing import clipped
+from moorage.web.steps import Steps, chosen
+from moorage.web.waits import Wait, wait_in_line
 
 _BY_PHASE = {PLACED: "Binding", APPLYING: "Applying", REJECTED: "Rejected", RESTING: "Retrying", FORMING: "GangForming"}
-_BY_REASON = {Reason.UNSCHEDULABLE: "Unschedulable", Reason.SKIPPED: "HeldBack", Reason.ERROR: "Retrying"}
+_BY_REASON = {Reason.SKIPPED: "HeldBack", Reason.ERROR: "Retrying"}
 
 
 def standing(record: Record) -> str:
@@ -21,7 +23,21 @@ def standing(record: Record) -> str:
         return named
     if record.is_promised:
         return "RoomKept"
-    return _BY_REASON.get(record.refusal.reason, "InLine") if record.refusal else "InLine"
+    if record.refusal is None:
+        return "InLine"
+    if record.refusal.reason is Reason.UNSCHEDULABLE:
+        return _without_room(record)
+    return _BY_REASON.get(record.refusal.reason, "InLine")
+
+
+def _without_room(record: Record) -> str:
+    """Its condition says "Unschedulable" for the autoscalers' sake, even if a node would fit it."""
+    match wait_in_line(record):
+        case Wait.RESERVATION:
+            return "RoomKeptForAnother"
+        case Wait.GANG if record.gang and record.gang.is_contending:
+            return "GangForming"
+    return "Unschedulable"
 
 
 def why(record: Record) -> str:
@@ -35,15 +51,13 @@ def why(record: Record) -> str:
     return clipped(refusal.message) if refusal else ""
 
 
-async def waiting_pods(engine: Engine) -> list[Record]:
+def waiting_pods(engine: Engine) -> Steps[list[Record]]:
     """With those that no queue counts as pending: gated, not yet admitted, or behind their gang's placeholders."""
-    names, found = engine.configuration.scheduler_names, []
+    names = engine.configuration.scheduler_names
 
     def waits(record: Record) -> bool:
         if record.phase is IDLE:
             return record.pod.gated and record.pod.scheduler in names and not record.pod.deleting
-        return record.is_pending and record.phase is not REJECTED
+        return record.phase is not BOUND and record.phase is not REJECTED and record.is_pending
 
-    async for chunk in in_chunks(list(engine.records.values())):
-        found += [record for record in chunk if record.phase is not BOUND and waits(record)]
-    return found
+    return (yield from chosen(engine.records.values(), waits))

@@ -9,8 +9,6 @@ from moorage.web.responses import ENGINE
 
 EXPORTER = web.AppKey("exporter", Exporter)
 
-_COMPRESSED_ON_LOOP_BYTES_MAX = 65_536
-
 
 def install(app: web.Application) -> None:
     app[EXPORTER] = Exporter(app[ENGINE], lambda: app[health.HEALTH].mismatches)
@@ -18,11 +16,4 @@ def install(app: web.Application) -> None:
 
 
 async def _metrics(request: web.Request) -> web.Response:
-    response = web.Response(
-        body=await request.app[EXPORTER].scrape(),
-        headers={"Content-Type": CONTENT_TYPE},
-        zlib_executor_size=_COMPRESSED_ON_LOOP_BYTES_MAX,
-    )
-    if "gzip" in request.headers.get("Accept-Encoding", ""):
-        response.enable_compression(web.ContentCoding.gzip)
-    return response
+    return web.Response(body=await request.app[EXPORTER].scrape(), headers={"Content-Type": CONTENT_TYPE})

@@ -1,19 +1,16 @@
-"""How much one scrape shows, and how much of it is worked out at a time."""
+"""How much one scrape shows."""
 
-from collections.abc import Iterable, Iterator
-from typing import TypeVar
+from collections.abc import Iterable
 
 from moorage.model.resources import CPU, MEMORY, PODS, Tally
 from moorage.queues.queue import Queue
-from moorage.web.units import wire_amounts
+from moorage.web.units import wire_name
 
 QUEUES_MAX = 5000
 RESOURCES_MAX = 20  # For each queue, and for the nodes.
 RESOURCE_NAME_MAX = 317  # The longest that Kubernetes allows. A namespace's quota annotation can name anything.
-STEP = 500  # Pods, applications or nodes.
 
 _ALWAYS_SHOWN = (CPU, MEMORY, PODS)
-_Item = TypeVar("_Item")
 
 
 def shown_queues(root: Queue) -> list[Queue]:
@@ -27,12 +24,5 @@ def shown_resources(names: Iterable[str], capacity: Tally) -> dict[str, str]:
     ranked = (*_ALWAYS_SHOWN, *sorted(others, key=lambda name: (not capacity[name], name)))
     shown: dict[str, str] = {}
     for name in ranked[:RESOURCES_MAX]:
-        (wire_name,) = wire_amounts({name: 0})
-        shown.setdefault(wire_name, name)
+        shown.setdefault(wire_name(name), name)
     return shown
-
-
-def in_steps(live: Iterable[_Item]) -> Iterator[list[_Item]]:
-    """From a copy, so the engine may change the original meanwhile."""
-    items = list(live)
-    return (items[start : start + STEP] for start in range(0, len(items), STEP))

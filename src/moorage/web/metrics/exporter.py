@@ -1,7 +1,6 @@
 """All the metrics of one scheduler, put together without holding up its event loop."""
 
 import asyncio
-import time
 from collections.abc import Callable
 
 from moorage.engine.engine import Engine
@@ -11,8 +10,7 @@ from moorage.web.metrics import nodes, pods, process, queues
 from moorage.web.metrics.exposition import Text
 from moorage.web.metrics.timings import Timings
 from moorage.web.metrics.totals import Totals
-
-SLICE_S = 0.003
+from moorage.web.steps import Steps, finished
 
 
 class Exporter:
@@ -28,14 +26,8 @@ class Exporter:
 
     async def scrape(self) -> bytes:
         async with self._turn:
-            pieces = [await asyncio.to_thread(process.of_system)]
-            pause_s = time.perf_counter() + SLICE_S
-            for piece in self._text():
-                pieces.append(piece)
-                if time.perf_counter() >= pause_s:
-                    await asyncio.sleep(0)
-                    pause_s = time.perf_counter() + SLICE_S
-            return "".join(pieces).encode()
+            of_system = await asyncio.to_thread(process.of_system)
+            return (of_system + await finished(_joined(self._text()))).encode()
 
     def _text(self) -> Text:
         engine, totals = self._engine, self._totals
@@ -47,3 +39,11 @@ class Exporter:
             yield from nodes.text(engine.cluster.table, totals)
             yield from pods.text(engine, totals)
             yield from queues.text(engine, totals)
+
+
+def _joined(text: Text) -> Steps[str]:
+    pieces = []
+    for piece in text:
+        pieces.append(piece or "")
+        yield
+    return "".join(pieces)

@@ -10,7 +10,7 @@ from typing import Literal, NamedTuple
 
 CONTENT_TYPE = "text/plain; version=0.0.4; charset=utf-8"
 
-Text = Iterator[str]  # Each piece takes little time to make, and may be empty. The engine can run between any two.
+Text = Iterator[str | None]  # The engine can run between any two pieces. None is only such a pause.
 
 _ESCAPES = str.maketrans({"\\": "\\\\", '"': '\\"', "\n": "\\n"})
 _NOT_IN_A_NAME = re.compile(r"[^a-zA-Z0-9_:]")
@@ -56,7 +56,7 @@ def named_after(template: Family, subject: str, name: str, tables: Sequence[tupl
     for owner, values in tables:
         part = "_" * owner[:1].isdigit() + _NOT_IN_A_NAME.sub("_", owner)
         by_part.setdefault(part, []).append((owner, values))
-        yield ""
+        yield None
     for part, ((_, first), *namesakes) in by_part.items():
         family = template._replace(name=template.name.format(part))
         yield family.by(name, first)

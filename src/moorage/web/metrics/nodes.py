@@ -1,9 +1,10 @@
 """How many nodes there are, and how full."""
 
 from moorage.fit.table import NodeTable
-from moorage.web.metrics.bounds import in_steps, shown_resources
+from moorage.web.metrics.bounds import shown_resources
 from moorage.web.metrics.exposition import Family, Text, named_after
 from moorage.web.metrics.totals import Totals
+from moorage.web.steps import parts
 
 _NODES = Family("yunikorn_scheduler_node", "gauge", "Nodes: all, cordoned, and removed since the start.")
 _USAGE = Family("yunikorn_scheduler_{}_node_usage_total", "gauge", "Nodes by how much of this resource is booked.")
@@ -14,7 +15,7 @@ def text(table: NodeTable, totals: Totals) -> Text:
     resources = shown_resources(table.capacity.named(), table.capacity)
     usage = {shown: dict.fromkeys(_RANGES, 0) for shown in resources}
     states = {"active": 0, "draining": 0, "failed": 0, "decommissioned": totals.nodes_removed}
-    for hosts in in_steps(table.hosts.values()):
+    for hosts in parts(table.hosts.values()):
         for host in hosts:
             if host.node is None:
                 continue
@@ -24,6 +25,6 @@ def text(table: NodeTable, totals: Totals) -> Text:
                 if whole := host.allocatable[resource]:
                     tenth = (10 * host.used[resource] - 1) // whole
                     usage[shown][_RANGES[max(0, min(tenth, 9))]] += 1
-        yield ""
+        yield None
     yield _NODES.by("state", states)
     yield from named_after(_USAGE, "resource", "range", list(usage.items()))

@@ -1,12 +1,11 @@
 """What has become of the pods, and what the others are waiting for."""
 
 from moorage.engine.engine import Engine
-from moorage.engine.record import APPLYING, FORMING, HELD, PLACED, PROMISED, RESTING, WAITING, Record
-from moorage.engine.waiting import Barred, Behind, Stalled
-from moorage.model.refusal import Reason
-from moorage.web.metrics.bounds import in_steps
+from moorage.engine.record import APPLYING, FORMING, HELD, PLACED, PROMISED, RESTING, WAITING
 from moorage.web.metrics.exposition import Family, Text
 from moorage.web.metrics.totals import Totals
+from moorage.web.steps import parts
+from moorage.web.waits import Wait, wait_in_line
 
 _ATTEMPTS = Family(
     "yunikorn_scheduler_container_allocation_attempt_total",
@@ -24,7 +23,7 @@ _BY_PHASE = {
     PLACED: "binding",
     RESTING: "retry",
 }
-_REASONS = ("turn", "nodes", "limit", "reservation", "blocked", *_BY_PHASE.values())
+_REASONS = (*Wait, *_BY_PHASE.values())
 
 
 def text(engine: Engine, totals: Totals) -> Text:
@@ -37,35 +36,19 @@ def text(engine: Engine, totals: Totals) -> Text:
     yield _ATTEMPTS.by("state", attempts)
 
     pods = dict.fromkeys(_REASONS, 0)
-    for records in in_steps(engine.records.values()):
+    for records in parts(engine.records.values()):
         for record in records:
-            if reason := _why_in_line(record) if record.phase is WAITING else _BY_PHASE.get(record.phase):
+            if reason := wait_in_line(record) if record.phase is WAITING else _BY_PHASE.get(record.phase):
                 pods[reason] += 1
-        yield ""
+        yield None
     yield _WAITING.by("reason", pods)
 
     gangs = {"members": 0, "room": 0}
-    for some in in_steps(engine.placer.gangs):
+    for some in parts(engine.placer.gangs):
         for gang in some:
             if gang.is_contending:
                 gangs["room"] += 1
             elif gang.at[FORMING] and not gang.is_open:
                 gangs["members"] += 1
-        yield ""
+        yield None
     yield _GANGS.by("reason", gangs)
-
-
-def _why_in_line(record: Record) -> str:
-    batch = record.batch
-    if batch is None or batch.bucket is None or not batch.asleep:
-        return "turn"
-    bucket, told = batch.bucket, record.refusal
-    if bucket.refusal is None:
-        return "limit"
-    if bucket.is_blocked:
-        return "blocked"
-    if isinstance(bucket.key, Stalled):
-        return "gang"
-    if told is not None and told.reason is not bucket.refusal.reason and told.reason is Reason.SKIPPED:
-        return "limit"  # A node would not help, since the pods ahead of it would use up its quota.
-    return "reservation" if isinstance(bucket.key, Barred | Behind) else "nodes"

@@ -2,8 +2,8 @@
 
 import platform
 from functools import cache
-from importlib.metadata import version
 
+from moorage import version
 from moorage.engine.engine import Engine
 from moorage.kube.recorder import Recorder
 from moorage.kube.traffic import Traffic
@@ -48,4 +48,4 @@ def of_system() -> str:
 
 @cache
 def _build() -> str:
-    return _BUILD.by_pair("version", "python", {(version("moorage"), platform.python_version()): 1})
+    return _BUILD.by_pair("version", "python", {(version(), platform.python_version()): 1})

@@ -14,7 +14,7 @@ from moorage.web.public_ids import PublicIds
 from moorage.web.rest import pods
 from moorage.web.rest.fields import Document, percentages, unless_empty
 from moorage.web.steps import Steps, in_turn, lazily, parts
-from moorage.web.totals import all_nodes
+from moorage.web.sums import all_nodes
 from moorage.web.units import wire_amounts
 
 _RACK = "/rack-default"

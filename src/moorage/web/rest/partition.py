@@ -3,8 +3,8 @@
 import platform
 from collections import Counter
 from functools import cache
-from importlib import metadata
 
+from moorage import version
 from moorage.config.queues.schema import DEFAULT_PARTITION, ROOT, FilterSpec, QueueConfig, RuleName, RuleSpec
 from moorage.engine.engine import Engine
 from moorage.queues.application import State
@@ -12,7 +12,7 @@ from moorage.queues.tree import RECOVERY
 from moorage.web.public_ids import is_active
 from moorage.web.rest.fields import Document, percentages, unless_empty
 from moorage.web.steps import Steps, parts
-from moorage.web.totals import all_nodes
+from moorage.web.sums import all_nodes
 from moorage.web.units import nanoseconds, wire_amounts, wire_name
 
 _RECOVERY_RULE: Document = {"name": "recovery", "parameters": {"queue": f"{ROOT}.{RECOVERY}"}}
@@ -31,7 +31,7 @@ def cluster(engine: Engine, started_s: float) -> Document:
 def _build() -> dict[str, str]:
     return {
         "name": "moorage",
-        "buildVersion": metadata.version("moorage"),
+        "buildVersion": version(),
         "buildDate": "",  # A wheel does not record one.
         "pythonVersion": platform.python_version(),
         "arch": platform.machine(),

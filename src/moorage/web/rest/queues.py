@@ -9,7 +9,7 @@ from moorage.queues.queue import Queue
 from moorage.web.public_ids import PublicIds, public_ids
 from moorage.web.rest.fields import Document, duration, percentages, unless_empty
 from moorage.web.steps import Steps
-from moorage.web.totals import QueueTotals, queue_totals
+from moorage.web.sums import QueueSums, queue_sums
 from moorage.web.units import wire_amounts
 
 
@@ -18,7 +18,7 @@ def queue_tree(engine: Engine) -> Steps[Document]:
 
 
 def queue(engine: Engine, shown: Queue, *, subtree: bool) -> Steps[Document]:
-    totals = yield from queue_totals(engine, shown)
+    totals = yield from queue_sums(engine, shown)
     ids = (yield from public_ids(engine)) if totals[shown].starting else PublicIds()
     return _Writer(engine.cluster.table.capacity.named(), totals, ids, subtree).queue(shown)
 
@@ -26,7 +26,7 @@ def queue(engine: Engine, shown: Queue, *, subtree: bool) -> Steps[Document]:
 @dataclass(frozen=True, slots=True)
 class _Writer:
     capacity: dict[str, int]
-    totals: Mapping[Queue, QueueTotals]
+    totals: Mapping[Queue, QueueSums]
     ids: PublicIds
     subtree: bool
 

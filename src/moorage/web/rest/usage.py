@@ -14,7 +14,7 @@ from moorage.queues.queue import Queue
 from moorage.web.public_ids import PublicIds, public_ids
 from moorage.web.rest.fields import Document, unless_empty
 from moorage.web.steps import Steps, in_turn, parts
-from moorage.web.totals import queues_from
+from moorage.web.sums import queues_from
 from moorage.web.units import wire_amounts
 
 

@@ -15,9 +15,9 @@ from moorage.web.public_ids import PublicIds, public_ids
 from moorage.web.responses import CLOCK, ENGINE, RequestError
 from moorage.web.steps import Steps, chosen, in_turn
 from moorage.web.streaming import in_steps
+from moorage.web.sums import QueueSums, all_nodes, queue_sums, queues_from
 from moorage.web.tables.applications import application_row, rejection_row
 from moorage.web.tables.rows import ACTIVE, ALL, APPLICATIONS_PATH, NODES_PATH, QUEUES_PATH, NodeRow, QueueRow
-from moorage.web.totals import QueueTotals, all_nodes, queue_totals, queues_from
 
 _STATES = (ACTIVE, ALL, *(state.lower() for state in State))
 
@@ -30,7 +30,7 @@ def _queues(request: web.Request) -> Steps[object]:
     engine, names = request.app[ENGINE], {name.lower() for name in request.query.getall("name", ())}
     everyone = yield from queues_from(engine.tree.root)
     shown = yield from chosen(everyone, lambda queue: not names or any(each.path in names for each in queue.lineage))
-    totals = yield from queue_totals(engine, engine.tree.root)
+    totals = yield from queue_sums(engine, engine.tree.root)
     return _table(request, (_queue_row(engine, queue, totals[queue]) for queue in shown))
 
 
@@ -87,7 +87,7 @@ def _table(request: web.Request, rows: Iterator[object]) -> dict[str, object]:
     return {"now": request.app[CLOCK](), "ready": request.app[ENGINE].ready, "rows": rows}
 
 
-def _queue_row(engine: Engine, shown: Queue, totals: QueueTotals) -> QueueRow:
+def _queue_row(engine: Engine, shown: Queue, totals: QueueSums) -> QueueRow:
     return QueueRow(
         name=shown.path,
         state="Draining" if shown.is_draining else "Active",
@@ -114,7 +114,7 @@ def _node_row(engine: Engine, shown: Node) -> NodeRow | None:
     return NodeRow(
         name=shown.name,
         state="Cordoned" if shown.cordoned else "Schedulable",
-        capacity=shown.allocatable.named(),
+        capacity=dict(shown.allocatable.named()),
         used=used.named(),
         taints=[f"{taint}:{taint.effect}" for taint in shown.taints],
         reserved_for=[pod.key for pod in (*awaited, *(record.pod for record in promised))],

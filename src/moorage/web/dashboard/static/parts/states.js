@@ -9,6 +9,7 @@ const STATES = new Map(
     OverLimit: ["Over a limit", "limit"],
     GangForming: ["Gang forming", "gang"],
     RoomKept: ["Room kept", "gang"],
+    RoomKeptForAnother: ["Room kept for another", "wait"],
     InLine: ["In line", "plain"],
     OtherScheduler: ["Other scheduler", "plain"],
     Retrying: ["Retrying", "bad"],

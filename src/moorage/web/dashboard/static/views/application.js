@@ -25,6 +25,7 @@ export default {
       facts(
         ["State", stateTag(found.state)],
         ["Namespace", found.namespace],
+        ["In the API and the CLI", found.publicId !== found.id && found.publicId],
         ["Queue", queueLink(found.queue)],
         ["User", userLink(found.user)],
         ["Groups", found.groups.length && found.groups.map((group, at) => [at ? ", " : "", groupLink(group)])],

@@ -33,6 +33,8 @@ export default {
           list.map((each) => h("li", each)),
         ),
       );
+    // An explanation has one word for all that lack room. The lists tell apart why, and this page must agree with them.
+    const isFiner = why.state === "Unschedulable" && ["RoomKeptForAnother", "GangForming"].includes(pod.state);
     const estimate = why.canStart ? null : why.estimate;
     const cards = [
       sentences("When it starts", [estimate?.basis]),
@@ -44,7 +46,7 @@ export default {
     ];
     return [
       facts(
-        ["State", stateTag(why.state)],
+        ["State", stateTag(isFiner ? pod.state : why.state)],
         ["Namespace", pod.namespace],
         ["Application", pod.application && applicationLink(pod.application)],
         ["Queue", pod.queue && queueLink(pod.queue)],

@@ -12,7 +12,7 @@ from moorage.web.steps import Steps, parts
 
 
 @dataclass(slots=True)
-class QueueTotals:
+class QueueSums:
     """Of a queue and all that is below it."""
 
     applications: int = 0
@@ -36,9 +36,9 @@ def queues_from(top: Queue) -> Steps[list[Queue]]:
     return found
 
 
-def queue_totals(engine: Engine, top: Queue) -> Steps[defaultdict[Queue, QueueTotals]]:
+def queue_sums(engine: Engine, top: Queue) -> Steps[defaultdict[Queue, QueueSums]]:
     """Only those of `top` and its descendants are complete."""
-    totals = defaultdict[Queue, QueueTotals](QueueTotals)
+    totals = defaultdict[Queue, QueueSums](QueueSums)
     for queue in (yield from queues_from(top)):
         for part in parts(queue.applications):
             _count(part, [totals[each] for each in queue.lineage])
@@ -51,7 +51,7 @@ def queue_totals(engine: Engine, top: Queue) -> Steps[defaultdict[Queue, QueueTo
     return totals
 
 
-def _count(applications: list[Application], lineage: list[QueueTotals]) -> None:
+def _count(applications: list[Application], lineage: list[QueueSums]) -> None:
     pending = Tally()
     for each in applications:
         if each.pending:
