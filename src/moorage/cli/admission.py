@@ -2,41 +2,23 @@
 
 import os
 import signal
-from pathlib import Path
 from typing import Annotated
 
 import typer
 
+from moorage.cli.options import ClusterOption, OwnNamespaceOption, SchedulerNamesOption, scheduler_names
 from moorage.model.errors import UserError
 
 
 def admission(
-    kubeconfig: Annotated[
-        Path | None,
-        typer.Option(
-            metavar="FILE",
-            readable=False,
-            help="The cluster. By default $KUBECONFIG, then ~/.kube/config, then the pod's own account.",
-        ),
-    ] = None,
+    kubeconfig: ClusterOption = None,
     listen: Annotated[str, typer.Option(metavar="HOST:PORT", help="Where to serve HTTPS.")] = "127.0.0.1:9089",
-    namespace: Annotated[
-        str | None,
-        typer.Option(
-            metavar="NAME",
-            help="Where the ConfigMaps, Secret and Service are. By default $NAMESPACE, the pod's own, then yunikorn.",
-        ),
-    ] = None,
+    namespace: OwnNamespaceOption = None,
     url: Annotated[
         str | None,
         typer.Option("--url", metavar="URL", help="Have the API server call this address instead of the Service."),
     ] = None,
-    scheduler_name: Annotated[
-        list[str] | None,
-        typer.Option(
-            metavar="NAME", help="The scheduler's names. Pods are sent to the first. Repeatable; by default yunikorn."
-        ),
-    ] = None,
+    scheduler_name: SchedulerNamesOption = None,
     scheduler_account: Annotated[
         list[str] | None,
         typer.Option(
@@ -45,7 +27,10 @@ def admission(
         ),
     ] = None,
 ) -> None:
-    """Serve the webhook that sends pods to the scheduler, names their submitters and checks the ConfigMaps."""
+    """Serve the webhook that sends pods to the scheduler, names their submitters and checks the ConfigMaps.
+
+    Pods are sent to the first --scheduler-name. The webhook's Secret and Service are in --namespace too.
+    """
     for number in (signal.SIGTERM, signal.SIGINT):  # Until the service takes these over, there is nothing to finish.
         signal.signal(number, lambda *_: os._exit(0))
     signal.signal(signal.SIGUSR1, signal.SIG_IGN)
@@ -55,9 +40,7 @@ def admission(
     from moorage.kube.discovery import find_credentials, find_namespace
     from moorage.service.listener import Address
 
-    names, accounts = scheduler_name or ["yunikorn"], scheduler_account or ["yunikorn-admin"]
-    if "" in names:
-        raise UserError("--scheduler-name is empty; give the name that `moorage run` has")
+    names, accounts = scheduler_names(scheduler_name), scheduler_account or ["yunikorn-admin"]
     if "" in accounts:
         raise UserError("--scheduler-account is empty; give the service account that `moorage run` has")
     address, public = Address.parse(listen), None if url is None else parse_url(url)

@@ -5,7 +5,10 @@ from typing import Annotated
 
 import typer
 
+from moorage.cli.output import safe_output
 
+
+@safe_output()
 def demo(
     minutes: Annotated[
         int | None,

@@ -5,11 +5,12 @@ from typing import Annotated
 
 import typer
 
-from moorage.cli.output import Output, OutputOption, printable
-from moorage.cli.remote_options import KubeconfigOption, SchedulerNamespaceOption, ServerOption
+from moorage.cli.options import KubeconfigOption, SchedulerNamespaceOption, ServerOption
+from moorage.cli.output import Output, OutputOption, safe_output
 from moorage.model.errors import UserError
 
 
+@safe_output()
 def explain(
     pods: Annotated[
         list[str] | None,
@@ -41,12 +42,9 @@ def explain(
     from moorage.cli.explain_sources import Inquiry
 
     inquiry = Inquiry(pods or [], namespace, server, kubeconfig, scheduler_namespace)
-    try:
-        answer = inquiry.about_files(files) if files else inquiry.about_cluster()
-    except UserError as error:
-        raise UserError(printable(str(error))) from None
+    answer = inquiry.about_files(files) if files else inquiry.about_cluster()
     if answer.pods or not answer.not_found:
         (explain_view.show_json if output is Output.JSON else explain_view.show_text)(answer)
     if answer.not_found:
-        raise UserError(printable(f"found no pod named {', '.join(answer.not_found)}"))
+        raise UserError(f"found no pod named {', '.join(answer.not_found)}")
     raise typer.Exit(0 if all(pod.can_start for pod in answer.pods) else 1)

@@ -14,7 +14,7 @@ import msgspec
 from msgspec.structs import replace
 
 from moorage.cli.columns import Grid
-from moorage.cli.output import TableOutput, printable
+from moorage.cli.output import TableOutput, printable, safe_output
 from moorage.cli.remote import Remote
 from moorage.cli.table_kinds import Kind, View
 from moorage.kube.client import Call
@@ -39,11 +39,10 @@ class Listing(Generic[AnyRow]):
         self._grid, self._has_titles = Grid(kind.columns(self._view)), False
         self._trouble = ""
 
+    @safe_output()
     def run(self, *, watch: bool) -> None:
         try:
             self._watch() if watch else self._show_once()
-        except UserError as error:
-            raise UserError(printable(str(error))) from None
         except BrokenPipeError:  # As in `moorage apps | head`. Python would complain again when it flushes at exit.
             os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
 
@@ -111,8 +110,7 @@ def _as_json(value: object, indent: int = -1) -> str:
 
 
 def _print(lines: Iterable[str]) -> None:
-    encoding = sys.stdout.encoding
-    sys.stdout.write("".join(f"{line}\n" for line in lines).encode(encoding, "backslashreplace").decode(encoding))
+    sys.stdout.write("".join(f"{line}\n" for line in lines))
     sys.stdout.flush()
 
 

@@ -6,8 +6,7 @@ from typing import Annotated
 
 import typer
 
-from moorage.cli.output import printable
-from moorage.model.errors import UserError
+from moorage.cli.output import printable, safe_output
 from moorage.simulator.replay.traces.options import DateOrder, DecimalMark, Format, TraceOptions
 
 _TRACES = "Traces"
@@ -26,6 +25,7 @@ class ReportOutput(StrEnum):
     HTML = "html"
 
 
+@safe_output()
 def simulate(  # noqa: PLR0913
     files: Annotated[
         list[Path],
@@ -76,8 +76,9 @@ def simulate(  # noqa: PLR0913
         configurations = queue_files(queues or [])
         scenario = Sources(files, trace_format, nodes, node_size, options).scenario()
         runs = play(scenario, configurations, backfill)
-    except UserError as error:
-        for row in error.rows if isinstance(error, BadRowsError) else ():
+    except BadRowsError as error:
+        for row in error.rows:
             typer.echo(printable(row), err=True)
-        raise UserError(printable(str(error))) from None
-    typer.echo(rendered(runs, output), nl=False)
+        raise
+    report = rendered(runs, output)
+    typer.echo(report.encode() if output is ReportOutput.HTML else report, nl=False)  # The page says that it is UTF-8.

@@ -5,8 +5,8 @@ from typing import Annotated
 
 import typer
 
+from moorage.cli.options import ClusterOption, OwnNamespaceOption, SchedulerNamesOption, scheduler_names
 from moorage.cli.output import printable
-from moorage.model.errors import UserError
 
 
 def snapshot(
@@ -19,25 +19,9 @@ def snapshot(
             help="Where to write it: compressed if the name ends in .gz, or - for standard output.",
         ),
     ],
-    kubeconfig: Annotated[
-        Path | None,
-        typer.Option(
-            metavar="FILE",
-            readable=False,
-            help="The cluster to read. By default $KUBECONFIG, then ~/.kube/config, then the pod's own account.",
-        ),
-    ] = None,
-    namespace: Annotated[
-        str | None,
-        typer.Option(
-            metavar="NAME",
-            help="Where the scheduler's ConfigMaps are. By default $NAMESPACE, then the pod's own, then yunikorn.",
-        ),
-    ] = None,
-    scheduler_name: Annotated[
-        list[str] | None,
-        typer.Option(metavar="NAME", help="The schedulerName that Moorage takes. Repeatable; by default yunikorn."),
-    ] = None,
+    kubeconfig: ClusterOption = None,
+    namespace: OwnNamespaceOption = None,
+    scheduler_name: SchedulerNamesOption = None,
 ) -> None:
     """Save what the scheduler sees of a cluster, without its secrets, for `moorage simulate`."""
     import asyncio
@@ -48,9 +32,7 @@ def snapshot(
     from moorage.kube.discovery import find_credentials, find_namespace
     from moorage.manifests.snapshot import encode_snapshot, write_snapshot
 
-    names = set(scheduler_name or ["yunikorn"])
-    if "" in names:
-        raise UserError("--scheduler-name is empty; give the schedulerName that your pods use")
+    names = set(scheduler_names(scheduler_name))
     taken_s = time.time()
     reading = asyncio.run(read_cluster(find_credentials(kubeconfig), find_namespace(namespace)))
     content = encode_snapshot(reading.items, taken_s, names, reading.unreadable)

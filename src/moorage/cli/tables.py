@@ -5,8 +5,8 @@ from typing import Annotated
 
 import typer
 
+from moorage.cli.options import KubeconfigOption, SchedulerNamespaceOption, ServerOption
 from moorage.cli.output import TableOutput, TableOutputOption
-from moorage.cli.remote_options import KubeconfigOption, SchedulerNamespaceOption, ServerOption
 
 WatchOption = Annotated[bool, typer.Option("--watch", "-w", help="Go on, and print each row again when it changes.")]
 
