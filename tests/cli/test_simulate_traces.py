@@ -1,3 +1,4 @@
+import gzip
 import json
 import os
 import pty
@@ -6,10 +7,12 @@ import sys
 from contextlib import chdir, suppress
 
 import pytest
+import yaml
 from typer.testing import CliRunner
 
 from moorage.cli import app
 from moorage.model.errors import UserError
+from tests.manifests import config_map
 from tests.simulator.replay.test_swf import line
 
 BY_USER = """\
@@ -89,9 +92,36 @@ def test_workloads_of_an_unknown_kind_are_named_in_the_report(form):
     assert "door" not in text
 
 
+@pytest.mark.parametrize("order", [1, -1])
+def test_of_two_config_maps_the_one_that_the_scheduler_prefers_is_used(tmp_path, order):
+    layers = ("yunikorn-configs", "wide.yaml"), ("yunikorn-defaults", "narrow.yaml")
+    maps = [config_map(name, {"queues.yaml": FILES[file]}) for name, file in layers]
+    (tmp_path / "both.yaml").write_text(yaml.safe_dump_all(maps[::order]))
+    assert report("log.swf --queues both.yaml")["neverRan"] == 0
+
+
+@pytest.mark.parametrize(("name", "pack"), [("download.swf.gz", bytes), ("download.swf", gzip.compress)])
+def test_a_trace_is_unpacked_by_its_content_and_not_its_name(tmp_path, name, pack):
+    (tmp_path / name).write_bytes(pack(FILES["log.swf"].encode()))
+    assert report(name) == report("log.swf")
+
+
+def test_a_terminal_that_lacks_a_character_gets_an_escape_and_a_page_stays_in_utf_8():
+    words = ["simulate", "log.swf", "--queues=narrow.yaml", "--queues=wide.yaml"]
+    runner = CliRunner(charset="latin-1")
+    assert rb"\u2192" in runner.invoke(app, words, catch_exceptions=False).stdout_bytes
+    assert "→".encode() in runner.invoke(app, [*words, "--output=html"], catch_exceptions=False).stdout_bytes
+
+
 def test_two_queue_files_are_compared():
     table = simulate("log.swf --queues narrow.yaml --queues wide.yaml").stdout
     assert table.index("narrow.yaml") < table.index("wide.yaml")
+
+
+def test_added_nodes_do_not_replace_those_of_the_files(tmp_path):
+    (tmp_path / "first.yaml").write_text(FILES["node.yaml"].replace("name: n}", "name: node-1}"))
+    result = report("jobs.csv first.yaml --nodes 2 --node-size gpu=8")
+    assert (result["nodes"], result["utilisation"]["nvidia.com/gpu"]["capacity"]) == (3, 24)
 
 
 @pytest.mark.parametrize("cluster", ["node.yaml", "--nodes 1 --node-size gpu=8"])

@@ -230,3 +230,18 @@ def test_a_snapshot_that_was_cut_short_is_refused(read, pack, message):
 def test_two_snapshots_are_refused():
     with pytest.raises(UserError, match="both snapshots"):
         scenario_from_files([VERSION_1, VERSION_1])
+
+
+def test_a_priority_class_that_never_preempts_says_so_to_its_pods(read):
+    polite = priority_class("polite", 9) | {"preemptionPolicy": "Never"}
+    [job] = read(node("n"), polite, pod("p", priorityClassName="polite")).jobs
+    assert job.pods[0].manifest["spec"].items() >= {"priority": 9, "preemptionPolicy": "Never"}.items()
+
+
+def test_objects_that_share_a_generate_name_are_not_taken_for_copies_of_one(read):
+    made = workload("Job", "j") | {"metadata": {"generateName": "train-"}}
+    assert [job.name for job in read(node("n"), made, made, made).jobs] == [
+        "default/train",
+        "default/train-2",
+        "default/train-3",
+    ]

@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from moorage.config.yaml_text import LIMITS
+from moorage.manifests.content import content_of, name_of
 from moorage.model.errors import UserError
 from moorage.model.kinds import NODE
 from moorage.simulator.replay.queue_text import queues_in_file
@@ -24,11 +25,7 @@ def queue_files(paths: list[Path]) -> list[tuple[str, str | None]]:
 
 
 def _queues_in(path: Path) -> str:
-    try:
-        with path.open("rb") as stream:
-            return queues_in_file(str(path), stream.read(LIMITS.size_max + 1))
-    except OSError as error:
-        raise UserError(f"cannot read {path}: {error.strerror}") from None
+    return queues_in_file(name_of(path), content_of(path, LIMITS.size_max))
 
 
 @dataclass(frozen=True, slots=True)
@@ -54,12 +51,12 @@ class Sources:
 
     def _with_nodes(self, cluster: Scenario, logged_count: int | None, logged_size: dict[str, str] | None) -> Scenario:
         size = logged_size if self.node_size is None else assembly.node_size(self.node_size)
-        has_nodes = any(each["kind"] == NODE.name for each in cluster.objects)
-        if has_nodes and self.nodes is None and self.node_size is None:
+        present = {each["metadata"]["name"] for each in cluster.objects if each["kind"] == NODE.name}
+        if present and self.nodes is None and self.node_size is None:
             return cluster
         count = self.nodes or (logged_count if self.node_size is None else None)
         if count and size:
-            return replace(cluster, objects=cluster.objects + assembly.nodes(count, size))
+            return replace(cluster, objects=cluster.objects + assembly.nodes(count, size, present))
         if count:
             raise UserError("--nodes needs the size of a node too, such as --node-size cpu=32,memory=128Gi,gpu=8")
         if self.node_size is not None:

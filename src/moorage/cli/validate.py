@@ -2,15 +2,12 @@
 
 import gc
 import json
-import sys
-from contextlib import nullcontext
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from moorage.cli.output import Output, OutputOption
-from moorage.model.errors import UserError
+from moorage.cli.output import Output, OutputOption, safe_output
 
 if TYPE_CHECKING:
     from moorage.config.queues.verdict import Verdict
@@ -19,6 +16,7 @@ _STANDARD_INPUT = "-"
 _COLOURS = {"error": typer.colors.RED, "not portable": typer.colors.MAGENTA, "warning": typer.colors.YELLOW}
 
 
+@safe_output()
 def validate(
     file: Annotated[
         str, typer.Argument(metavar="FILE", help="A queues.yaml, or ConfigMaps that hold one. - is standard input.")
@@ -30,10 +28,12 @@ def validate(
     """Check a queue configuration. Exits with 0 if it would be accepted, and with 1 if not."""
     from moorage.config.queues.files import read_file
     from moorage.config.queues.verdict import judge
+    from moorage.config.yaml_text import LIMITS
+    from moorage.manifests.content import content_of
 
     gc.disable()  # A large document's nodes all stay in use, so collecting would only double the time.
     try:
-        verdict = judge(read_file(_content(file)), portable_only=yunikorn)
+        verdict = judge(read_file(content_of(Path(file), LIMITS.size_max)), portable_only=yunikorn)
     finally:
         gc.enable()
     if output is Output.JSON:
@@ -41,16 +41,6 @@ def validate(
     else:
         _show("<stdin>" if file == _STANDARD_INPUT else typer.format_filename(file), verdict)
     raise typer.Exit(0 if verdict.allowed else 1)
-
-
-def _content(file: str) -> bytes:
-    from moorage.config.yaml_text import LIMITS
-
-    try:
-        with nullcontext(sys.stdin.buffer) if file == _STANDARD_INPUT else Path(file).open("rb") as stream:
-            return stream.read(LIMITS.size_max + 1)  # One more, so that the reader sees that it is too large.
-    except OSError as error:
-        raise UserError(f"cannot read {file}: {error.strerror}; name a file, or - for standard input") from None
 
 
 def _show(name: str, verdict: "Verdict") -> None:

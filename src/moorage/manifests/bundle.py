@@ -85,9 +85,7 @@ class Bundle:
         if is_new:
             metadata = convert(document.body["metadata"], Metadata)
             notes = self.notes[metadata.uid]
-            defaults.complete_pod(document, self._runtime_classes, notes)
-            spec = document.body["spec"]
-            spec.setdefault("priority", self._priorities.get(spec.get("priorityClassName", ""), 0))
+            defaults.complete_pod(document, self._runtime_classes, self._priorities, notes)
             self._add_made(workloads.ephemeral_claims(document, metadata))
             self._add_made(workloads.device_claims(document, metadata, self._device_templates, notes))
         pod = cast("Pod", view_of(document))

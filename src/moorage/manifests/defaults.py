@@ -63,7 +63,7 @@ class _RuntimeClass(Wire, frozen=True):
     scheduling: _Scheduling = _Scheduling()
 
 
-class _PriorityClass(Wire, frozen=True):
+class PriorityClass(Wire, frozen=True):
     value: int = 0
     global_default: bool = False
     preemption_policy: str = ""
@@ -78,7 +78,9 @@ class _WithStatus(Wire, frozen=True):
     status: _Status = _Status()
 
 
-def complete_pod(pod: Document, runtime_classes: Mapping[str, Document], notes: list[str]) -> None:
+def complete_pod(
+    pod: Document, runtime_classes: Mapping[str, Document], priorities: Mapping[str, PriorityClass], notes: list[str]
+) -> None:
     with pod.blamed():
         POD.convert(pod.body)
     given, spec = pod.read_as(_Pod).spec, pod.body["spec"]
@@ -89,6 +91,7 @@ def complete_pod(pod: Document, runtime_classes: Mapping[str, Document], notes: 
         port["hostPort"] = port.get("hostPort") or port.get("containerPort", 0)
     for term in _affinity_terms(pod):
         _fold_label_keys(term, pod.body["metadata"].get("labels", {}))
+    _apply_priority_class(spec, priorities, notes)
     if name := given.runtime_class_name:
         if name in runtime_classes:
             _apply_runtime_class(pod, runtime_classes[name])
@@ -96,11 +99,22 @@ def complete_pod(pod: Document, runtime_classes: Mapping[str, Document], notes: 
             notes.append(f"RuntimeClass {name} is not in the files, so its overhead and node selector were left out.")
 
 
-def priorities_of(classes: Mapping[str, Document]) -> dict[str, int]:
-    """By class name. The empty name has the priority of a pod that names none."""
-    read = {name: document.read_as(_PriorityClass) for name, document in classes.items()}
-    default = min((each.value for each in read.values() if each.global_default), default=0)
-    return {"": default, **_BUILT_IN_PRIORITIES, **{name: each.value for name, each in read.items()}}
+def _apply_priority_class(spec: Manifest, priorities: Mapping[str, PriorityClass], notes: list[str]) -> None:
+    name = spec.get("priorityClassName", "")
+    if name not in priorities and "priority" not in spec:
+        notes.append(f"PriorityClass {name} is not in the files, so the priority is 0.")
+    named = priorities.get(name, PriorityClass())
+    spec.setdefault("priority", named.value)
+    if named.preemption_policy:
+        spec.setdefault("preemptionPolicy", named.preemption_policy)
+
+
+def priorities_of(classes: Mapping[str, Document]) -> dict[str, PriorityClass]:
+    """By name. The empty name has the class of a pod that names none."""
+    read = {name: document.read_as(PriorityClass) for name, document in classes.items()}
+    defaults = (each for each in read.values() if each.global_default)
+    built_in = {name: PriorityClass(value) for name, value in _BUILT_IN_PRIORITIES.items()}
+    return {"": min(defaults, key=lambda each: each.value, default=PriorityClass()), **built_in, **read}
 
 
 def complete_node(node: Document, metadata: Metadata) -> None:

@@ -1,18 +1,17 @@
 """The files, folders and standard input that the user named."""
 
-import sys
 from collections.abc import Iterable, Iterator
-from contextlib import nullcontext
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from moorage.manifests.content import STANDARD_INPUT, name_of, unpacked_content_of
 from moorage.manifests.documents import Document
+from moorage.manifests.naming import number_namesakes
 from moorage.manifests.notes import Notes
 from moorage.manifests.parsing import SIZE_MAX, UNKNOWN, objects_in
-from moorage.manifests.snapshot import Snapshot, snapshot_in, unpacked
+from moorage.manifests.snapshot import Snapshot, snapshot_in
 from moorage.model.errors import UserError
 
-STANDARD_INPUT = Path("-")
 _SUFFIXES = (".yaml", ".yml", ".json")
 
 
@@ -32,11 +31,11 @@ def read(paths: Iterable[Path]) -> Files:
     """Raises `UserError`."""
     files = Files()
     try:
-        for path in paths:
-            for name, content in _contents(path):
-                _add(files, name, unpacked(name, content))
-    except OSError as error:
-        raise UserError(f"cannot read {error.filename or 'standard input'}: {error.strerror}") from None
+        for name, content in (each for path in paths for each in _contents(path)):
+            _add(files, name, content)
+    except OSError as error:  # In looking through a folder.
+        raise UserError(f"cannot read {error.filename}: {error.strerror}") from None
+    number_namesakes(files.documents)
     return files
 
 
@@ -46,7 +45,7 @@ def _add(files: Files, name: str, content: bytes) -> None:
         return
     for document in objects_in(name, content):
         if document.kind == UNKNOWN:
-            files.left_out.add(_why_left_out(document), _name_of(document))
+            files.left_out.add(_why_left_out(document), _title_of(document))
         else:
             files.documents.append(document)
 
@@ -57,7 +56,7 @@ def _why_left_out(document: Document) -> str:
     return f"Each {what} is left out, since Moorage does not know the kind. If it makes pods, give those instead."
 
 
-def _name_of(document: Document) -> str:
+def _title_of(document: Document) -> str:
     """Nothing else of the object is read, so a fault in it is no error."""
     metadata = document.body.get("metadata")
     if isinstance(metadata, dict) and (name := metadata.get("name") or metadata.get("generateName")):
@@ -67,18 +66,12 @@ def _name_of(document: Document) -> str:
 
 def _contents(path: Path) -> Iterator[tuple[str, bytes]]:
     if path != STANDARD_INPUT and path.is_dir():
-        yield from ((str(file), _content(file)) for file in _files_under(path))
+        yield from ((str(file), unpacked_content_of(file, SIZE_MAX)) for file in _files_under(path))
         return
-    name, content = "standard input" if path == STANDARD_INPUT else str(path), _content(path)
+    content = unpacked_content_of(path, SIZE_MAX)
     if not content or content.isspace():
-        raise UserError(f"{name} is empty; check the command that wrote it")
-    yield name, content
-
-
-def _content(path: Path) -> bytes:
-    """One byte past the limit is enough to refuse a file, and a pipe may have no end."""
-    with nullcontext(sys.stdin.buffer) if path == STANDARD_INPUT else path.open("rb") as stream:
-        return stream.read(SIZE_MAX + 1)
+        raise UserError(f"{name_of(path)} is empty; check the command that wrote it")
+    yield name_of(path), content
 
 
 def _files_under(folder: Path) -> list[Path]:

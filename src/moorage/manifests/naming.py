@@ -1,5 +1,6 @@
 """Which object a document is, where it came from, and which others it has made."""
 
+from collections import Counter
 from collections.abc import Iterable
 from itertools import accumulate
 
@@ -35,6 +36,18 @@ def identify(document: Document, default_namespace: str) -> Naming:
     namespace = (given.namespace or default_namespace) if document.kind in _NAMESPACED else ""
     document.body["metadata"].update(name=name, namespace=namespace, uid=given.uid or f"{namespace}/{name}")
     return replace(given, name=name, namespace=namespace)
+
+
+def number_namesakes(documents: Iterable[Document]) -> None:
+    """The API server would make a new object of each with a `generateName`, so none of them replaces another."""
+    seen = Counter[tuple[str, str, str]]()
+    for document in documents:
+        metadata = document.body.get("metadata")
+        if isinstance(metadata, dict) and metadata.get("generateName") and not metadata.get("name"):
+            given = document.read_as(_Object).metadata
+            seen[key := (document.kind, given.namespace, given.generate_name)] += 1
+            if seen[key] > 1:
+                metadata["name"] = f"{given.generate_name}{seen[key]}"
 
 
 def view_of(document: Document) -> Object:

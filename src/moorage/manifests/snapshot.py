@@ -4,11 +4,9 @@ import gzip
 import json
 import os
 import re
-import zlib
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from datetime import datetime
-from io import BytesIO
 from pathlib import Path
 from tempfile import NamedTemporaryFile
 from typing import Annotated, Any
@@ -17,14 +15,13 @@ import msgspec
 from msgspec import Meta
 
 from moorage.manifests.documents import Document, Manifest
-from moorage.manifests.parsing import SIZE_MAX, documents_in
+from moorage.manifests.parsing import documents_in
 from moorage.model.errors import UserError
 from moorage.model.meta import Wire, timestamp
 
 FORMAT = "moorage-snapshot"
 VERSION = 1  # Raised only when an older reader would misread the file. Every earlier version must still open.
 
-_GZIP_MAGIC = b"\x1f\x8b"
 _MARK = re.compile(rb'"format"\s*:\s*"' + FORMAT.encode() + b'"')
 _AGAIN = "take it again with `moorage snapshot`"
 
@@ -99,16 +96,6 @@ def snapshot_in(file: str, content: bytes) -> Snapshot | None:
     items = bytes(read.items)
     documents = documents_in(file, b"\n" * content.count(b"\n", 0, content.find(items)) + items)  # Lines keep numbers.
     return Snapshot(file, int(read.taken_at.timestamp()), read.scheduler_names, read.unreadable, documents)
-
-
-def unpacked(file: str, content: bytes) -> bytes:
-    """Goes by the content, since a download may unpack a file and keep its name. Raises `UserError`."""
-    if not content.startswith(_GZIP_MAGIC):
-        return content
-    try:
-        return gzip.GzipFile(fileobj=BytesIO(content)).read(SIZE_MAX + 1)
-    except (OSError, EOFError, zlib.error) as error:
-        raise UserError(f"{file} cannot be unpacked ({error}); copy it again") from None
 
 
 def _check_version(file: str, version: object) -> None:

@@ -2,14 +2,14 @@
 
 import base64
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from yaml import MappingNode, Node, ScalarNode, SequenceNode
 
 from moorage.config.layers import Entry, Unreadable, unpack, values_of
 from moorage.config.queues.findings import quoted
 from moorage.config.queues.reader import BUILT_IN, EMPTY, Reading, read_queues
-from moorage.config.settings import Settings
+from moorage.config.settings import CONFIG_MAP_NAMES, Settings
 from moorage.config.syntax import trimmed
 from moorage.config.yaml_text import YamlError, compose_all, decode, is_null, line_of
 from moorage.model.config_map import ConfigMap
@@ -25,12 +25,14 @@ class Found:
     # A quoted or compressed value has no lines in the file, so its findings count from its own start.
     # Then this is the line of the value; otherwise the findings' lines are the file's.
     value_line: int | None = None
+    layer: int = 0  # The scheduler takes the document of the highest.
 
 
 @dataclass(frozen=True, slots=True)
 class _Manifest:
     values: dict[str, Entry | Unreadable]
     nodes: dict[str, Node]  # By the key as written, from data and binaryData alike.
+    layer: int
 
 
 def read_file(content: bytes) -> list[Found]:
@@ -46,7 +48,7 @@ def read_file(content: bytes) -> list[Found]:
     if manifests is None:
         return [Found(_read(source))]
     key = f"{_policy_group(manifests)}.yaml"
-    if found := [_read_value(manifest, key) for manifest in manifests if key in manifest.values]:
+    if found := [replace(_read_value(each, key), layer=each.layer) for each in manifests if key in each.values]:
         return found
     keys = ", ".join(quoted(name) for manifest in manifests for name in list(manifest.nodes)[:10]) or "no keys"
     raise UserError(f"no ConfigMap here has {key} in data or {key}.gz in binaryData (found {keys})")
@@ -83,7 +85,9 @@ def _unlisted(document: Node) -> list[Node]:
 def _manifest(fields: dict[str, Node]) -> _Manifest:
     data, binary = _fields(fields.get("data")), _fields(fields.get("binaryData"))
     config_map = ConfigMap("", "", "", 0, dict(_texts(data)), {key: _binary(node) for key, node in binary.items()})
-    return _Manifest(values_of(config_map), data | binary)
+    name = _fields(fields.get("metadata")).get("name")
+    is_defaults = name is not None and name.value == CONFIG_MAP_NAMES[0]
+    return _Manifest(values_of(config_map), data | binary, layer=0 if is_defaults else 1)
 
 
 def _texts(nodes: dict[str, Node]) -> Iterator[tuple[str, str]]:
@@ -106,7 +110,8 @@ def _fields(node: Node | None) -> dict[str, Node]:
 
 
 def _policy_group(manifests: list[_Manifest]) -> str:
-    given = [entry.text for each in manifests if isinstance(entry := each.values.get(_POLICY_GROUP), Entry)]
+    layers = sorted(manifests, key=lambda each: each.layer)
+    given = [entry.text for each in layers if isinstance(entry := each.values.get(_POLICY_GROUP), Entry)]
     return trimmed(given[-1]) if given else Settings().policy_group
 
 

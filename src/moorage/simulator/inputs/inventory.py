@@ -56,7 +56,7 @@ class Inventory:
         return view_of(entry.document) if entry else None
 
     @cached_property
-    def priorities(self) -> dict[str, int]:
+    def priorities(self) -> dict[str, defaults.PriorityClass]:
         return defaults.priorities_of(self._documents("PriorityClass"))
 
     @cached_property

@@ -128,13 +128,10 @@ class Submitter:
         inventory, remarks = self._inventory, list[str]()
         document.body.update(deepcopy(document.body), kind=POD.name)  # YAML aliases let objects share their parts.
         metadata = identify(document, DEFAULT_NAMESPACE)
-        defaults.complete_pod(document, inventory.runtime_classes, remarks)
+        defaults.complete_pod(document, inventory.runtime_classes, inventory.priorities, remarks)
         spec = document.body["spec"]
         document.body.pop("status", None)
         document.body["metadata"].pop("creationTimestamp", None)
-        if (priority_class := spec.get("priorityClassName", "")) not in inventory.priorities and "priority" not in spec:
-            remarks.append(f"PriorityClass {priority_class} is not in the files, so the priority is 0.")
-        spec.setdefault("priority", inventory.priorities.get(priority_class, 0))
         if spec.get("schedulerName") != SCHEDULER and not spec.get("nodeName"):
             remarks.append("Manifests that do not name this scheduler are given to it, as its webhook would do.")
             spec["schedulerName"] = SCHEDULER

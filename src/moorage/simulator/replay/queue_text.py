@@ -19,9 +19,9 @@ from moorage.simulator.api_server import ApiServer, Manifest
 
 
 def queues_in_file(name: str, content: bytes) -> str:
-    """The queues.yaml that the file is, or that its last ConfigMap holds. Raises `UserError`."""
+    """The queues.yaml that the file is, or that its ConfigMaps put in force. Raises `UserError`."""
     try:
-        found = read_file(content)[-1]
+        found = max(reversed(read_file(content)), key=lambda each: each.layer)
     except UserError as error:
         raise UserError(f"{name}: {error}") from None
     return _text(_valid(name, found.reading), None)

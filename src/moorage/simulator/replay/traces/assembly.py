@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import replace
 from operator import attrgetter
 
@@ -57,10 +57,12 @@ def _is_sound(resource: str, quantity: str) -> bool:
         return False
 
 
-def nodes(count: int, size: dict[str, str]) -> tuple[Manifest, ...]:
+def nodes(count: int, size: dict[str, str], taken: Collection[str] = ()) -> tuple[Manifest, ...]:
+    """None has a name that is `taken`, since it would replace its namesake."""
     if count > NODES_MAX:
         raise UserError(f"{count:,} nodes are more than the {NODES_MAX:,} that can be simulated; give fewer --nodes")
-    names = (f"node-{number:0{len(str(count))}}" for number in range(1, count + 1))
+    numbered = (f"node-{number:0{len(str(count))}}" for number in range(1, count + len(taken) + 1))
+    names = [name for name in numbered if name not in taken][:count]
     return tuple(
         {
             "kind": NODE.name,

@@ -1,14 +1,9 @@
 """From a file to its trace."""
 
-import gzip
 import json
-import sys
-import zlib
-from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
-from typing import IO
 
-from moorage.manifests.files import STANDARD_INPUT
+from moorage.manifests.content import name_of, unpacked_content_of
 from moorage.model.errors import UserError
 from moorage.simulator.replay.traces.job_table import read_csv
 from moorage.simulator.replay.traces.options import Format, TraceOptions
@@ -31,7 +26,7 @@ def format_of(path: Path) -> Format | None:
 
 def read_trace(path: Path, form: Format, options: TraceOptions) -> Trace:
     """Raises `UserError`."""
-    trace = Trace("standard input" if path == STANDARD_INPUT else str(path), options.jobs_max)
+    trace = Trace(name_of(path), options.jobs_max)
     if form is Format.SWF:
         read_swf(trace, _text_of(path))
     else:
@@ -40,18 +35,8 @@ def read_trace(path: Path, form: Format, options: TraceOptions) -> Trace:
     return trace
 
 
-def _opened(path: Path) -> AbstractContextManager[IO[bytes] | gzip.GzipFile]:
-    if path == STANDARD_INPUT:
-        return nullcontext(sys.stdin.buffer)
-    return gzip.open(path) if path.suffix.lower() == ".gz" else path.open("rb")
-
-
 def _text_of(path: Path) -> str:
-    try:
-        with _opened(path) as stream:
-            content = stream.read(SIZE_MAX + 1)
-    except (OSError, EOFError, zlib.error) as error:
-        raise UserError(f"cannot read {path}: {getattr(error, 'strerror', None) or error}") from None
+    content = unpacked_content_of(path, SIZE_MAX)
     if len(content) > SIZE_MAX:
         raise UserError(f"{path} is larger than {SIZE_MAX >> 20} MiB; split it")
     try:
