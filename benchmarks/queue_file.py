@@ -9,7 +9,7 @@ import time
 
 import uvloop
 
-from moorage.web.aside import read_queues_aside
+from moorage.web.pacing.aside import read_queues_aside
 
 PARENTS, LEAVES = 100, 99
 HEAD = "partitions:\n- queues:\n  - name: root\n    submitacl: '*'\n    queues:\n"

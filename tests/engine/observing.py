@@ -5,10 +5,10 @@ from collections import Counter
 
 from moorage.engine.explanation import Explainer
 from moorage.model.kinds import POD
+from moorage.web.pacing.steps import line_of_json
 from moorage.web.public_ids import PublicIds
 from moorage.web.rest.applications import application
 from moorage.web.rest.queues import queue
-from moorage.web.steps import line_of_json
 from tests.simulation.network import deletion
 
 

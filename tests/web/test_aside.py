@@ -7,13 +7,13 @@ import psutil
 import pytest
 
 from moorage.config.queues.reader import read_queues
-from moorage.web import aside
-from moorage.web.aside import AsideError, read_queues_aside, run_aside
+from moorage.web.pacing import aside
+from moorage.web.pacing.aside import AsideError, read_queues_aside, run_aside
 from tests.config.queues.documents import document, wide
 
 
 def workers():
-    return [child for child in psutil.Process().children() if "moorage.web.worker" in child.cmdline()]
+    return [child for child in psutil.Process().children() if "moorage.web.pacing.worker" in child.cmdline()]
 
 
 @pytest.mark.parametrize("text", [document(), wide(1000).encode(), "a: &a ["], ids=["small", "large", "broken"])

@@ -5,10 +5,10 @@ from pathlib import Path
 from moorage.engine.admission import REJECTION_WAIT_S
 from moorage.engine.applications import COMPLETING_S, EMPTY_QUEUE_KEPT_S
 from moorage.model.kinds import NODE, POD
-from moorage.web import steps
 from moorage.web.metrics import bounds
 from moorage.web.metrics.exporter import Exporter
 from moorage.web.metrics.exposition import Family
+from moorage.web.pacing import steps
 from tests.engine.staging import gang, impatient, tenants, timeout
 from tests.gang_manifests import group_pods, pod_group
 from tests.manifests import config_map, node, pod

@@ -10,9 +10,9 @@ from aiohttp import web
 from aiohttp.test_utils import TestClient, TestServer
 
 from moorage.model.kinds import NODE, POD
-from moorage.web import streaming
+from moorage.web.pacing import streaming
+from moorage.web.pacing.streaming import READERS, Readers, in_steps
 from moorage.web.responses import RequestError, errors_as_json
-from moorage.web.streaming import READERS, Readers, in_steps
 from tests.manifests import node, pod
 
 

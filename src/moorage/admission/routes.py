@@ -17,7 +17,7 @@ from moorage.admission.workloads import WORKLOADS, admit_workload
 from moorage.config.settings import CONFIG_MAP_NAMES
 from moorage.model.config_map import ConfigMap
 from moorage.model.kinds import CONFIG_MAP
-from moorage.web.aside import AsideError, run_aside
+from moorage.web.pacing.aside import AsideError, run_aside
 
 MUTATE, VALIDATE = "/mutate", "/validate-conf"
 

@@ -8,7 +8,7 @@ from typing import NoReturn
 from moorage.engine.commands import Errand, ReadQueues, ResolveGroups
 from moorage.engine.events import Event, GroupsResolved, QueuesRead
 from moorage.service.groups import GroupLookupError, UnknownUserError, resolver_for
-from moorage.web.aside import read_queues_aside
+from moorage.web.pacing.aside import read_queues_aside
 
 LOOKUPS_AT_ONCE = 4
 

@@ -7,10 +7,10 @@ from moorage.web import chargeback, dashboard, events, explain, health, metrics,
 from moorage.web.compression import compressed
 from moorage.web.config import config_routes
 from moorage.web.conventions import unrouted
+from moorage.web.pacing.streaming import READERS, Readers
 from moorage.web.responses import CLOCK, ENGINE, STARTED_S, Clock, errors_as_json, readiness
 from moorage.web.rest import debug
 from moorage.web.rest import routes as rest
-from moorage.web.streaming import READERS, Readers
 from moorage.web.tables import routes as tables
 
 _routes = web.RouteTableDef()

@@ -13,7 +13,7 @@ from moorage.config.queues.schema import QueueConfig
 from moorage.config.queues.verdict import judge
 from moorage.config.yaml_text import LIMITS
 from moorage.engine.engine import Engine
-from moorage.web.aside import THREAD_SIZE_MAX, AsideError, read_queues_aside, run_aside
+from moorage.web.pacing.aside import THREAD_SIZE_MAX, AsideError, read_queues_aside, run_aside
 from moorage.web.responses import ENGINE, HEADERS, RequestError, answer
 
 UPLOADS_MAX = 4  # Further ones wait with their bodies unread, so that clients cannot fill the memory.

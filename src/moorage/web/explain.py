@@ -14,8 +14,8 @@ from moorage.manifests.bundle import Bundle
 from moorage.manifests.parsing import documents_in
 from moorage.model.errors import UserError
 from moorage.model.pod import Pod
+from moorage.web.pacing.steps import chosen, finished
 from moorage.web.responses import CLOCK, ENGINE, RequestError, answer
-from moorage.web.steps import chosen, finished
 
 PATH = "/api/v1/explanations"
 PODS_MAX = 200

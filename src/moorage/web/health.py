@@ -9,9 +9,9 @@ from aiohttp import web
 
 from moorage.engine.audit import Books, Mismatch, audit
 from moorage.engine.engine import Engine
-from moorage.web.aside import AsideError
-from moorage.web.background import run_beside
-from moorage.web.forked import run_forked
+from moorage.web.pacing.aside import AsideError
+from moorage.web.pacing.background import run_beside
+from moorage.web.pacing.forked import run_forked
 from moorage.web.responses import CLOCK, ENGINE, Clock, answer
 
 # An audit's result is reused for a multiple of the time that it took, so that polling cannot take over a core.

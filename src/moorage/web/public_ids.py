@@ -5,7 +5,7 @@ from collections.abc import Iterable
 
 from moorage.engine.engine import Engine
 from moorage.queues.application import Application, State
-from moorage.web.steps import Steps, parts
+from moorage.web.pacing.steps import Steps, parts
 
 
 class PublicIds:

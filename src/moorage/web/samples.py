@@ -11,7 +11,7 @@ from moorage.engine.facts import ApplicationEntered, Fact, PodBound
 from moorage.engine.record import FORMING
 from moorage.model.resources import PODS
 from moorage.queues.application import State
-from moorage.web.background import run_beside
+from moorage.web.pacing.background import run_beside
 from moorage.web.responses import CLOCK, ENGINE, Clock, answer
 from moorage.web.units import nanoseconds
 

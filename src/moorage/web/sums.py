@@ -8,7 +8,7 @@ from moorage.model.node import Node
 from moorage.model.resources import Tally
 from moorage.queues.application import Application, State
 from moorage.queues.queue import Queue
-from moorage.web.steps import Steps, parts
+from moorage.web.pacing.steps import Steps, parts
 
 
 @dataclass(slots=True)

@@ -14,9 +14,9 @@ from moorage.web.dashboard import events
 from moorage.web.dashboard.listing import Document, Listing, by_use, clipped, view
 from moorage.web.dashboard.pods import page_with_estimates
 from moorage.web.estimates import estimate_of
+from moorage.web.pacing.steps import Steps, chosen, parts
 from moorage.web.public_ids import names_only
 from moorage.web.responses import ENGINE
-from moorage.web.steps import Steps, chosen, parts
 
 _GANGS_SHOWN_MAX = 20
 _GROUPS_SHOWN_MAX = 20

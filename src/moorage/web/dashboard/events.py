@@ -10,8 +10,8 @@ from moorage.engine.engine import Engine
 from moorage.queues.application import Application
 from moorage.web.dashboard.listing import Document, Listing, clipped, view
 from moorage.web.dashboard.stories import story_of
+from moorage.web.pacing.steps import Steps, chosen
 from moorage.web.responses import ENGINE
-from moorage.web.steps import Steps, chosen
 
 KEPT_MAX = 2000  # Of each topic, so that a flood of bindings does not wash out the one that failed.
 _OF_APPLICATION_MAX = 8

@@ -13,8 +13,8 @@ from typing import Any, Generic, TypeVar
 from aiohttp import web
 
 from moorage.queues.allowance import Usage
+from moorage.web.pacing.steps import PART, Steps, chosen, finished, parts
 from moorage.web.responses import ENGINE, answer
-from moorage.web.steps import PART, Steps, chosen, finished, parts
 
 PREFIX = "/api/v1/dashboard"
 PAGE_ROWS = 50

@@ -8,8 +8,8 @@ from moorage.engine.engine import Engine
 from moorage.fit.table import Host
 from moorage.web.dashboard.listing import Document, Listing, shown_resources, view
 from moorage.web.dashboard.pods import PODS
+from moorage.web.pacing.steps import Steps, chosen, parts
 from moorage.web.responses import ENGINE
-from moorage.web.steps import Steps, chosen, parts
 
 routes = web.RouteTableDef()
 

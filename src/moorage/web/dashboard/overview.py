@@ -13,9 +13,9 @@ from moorage.queues.queue import Queue
 from moorage.web.dashboard import pods
 from moorage.web.dashboard.listing import PREFIX, Document, shown_resources, view
 from moorage.web.dashboard.standing import waiting_pods
+from moorage.web.pacing.steps import Steps, parts
 from moorage.web.responses import CLOCK, ENGINE, answer
 from moorage.web.samples import SAMPLES
-from moorage.web.steps import Steps, parts
 
 _WAITERS_SHOWN = 5
 _QUEUES_SHOWN = 6

@@ -9,8 +9,8 @@ from moorage.config.queues.schema import WILDCARD
 from moorage.queues.allowance import Allowance, Usage
 from moorage.queues.application import Application
 from moorage.web.dashboard.listing import Document, Listing, by_use, clipped, view
+from moorage.web.pacing.steps import Steps
 from moorage.web.responses import ENGINE
-from moorage.web.steps import Steps
 
 _GROUPS_MAX = 200  # Of one application. A tenant can list thousands.
 _LIMITS_SHOWN_MAX = 10

@@ -9,8 +9,8 @@ from aiohttp import web
 from moorage.engine.record import BOUND, Record
 from moorage.web.dashboard.listing import Document, Listing, clipped, view
 from moorage.web.dashboard.standing import standing, waiting_pods, why
+from moorage.web.pacing.steps import Steps, chosen, parts
 from moorage.web.responses import ENGINE
-from moorage.web.steps import Steps, chosen, parts
 
 routes = web.RouteTableDef()
 

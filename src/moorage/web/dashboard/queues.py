@@ -4,8 +4,8 @@ from aiohttp import web
 
 from moorage.queues.queue import Queue
 from moorage.web.dashboard.listing import Document, Listing, by_use, view
+from moorage.web.pacing.steps import Steps
 from moorage.web.responses import ENGINE
-from moorage.web.steps import Steps
 from moorage.web.sums import queue_sums
 
 routes = web.RouteTableDef()

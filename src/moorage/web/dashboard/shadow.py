@@ -7,8 +7,8 @@ from aiohttp import web
 
 from moorage.engine.shadow import Disagreement
 from moorage.web.dashboard.listing import Document, Listing, clipped, view
+from moorage.web.pacing.steps import Steps
 from moorage.web.shadow import shadow_of, totals
-from moorage.web.steps import Steps
 
 routes = web.RouteTableDef()
 

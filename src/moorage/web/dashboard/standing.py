@@ -5,7 +5,7 @@ from moorage.engine.prospects import promise_in_words
 from moorage.engine.record import APPLYING, BOUND, FORMING, IDLE, PLACED, REJECTED, RESTING, Record
 from moorage.model.refusal import Reason
 from moorage.web.dashboard.listing import clipped
-from moorage.web.steps import Steps, chosen
+from moorage.web.pacing.steps import Steps, chosen
 from moorage.web.waits import Wait, wait_in_line
 
 _BY_PHASE = {PLACED: "Binding", APPLYING: "Applying", REJECTED: "Rejected", RESTING: "Retrying", FORMING: "GangForming"}

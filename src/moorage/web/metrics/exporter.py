@@ -10,7 +10,7 @@ from moorage.web.metrics import nodes, pods, process, queues
 from moorage.web.metrics.exposition import Text
 from moorage.web.metrics.timings import Timings
 from moorage.web.metrics.totals import Totals
-from moorage.web.steps import Steps, finished
+from moorage.web.pacing.steps import Steps, finished
 
 
 class Exporter:

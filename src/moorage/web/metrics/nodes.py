@@ -4,7 +4,7 @@ from moorage.fit.table import NodeTable
 from moorage.web.metrics.bounds import shown_resources
 from moorage.web.metrics.exposition import Family, Text, named_after
 from moorage.web.metrics.totals import Totals
-from moorage.web.steps import parts
+from moorage.web.pacing.steps import parts
 
 _NODES = Family("yunikorn_scheduler_node", "gauge", "Nodes: all, cordoned, and removed since the start.")
 _USAGE = Family("yunikorn_scheduler_{}_node_usage_total", "gauge", "Nodes by how much of this resource is booked.")

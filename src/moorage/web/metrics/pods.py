@@ -4,7 +4,7 @@ from moorage.engine.engine import Engine
 from moorage.engine.record import APPLYING, FORMING, HELD, PLACED, PROMISED, RESTING, WAITING
 from moorage.web.metrics.exposition import Family, Text
 from moorage.web.metrics.totals import Totals
-from moorage.web.steps import parts
+from moorage.web.pacing.steps import parts
 from moorage.web.waits import Wait, wait_in_line
 
 _ATTEMPTS = Family(

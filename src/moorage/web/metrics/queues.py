@@ -11,7 +11,7 @@ from moorage.queues.queue import Queue
 from moorage.web.metrics.bounds import shown_queues, shown_resources
 from moorage.web.metrics.exposition import Family, Text, label, named_after
 from moorage.web.metrics.totals import ENDS, QueueTotals, Totals
-from moorage.web.steps import parts
+from moorage.web.pacing.steps import parts
 from moorage.web.sums import QueueSums, queue_sums
 
 _SUBMISSIONS = Family("yunikorn_scheduler_application_submission_total", "counter", "Applications submitted.")

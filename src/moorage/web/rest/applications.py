@@ -10,10 +10,10 @@ from moorage.model.resources import Tally
 from moorage.queues.application import Application, PlaceholderCount, State, Use
 from moorage.queues.priorities import NO_PRIORITY
 from moorage.web.chargeback import spent_by
+from moorage.web.pacing.steps import Steps, in_turn, lazily, parts
 from moorage.web.public_ids import PublicIds
 from moorage.web.rest import pods
 from moorage.web.rest.fields import Document, unless_empty
-from moorage.web.steps import Steps, in_turn, lazily, parts
 from moorage.web.units import nanoseconds, wire_amounts
 
 _USES = {"resourceUsage": Use.WORK, "preemptedResource": Use.PREEMPTED, "placeholderResource": Use.PLACEHOLDER}

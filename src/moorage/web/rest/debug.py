@@ -16,12 +16,12 @@ from moorage.config.queues import rendering
 from moorage.config.queues.schema import DEFAULT_PARTITION
 from moorage.web import events, samples
 from moorage.web.config import other_keys
+from moorage.web.pacing.steps import Steps
+from moorage.web.pacing.streaming import in_steps
 from moorage.web.public_ids import public_ids
 from moorage.web.responses import CLOCK, CORS_HEADERS, ENGINE, STARTED_S, RequestError
 from moorage.web.rest import applications, nodes, partition, queues
 from moorage.web.rest.fields import unless_empty
-from moorage.web.steps import Steps
-from moorage.web.streaming import in_steps
 from moorage.web.units import nanoseconds
 
 _LEVEL_NAMES = {logging.DEBUG: "debug", logging.INFO: "info", logging.WARNING: "warn", logging.ERROR: "error"}

@@ -10,10 +10,10 @@ from moorage.engine.engine import Engine
 from moorage.engine.record import Record
 from moorage.model.node import Node
 from moorage.model.resources import Tally
+from moorage.web.pacing.steps import Steps, in_turn, lazily, parts
 from moorage.web.public_ids import PublicIds
 from moorage.web.rest import pods
 from moorage.web.rest.fields import Document, percentages, unless_empty
-from moorage.web.steps import Steps, in_turn, lazily, parts
 from moorage.web.sums import all_nodes
 from moorage.web.units import wire_amounts
 

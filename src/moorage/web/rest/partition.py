@@ -9,9 +9,9 @@ from moorage.config.queues.schema import DEFAULT_PARTITION, ROOT, FilterSpec, Qu
 from moorage.engine.engine import Engine
 from moorage.queues.application import State
 from moorage.queues.tree import RECOVERY
+from moorage.web.pacing.steps import Steps, parts
 from moorage.web.public_ids import is_active
 from moorage.web.rest.fields import Document, percentages, unless_empty
-from moorage.web.steps import Steps, parts
 from moorage.web.sums import all_nodes
 from moorage.web.units import nanoseconds, wire_amounts, wire_name
 

@@ -6,9 +6,9 @@ from dataclasses import dataclass
 from moorage.config.queues.schema import DEFAULT_PARTITION, ApplicationSort, PreemptionPolicy, PriorityPolicy, Template
 from moorage.engine.engine import Engine
 from moorage.queues.queue import Queue
+from moorage.web.pacing.steps import Steps
 from moorage.web.public_ids import PublicIds, public_ids
 from moorage.web.rest.fields import Document, duration, percentages, unless_empty
-from moorage.web.steps import Steps
 from moorage.web.sums import QueueSums, queue_sums
 from moorage.web.units import wire_amounts
 

@@ -7,11 +7,11 @@ from aiohttp import web
 from moorage.config.queues.schema import DEFAULT_PARTITION, QUEUE_NAME
 from moorage.engine.engine import Engine
 from moorage.queues.queue import Queue
+from moorage.web.pacing.steps import Steps, chosen
+from moorage.web.pacing.streaming import in_steps
 from moorage.web.public_ids import names_only, public_ids
 from moorage.web.responses import ENGINE, STARTED_S, RequestError, answer
 from moorage.web.rest import applications, nodes, partition, queues, usage
-from moorage.web.steps import Steps, chosen
-from moorage.web.streaming import in_steps
 
 _ACTIVE_STATUSES = ("new", "accepted", "running", "completing", "failing", "resuming")
 _KINDS = {kind.word: kind for kind in (usage.USERS, usage.GROUPS)}

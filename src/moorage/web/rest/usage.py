@@ -11,9 +11,9 @@ from moorage.model.resources import Tally
 from moorage.queues.application import Application
 from moorage.queues.personal import charged_group, user_limit
 from moorage.queues.queue import Queue
+from moorage.web.pacing.steps import Steps, in_turn, parts
 from moorage.web.public_ids import PublicIds, public_ids
 from moorage.web.rest.fields import Document, unless_empty
-from moorage.web.steps import Steps, in_turn, parts
 from moorage.web.sums import queues_from
 from moorage.web.units import wire_amounts
 

@@ -9,7 +9,7 @@ from moorage.engine.record import Record
 from moorage.model.refusal import Refusal
 from moorage.queues.application import Application, State
 from moorage.web.estimates import estimate_of
-from moorage.web.steps import Steps, parts
+from moorage.web.pacing.steps import Steps, parts
 from moorage.web.tables.rows import ApplicationRow, GangProgress, StartEstimate
 
 

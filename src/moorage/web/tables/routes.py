@@ -11,10 +11,10 @@ from moorage.model.node import Node
 from moorage.model.resources import Tally
 from moorage.queues.application import Application, State
 from moorage.queues.queue import Queue
+from moorage.web.pacing.steps import Steps, chosen, in_turn
+from moorage.web.pacing.streaming import in_steps
 from moorage.web.public_ids import PublicIds, public_ids
 from moorage.web.responses import CLOCK, ENGINE, RequestError
-from moorage.web.steps import Steps, chosen, in_turn
-from moorage.web.streaming import in_steps
 from moorage.web.sums import QueueSums, all_nodes, queue_sums, queues_from
 from moorage.web.tables.applications import application_row, rejection_row
 from moorage.web.tables.rows import ACTIVE, ALL, APPLICATIONS_PATH, NODES_PATH, QUEUES_PATH, NodeRow, QueueRow

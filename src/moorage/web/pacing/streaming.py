@@ -10,8 +10,8 @@ from typing import NamedTuple
 from aiohttp import hdrs, web
 
 from moorage.web import compression
+from moorage.web.pacing.steps import STEP_S, Steps, line_of_json
 from moorage.web.responses import HEADERS, RequestError
-from moorage.web.steps import STEP_S, Steps, line_of_json
 
 CHUNK_MAX = 128 * 2**10  # Compressing this much takes less than a step.
 FREE_STEPS = 5  # An answer that is ready after so many is small, and never waits behind large ones.

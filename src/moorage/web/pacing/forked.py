@@ -9,7 +9,7 @@ import warnings
 from collections.abc import Callable
 from typing import NoReturn, TypeVar, cast
 
-from moorage.web.aside import AsideError
+from moorage.web.pacing.aside import AsideError
 
 TIME_MAX_S = 120
 

@@ -52,7 +52,7 @@ async def run_aside(function: Callable[..., _Result], *arguments: object, is_qui
 
 def _start_worker() -> subprocess.Popen[bytes]:
     # Popen shares our memory until the new program runs. uvloop's processes fork, which is slow with a large ledger.
-    command = sys.executable, "-P", "-m", "moorage.web.worker"
+    command = sys.executable, "-P", "-m", "moorage.web.pacing.worker"
     try:
         return subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, process_group=0)  # noqa: S603
     except OSError as error:
