@@ -9,7 +9,7 @@ from moorage.engine.commands import ResolveGroups
 from moorage.engine.context import Context
 from moorage.engine.gangs.registry import Gangs
 from moorage.engine.groups import GroupCache
-from moorage.engine.record import REJECTED, Record
+from moorage.engine.record import REJECTED, WAITING, Record
 from moorage.fit.changes import Subscriptions
 from moorage.model.kinds import NAMESPACE
 from moorage.model.pod import Pod
@@ -166,6 +166,8 @@ class Admissions:
         self._applications.join(application, record.pod)
         self._ledger.assign(record, application)
         self._gangs.join(record)
+        if not record.node:
+            self._ledger.move(record, WAITING)
         self.chronicle.admitted(record)
         if record.node and not record.pod.is_placeholder:
             self._applications.pod_bound(application)

@@ -122,10 +122,15 @@ class Engine:
     def handle(self, event: Event, now_s: float) -> None:
         self.clock.now_s = now_s
         match event:
+            case Changed() if event.kind is POD:
+                self._intake.changed(cast("Pod", event.subject))
             case Replied():
                 self._replied(event)
-            case Changed() | Deleted() | Listed() if event.kind is POD:
-                self._pods_seen(event)
+            case Deleted() if event.kind is POD:
+                self._intake.deleted(event.subject.uid)
+            case Listed() if event.kind is POD:
+                self._intake.listed(cast("list[Pod]", event.objects), event.started_s)
+                self.sight.listed(POD)
             case Changed() | Deleted() | Listed() | Unavailable():
                 self._others_seen(event)
             case WatchLost(kind) | WatchResumed(kind):
@@ -140,8 +145,7 @@ class Engine:
                 self.shadow.compare_queues(queues)
             case _:
                 assert_never(event)
-        if not self._recovered:
-            self._recover()
+        self._recover()
         self.waiting.has_news = True
         self.waiting.news += 1
 
@@ -178,7 +182,7 @@ class Engine:
 
         No quota can be trusted until every running pod is charged to its queue.
         """
-        if self.sight.unlisted or self.configuration.is_reading:
+        if self._recovered or self.sight.unlisted or self.configuration.is_reading:
             return
         self._intake.open()
         if not self.admissions.unbooked or self.configuration.queues is None:
@@ -201,16 +205,6 @@ class Engine:
             self._queues_in_force = queues
             self.applications.configure(queues)
         self.admissions.review_all()
-
-    def _pods_seen(self, event: Changed | Deleted | Listed) -> None:
-        match event:
-            case Changed(_, pod):
-                self._intake.changed(cast("Pod", pod))
-            case Deleted(_, pod):
-                self._intake.deleted(pod.uid)
-            case Listed(_, pods, started_s):
-                self._intake.listed(cast("list[Pod]", pods), started_s)
-                self.sight.listed(POD)
 
     def _others_seen(self, event: Changed | Deleted | Listed | Unavailable) -> None:
         mirror = self._mirrors[event.kind]
@@ -236,7 +230,7 @@ class Engine:
 
     def _replied(self, reply: Replied) -> None:
         request, now_s = reply.request, self.clock.now_s
-        if isinstance(request, Bind | SetCondition):
+        if isinstance(request, (Bind, SetCondition)):
             self._intake.replied(request.pod, reply, now_s)
         elif isinstance(request, Read) and isinstance(request.subject, Pod):
             self._intake.replied(request.subject, reply, now_s)

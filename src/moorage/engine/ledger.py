@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 
 from moorage.engine.backfill.endings import Endings
 from moorage.engine.preemption.roster import Roster
-from moorage.engine.record import BOUND, HELD, PLACED, PROMISED, WAITING, Phase, Record
+from moorage.engine.record import APPLYING, BOUND, HELD, PLACED, PROMISED, WAITING, Phase, Record
 from moorage.engine.waiting import Waiting
 from moorage.fit.choice import Choice
 from moorage.fit.cluster import Cluster, same_footprint
@@ -49,21 +49,20 @@ class Ledger:
             self.cluster.hold(grant, 1)
 
     def assign(self, record: Record, application: Application) -> None:
-        """Until now the pod had no application, and was charged to its node alone."""
+        """Until now the pod had no application, and was charged to its node alone. One without a node moves next."""
         self._take_back_marks(record)
         record.application = application
         if record.node:
             self._allocate(application, record.pod.request, 1)
             self._charge_marks(record)
             self._moved(record)
-        else:
-            self.move(record, WAITING)
 
     def enrol(self, record: Record, gang: "Gang") -> None:
         record.gang = gang
         if record.batch is not None:
             self._waiting.refile(record, record.payer)
-        self._moved(record)
+        if record.phase is not APPLYING:
+            self._moved(record)
 
     def move(self, record: Record, phase: Phase, node: str = "", pod: Pod | None = None) -> None:
         """Change a record's phase, its node, its copy of the pod, or all three at once."""

@@ -147,7 +147,8 @@ class Placer:
         pod, gang = record.pod, record.gang
         if over := (batch.application.over_limit(pod.request) if gang is None else gang.over_limit(record)):
             waiting.hold(batch, pod.request if gang is None else gang.uncovered(record), over)
-        elif gang is not None and isinstance(gang, TaskGroupGang) and (placeholder := gang.placeholder_for(record)):
+        elif gang is not None and (placeholder := gang.placeholder_for(record)):
+            assert isinstance(gang, TaskGroupGang)
             self.swapper.serve(gang, batch, record, placeholder)
         elif goes_around or not ((waiting.buckets or waiting.held) and self._sleeps_untried(batch, record)):
             verdict = self.reserver.choose(record)

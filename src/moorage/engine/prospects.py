@@ -30,7 +30,7 @@ def gang_prospect(engine: Engine, gang: Gang) -> str:
     if not gang.is_contending or not (lacking := gang.lacking()):
         return ""
     what = "placeholder" if gang.has_placeholders else "pod"
-    whole = gang.missing + sum(gang.seated.values())
+    whole = gang.missing + gang.seated_count
     title = gang.title[0].upper() + gang.title[1:]
     need = f"{title} needs {whole:,} {what}{'s' * (whole > 1)} at once"
     if over := gang.admit(Promises(), lacking):

@@ -29,10 +29,12 @@ class Eligibility(Rule):
         return self._table.derived(pod.node_rules, self._checks, pod.node_rules)
 
     def mask(self, rules: NodeRules) -> Mask:
-        table = self._table
-        table.refresh()
-        passes = (check.passes(ALL) for check in table.derived(rules, self._checks, rules))
-        return table.derived((Eligibility, rules), lambda: reduce(np.logical_and, passes, table.everywhere()))
+        self._table.refresh()
+        return self._table.derived((Eligibility, rules), self._mask, rules)
+
+    def _mask(self, rules: NodeRules) -> Mask:
+        passes = (check.passes(ALL) for check in self._table.derived(rules, self._checks, rules))
+        return reduce(np.logical_and, passes, self._table.everywhere())
 
     def _checks(self, rules: NodeRules) -> list[Check]:
         checks = (*self._cordons(rules), *self._labels(rules), *self._taints(rules))

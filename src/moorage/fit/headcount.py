@@ -30,15 +30,20 @@ class Demand(Value, frozen=True):
 
 def demand_of(pod: Pod) -> Demand:
     ports, peers = pod.constraints.host_ports, pod.constraints.peers
-    keys = (term.topology_key for term in (peers.anti_affinity if peers else ()) if _selects_itself(term, pod))
+    if peers is None:
+        return Demand(pod.request, pod.node_rules, ports)
+    keys = (term.topology_key for term in peers.anti_affinity if _selects_itself(term, pod))
     return Demand(pod.request, pod.node_rules, ports, next(keys, ""))
 
 
 def places(cluster: Cluster, demand: Demand, supply: Supply) -> Integers:
     """How many each node could take."""
-    eligible = cluster.eligibility.mask(demand.node_rules)
-    each = (supply(name) // amount for name, amount in demand.request.named().items())
-    return reduce(np.minimum, each, eligible * (1 if demand.host_ports else _PER_NODE_MAX))
+    cluster.table.refresh()
+    most = 1 if demand.host_ports else _PER_NODE_MAX
+    counts = cluster.table.derived((places, demand.node_rules, most), _ceilings, cluster, demand.node_rules, most)
+    for name, amount in demand.request.named().items():
+        counts = np.minimum(counts, supply(name) // amount if amount > 1 else supply(name))
+    return counts
 
 
 def headcount(cluster: Cluster, demand: Demand, supply: Supply) -> int:
@@ -70,6 +75,11 @@ def could_serve(cluster: Cluster, demand: Demand) -> Mask:
     eligible = cluster.eligibility.mask(demand.node_rules)
     large_enough = (cluster.table.allocatable(name) >= amount for name, amount in demand.request.named().items())
     return reduce(np.logical_and, large_enough, eligible)
+
+
+def _ceilings(cluster: Cluster, rules: NodeRules, most: int) -> Integers:
+    ceilings: Integers = cluster.eligibility.mask(rules) * most
+    return ceilings
 
 
 def _selects_itself(term: PodTerm, pod: Pod) -> bool:

@@ -1,6 +1,6 @@
 """The nodes, as NumPy columns with one row each."""
 
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Iterable
 from dataclasses import dataclass, field
 from typing import Any, Generic, TypeVar, TypeVarTuple
 
@@ -109,6 +109,13 @@ class NodeTable:
 
     def everywhere(self) -> Mask:
         return np.ones(len(self.nodes), np.bool_)
+
+    def mask_of(self, names: Iterable[str]) -> Mask:
+        mask = np.zeros(len(self.nodes), np.bool_)
+        for name in names:
+            if (row := self.row_of(name)) is not None:
+                mask[row] = True
+        return mask
 
     def free(self, resource: str) -> Integers:
         """A live column: it follows bookings until the generation ends."""

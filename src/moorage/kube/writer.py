@@ -116,7 +116,7 @@ class Writer:
 
 
 def _returned_by(request: Request, body: bytes) -> Object | None:
-    if isinstance(request, Bind | Delete | MarkPreempted):
+    if isinstance(request, (Bind, Delete, MarkPreempted)):
         return None
     kind = POD if isinstance(request, SetCondition | Create) else request.kind
     try:

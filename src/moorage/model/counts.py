@@ -16,7 +16,7 @@ class Counts(dict[_Key, int]):
         return 0
 
     def add(self, key: _Key, count: int) -> None:
-        if total := self[key] + count:
+        if total := self.get(key, 0) + count:
             self[key] = total
         else:
             self.pop(key, None)
@@ -31,7 +31,8 @@ class Groups(dict[_Key, Counts[_Member]]):
         return Counts()
 
     def add(self, key: _Key, member: _Member, count: int) -> None:
-        members = self[key] = self[key]
+        if (members := self.get(key)) is None:
+            members = self[key] = Counts()
         members.add(member, count)
         if not members:
             del self[key]

@@ -88,4 +88,4 @@ def _amounts(quantities: dict[str, str]) -> dict[str, int]:
     if any(amount < 0 for amount in exact.values()):
         raise ValueError("an amount is negative")
     positive = rounded(exact).named()
-    return dict.fromkeys(exact, 0) | positive if positive else {}
+    return {**dict.fromkeys(exact, 0), **positive} if positive else {}

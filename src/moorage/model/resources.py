@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
+from functools import lru_cache
 
 from moorage.model.counts import Counts
 from moorage.model.meta import Value
@@ -23,16 +24,16 @@ class Resources(Value, frozen=True):
     pods: int = 0
     others: tuple[tuple[str, int], ...] = ()  # Sorted by name and free of zeros, so equal amounts are equal values.
 
-    def named(self) -> dict[str, int]:
-        return _named(self, self.others)
+    def named(self) -> Mapping[str, int]:
+        return _named_once(self)
 
     def __getitem__(self, resource: str) -> int:
-        amount: int = getattr(self, resource) if resource in _COMMON else dict(self.others).get(resource, 0)
-        return amount
+        return _named_once(self).get(resource, 0)
 
     def beyond(self, cover: "Resources | Tally") -> "Resources":
         """What is left of each amount after `cover`, and never less than nothing."""
-        return resources({name: max(amount - cover[name], 0) for name, amount in self.named().items()})
+        named = self.named()
+        return resources({name: max(amount - cover[name], 0) for name, amount in named.items()}) if named else self
 
 
 NOTHING = Resources()
@@ -66,8 +67,9 @@ class Tally:
         return _named(self, self.others.items())
 
     def __getitem__(self, resource: str) -> int:
-        amount: int = getattr(self, resource) if resource in _COMMON else self.others[resource]
-        return amount
+        if resource == CPU:
+            return self.cpu
+        return self.memory if resource == MEMORY else self.pods if resource == PODS else self.others[resource]
 
     def __bool__(self) -> bool:
         return bool(self.pods or self.cpu or self.memory or self.others)
@@ -77,8 +79,20 @@ class Tally:
 
 
 def _named(amounts: Resources | Tally, others: Iterable[tuple[str, int]]) -> dict[str, int]:
-    common = (CPU, amounts.cpu), (MEMORY, amounts.memory), (PODS, amounts.pods)
-    return {name: amount for name, amount in (*common, *others) if amount}
+    named = {}
+    if amounts.cpu:
+        named[CPU] = amounts.cpu
+    if amounts.memory:
+        named[MEMORY] = amounts.memory
+    if amounts.pods:
+        named[PODS] = amounts.pods
+    named.update(others)
+    return named
+
+
+@lru_cache(maxsize=1024)
+def _named_once(amounts: Resources) -> Mapping[str, int]:
+    return _named(amounts, amounts.others)
 
 
 def resources(named: Mapping[str, int]) -> Resources:

@@ -26,7 +26,7 @@ class Usage:
 
     @property
     def in_use(self) -> dict[str, int]:
-        return (self.allocated.total().beyond(self.promised) if self.promised else self.allocated).named()
+        return dict(self.allocated.total().beyond(self.promised).named()) if self.promised else self.allocated.named()
 
     @property
     def tallies(self) -> tuple[Tally, ...]:

@@ -1,7 +1,7 @@
 """One application: who sent it, where it was placed, and what its pods hold and ask for."""
 
 from dataclasses import dataclass, field
-from enum import Enum, StrEnum, auto
+from enum import IntEnum, StrEnum, auto
 from typing import NamedTuple
 
 from moorage.model.counts import Counts
@@ -25,7 +25,7 @@ class State(StrEnum):
     REJECTED = "Rejected"  # Its queue does not take its gang.
 
 
-class Use(Enum):
+class Use(IntEnum):
     WORK = auto()
     PREEMPTED = auto()  # The part of that which was cut short.
     PLACEHOLDER = auto()

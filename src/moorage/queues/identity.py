@@ -66,9 +66,12 @@ def requested_queue(pod: Pod) -> str:
 
 def contradictions(pod: Pod) -> list[str]:
     """Where the several keys that can name an application or a queue disagree."""
+    ids, queues = _application_ids(pod), _queues(pod)
+    if len(ids) <= 1 and len(queues) <= 1:
+        return []
     return [
         f"The pod names more than one {what}; {names[0]!r} is used and {other!r} is ignored."
-        for what, names in (("application", _application_ids(pod)), ("queue", _queues(pod)))
+        for what, names in (("application", ids), ("queue", queues))
         for other in names[1:]
     ]
 
@@ -100,4 +103,4 @@ def _queues(pod: Pod) -> list[str]:
 
 
 def _distinct(*names: str | None) -> list[str]:
-    return [name for name in dict.fromkeys(names) if name]
+    return list(dict.fromkeys(filter(None, names)))

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterable
 from itertools import chain
+from operator import itemgetter
 
 from moorage.model.pod import Pod
 from moorage.model.resources import Tally
@@ -23,5 +24,5 @@ def in_order(applications: Iterable[Application], capacity: Tally) -> list[Appli
     for application in applications:
         by_leaf[application.queue].append(application)
     leaves = sorted(by_leaf, key=lambda leaf: standing(leaf, capacity))
-    lines = (enumerate(sorted(by_leaf[leaf], key=application_rank)) for leaf in leaves)
-    return [application for _, application in sorted(chain.from_iterable(lines), key=lambda entry: entry[0])]
+    lines = [enumerate(sorted(by_leaf[leaf], key=application_rank)) for leaf in leaves]
+    return [application for _, application in sorted(chain(*lines), key=itemgetter(0))]

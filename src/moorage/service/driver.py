@@ -5,7 +5,7 @@ from collections import deque
 from collections.abc import Callable
 
 from moorage.config.settings import Settings
-from moorage.engine.commands import Log, ReadQueues, ResolveGroups
+from moorage.engine.commands import Errand, Log
 from moorage.engine.engine import Budget, Engine
 from moorage.engine.events import Event
 from moorage.kube.client import ApiClient
@@ -66,7 +66,7 @@ class Driver:
         for command in self._engine.decide(self._clock(), self._budget()):
             if isinstance(command, Log):
                 self._logs.write(command)
-            elif isinstance(command, ReadQueues | ResolveGroups):
+            elif isinstance(command, Errand):
                 self.errands.submit(command)
             elif not self.is_muted:
                 self.writer.submit(command)

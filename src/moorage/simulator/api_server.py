@@ -49,7 +49,7 @@ class ApiServer:
     def serve(self, request: Request) -> Replied:
         if isinstance(request, Create):
             return self._create_pod(request)
-        kind, asked = (request.kind, request.subject) if isinstance(request, Read | Patch) else (POD, request.pod)
+        kind, asked = (request.kind, request.subject) if isinstance(request, (Read, Patch)) else (POD, request.pod)
         stored = self.objects[kind].get(asked.key)
         if stored is None:
             return Replied(request, Outcome.MISSING, detail="not found")

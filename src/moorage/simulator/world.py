@@ -1,7 +1,7 @@
 """The production engine, joined to a model API server on virtual time."""
 
 from moorage.config.queues.reader import read_queues
-from moorage.engine.commands import Announce, Errand, Log, ReadQueues, Request, ResolveGroups
+from moorage.engine.commands import Announce, Errand, Log, ReadQueues, Request
 from moorage.engine.engine import Budget, Engine
 from moorage.engine.events import Changed, Deleted, Event, GroupsResolved, Listed, QueuesRead
 from moorage.model.kinds import KINDS
@@ -48,9 +48,9 @@ class Scheduler:
 
     def decide(self) -> None:
         for command in self.engine.decide(self.timeline.now_s, self.budget):
-            if isinstance(command, Announce | Log):
+            if isinstance(command, (Announce, Log)):
                 self.report(command)
-            elif isinstance(command, ReadQueues | ResolveGroups):
+            elif isinstance(command, Errand):
                 self.run_errand(command)
             else:
                 self.send(command)

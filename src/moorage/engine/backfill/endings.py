@@ -1,7 +1,7 @@
 """When each pod that holds a node will have gone, as far as time limits tell."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 
 from moorage.engine.clock import Clock
 from moorage.engine.record import BOUND, PLACED, Record
@@ -15,25 +15,30 @@ OVERRUN_MAX_S = 60  # Twice the usual grace period. A pod that is later than thi
 
 class Endings:
     def __init__(self, clock: Clock) -> None:
-        self.line = Line[Record]()  # By the time of the end.
         self.setbacks = 0  # How often an end that a plan may have counted on has moved, or has come.
         self.revision = 0  # How often a Job's limit has changed.
         self._clock = clock
         self._jobs: dict[str, BatchJob] = {}  # Those with a limit.
         self._started: dict[Record, tuple[int, str]] = {}  # Each with its Job.
         self._by_job = Groups[str, Record]()
+        self._ends_s: dict[Record, float] = {}
+        self._by_end = Groups[float, Record]()  # A gang's members end together.
+        self._moments = Line[float]()
+
+    def __bool__(self) -> bool:
+        return bool(self._ends_s)
 
     def if_started_now(self, pod: Pod) -> float:
         end_s = self._end_s(pod, int(self._clock.now_s))
         return end_s if end_s >= int(self._clock.now_s) else math.inf
 
     def of(self, record: Record) -> float:
-        entry = self.line.get(record)
-        return entry[0] if entry else math.inf
+        return self._ends_s.get(record, math.inf)
 
-    def soonest_first(self) -> Iterator[tuple[int, Record]]:
+    def soonest_first(self) -> Iterator[Collection[Record]]:
+        """The pods that end in each second."""
         given_up_s = self._clock.now_s - OVERRUN_MAX_S
-        return ((entry[0], entry[-1]) for entry in self.line.entries_in_order() if entry[0] > given_up_s)
+        return (self._by_end[entry[0]] for entry in self._moments.entries_in_order() if entry[0] > given_up_s)
 
     def note(self, record: Record) -> None:
         """The record has moved, or has a new copy of its pod."""
@@ -70,13 +75,19 @@ class Endings:
         return end_s
 
     def _set(self, record: Record, end_s: float) -> None:
-        if (before_s := self.of(record)) == end_s:
+        if (before_s := self._ends_s.get(record, math.inf)) == end_s:
             return
-        self.setbacks += before_s != math.inf
-        if end_s == math.inf:
-            self.line.discard(record)
-        else:
-            self.line.put(record, (end_s,))
+        if before_s != math.inf:
+            self.setbacks += 1
+            del self._ends_s[record]
+            self._by_end.add(before_s, record, -1)
+            if before_s not in self._by_end:
+                self._moments.discard(before_s)
+        if end_s != math.inf:
+            self._ends_s[record] = end_s
+            self._by_end.add(end_s, record, 1)
+            if end_s not in self._moments:
+                self._moments.put(end_s, (end_s,))
 
 
 def _terms(job: BatchJob | None) -> object:

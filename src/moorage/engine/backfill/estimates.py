@@ -43,10 +43,10 @@ class Estimates:
     def publish(self, leaf: Queue) -> None:
         """Have the conditions of the queue's first job rewritten, if what they say is far off."""
         front, shown = self._planner.fronts.get(leaf), self._shown.pop(leaf, None)
-        current = (front.job, self._estimate(front)) if front else None
-        if current and shown and shown[0] == current[0] and self._is_near(shown[1], current[1]):
+        if front and shown and shown[0] == front.job and self._is_near(shown[1].start_time, front.plan):
             self._shown[leaf] = shown
             return
+        current = (front.job, self._estimate(front)) if front else None
         if current:
             self._shown[leaf] = current
         for job, _ in filter(None, (shown, current)):
@@ -60,11 +60,12 @@ class Estimates:
             shown[1].basis if shown and record.phase is WAITING and shown[0].identity in (record, record.gang) else ""
         )
 
-    def _is_near(self, shown: Estimate, current: Estimate) -> bool:
-        if shown.start_time is None or current.start_time is None:
-            return shown.start_time == current.start_time
-        leeway_s = max(SHIFT_MIN_S, SHIFT_MIN_PART * (shown.start_time - self._clock.now_s))
-        return abs(shown.start_time - current.start_time) < leeway_s
+    def _is_near(self, shown_s: float | None, plan: Plan | None) -> bool:
+        if plan is None or not plan.awaited:
+            return shown_s is None
+        if shown_s is None:
+            return False
+        return abs(shown_s - plan.start_s) < max(SHIFT_MIN_S, SHIFT_MIN_PART * (shown_s - self._clock.now_s))
 
     def _estimate(self, front: Front) -> Estimate:
         plan = front.plan

@@ -5,6 +5,7 @@ The jobs behind a plan do not take turns. They sleep in one bucket, and a chore 
 
 import math
 from collections.abc import Callable, Iterator
+from functools import partial
 from itertools import islice
 
 from moorage.config.queues.schema import BackfillOrder
@@ -16,14 +17,14 @@ from moorage.engine.chore import Chore
 from moorage.engine.context import Context
 from moorage.engine.record import Record
 from moorage.engine.waiting import Behind, Waiting
-from moorage.fit.headcount import Demand, headcount
+from moorage.fit.headcount import Demand, Supply, headcount
 from moorage.model.refusal import Reason, Refusal
 from moorage.queues.queue import Queue
 from moorage.queues.turns import Batch
 
 PROMPT_MAX = 30  # With more applications in line the chore pauses, and so takes a few percent of a core.
 
-_Room = dict[tuple[Demand, bool], int]  # How many pods there is room for: short ones, and others.
+_Room = dict[tuple[Demand, Supply], int]  # The counts that have been made since anything last changed.
 
 _BEHIND = Refusal(
     Reason.UNSCHEDULABLE,
@@ -135,15 +136,14 @@ class Backfill:
         """By the count alone. A pod that has ceased to be a job is let through to its turn."""
         if (job := job_of(self._records[batch.pods.first])) is None:
             return True
-        is_short = min(self._ends_s(job)) <= plan.start_s
+        if job.places_short(partial(self._count, room, self._cluster.table.free)):
+            return False
+        return min(self._ends_s(job)) <= plan.start_s or not job.places_short(partial(self._count, room, plan.spare))
 
-        def count(demand: Demand) -> int:
-            if (demand, is_short) not in room:
-                supply = self._cluster.table.free if is_short else plan.spare
-                room[demand, is_short] = headcount(self._cluster, demand, supply)
-            return room[demand, is_short]
-
-        return not job.places_short(count)
+    def _count(self, room: _Room, supply: Supply, demand: Demand) -> int:
+        if (count := room.get((demand, supply))) is None:
+            count = room[demand, supply] = headcount(self._cluster, demand, supply)
+        return count
 
 
 def _is_deferred(batch: Batch) -> bool:

@@ -2,10 +2,10 @@
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from functools import partial
-from typing import NamedTuple
+
+from msgspec import Struct
 
 from moorage.engine.gangs.gang import Gang
-from moorage.engine.gangs.task_groups import TaskGroupGang
 from moorage.engine.record import WAITING, Record
 from moorage.fit.choice import every_check
 from moorage.fit.cluster import Cluster
@@ -18,7 +18,7 @@ from moorage.queues.queue import Queue
 from moorage.queues.turns import Batch, Turns
 
 
-class Job(NamedTuple):
+class Job(Struct, frozen=True):
     first: Record
     gang: Gang | None
 
@@ -58,7 +58,10 @@ class Job(NamedTuple):
 
     def places_short(self, count: Callable[[Demand], int]) -> int:
         """By a count of how many pods of each kind would fit."""
-        return max(self.missing - sum(min(count(demand), wanted) for demand, wanted in self.wanting.items()), 0)
+        short = self.missing
+        for demand, wanted in self.wanting.items():
+            short -= min(count(demand), wanted)
+        return max(short, 0)
 
     def has_prospects(self, cluster: Cluster, records: Mapping[str, Record]) -> bool:
         """Whether the end of other pods could be all that it waits for. If not, nobody is kept waiting for it."""
@@ -73,7 +76,7 @@ class Job(NamedTuple):
 def job_of(record: Record) -> Job | None:
     """None for a pod that has a place already, or a claim that comes before the line."""
     gang = record.gang
-    if record.pod.constraints.required_node or (isinstance(gang, TaskGroupGang) and gang.placeholder_for(record)):
+    if record.pod.constraints.required_node or (gang is not None and gang.placeholder_for(record)):
         return None
     if gang is None or not gang.is_contending:
         return Job(record, None)
@@ -86,8 +89,8 @@ def jobs_in_line(turns: Turns, leaf: Queue, records: Mapping[str, Record]) -> It
     for application in turns.line_of(leaf):
         batches = turns.batches_of(application)
         for batch in sorted(batches, key=lambda batch: batch.pods.first_rank) if len(batches) > 1 else batches:
-            if (job := job_of(records[batch.pods.first])) and job.identity not in seen:
-                seen.add(job.identity)
+            if (job := job_of(records[batch.pods.first])) and (identity := job.identity) not in seen:
+                seen.add(identity)
                 yield job
 
 

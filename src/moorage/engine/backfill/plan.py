@@ -1,6 +1,5 @@
 """When and where a job will start, and what others must leave alone so that it can."""
 
-from collections import defaultdict
 from collections.abc import Iterator
 from functools import cached_property, partial
 
@@ -16,7 +15,7 @@ from moorage.fit.table import Integers, Mask
 from moorage.model.constraints import UNCONSTRAINED
 from moorage.model.peers import PodTerm
 from moorage.model.pod import Pod
-from moorage.model.resources import NOTHING, Resources, Tally
+from moorage.model.resources import NOTHING, Resources
 from moorage.model.selectors import matches
 from moorage.queues.allowance import Allowance
 from moorage.queues.application import Application
@@ -40,6 +39,7 @@ class Plan:
         self._particular = {each.batch: each.pod for each in seats if each.pod.constraints is not UNCONSTRAINED}
         self._kept: dict[str, Integers] = {}
         self._kept_as_of: object = None
+        self._setbacks_at_first = endings.setbacks
 
     @cached_property
     def others_awaited(self) -> int:
@@ -71,25 +71,23 @@ class Plan:
         table = self._cluster.table
         if self._kept_as_of != (as_of := (table.generation, self._endings.setbacks)):
             self._kept, self._kept_as_of = {}, as_of
-            needs = defaultdict[str, Tally](Tally)
+        if (kept := self._kept.get(resource)) is None:
+            kept = self._kept[resource] = np.zeros(len(table.nodes), np.int64)
+            needs = dict.fromkeys(self.nodes, 0)
             for record, node in self.seats.items():
-                needs[node].add(record.pod.request)
+                needs[node] += record.pod.request[resource]
             for record in self._on_time():
                 if record.node in needs:
-                    needs[record.node].add(record.pod.request, -1)
+                    needs[record.node] -= record.pod.request[resource]
             for node, need in needs.items():
-                for name, amount in need.named().items():
-                    if amount > 0 and (row := table.row_of(node)) is not None:
-                        self._column(name)[row] = min(amount, _BEYOND_ANY_NODE)
-        return self._kept[resource] if resource in self._kept else np.zeros(len(table.nodes), np.int64)
+                if need > 0 and (row := table.row_of(node)) is not None:
+                    kept[row] = min(need, _BEYOND_ANY_NODE)
+        return kept
 
-    def _column(self, resource: str) -> Integers:
-        if resource not in self._kept:
-            self._kept[resource] = np.zeros(len(self._cluster.table.nodes), np.int64)
-        return self._kept[resource]
-
-    def _on_time(self) -> Iterator[Record]:
-        return (record for record in self.awaited if self._endings.of(record) <= self.start_s)
+    def _on_time(self) -> list[Record]:
+        if self._endings.setbacks == self._setbacks_at_first:
+            return self.awaited
+        return [record for record in self.awaited if self._endings.of(record) <= self.start_s]
 
     def _takes_quota(self, payer: Application, request: Resources) -> bool:
         return any(self._would_overdraw(limit, payer, request) for limit in payer.limits)
@@ -110,9 +108,7 @@ class Plan:
     def _where_it_could_clash(self, pod: Pod) -> Mask:
         """Ports, volumes, devices and neighbours are not counted like room, so any doubt goes against the pod."""
         table, theirs = self._cluster.table, pod.constraints
-        seated = ~table.everywhere()
-        seated[[row for node in self.nodes if (row := table.row_of(node)) is not None]] = True
-        barred = ~table.everywhere()
+        seated, barred = table.mask_of(self.nodes), ~table.everywhere()
         for member in ({each.batch: each.pod for each in self.seats} if theirs.peers else self._particular).values():
             ours = member.constraints
             spread = [each.term for each in ours.peers.spread] if ours.peers else []

@@ -63,7 +63,7 @@ class Planner:
                 self.due_s = min(self.due_s, front.rests_until_s)
                 return front.plan
             planning = Planning(self._cluster, self._endings, head, taken)
-            self._adopt(front, planning.find() if self._endings.line else None)
+            self._adopt(front, planning.find() if self._endings else None)
             front.made_from = facts if front.plan is None else self._facts(head, front.plan, taken)
             front.rests_until_s = now_s + REST_PER_POD_S * planning.effort * (planning.effort > EFFORT_FREE)
         if front.plan is not None and front.plan.awaited:

@@ -1,12 +1,8 @@
 """Making a plan: count the running pods out in the order of their ends, until the job fits."""
 
-from collections import defaultdict
 from collections.abc import Collection, Iterator
 from functools import partial
-from itertools import groupby, islice
-from operator import itemgetter
-
-import numpy as np
+from itertools import chain, repeat
 
 from moorage.engine.backfill.endings import Endings
 from moorage.engine.backfill.job import Job
@@ -18,10 +14,9 @@ from moorage.fit.cluster import Cluster
 from moorage.fit.headcount import Demand, demand_of, headcount, places
 from moorage.fit.rule import Check
 from moorage.fit.search import NoChoice
-from moorage.fit.table import Integers
+from moorage.fit.table import Host, Integers
 from moorage.fit.trial import trying
 from moorage.model.constraints import UNCONSTRAINED
-from moorage.model.resources import Tally
 from moorage.queues.promises import Promises
 
 ENDINGS_MAX = 20_000  # A plan cannot be made in slices, and this many take about a tenth of a second.
@@ -37,16 +32,13 @@ class Planning:
         table.refresh()
         self.effort = 0  # How many pods it has looked at or moved.
         self._cluster, self._endings, self._job, self._missing = cluster, endings, job, job.missing
-        self._open = table.everywhere()
-        for node in taken:
-            if (row := table.row_of(node)) is not None:
-                self._open[row] = False
+        self._open = ~table.mask_of(taken)
         self._charges, self._promises = job.charges() if job.first.payer.limits else {}, Promises()
         self._awaited: list[Record] = []
-        self._freed = defaultdict[str, Tally](Tally)  # By node.
         requests = [demand.request for demand in job.wanting]
         self._least = {name: min(each[name] for each in requests) for request in requests for name in request.named()}
         self._room = {name: table.free(name) * self._open for name in self._least}
+        self._balances: dict[str, dict[Host, int]] = {name: {} for name in self._least}  # Below zero if overbooked.
         self._places_now = self._places()
 
     def find(self) -> Plan | None:
@@ -65,27 +57,34 @@ class Planning:
         short, hope = self._places_short(), 0
         if not short and self._is_within_limits():
             yield
-        for _, together in groupby(islice(self._endings.soonest_first(), ENDINGS_MAX), itemgetter(0)):
-            hope += sum(self._count_out(record) for _, record in together)
+        for together in self._endings.soonest_first():
+            if len(self._awaited) >= ENDINGS_MAX:
+                return
+            hope += self._count_out(together)
             if 0 < short <= hope:
                 short, hope = self._places_short(), 0
             if not short and self._is_within_limits():
                 yield
 
-    def _count_out(self, record: Record) -> int:
+    def _count_out(self, records: Collection[Record]) -> int:
         """Returns how many places that could bring at most, which spares most counts of all the nodes."""
-        self.effort += 1
-        self._awaited.append(record)
-        if self._charges and record.application is not None:
-            self._promises.give_back(record.application, record.pod.request)
-        host, freed, most = self._cluster.table.hosts[record.node], self._freed[record.node], self._missing
-        if host.row < 0 or not self._open[host.row]:
-            return 0
-        freed.add(record.pod.request)
-        for name, least in self._least.items():
-            self._room[name][host.row] = room = max(host.allocatable[name] - host.used[name] + freed[name], 0)
-            most = room // least if room < least * most else most
-        return most * len(self._places_now)
+        self.effort += len(records)
+        self._awaited += records
+        hosts, places_at_most = self._cluster.table.hosts, 0
+        for record in records:
+            host, request, most = hosts[record.node], record.pod.request.named(), self._missing
+            if self._charges and record.application is not None:
+                self._promises.give_back(record.application, record.pod.request)
+            if host.row < 0 or not self._open[host.row]:
+                continue
+            for name, least in self._least.items():
+                balances = self._balances[name]
+                before = balances[host] if host in balances else host.allocatable[name] - host.used[name]
+                balances[host] = room = before + request.get(name, 0)
+                self._room[name][host.row] = room = room if room > 0 else 0  # noqa: FURB136
+                most = room // least if room < least * most else most
+            places_at_most += most
+        return places_at_most * len(self._places_now)
 
     def _places(self) -> dict[Demand, Integers]:
         return {demand: places(self._cluster, demand, self._room.__getitem__) for demand in self._job.wanting}
@@ -112,7 +111,7 @@ class Planning:
     def _seat_by_count(self, coming: Integers) -> dict[Record, str]:
         members, nodes = self._job.lacking(), self._cluster.table.nodes
         tiers = coming, *self._places_now.values()
-        rows = (row for tier in tiers for row in np.flatnonzero(tier).tolist() for _ in range(tier[row]))
+        rows = (row for tier in tiers for row in _each_place(tier, len(members)))
         seats = {record: nodes[row].name for record, row in zip(members, rows, strict=False)}
         return seats if len(seats) == self._missing else {}
 
@@ -138,3 +137,9 @@ class Planning:
                 return {job.first: found.node} if isinstance(found, Choice) else {}
             arrangement = arrange(cluster, job.gang, choose_for)
         return {} if arrangement.short else {record: choice.node for record, choice in arrangement.choices.items()}
+
+
+def _each_place(counts: Integers, most: int) -> Iterator[int]:
+    """The first rows, each as many times as it has places."""
+    rows = counts.nonzero()[0][:most]
+    return chain.from_iterable(map(repeat, rows.tolist(), counts[rows].tolist()))

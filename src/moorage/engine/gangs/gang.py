@@ -3,7 +3,9 @@
 from abc import ABC, abstractmethod
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping
-from typing import ClassVar, NamedTuple
+from typing import ClassVar
+
+from msgspec import Struct
 
 from moorage.engine.gangs.shortfall import Shortfall
 from moorage.engine.record import BOUND, FORMING, HELD, PLACED, WAITING, Phase, Record
@@ -20,7 +22,7 @@ from moorage.queues.promises import Promises
 from moorage.queues.turns import Batch
 
 
-class Entry(NamedTuple):
+class Entry(Struct, frozen=True, gc=False):
     """How a member was last counted."""
 
     phase: Phase
@@ -47,9 +49,7 @@ class Gang(ABC):
         self.yields_to: Gang | None = None  # It has given up a part to that one, and takes none while that leads.
         self.rival = ""  # The title of the leader that it lost the last election to.
         self.rests_until_s = 0.0  # After a costly trial has failed.
-        self.vital_roles: frozenset[str] = (
-            frozenset()
-        )  # It is whole, and would not be without a member in one of these.
+        self.vital_roles = frozenset[str]()  # It is whole, and would not be without a member in one of these.
         self.expected = NOTHING  # Its reserve, once it runs. The cluster as a whole is kept from running short of that.
         self.known_rights: Hashable = None  # What its sleeping batches last knew of it.
         self.known_needs: Hashable = None
@@ -57,7 +57,9 @@ class Gang(ABC):
         self.unsorted: dict[Record, None] = {}  # Those that have come to the gate since.
 
         self.at = defaultdict[Phase, dict[Record, None]](dict)
-        self.seated = Counts[str]()  # By role.
+        self.existing = Counts[str]()  # By role: the members that are not being deleted.
+        self.seated = Counts[str]()  # Those of them that hold a node.
+        self.seated_count = 0
         self.seated_total = Tally()
         self.wanting = Counts[Demand]()
         self.batches: dict[Batch, None] = {}
@@ -100,9 +102,9 @@ class Gang(ABC):
         if (old := self._entries.pop(record, None)) is not None:
             self.count(record, old, -1)
         if record.gang is self:
-            self._entries[record] = entry_for(record)
-            self.count(record, self._entries[record], 1)
-        self.changed()
+            entry = self._entries[record] = entry_for(record)
+            self.count(record, entry, 1)
+        self._on_change(self)
 
     def count(self, record: Record, entry: Entry, sign: int) -> None:
         if sign > 0:
@@ -112,8 +114,11 @@ class Gang(ABC):
         else:
             del self.at[entry.phase][record]
             self.unsorted.pop(record, None)
+        if entry.stays:
+            self.existing.add(record.part.role, sign)
         if entry.seat is not None:
             self.seated.add(record.part.role, sign)
+            self.seated_count += sign
             self.seated_total.add(entry.seat, sign)
         if entry.demand is not None:
             self.wanting.add(entry.demand, sign)
@@ -137,19 +142,15 @@ class Gang(ABC):
     def missing(self) -> int:
         if self.minimum_by_role:
             return self.shortfall().count
-        return max(self.minimum - sum(self.seated.values()) - self.excused, 0)  # The same, and far more often asked.
+        short = self.minimum - self.seated_count - self.excused  # The same, and far more often asked.
+        return short if short > 0 else 0  # noqa: FURB136
 
     def shortfall(self, present: Mapping[str, int] | None = None) -> Shortfall:
         return Shortfall(self.minimum, self.minimum_by_role, self.seated if present is None else present, self.excused)
 
     def lacking(self) -> list[Record]:
         """The waiting members that would make it whole, as far as they exist."""
-        shortfall, chosen = self.shortfall(), []
-        for record in sorted(self.at[WAITING], key=lambda record: pod_rank(record.pod)):
-            if shortfall.wants(record.part.role):
-                shortfall.fill(record.part.role)
-                chosen.append(record)
-        return chosen
+        return self.shortfall().take(sorted(self.at[WAITING], key=lambda record: pod_rank(record.pod)))
 
     def find_vital_roles(self, gone: Mapping[str, int]) -> frozenset[str]:
         present = {role: count - gone.get(role, 0) for role, count in self.seated.items()}
@@ -170,12 +171,16 @@ class Gang(ABC):
     @property
     def is_committed(self) -> bool:
         """Whether it has members on nodes for more than a hold."""
-        return sum(self.seated.values()) > len(self.at[HELD])
+        return self.seated_count > len(self.at[HELD])
 
     @property
     def is_favoured(self) -> bool:
         """Whether its members can have room that is kept from other pods of their shape."""
         return self.leads or self.has_plan or self.expected != NOTHING
+
+    def placeholder_for(self, record: Record) -> Record | None:
+        """The first that the member could take over."""
+        return None
 
     def may_reserve(self, record: Record) -> bool:
         return self.leads or not self.is_contending

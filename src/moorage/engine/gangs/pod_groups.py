@@ -9,10 +9,9 @@ from moorage.engine.clock import back_off
 from moorage.engine.commands import Read
 from moorage.engine.context import Context
 from moorage.engine.events import Outcome, Replied
-from moorage.engine.gangs.gang import Entry, Gang
+from moorage.engine.gangs.gang import Gang
 from moorage.engine.gangs.status import StatusWriter
 from moorage.engine.record import BOUND, GONE, HELD, PROMISED, Record
-from moorage.model.counts import Counts
 from moorage.model.kinds import POD, POD_GROUPS
 from moorage.model.meta import Object
 from moorage.model.pod import Pod
@@ -35,7 +34,6 @@ class PodGroupGang(Gang):
         self.group: PodGroup | None = None
         self._context = context
         self._status = StatusWriter(context.clock, context.outbox, self.changed)
-        self._existing = Counts[str]()  # By role.
         self._succeeded = self._failed = 0
         self._ran_before = 0  # By the status that we found.
         self._is_ours = False  # It has had a member.
@@ -72,11 +70,6 @@ class PodGroupGang(Gang):
         if not self.members:
             self._plan_end_of_run()
 
-    def count(self, record: Record, entry: Entry, sign: int) -> None:
-        super().count(record, entry, sign)
-        if entry.stays:
-            self._existing.add(record.part.role, sign)
-
     @property
     def is_idle(self) -> bool:
         return not self.members and self.group is None
@@ -95,8 +88,8 @@ class PodGroupGang(Gang):
     def why_not_in_line(self, record: Record | None = None) -> Refusal:
         if self.group is None:
             return Refusal(Reason.SKIPPED, f"Waiting for its {self.title} of {self.dialect}, which does not exist")
-        short = self.shortfall(self._existing).count
-        advice = f"It has {sum(self._existing.values()):,}, and needs {short:,} more." if short else ""
+        short = self.shortfall(self.existing).count
+        advice = f"It has {sum(self.existing.values()):,}, and needs {short:,} more." if short else ""
         return Refusal(Reason.SKIPPED, f"Waiting for the other pods of {self.title} to be created", advice=advice)
 
     def reconcile(self) -> None:
@@ -104,7 +97,7 @@ class PodGroupGang(Gang):
             self.excused += max(self._ran_before - len(self.at[BOUND]), 0)
         self._ran_before = 0
         if self.group is not None:
-            self.is_open = not self.shortfall(self._existing).count
+            self.is_open = not self.shortfall(self.existing).count
         elif self._context.ledger.cluster.is_available(POD_GROUPS[self.dialect]):
             self.is_open = self._has_been_asked = self._is_unserved = False
         else:

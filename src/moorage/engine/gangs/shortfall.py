@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 
+from moorage.engine.record import Record
 from moorage.model.counts import Counts
 
 
@@ -22,3 +23,14 @@ class Shortfall:
         if role in self._by_role:
             self._by_role.add(role, -1)
             self._named -= 1
+
+    def take(self, members: list[Record]) -> list[Record]:
+        """The first of these that would make it good."""
+        if not self._by_role:
+            return members[: self.count]
+        taken = []
+        for record in members:
+            if self.wants(record.part.role):
+                self.fill(record.part.role)
+                taken.append(record)
+        return taken

@@ -97,7 +97,6 @@ class TaskGroupGang(Gang):
         return Refusal(Reason.SKIPPED, f"Waiting until all the placeholders of {self.title} are bound")
 
     def placeholder_for(self, record: Record) -> Record | None:
-        """The first that a real pod could take over."""
         return None if record.part.is_placeholder else next(iter(self.placeholders.bound[record.part.role]), None)
 
     def uncovered(self, record: Record) -> Resources:

@@ -96,7 +96,7 @@ class Replay:
         return Outcome(
             jobs=tuple(course.outcome() for course in self._courses),
             nodes=len(nodes),
-            capacity=sum_of(node.allocatable for node in nodes).named(),
+            capacity=dict(sum_of(node.allocatable for node in nodes).named()),
             use=self._meter.use(),
             end_s=jobs.last_s,
             notes=notes,
