@@ -1,5 +1,5 @@
 # `old` takes 8 of the 12 CPUs of the sandbox's ordinary nodes, until its Job's deadline ends it after a minute.
-# This file replaces the sandbox's queues. `kubectl delete -f` on this folder brings the default ones back.
+# This file replaces the sandbox's queues. `kubectl delete -f` on this folder brings the default ones back within about 30 s.
 # The order of arrival matters, so apply the files one at a time:
 #
 #   kubectl apply -f examples/backfill/1-running.yaml

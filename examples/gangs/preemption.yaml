@@ -1,6 +1,6 @@
 # `filler` borrows all 12 CPUs of the sandbox's ordinary nodes. Then start `report`, whose queue is guaranteed 4. After
 # the queue's delay exactly four fillers are preempted, and their replacements wait until `report` has finished.
-# This file replaces the sandbox's queues. `kubectl delete -f` on it brings the default ones back.
+# This file replaces the sandbox's queues. `kubectl delete -f` on it brings the default ones back within about 30 s.
 #
 #   kubectl patch job report --patch '{"spec": {"suspend": false}}'
 #   kubectl get pods -o wide --watch
