@@ -1,14 +1,15 @@
 """What did the user ask for? Wiring only."""
 
 import sys
-from importlib import metadata
 from typing import Annotated
 
 import typer
 
+from moorage import version as installed_version
 from moorage.cli.admission import admission
 from moorage.cli.demo import demo
 from moorage.cli.explain import explain
+from moorage.cli.quick_start import plain_flags
 from moorage.cli.run import run
 from moorage.cli.sandbox import sandbox
 from moorage.cli.simulate import simulate
@@ -33,7 +34,7 @@ app.command()(demo)
 
 def _show_version(asked: bool) -> None:  # noqa: FBT001
     if asked:
-        typer.echo(f"moorage {metadata.version('moorage')}")
+        typer.echo(f"moorage {installed_version()}")
         raise typer.Exit
 
 
@@ -47,7 +48,10 @@ def _options(
 
 def main() -> None:
     try:
-        app(prog_name="moorage")
+        if sys.argv[1:2] == ["run"] and (flags := plain_flags(run, sys.argv[2:])) is not None:
+            run(**flags)
+        else:
+            app(prog_name="moorage")
     except UserError as error:
         typer.echo(f"moorage: {error}", err=True)
         sys.exit(2)

@@ -2,12 +2,15 @@
 
 import os
 import signal
+import sys
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
+from moorage.cli.quick_start import import_libraries
 from moorage.model.errors import UserError
+from moorage.service import collector
 
 
 def run(
@@ -48,6 +51,8 @@ def run(
     """Schedule a cluster's pods, until SIGTERM or Ctrl-C."""
     for number in (signal.SIGTERM, signal.SIGINT):  # Until the service takes these over, there is nothing to finish.
         signal.signal(number, lambda *_: os._exit(0))
+    collector.hold_back()
+    import_libraries()
 
     from moorage.cli.remote import server_url
     from moorage.kube.discovery import find_credentials, find_namespace
@@ -74,4 +79,4 @@ def run(
         shadows=shadow,
         peer=peer,
     )
-    raise typer.Exit(run_scheduler(options))
+    sys.exit(run_scheduler(options))

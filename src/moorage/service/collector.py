@@ -3,6 +3,11 @@
 import gc
 
 
+def hold_back() -> None:
+    """For the start, which makes many objects and frees few. It stays on: a standby may never get to `settle`."""
+    gc.set_threshold(500_000)
+
+
 def settle() -> None:
     """For after recovery. Most of what is alive then stays so, and the engine makes many objects but few cycles."""
     gc.freeze()

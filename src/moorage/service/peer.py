@@ -1,6 +1,7 @@
 """Asking the YuniKorn that a shadow runs beside which queue it has given each application."""
 
 import asyncio
+import ssl
 from collections.abc import Callable
 from typing import NoReturn
 
@@ -27,7 +28,9 @@ class _Application(Struct, gc=False):
 async def follow_peer(url: str, recovered: asyncio.Event, deliver: Callable[[PeerQueues], None]) -> NoReturn:
     problem = ""
     await recovered.wait()
-    async with aiohttp.ClientSession(timeout=aiohttp.ClientTimeout(DEADLINE_S), raise_for_status=True) as session:
+    connector = aiohttp.TCPConnector(ssl=ssl.create_default_context())  # `moorage run` leaves aiohttp's own one bare.
+    timeout = aiohttp.ClientTimeout(DEADLINE_S)
+    async with aiohttp.ClientSession(connector=connector, timeout=timeout, raise_for_status=True) as session:
         while True:
             try:
                 deliver(PeerQueues(await _queues(session, url)))
