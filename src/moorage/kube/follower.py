@@ -7,6 +7,7 @@ that a server promises, and a connection on which it does not come is dead.
 import asyncio
 import math
 from collections.abc import Callable
+from contextlib import aclosing
 from dataclasses import dataclass
 from http import HTTPStatus
 from typing import NoReturn
@@ -14,14 +15,16 @@ from typing import NoReturn
 import structlog
 
 from moorage.engine.events import Changed, Deleted, Event, Listed, Unavailable, WatchLost, WatchResumed
-from moorage.kube.client import ApiClient, Call
+from moorage.kube.client import ApiClient
 from moorage.kube.decoding import Notice, Page, decode_or_skip, identify, lines, unwrap
 from moorage.kube.errors import ApiError
+from moorage.kube.listing import PAGE_DEADLINE_S, pages_of, read_page
 from moorage.kube.outages import Outages
 from moorage.kube.scope import Scope
 from moorage.kube.waiting import backoff_s, jittered
 from moorage.model.meta import Object
 
+_DECODED_AT_ONCE = 50  # A few milliseconds' worth, after which bindings and the next page get their turn.
 _BOOKMARKED_WATCH_S = 4  # The server sends a bookmark two seconds before a watch ends.
 
 log = structlog.get_logger("shim.client")
@@ -29,7 +32,7 @@ log = structlog.get_logger("shim.client")
 
 @dataclass(frozen=True, slots=True)
 class Timing:
-    page_deadline_s: float = 60
+    page_deadline_s: float = PAGE_DEADLINE_S
     watch_s: float = 50  # How long the server is asked to keep a watch open, at most.
     watch_grace_s: float = 5  # How much longer we wait for it to end.
     settle_s: float = 0.2  # A watch that has expired opens like any other, so one is trusted only after this long.
@@ -103,8 +106,10 @@ class Follower:
         return int(self._version) >= present
 
     async def _read_version(self, *, cached: bool) -> int:
-        call = Call("GET", self._scope.version_path(cached=cached))
-        return int(unwrap(await self._client.send(call, self._timing.page_deadline_s), Page).metadata.resource_version)
+        return int((await self._read_page(self._scope.version_path(cached=cached))).metadata.resource_version)
+
+    async def _read_page(self, path: str) -> Page:
+        return await read_page(self._client, path, self._timing.page_deadline_s)
 
     @property
     def _is_large(self) -> bool:
@@ -113,14 +118,13 @@ class Follower:
     async def _list(self) -> None:
         started_s = self._clock()
         objects: list[Object] = []
-        continue_token = ""
-        while True:
-            call = Call("GET", self._scope.list_path(continue_token))
-            page = unwrap(await self._client.send(call, self._timing.page_deadline_s), Page)
-            decoded = (decode_or_skip(self._kind, item) for item in page.items or ())
-            objects += (subject for subject in decoded if subject is not None and self._scope.includes(subject))
-            if not (continue_token := page.metadata.continue_token):
-                break
+        async with aclosing(pages_of(self._scope, self._read_page)) as pages:
+            async for page in pages:
+                for index, item in enumerate(page.items or ()):
+                    if index % _DECODED_AT_ONCE == 0:
+                        await asyncio.sleep(0)
+                    if (subject := decode_or_skip(self._kind, item)) is not None and self._scope.includes(subject):
+                        objects.append(subject)
         log.debug("listed", kind=self._kind.title, objects=len(objects), seconds=round(self._clock() - started_s, 3))
         self._version = page.metadata.resource_version
         self._list_due_s = self._clock() + jittered(self._timing.audit_s)
