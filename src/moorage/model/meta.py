@@ -4,15 +4,19 @@ Each kind comes as two types: a private one that names just the JSON fields we r
 rest, and a slim view that the scheduler keeps. Views refer to nothing mutable, so the collector need not track them.
 """
 
-from collections.abc import Hashable
+from collections.abc import Callable, Hashable
 from datetime import UTC, datetime
 from functools import lru_cache
-from typing import TypeVar, cast
+from typing import Protocol, TypeVar, TypeVarTuple, cast
 
-from msgspec import Struct
+from msgspec import Struct, json
 
 Labels = dict[str, str]
 _Value = TypeVar("_Value", bound=Hashable)
+_Parts = TypeVarTuple("_Parts")
+
+_REMEMBERED_MAX = 2048
+_REMEMBERED_KEY_BYTES_MAX = 2048
 
 
 class Wire(Struct, frozen=True, gc=False, rename="camel"):
@@ -69,23 +73,34 @@ def timestamp(at_s: float, precision: str = "seconds") -> str:
     return datetime.fromtimestamp(at_s, UTC).isoformat(timespec=precision).replace("+00:00", "Z")
 
 
-def shared(value: _Value) -> _Value:
-    """One copy of a value that many objects repeat. Equal keys then compare by identity, too."""
-    return cast("_Value", _first_seen(value))
+class _Sharing(Protocol):
+    def __call__(self, value: _Value, /) -> _Value: ...
 
 
-def shared_briefly(value: _Value) -> _Value:
-    """Like `shared`, for values that can be so large that few may outlive their objects."""
-    return cast("_Value", _recently_seen(value))
+def _sharing(values_max: int) -> _Sharing:
+    return cast("_Sharing", lru_cache(values_max, typed=True)(lambda value: value))
+
+
+shared = _sharing(16384)  # One copy of a value that many objects repeat. Equal keys then compare by identity, too.
+shared_briefly = _sharing(256)  # For values that can be so large that few may outlive their objects.
 
 
 def shared_labels(labels: Labels) -> Labels:
     return {shared(key): shared(value) for key, value in labels.items()}
 
 
-def _itself(value: Hashable) -> Hashable:
-    return value
+def remembered(function: Callable[[*_Parts], _Value]) -> Callable[[*_Parts], _Value]:
+    """Caches what follows from parts of an object's JSON. Those hold dicts, so the key is their text."""
+    results: dict[bytes, _Value] = {}
 
+    def recall(*parts: *_Parts) -> _Value:
+        key = json.encode(parts)
+        if (result := results.get(key)) is None:
+            result = shared(function(*parts))
+            if len(results) >= _REMEMBERED_MAX:
+                results.clear()
+            if len(key) <= _REMEMBERED_KEY_BYTES_MAX:
+                results[key] = result
+        return result
 
-_first_seen = lru_cache(maxsize=16384, typed=True)(_itself)
-_recently_seen = lru_cache(maxsize=256, typed=True)(_itself)
+    return recall

@@ -1,6 +1,6 @@
 """Nodes and their taints."""
 
-from moorage.model.meta import Labels, Metadata, Object, Wire, shared, shared_labels
+from moorage.model.meta import Labels, Metadata, Object, Wire, remembered, shared, shared_labels
 from moorage.model.resources import ResourceList, Resources, exact, rounded
 
 BARRING_EFFECTS = ("NoSchedule", "NoExecute")
@@ -31,6 +31,11 @@ class _Status(Wire, frozen=True):
     allocatable: ResourceList = {}
 
 
+@remembered
+def _amounts(listed: ResourceList) -> Resources:
+    return rounded(exact(listed))
+
+
 class NodeJson(Wire, frozen=True):
     metadata: Metadata
     spec: _Spec = _Spec()
@@ -40,7 +45,7 @@ class NodeJson(Wire, frozen=True):
         return Node(
             *self.metadata.identity,
             labels=shared_labels(self.metadata.labels),
-            allocatable=shared(rounded(exact(self.status.allocatable))),
+            allocatable=_amounts(self.status.allocatable),
             taints=shared(self.spec.taints),
             cordoned=self.spec.unschedulable,
         )

@@ -15,10 +15,11 @@ from moorage.model.constraints import (
     Toleration,
 )
 from moorage.model.disks import DiskSources
-from moorage.model.meta import Labels, Metadata, Wire, shared, shared_briefly, shared_labels
+from moorage.model.meta import Labels, Metadata, Wire, remembered, shared, shared_briefly, shared_labels
 from moorage.model.pod import POD_GROUP_LABEL, PREEMPTED, VOLCANO_ROLE, Annotations, NotScheduled, Pod
 from moorage.model.pod_groups import Dialect, GroupRef
 from moorage.model.request import ContainerStatus, SizedSpec, effective_request
+from moorage.model.resources import Resources
 from moorage.model.selectors import NodeSelector, selector_for
 from moorage.model.time_limits import KUEUE_LIMIT, TimeLimit, limit_s
 
@@ -119,8 +120,10 @@ class _Status(Wire, frozen=True):
 
     @property
     def resize_infeasible(self) -> bool:
-        pending = (condition.reason for condition in self.conditions if condition.type == "PodResizePending")
-        return next(pending, self.resize) == "Infeasible"
+        for condition in self.conditions:
+            if condition.type == "PodResizePending":
+                return condition.reason == "Infeasible"
+        return self.resize == "Infeasible"
 
     @property
     def not_scheduled(self) -> NotScheduled | None:
@@ -145,6 +148,11 @@ class _Status(Wire, frozen=True):
         return 0
 
 
+@remembered
+def _request(sizes: SizedSpec, statuses: tuple[ContainerStatus, ...], resize_infeasible: bool) -> Resources:  # noqa: FBT001
+    return effective_request(sizes, statuses, resize_infeasible=resize_infeasible)
+
+
 class PodJson(Wire, frozen=True):
     metadata: _Metadata
     spec: _Spec = _Spec()
@@ -153,14 +161,16 @@ class PodJson(Wire, frozen=True):
     def view(self) -> Pod:
         meta, spec, status = self.metadata, self.spec, self.status
         statuses = status.container_statuses + status.init_container_statuses
-        request = effective_request(spec, statuses, resize_infeasible=status.resize_infeasible)
-        rules = NodeRules(selector_for(spec.node_selector), spec.affinity.node_affinity.required, spec.tolerations)
+        sizes = SizedSpec(spec.containers, spec.init_containers, spec.resources, spec.overhead)
+        request = _request(sizes, statuses, status.resize_infeasible)
+        selector = selector_for(spec.node_selector) if spec.node_selector else ()
+        rules = NodeRules(selector, spec.affinity.node_affinity.required, spec.tolerations)
         is_placeholder, deletion = meta.is_placeholder, meta.deletion_timestamp
         return Pod(
             *meta.identity,
             created_s=meta.created_s,
             scheduler=shared(spec.scheduler_name),
-            request=shared(request),
+            request=request,
             labels=shared_labels(meta.labels),
             annotations=shared_briefly(meta.annotations),
             node_rules=shared(rules),
@@ -196,21 +206,25 @@ class PodJson(Wire, frozen=True):
         return shared(TimeLimit(seconds, job)) if seconds or job else None
 
     def _constraints(self, other_terms: int) -> Constraints:
-        volumes, ports = self.spec.volumes, self._host_ports()
-        peers = peer_rules(self.metadata, self.spec.affinity, self.spec.topology_spread_constraints)
-        terms = other_terms + len(ports) + len(volumes) + (peers.term_count if peers else 0)
-        terms += len(self.spec.resource_claims)
-        owners = {owner.kind for owner in self.metadata.owner_references}
+        meta, spec, ports = self.metadata, self.spec, self._host_ports()
+        peers = peer_rules(meta, spec.affinity, spec.topology_spread_constraints)
+        terms = other_terms + len(ports) + len(spec.volumes) + len(spec.resource_claims)
+        terms += peers.term_count if peers else 0
+        owners = {owner.kind for owner in meta.owner_references}
+        lifelong, unsupported = "DaemonSet" in owners or "Node" in owners, self._unsupported(terms)
+        volumes = [volume for volume in spec.volumes if volume != _Volume(name=volume.name)]  # Most are the node's own.
+        if not (ports or volumes or spec.resource_claims or peers or lifelong or unsupported):
+            return UNCONSTRAINED
         constraints = Constraints(
             host_ports=ports,
-            claims=tuple(dict.fromkeys(use for volume in volumes if (use := volume.claim_use(self.metadata)))),
+            claims=tuple(dict.fromkeys(use for volume in volumes if (use := volume.claim_use(meta)))),
             disks=tuple(use for volume in volumes for use in volume.inline_uses),
             attachables=tuple(attachable for volume in volumes if (attachable := volume.attachable)),
-            device_claims=self._device_claims() if self.spec.resource_claims else (),
+            device_claims=self._device_claims() if spec.resource_claims else (),
             peers=peers if terms <= TERMS_MAX else None,
-            lifelong=not owners.isdisjoint(("DaemonSet", "Node")),
+            lifelong=lifelong,
             required_node=self._named_node() if "DaemonSet" in owners else "",
-            unsupported=self._unsupported(terms),
+            unsupported=unsupported,
         )
         return UNCONSTRAINED if constraints == UNCONSTRAINED else shared(constraints)
 
@@ -234,17 +248,16 @@ class PodJson(Wire, frozen=True):
         return names[-1] if names else ""
 
     def _host_ports(self) -> tuple[HostPort, ...]:
-        sidecars = (container for container in self.spec.init_containers if container.is_sidecar)
+        lasting = self.spec.containers
+        if self.spec.init_containers:
+            lasting += tuple(container for container in self.spec.init_containers if container.is_sidecar)
         return tuple(
             HostPort(port.host_port, port.protocol or "TCP", port.host_ip or ANY_ADDRESS)
-            for container in (*self.spec.containers, *sidecars)
+            for container in lasting
             for port in container.ports
             if port.host_port > 0
         )
 
     def _unsupported(self, terms: int) -> tuple[str, ...]:
-        uses = {
-            "Kubernetes' Workload API": self.spec.workload_ref or self.spec.scheduling_group,
-            _TOO_MANY_TERMS: terms > TERMS_MAX,
-        }
-        return tuple(rule for rule, used in uses.items() if used)
+        rules = ("Kubernetes' Workload API",) if self.spec.workload_ref or self.spec.scheduling_group else ()
+        return (*rules, _TOO_MANY_TERMS) if terms > TERMS_MAX else rules
