@@ -7,6 +7,7 @@ from moorage.sandbox.binaries import find_binary
 from moorage.sandbox.scheduler import Scheduler
 
 MOORAGE = "moorage"
+KUBE_SCHEDULER = "kube-scheduler"
 BLIND_BINDER = "blind-binder"
 
 
@@ -29,11 +30,11 @@ def kube_scheduler(workspace, plane):
         },
     }
     path = workspace.write("kube-scheduler.json", json.dumps(configuration).encode())
-    return workspace.spawn("kube-scheduler", [find_binary("kube-scheduler"), "--config", path, "--secure-port", "0"])
+    return workspace.spawn(KUBE_SCHEDULER, [find_binary("kube-scheduler"), "--config", path, "--secure-port", "0"])
 
 
 def blind_binder(workspace, plane):
     return workspace.spawn(BLIND_BINDER, [sys.executable, "-m", "benchmarks.blind_binder", plane.kubeconfig])
 
 
-CONTENDERS = {MOORAGE: moorage, "kube-scheduler": kube_scheduler, BLIND_BINDER: blind_binder}
+CONTENDERS = {MOORAGE: moorage, KUBE_SCHEDULER: kube_scheduler, BLIND_BINDER: blind_binder}

@@ -54,14 +54,18 @@ class Stopwatch:
         self.bound_at_s.setdefault(uid, time.perf_counter())
 
     def wait_for(self, count, process, deadline_s=math.inf):
-        seen, progress_s = 0, time.perf_counter()
-        while (bound := len(self.bound_at_s)) < count and time.perf_counter() < deadline_s:
-            process.ensure_running()
-            if bound > seen:
-                seen, progress_s = bound, time.perf_counter()
-            elif time.perf_counter() - progress_s > STALLED_AFTER_S:
-                raise UserError(f"{process.name} stalled at {bound} of {count} pods: {last_words(process.log())}")
-            time.sleep(POLL_INTERVAL_S)
+        wait_for_count(lambda: len(self.bound_at_s), count, process, deadline_s)
+
+
+def wait_for_count(count_pods, wanted, process, deadline_s=math.inf, interval_s=POLL_INTERVAL_S):
+    seen, progress_s = 0, time.perf_counter()
+    while (count := count_pods()) < wanted and time.perf_counter() < deadline_s:
+        process.ensure_running()
+        if count > seen:
+            seen, progress_s = count, time.perf_counter()
+        elif time.perf_counter() - progress_s > STALLED_AFTER_S:
+            raise UserError(f"{process.name} stalled at {count} of {wanted} pods: {last_words(process.log())}")
+        time.sleep(interval_s)
 
 
 def run_heat(contender, workload, nodes, pods):
@@ -109,26 +113,32 @@ def measure_drain(api, process, stopwatch, pods, started_s):
 
 def cpu_s(usage):
     times = usage.cpu_times()
-    return times.user + times.system
+    return times.user + times.system + times.children_user + times.children_system
+
+
+def event_count(api):
+    page = api.request("GET", api.path("Event"), limit="1")
+    return len(page["items"]) + page["metadata"].get("remainingItemCount", 0)
 
 
 def last_event_s(api):
     """Wait until Events stop coming, and return when the last came. A watch would slow their writer more."""
     count, changed_s = None, time.perf_counter()
     while time.perf_counter() - changed_s < EVENTS_QUIET_FOR_S:
-        page = api.request("GET", api.path("Event"), limit="1")
-        latest = len(page["items"]) + page["metadata"].get("remainingItemCount", 0)
-        if latest != count:
+        if (latest := event_count(api)) != count:
             count, changed_s = latest, time.perf_counter()
         time.sleep(EVENT_POLL_INTERVAL_S)
     return changed_s
 
 
 def idle_latency_s(api, process, stopwatch):
-    latencies_s = []
-    for index in range(LATENCY_PROBES):
-        bound, created_s = len(stopwatch.bound_at_s), time.perf_counter()
-        probe = api.create(pod(f"probe-{index}", cpu="1m", app=f"probe-{index}"))
-        stopwatch.wait_for(bound + 1, process)
-        latencies_s.append(stopwatch.bound_at_s[probe["metadata"]["uid"]] - created_s)
-    return statistics.median(latencies_s)
+    probes = (pod(f"probe-{index}", cpu="1m", app=f"probe-{index}") for index in range(LATENCY_PROBES))
+    return statistics.median(latency_s(api, process, stopwatch, probe) for probe in probes)
+
+
+def latency_s(api, process, stopwatch, probe):
+    """From asking for the pod to seeing it bound."""
+    bound, created_s = len(stopwatch.bound_at_s), time.perf_counter()
+    uid = api.create(probe)["metadata"]["uid"]
+    stopwatch.wait_for(bound + 1, process)
+    return stopwatch.bound_at_s[uid] - created_s

@@ -49,11 +49,11 @@ def ratios(medians):
     }
 
 
-def table(columns):
+def table(columns, figures):
     result = Table("", box=box.MARKDOWN)
     for heading in columns:
         result.add_column(heading, justify="right")
-    for figure in fields(Figures):
+    for figure in fields(figures):
         result.add_row(figure.metadata["label"], *(cell(column[figure.name]) for column in columns.values()))
     return result
 
@@ -98,7 +98,7 @@ def main():
             print(json.dumps({"workload": name, "nodes": nodes, "pods": pods, **columns}), flush=True)
         else:
             print(f"{name}, {pods:,} pods on {nodes:,} nodes: {workload.summary}")
-            Console(width=UNWRAPPED).print(table(columns))
+            Console(width=UNWRAPPED).print(table(columns, Figures))
 
 
 if __name__ == "__main__":
