@@ -14,7 +14,16 @@ import psutil
 from rich.console import Console
 
 from benchmarks.contenders import CONTENDERS, KUBE_SCHEDULER, MOORAGE
-from benchmarks.heat import LATENCY_PROBES, Stopwatch, cpu_s, event_count, figure, latency_s, wait_for_count
+from benchmarks.heat import (
+    LATENCY_PROBES,
+    Stopwatch,
+    cpu_s,
+    event_count,
+    figure,
+    last_event_s,
+    latency_s,
+    wait_for_count,
+)
 from benchmarks.side_by_side import UNWRAPPED, at_least, ratios, table
 from benchmarks.workloads import TENANTS, plain_node, tenant_namespaces
 from moorage.model.errors import UserError
@@ -106,7 +115,9 @@ def populate(api, nodes):
 def tell_waiting_pods(workspace, plane, waiting):
     """A first Moorage gives each waiting pod its condition and its Event, so that the next one is a restart."""
     process = CONTENDERS[MOORAGE](workspace, plane)
-    wait_for_count(lambda: event_count(plane.api), waiting, process, interval_s=TOLD_POLL_INTERVAL_S)
+    nearly_all = waiting - waiting // 100  # A condition whose answer timed out gets no Event.
+    wait_for_count(lambda: event_count(plane.api), nearly_all, process, interval_s=TOLD_POLL_INTERVAL_S)
+    last_event_s(plane.api)
     process.stop()
 
 
