@@ -1,9 +1,10 @@
 """A large pod gets a node kept for it, and that holds up no more than it must."""
 
-from moorage.engine import reserving
+from moorage.engine import conditions, reserving
 from moorage.engine.commands import SetCondition
 from moorage.engine.conditions import REWORDINGS_BURST, REWORDINGS_PER_S
 from moorage.engine.explanation import Explainer
+from moorage.engine.placing import RECOUNT_S
 from moorage.model.kinds import NODE
 from tests.manifests import daemon_pod, node, pod
 from tests.queue_files import document, job, queue
@@ -130,6 +131,20 @@ def test_a_cause_that_keeps_changing_makes_no_stream_of_writes(cluster):
         cluster.run(1)
     writes = sum(isinstance(request, SetCondition) for request in cluster.requests)
     assert 0 < writes <= REWORDINGS_BURST + 21 * REWORDINGS_PER_S
+
+
+def test_new_advice_alone_reaches_a_long_line_a_part_at_each_recount(cluster, monkeypatch):
+    def writes_until_recounted():
+        cluster.requests.clear()
+        cluster.run(RECOUNT_S + 10)
+        return sum(isinstance(request, SetCondition) for request in cluster.requests)
+
+    monkeypatch.setattr(conditions, "ADVICE_BACKLOG_MAX", 4)
+    cluster.engine.placer.reserver.enabled = False
+    cluster.settle(node("a"), node("b"), pod("on-a", 3, nodeName="a"), pod("on-b", 3, nodeName="b"))
+    cluster.settle(*job("large", count=10, cpu=2))
+    cluster.settle(pod("small", "100m", nodeName="a"))
+    assert [writes_until_recounted() for _ in range(4)] == [4, 4, 2, 0]
 
 
 def test_a_daemon_pod_loses_its_reservation_for_as_long_as_its_limit_is_used_up(cluster):

@@ -15,6 +15,7 @@ from moorage.model.refusal import Reason, Refusal
 
 MESSAGE_MAX = 1000
 REWORDINGS_PER_S, REWORDINGS_BURST = 5, 50
+ADVICE_BACKLOG_MAX = 250  # One small pod can change the advice to all. The rest get theirs at later recounts.
 RETRY_FIRST_S, RETRY_LONGEST_S = 1, 120
 
 
@@ -58,10 +59,10 @@ class Conditions:
         for uid in due:
             del self._due[uid]
             record = self._records[uid]
-            if _is_rewording(record):
-                self._rewordings[uid] = None
-            else:
+            if not _is_rewording(record):
                 self._send(record)
+            elif self._is_worth_rewording(record):
+                self._rewordings[uid] = None
         for uid in list(islice(self._rewordings, most - len(due))):
             now_s = self._clock.now_s
             if self._rationed_until_s - now_s >= REWORDINGS_BURST / REWORDINGS_PER_S:
@@ -70,6 +71,11 @@ class Conditions:
             del self._rewordings[uid]
             if self._send(self._records[uid]):
                 self._rationed_until_s = max(self._rationed_until_s, now_s) + 1 / REWORDINGS_PER_S
+
+    def _is_worth_rewording(self, record: Record) -> bool:
+        if len(self._rewordings) >= ADVICE_BACKLOG_MAX and _shows_finding(record):
+            return False
+        return _missing_condition(record, self.remark_on(record)) is not None
 
     def _send(self, record: Record) -> bool:
         uid, condition = record.pod.uid, _missing_condition(record, self.remark_on(record))
@@ -115,3 +121,8 @@ def _is_rewording(record: Record) -> bool:
     refusal, pod = record.refusal, record.pod
     has_same_reason = refusal is not None and pod.condition is not None and refusal.reason == pod.condition.reason
     return has_same_reason and record.nominated_node == pod.nominated_node
+
+
+def _shows_finding(record: Record) -> bool:
+    refusal, shown = record.refusal, record.pod.condition
+    return refusal is not None and shown is not None and shown.message.startswith(refusal.finding)

@@ -29,10 +29,13 @@ class Refusal(Value, frozen=True):
     advice: str = ""
 
     @property
-    def message(self) -> str:
+    def finding(self) -> str:
         removed = ", ".join(f"{obstacle.nodes} {obstacle.rule}" for obstacle in self.obstacles)
-        finding = f"{self.summary}: {removed}." if removed else f"{self.summary}."
-        return f"{finding} {self.advice}" if self.advice else finding
+        return f"{self.summary}: {removed}." if removed else f"{self.summary}."
+
+    @property
+    def message(self) -> str:
+        return f"{self.finding} {self.advice}" if self.advice else self.finding
 
     @property
     def gist(self) -> tuple[str, ...]:
