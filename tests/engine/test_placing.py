@@ -147,7 +147,7 @@ def test_the_sweep_rescues_a_missed_wake_up_and_counts_it(cluster, monkeypatch):
     cluster.checking = False
     cluster.create(pod("p"))
     cluster.run(1)
-    monkeypatch.setattr(cluster.engine.waiting.sleepers, "helped", list)
+    monkeypatch.setattr(cluster.engine.waiting.sleepers, "helped_by", lambda *_: [])
     cluster.create(node("n"))
     cluster.run(SWEEP_S)
     assert (cluster.placed(), cluster.engine.placer.rescued) == ({"p": "n"}, 1)

@@ -86,6 +86,17 @@ def test_each_role_must_reach_its_own_minimum(cluster):
     assert sorted(cluster.placed()) == ["job-server-0", "job-worker-0", "job-worker-1"]
 
 
+@pytest.mark.usefixtures("_either_watch")
+def test_a_member_that_has_succeeded_still_fills_its_role(cluster):
+    group = pod_group("job", 3, volcano=True, minTaskMember={"chief": 1})
+    workers = group_pods("job", 3, volcano=True, role="worker")
+    cluster.settle(node("n"), group, *group_pods("job", 1, volcano=True, role="chief"), *workers[:2])
+    cluster.finish("job-chief-0")
+    cluster.finish("job-worker-0", "Failed")
+    cluster.settle(workers[2])
+    assert list(cluster.placed()) == ["job-worker-1", "job-worker-2"]
+
+
 def test_a_small_member_does_not_take_the_only_node_that_a_large_one_fits(cluster):
     pods = *group_pods("job", 1, role="launcher"), *group_pods("job", 1, role="worker", cpu=4, requests={GPU: 1})
     cluster.settle(node("a", resources={GPU: 1}), node("b", cpu=1), pod_group("job", 2), *pods)

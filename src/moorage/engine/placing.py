@@ -61,7 +61,8 @@ class Placer:
         self._chores = (*reviews, self._line_up, self._sweep, self._recount)  # The most urgent first.
 
     def __bool__(self) -> bool:
-        return bool(self._waiting.has_news or self._agenda or any(self._chores) or self._waiting.turns.next())
+        waiting, turns = self._waiting, self._waiting.turns
+        return bool(waiting.has_news or self._agenda or any(self._chores) or turns.ajar or turns.next())
 
     def resume(self) -> None:
         """What was held before a restart is taken again before any pod has its turn."""
@@ -90,7 +91,7 @@ class Placer:
                 self.take_in_changes()
             if agenda:
                 agenda.step()
-            elif (batch := waiting.turns.next()) is not None:
+            elif (batch := waiting.next()) is not None:
                 self._serve(self._leader_or(batch) if self.gangs.leaders else batch)
                 if waiting.turns.whole_lines:
                     self.backfill.move_up(batch.application.queue)
@@ -131,8 +132,9 @@ class Placer:
         """A leading gang has its turn before the batch that is due, unless that has a higher priority."""
         if self._waiting.has_opened:
             self._waiting.has_opened = False
-            self._cutting_in = [each for gang in reversed(self.gangs.leaders) for each in gang.batches if _is_due(each)]
-        while self._cutting_in and not _is_due(self._cutting_in[-1]):
+            batches = (each for gang in reversed(self.gangs.leaders) for each in gang.batches)
+            self._cutting_in = list(filter(self._has_hope, batches))
+        while self._cutting_in and not self._has_hope(self._cutting_in[-1]):
             self._cutting_in.pop()
         if not self._cutting_in:
             return batch
@@ -141,6 +143,9 @@ class Placer:
             return batch
         self._waiting.turns.wake(self._cutting_in[-1])
         return self._cutting_in[-1]
+
+    def _has_hope(self, batch: Batch) -> bool:
+        return bool(batch.pods) and not (batch.asleep and batch.bucket and self._waiting.turns.is_shut(batch.bucket))
 
     def _serve(self, batch: Batch, *, goes_around: bool = False) -> None:
         waiting, record = self._waiting, self._records[batch.pods.first]
@@ -206,7 +211,3 @@ class Placer:
                 self._conditions.tell([record.pod.uid], refusal)
                 self._binder.device_cleanup.review(use.key for use in record.pod.constraints.device_claims)
             yield
-
-
-def _is_due(batch: Batch) -> bool:
-    return bool(batch.pods) and not (batch.asleep and batch.bucket and not batch.bucket.is_open)

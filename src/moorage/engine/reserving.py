@@ -92,7 +92,7 @@ class Reserver:
         self._waiting.open_barred()  # Shares have moved, so a pod may no longer be behind the owner that barred it.
 
     def _candidates(self, batch: Batch, places_left: int) -> Iterator[Record]:
-        if not batch.pods:
+        if not batch.pods or self._waiting.is_held(batch):
             return
         first = self._records[batch.pods.first]
         if first.gang is not None and not first.gang.may_reserve(first):

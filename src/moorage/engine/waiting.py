@@ -14,13 +14,15 @@ from moorage.fit.search import NoChoice
 from moorage.fit.sleepers import Sleepers
 from moorage.model.pod import Pod
 from moorage.model.refusal import Reason, Refusal
-from moorage.model.resources import Resources
+from moorage.model.resources import NOTHING, Resources
 from moorage.model.time_limits import TimeLimit
 from moorage.queues.allowance import Allowance, OverLimit
 from moorage.queues.application import Application
 from moorage.queues.queue import Queue
 from moorage.queues.tree import QueueTree
 from moorage.queues.turns import Batch, Bucket, Turns
+
+AJAR_TURNS_MAX = 500  # Each needs a search. If the room lasts that long, it is cheaper to open the buckets.
 
 
 class Barred(NamedTuple):
@@ -63,6 +65,8 @@ class Waiting:
         self.has_opened = False  # Some batches have woken since the leading gangs last looked.
         self._cluster, self._tell = cluster, tell
         self._journal = journal
+        self._freed: dict[str, None] = {}  # The nodes for whose sake buckets are ajar.
+        self._ajar_turns = 0
         self._slotless: dict[Application, bool] = {}  # And whether it is a queue's slot that each lacks.
 
     def add(self, record: Record, application: Application) -> None:
@@ -115,18 +119,56 @@ class Waiting:
                 self._cluster.changes.publish(allowance)
 
     def wake(self) -> None:
-        """Open the buckets that the recent changes could help."""
-        topics = self._cluster.changes.topics
-        if NODES in topics:
+        """Open the buckets that the recent changes could help, or set them ajar if it is only by room."""
+        changes, ajar = self._cluster.changes, self.turns.ajar
+        if NODES in changes.topics:
             self.turns.reconsider_queues()
-        for key in self.sleepers.helped():
+        for key in self.sleepers.touched():
             self.open(key)
-        for allowance in [topic for topic in topics if isinstance(topic, Allowance)] if self.held else ():
-            for key, bucket in list(self.held.get(allowance, {}).items()):
-                assert isinstance(key, _Held)
-                if not allowance.check(key.request or Resources(), needs_slot=key.request is None):
-                    self.turns.open(bucket)
-                    self.has_opened = True
+        if changes.nodes and (helped := self.sleepers.helped_by(changes.nodes)):
+            self._freed |= changes.nodes
+            ajar |= dict.fromkeys(map(self.buckets.__getitem__, helped))
+            self.has_opened = True
+        for allowance in [topic for topic in changes.topics if isinstance(topic, Allowance)] if self.held else ():
+            for bucket in self.held.get(allowance, {}).values():
+                if not bucket.is_open and self._could_be_helped(bucket):
+                    ajar[bucket], self.has_opened = None, True
+
+    def next(self) -> Batch | None:
+        """The batch whose turn it is."""
+        if self._ajar_turns == AJAR_TURNS_MAX:
+            for bucket in list(self.turns.ajar):
+                self.sleepers.discard(bucket.key)
+                self.turns.open(bucket)
+        if self.turns.ajar:
+            self._wake_first_ajar()
+        elif self._ajar_turns:
+            self._freed, self._ajar_turns = {}, 0
+        return self.turns.next()
+
+    def _wake_first_ajar(self) -> None:
+        turns = self.turns
+        self._ajar_turns += 1
+        first = turns.first_ajar()
+        assert first is not None
+        assert first.bucket is not None
+        if self._ajar_turns > 1 and not self._could_be_helped(first.bucket):
+            self._shut_the_hopeless()
+            first = turns.first_ajar()
+        if first is not None and turns.is_due(first):
+            turns.wake(first)
+
+    def _could_be_helped(self, bucket: Bucket) -> bool:
+        if isinstance(key := bucket.key, _Held):
+            return not key.allowance.check(key.request or NOTHING, needs_slot=key.request is None)
+        return bool(self.sleepers.helped_by(self._freed, [key]))
+
+    def _shut_the_hopeless(self) -> None:
+        """Others have taken what was freed."""
+        ajar = self.turns.ajar
+        held = [bucket for bucket in ajar if isinstance(bucket.key, _Held)]
+        helped = self.sleepers.helped_by(self._freed, [each.key for each in ajar if not isinstance(each.key, _Held)])
+        self.turns.ajar = dict.fromkeys((*filter(self._could_be_helped, held), *map(self.buckets.__getitem__, helped)))
 
     def open(self, key: Shape | Barred | Stalled) -> None:
         self.sleepers.discard(key)
@@ -149,12 +191,15 @@ class Waiting:
         for uid in sorted(reservations.by_owner.keys() & batch.pods.keys()):
             reservations.cancel(uid)
 
+    def is_held(self, batch: Batch) -> bool:
+        return batch.asleep and batch.bucket is not None and isinstance(batch.bucket.key, _Held)
+
     def sleep_if_refused(self, batch: Batch, example: Pod, *, is_favoured: bool) -> bool:
         """Put the batch to sleep if another of its shape was refused, and nothing has happened since."""
         bucket = self.buckets.get(batch.shape)
-        if bucket is None or bucket.is_open:
+        if bucket is None or not self.turns.is_shut(bucket):
             bucket = self.buckets.get(_barred(batch, example))
-            if bucket is None or bucket.is_open or is_favoured or self.turns.would_lead(batch, bucket):
+            if bucket is None or not self.turns.is_shut(bucket) or is_favoured or self.turns.would_lead(batch, bucket):
                 return False
         self._sleep(batch, bucket)
         return True

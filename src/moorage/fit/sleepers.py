@@ -1,22 +1,27 @@
 """Shapes that fit nowhere, and which of them a change could help."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable
+from dataclasses import dataclass
 
 import numpy as np
-from msgspec import Struct
 
 from moorage.fit.changes import NODES, Subscriptions
 from moorage.fit.cluster import Cluster, Shape
 from moorage.fit.search import NoChoice, feasible
 from moorage.fit.table import Integers, Mask
+from moorage.model.constraints import NodeRules
 from moorage.model.pod import Pod
+from moorage.model.resources import Resources
+
+_ROWS_AT_ONCE = 256  # Each takes a byte for every shape.
 
 
-class _Sleeper(Struct, frozen=True):
+@dataclass(slots=True)
+class _Sleeper:
     shape: Shape
-    example: Pod
+    node_rules: NodeRules
     generation: int
-    in_vain: Mask | None  # The nodes that were eligible and had room, and that some other rule removed.
+    usable: Mask  # The eligible nodes, but for those that had room, and that some other rule removed.
 
 
 class Sleepers:
@@ -34,7 +39,7 @@ class Sleepers:
         self._slots: dict[Shape, int] = {}
         self._sleepers: dict[int, _Sleeper] = {}
         self._vacant: list[int] = []
-        self._in_use: Mask = np.zeros(0, np.bool_)
+        self._size = 0
         self._requests: dict[str, Integers] = {}
 
     def __len__(self) -> int:
@@ -51,58 +56,66 @@ class Sleepers:
             self._subscriptions.subscribe(shape, [NODES])
         else:
             self._subscriptions.subscribe(shape, verdict.wakes_on)
-            has_other_cause = verdict.wakes_on and not wants_more
-            in_vain = feasible(cluster.table, cluster.local_checks(example)) if has_other_cause else None
-            self._give_slot(_Sleeper(shape, example, cluster.table.generation, in_vain))
+            usable = cluster.eligibility.mask(example.node_rules)
+            if verdict.wakes_on and not wants_more:
+                usable = usable & ~feasible(cluster.table, cluster.local_checks(example))
+            self._give_slot(_Sleeper(shape, example.node_rules, cluster.table.generation, usable), example.request)
 
     def discard(self, shape: Shape) -> None:
         self._subscriptions.cancel(shape)
         if (slot := self._slots.pop(shape, None)) is not None:
             del self._sleepers[slot]
-            self._in_use[slot] = False
             self._vacant.append(slot)
 
-    def helped(self) -> list[Shape]:
-        """The shapes that the cluster's recent changes could help."""
-        changes = self._cluster.changes
-        shapes = self._subscriptions.touched_by(changes)
-        if self._slots and changes.nodes:
-            shapes |= dict.fromkeys(self._helped_by(changes.nodes))
-        return list(shapes)
+    def touched(self) -> Collection[Shape]:
+        """The shapes with a topic among the cluster's recent changes."""
+        return self._subscriptions.touched_by(self._cluster.changes)
 
-    def _helped_by(self, nodes: Iterable[str]) -> Iterator[Shape]:
+    def helped_by(self, nodes: Iterable[str], among: Iterable[Shape] | None = None) -> list[Shape]:
+        """The shapes that one of these nodes has room for, and is not known to be of no use to."""
+        if not self._slots:
+            return []
         table = self._cluster.table
         table.refresh()
-        hosts = [table.hosts[name] for name in nodes if table.row_of(name) is not None]
-        roomy = np.zeros_like(self._in_use)
-        for host in hosts:
-            fits = self._in_use.copy()
-            for resource, requests in self._requests.items():
-                fits &= requests <= host.free(resource)
-            roomy |= fits
-        for slot in np.flatnonzero(roomy).tolist():
-            sleeper = self._sleepers[slot]
-            in_vain = sleeper.in_vain if sleeper.generation == table.generation else None
-            rows = [host.row for host in hosts if in_vain is None or not in_vain[host.row]]
-            checks = self._cluster.local_checks(sleeper.example) if rows else ()
-            if any(all(check.passes(row) for check in checks) for row in rows):
-                yield sleeper.shape
+        rows = [row for name in nodes if (row := table.row_of(name)) is not None]
+        slots = np.fromiter(self._sleepers if among is None else map(self._slots.__getitem__, among), np.int64)
+        chunks = (rows[first : first + _ROWS_AT_ONCE] for first in range(0, len(rows), _ROWS_AT_ONCE))
+        return list({shape: None for chunk in chunks for shape in self._helped_by(chunk, slots)})
 
-    def _give_slot(self, sleeper: _Sleeper) -> None:
+    def _helped_by(self, rows: list[int], slots: Integers) -> list[Shape]:
+        table, helped = self._cluster.table, list[Shape]()
+        fits = np.ones((len(slots), len(rows)), np.bool_)
+        for resource, requests in self._requests.items():
+            fits &= requests[slots, None] <= table.free(resource)[rows]
+        if not np.count_nonzero(fits):
+            return []
+        roomy = np.flatnonzero(fits.any(axis=1))
+        firsts = fits[roomy].argmax(axis=1).tolist()
+        for index, slot, first in zip(roomy.tolist(), slots[roomy].tolist(), firsts, strict=True):
+            sleeper = self._sleepers[slot]
+            if sleeper.generation != table.generation:
+                sleeper.usable, sleeper.generation = (
+                    self._cluster.eligibility.mask(sleeper.node_rules),
+                    table.generation,
+                )
+            if sleeper.usable[rows[first]] or (len(rows) > 1 and (sleeper.usable[rows] & fits[index]).any()):
+                helped.append(sleeper.shape)
+        return helped
+
+    def _give_slot(self, sleeper: _Sleeper, request: Resources) -> None:
         if not self._vacant:
             self._grow()
         slot = self._slots[sleeper.shape] = self._vacant.pop()
-        self._sleepers[slot], self._in_use[slot] = sleeper, True
+        self._sleepers[slot] = sleeper
         for requests in self._requests.values():
             requests[slot] = 0
-        for resource, amount in sleeper.example.request.named().items():
+        for resource, amount in request.named().items():
             if resource not in self._requests:
-                self._requests[resource] = np.zeros(len(self._in_use), np.int64)
+                self._requests[resource] = np.zeros(self._size, np.int64)
             self._requests[resource][slot] = amount
 
     def _grow(self) -> None:
-        size = len(self._in_use)
-        more = max(size, 16)
-        self._vacant += reversed(range(size, size + more))
-        self._in_use = np.pad(self._in_use, (0, more))
+        more = max(self._size, 16)
+        self._vacant += reversed(range(self._size, self._size + more))
+        self._size += more
         self._requests = {resource: np.pad(requests, (0, more)) for resource, requests in self._requests.items()}

@@ -6,6 +6,9 @@ from typing import Any, TypeVar
 
 Rank = tuple[Any, ...]  # Lower goes first.
 
+_QUICK_TO_SORT = 24
+
+_Key = TypeVar("_Key", bound=Hashable)
 _Member = TypeVar("_Member", bound=Hashable)
 
 
@@ -34,9 +37,12 @@ class Line(dict[_Member, Rank]):
         return [entry[-1] for entry in nsmallest(count, self.values())]
 
     def entries_in_order(self) -> Iterator[Rank]:
-        """It costs only as much as is read. The line must not change meanwhile."""
+        """It costs little more than is read. The line must not change meanwhile."""
+        return iter(sorted(self.values())) if len(self) <= _QUICK_TO_SORT else self._walk_heap()
+
+    def _walk_heap(self) -> Iterator[Rank]:
         heap = self._heap
-        frontier = [(heap[0], 0)] if heap else []
+        frontier = [(heap[0], 0)]
         while frontier:
             entry, index = heappop(frontier)
             if self.get(entry[-1]) is entry:
@@ -69,3 +75,19 @@ class Line(dict[_Member, Rank]):
             heapify(heap)
         while heap and self.get(heap[0][-1]) is not heap[0]:
             heappop(heap)
+
+
+class Lines(dict[_Key, Line[_Member]]):
+    """A line for each key, with no empty ones. Look one up by `[]` only to put something in it."""
+
+    __slots__ = ()
+
+    def __missing__(self, key: _Key) -> Line[_Member]:
+        line = self[key] = Line()
+        return line
+
+    def discard(self, key: _Key, member: _Member) -> None:
+        if (line := self.get(key)) is not None:
+            line.discard(member)
+            if not line:
+                del self[key]

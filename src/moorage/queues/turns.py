@@ -8,17 +8,17 @@ for a bucket, where it costs nothing until the bucket opens.
 
 from collections.abc import Callable, Collection, Hashable, Iterable, Iterator
 from dataclasses import dataclass, field
-from typing import TypeVar
+from operator import attrgetter
 
+from moorage.model.counts import Groups
 from moorage.model.pod import Pod
 from moorage.model.refusal import Refusal
 from moorage.model.resources import Tally
 from moorage.queues.application import Application
-from moorage.queues.line import Line, Rank
-from moorage.queues.policies import application_rank, pod_rank, queue_rank
+from moorage.queues.line import Line, Lines, Rank
+from moorage.queues.policies import application_rank, pod_rank, standing
 from moorage.queues.queue import Queue
-
-_Member = TypeVar("_Member", bound=Hashable)
+from moorage.queues.queue_lines import QueueLines
 
 
 @dataclass(slots=True, eq=False, repr=False)
@@ -39,15 +39,16 @@ class Batch:
 class Bucket:
     """Batches that one obstacle has stopped.
 
-    When one pod ends on a full cluster, waking every batch would be a waste. So an open bucket lets out only the first
-    batch of each leaf, which passes the baton to the next once it has had its turn.
+    Waking every batch at each change would be a waste. So an *open* bucket lets out only the first batch of each leaf,
+    which passes the baton to the next once it has had its turn. The room of one pod that ends is seldom enough for
+    even that many. It only sets buckets *ajar*, and of all those together just the batch that is due comes out.
     """
 
     key: Hashable  # Its owner's name for it.
     refusal: Refusal | None = None
     is_blocked: bool = False  # The refusal has nothing to do with the nodes.
     is_open: bool = False
-    by_leaf: dict[Queue, Line[Batch]] = field(default_factory=dict)
+    by_leaf: Lines[Queue, Batch] = field(default_factory=Lines)
 
     def __iter__(self) -> Iterator[Batch]:
         for line in self.by_leaf.values():
@@ -67,21 +68,37 @@ class _Backlog:
 class Turns:
     def __init__(self, root: Queue, capacity: Tally, on_emptied: Callable[[Bucket], None]) -> None:
         self._root, self._capacity, self._on_emptied = root, capacity, on_emptied
-        self._queues: dict[Queue, Line[Queue]] = {}
-        self._applications: dict[Queue, Line[Application]] = {}
+        self._applications = Lines[Queue, Application]()
+        self._queues = QueueLines(self._applications, capacity)
+        self._buckets = Groups[Queue, Bucket]()  # Those in which each leaf has a batch.
+        self._sleeping_queues = QueueLines(self._buckets, capacity)
         self._backlogs: dict[Application, _Backlog] = {}
         self._unranked: dict[Application, None] = {}
-        self.whole_lines: dict[Queue, Line[Application]] = {}  # Sleepers too, for the leaves that backfill.
+        self.whole_lines = Lines[Queue, Application]()  # Sleepers too, for the leaves that backfill.
+        self.ajar: dict[Bucket, None] = {}
 
     def next(self) -> Batch | None:
         """The batch whose first pod is due."""
         self._settle()
-        queue = self._root
-        while (applications := self._applications.get(queue)) is None:  # Those left in what became a parent go first.
-            if (children := self._queues.get(queue)) is None:
-                return None
-            queue = children.first
-        return self._backlogs[applications.first].awake.first
+        leaf = self._queues.first_below(self._root)
+        return None if leaf is None else self._backlogs[self._applications[leaf].first].awake.first
+
+    def first_ajar(self) -> Batch | None:
+        """The first in line of the batches whose buckets are ajar."""
+        self._settle()
+        for leaf in self._sleeping_queues.all_below(self._root) if self.ajar else ():
+            if buckets := self._buckets[leaf].keys() & self.ajar.keys():
+                return min((bucket.by_leaf[leaf] for bucket in buckets), key=attrgetter("first_rank")).first
+        return None
+
+    def is_due(self, batch: Batch) -> bool:
+        """Whether a batch that is asleep would have the next turn if it woke."""
+        rival = self.next()
+        return rival is None or self._position(batch) < self._position(rival)
+
+    def is_shut(self, bucket: Bucket) -> bool:
+        """Nothing has happened, since its last refusal, that could help it."""
+        return not (bucket.is_open or bucket in self.ajar)
 
     def applications(self) -> Iterable[Application]:
         """Those with a waiting pod."""
@@ -133,6 +150,7 @@ class Turns:
 
     def sleep(self, batch: Batch, bucket: Bucket) -> None:
         bucket.is_open = False
+        self.ajar.pop(bucket, None)
         if batch.asleep and batch.bucket is bucket:
             return
         self._leave_bucket(batch)
@@ -144,6 +162,7 @@ class Turns:
 
     def open(self, bucket: Bucket) -> None:
         bucket.is_open = True
+        self.ajar.pop(bucket, None)
         for line in list(bucket.by_leaf.values()):
             self._wake(line.first, bucket)
 
@@ -163,13 +182,13 @@ class Turns:
 
     def reconsider_queues(self) -> None:
         """Shares are fractions of the cluster, so they all change when it does."""
-        for parent, line in self._queues.items():
-            for queue in list(line):
-                line.put(queue, queue_rank(queue, parent, self._capacity))
+        self._queues.rank_all()
+        self._sleeping_queues.rank_all()
 
     def reorder(self) -> None:
         """Wake every batch and make the lines anew, since ranks under different policies do not compare."""
-        self._queues, self._applications, self.whole_lines = {}, {}, {}
+        for lines in (self._queues, self._sleeping_queues, self._applications, self.whole_lines):
+            lines.clear()
         for application, backlog in self._backlogs.items():
             for batch in backlog.with_bucket:
                 if batch.asleep and batch.bucket is not None:
@@ -179,11 +198,18 @@ class Turns:
             backlog.with_bucket.clear()
             self._unranked[application] = None
 
+    def _position(self, batch: Batch) -> Rank:
+        application = batch.application
+        return standing(application.queue, self._capacity), self._backlogs[application].rank, batch.pods.first_rank
+
     def _line_up(self, batch: Batch, backlog: _Backlog) -> None:
         if batch.bucket is None or not batch.asleep:
             backlog.awake.put(batch, batch.pods.first_rank)
             return
-        line = _line(batch.bucket.by_leaf, batch.application.queue)
+        leaf = batch.application.queue
+        if leaf not in batch.bucket.by_leaf:
+            self._buckets.add(leaf, batch.bucket, 1)
+        line = batch.bucket.by_leaf[leaf]
         line.put(batch, backlog.rank + batch.pods.first_rank)
         if batch.bucket.is_open and line.first is batch:  # It may have overtaken the one with the baton.
             self._wake(batch, batch.bucket)
@@ -194,9 +220,12 @@ class Turns:
         self._unranked[batch.application] = None
 
     def _get_up(self, batch: Batch, bucket: Bucket) -> None:
-        batch.asleep = False
-        _discard(bucket.by_leaf, batch.application.queue, batch)
+        batch.asleep, leaf = False, batch.application.queue
+        bucket.by_leaf.discard(leaf, batch)
+        if leaf not in bucket.by_leaf:
+            self._buckets.add(leaf, bucket, -1)
         if not bucket.by_leaf:
+            self.ajar.pop(bucket, None)
             self._on_emptied(bucket)
 
     def _leave_bucket(self, batch: Batch) -> None:
@@ -231,38 +260,19 @@ class Turns:
         if leaf.spec.properties.backfill:
             self._file_in_whole_line(application, backlog, moved=moved)
         if not backlog.awake:
-            _discard(self._applications, leaf, application)
+            self._applications.discard(leaf, application)
             if not backlog.by_key:
                 del self._backlogs[application]
         elif moved or application not in self._applications.get(leaf, ()):
-            _line(self._applications, leaf).put(application, rank)
+            self._applications[leaf].put(application, rank)
 
     def _file_in_whole_line(self, application: Application, backlog: _Backlog, *, moved: bool) -> None:
         if not backlog.by_key:
-            _discard(self.whole_lines, application.queue, application)
+            self.whole_lines.discard(application.queue, application)
         elif moved or application not in self.whole_lines.get(application.queue, ()):
-            _line(self.whole_lines, application.queue).put(application, backlog.rank)
+            self.whole_lines[application.queue].put(application, backlog.rank)
 
     def rank_queues(self, queue: Queue) -> None:
-        queues, is_awake = self._queues, queue in self._applications or queue in self._queues
-        while (parent := queue.parent) is not None:
-            if is_awake:
-                (queues.get(parent) or _line(queues, parent)).put(queue, queue_rank(queue, parent, self._capacity))
-            else:
-                _discard(queues, parent, queue)
-                is_awake = parent in self._applications or parent in queues
-            queue = parent
-
-
-def _line(lines: dict[Queue, Line[_Member]], queue: Queue) -> Line[_Member]:
-    if (line := lines.get(queue)) is None:
-        line = lines[queue] = Line()
-    return line
-
-
-def _discard(lines: dict[Queue, Line[_Member]], queue: Queue, member: _Member) -> None:
-    """Take a member out of a queue's line, and drop the line if that empties it."""
-    if (line := lines.get(queue)) is not None:
-        line.discard(member)
-        if not line:
-            del lines[queue]
+        self._queues.rank(queue)
+        if self._buckets or self._sleeping_queues:
+            self._sleeping_queues.rank(queue)

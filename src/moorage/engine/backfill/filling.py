@@ -99,7 +99,7 @@ class Backfill:
             return
         head, room, present = plan.job, _Room(), (plan, self._ledger.bookings, self._cluster.table.generation)
         self._passed[leaf] = present, []
-        are_others_tried = seen == present and len(self._waiting.turns.whole_lines[leaf]) <= DEPTH_MAX
+        are_others_tried = seen == present and len(self._waiting.turns.whole_lines.get(leaf, ())) <= DEPTH_MAX
         for batch in newcomers if are_others_tried and len(newcomers) <= 1 else self._candidates(leaf):
             while batch.pods and _is_deferred(batch) and self._could_go_around(batch, plan, room):
                 waited = len(batch.pods)

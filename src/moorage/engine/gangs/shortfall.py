@@ -12,11 +12,11 @@ class Shortfall:
     def __init__(self, count: int, by_role: Mapping[str, int], present: Mapping[str, int], excused: int) -> None:
         """`excused` members have done their work, in roles that are no longer known."""
         self._by_role = Counts({role: short for role in by_role if (short := by_role[role] - present.get(role, 0)) > 0})
-        self._named = sum(self._by_role.values())
+        self._named, self._excused = sum(self._by_role.values()), excused
         self.count = max(max(count - sum(present.values()), self._named) - excused, 0)
 
     def wants(self, role: str) -> bool:
-        return self.count > 0 and (role in self._by_role or self.count > self._named)
+        return self.count > 0 and (role in self._by_role or self.count + self._excused > self._named)
 
     def fill(self, role: str) -> None:
         self.count -= 1
