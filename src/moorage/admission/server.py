@@ -61,6 +61,7 @@ class Webhook:
             ):
                 log.info("starting", server=client.server, listen=address, namespace=namespace)
                 group.create_task(client.keep_credentials_fresh())
+                group.create_task(collector.collect_regularly())
                 for scope in (scope_of(kind, namespace) for kind in FOLLOWED):
                     follower = Follower(
                         client, scope, deliver=self._take, clock=clock, outages=outages, timing=Timing()

@@ -1,6 +1,12 @@
 """Keeping Python's garbage collector out of the scheduler's way."""
 
+import asyncio
 import gc
+from time import thread_time
+from typing import NoReturn
+
+PAUSE_MIN_S = 10
+PAUSE_FACTOR = 2000  # Times what the last collection took, so that a large heap is seldom walked.
 
 
 def hold_back() -> None:
@@ -12,3 +18,16 @@ def settle() -> None:
     """For after recovery. Most of what is alive then stays so, and the engine makes many objects but few cycles."""
     gc.freeze()
     gc.set_threshold(20_000)
+
+
+async def collect_regularly() -> NoReturn:
+    """Python's own full collections wait for the count of objects to rise, which a steady process hardly makes it do.
+
+    Meanwhile ended applications pile up, and broken connections with their buffers, as both are cycles.
+    """
+    took_s = 0.0
+    while True:
+        await asyncio.sleep(max(PAUSE_MIN_S, PAUSE_FACTOR * took_s))
+        started_s = thread_time()
+        gc.collect()
+        took_s = thread_time() - started_s

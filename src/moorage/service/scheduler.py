@@ -17,7 +17,7 @@ from moorage.kube.scope import scope_of
 from moorage.kube.writer import Limits
 from moorage.model.errors import UserError
 from moorage.model.kinds import KINDS
-from moorage.service import probes
+from moorage.service import collector, probes
 from moorage.service.clock import start_clock
 from moorage.service.driver import Driver
 from moorage.service.leadership import DeposedError, Leadership, Terms, lease_name
@@ -90,7 +90,8 @@ class Scheduler:
     async def _run_parts(self, client: ApiClient, driver: Driver) -> None:
         """Returns when the driver does."""
         workers = driver.writer.run(), driver.errands.run(), probes.measure_lag(self._exporter.timings.lag)
-        endless = [client.keep_credentials_fresh(), *workers, self._follow_cluster(client, driver)]
+        upkeep = client.keep_credentials_fresh(), collector.collect_regularly()
+        endless = [*upkeep, *workers, self._follow_cluster(client, driver)]
         if self._engine.shadow is not None and self._options.peer:
             endless.append(follow_peer(self._options.peer, driver.recovered, driver.deliver))
         try:
