@@ -106,4 +106,4 @@ def test_the_workload_has_something_of_everything_and_keeps_the_books_straight()
     assert gangs == {True, False}
     assert {facts.PodPreempted, facts.PodRolledBack, facts.ApplicationRejected} <= seen.keys()
     assert running.engine.applications.completed
-    assert running.engine.placer.rescued == 0
+    assert running.engine.placer.sweeper.rescued == 0

@@ -3,7 +3,7 @@
 import json
 from collections import Counter
 
-from moorage.engine.explanation import Explainer
+from moorage.engine.explain.explainer import Explainer
 from moorage.model.kinds import POD
 from moorage.web.pacing.steps import line_of_json
 from moorage.web.public_ids import PublicIds

@@ -2,9 +2,9 @@
 
 import pytest
 
-from moorage.engine.applications import EMPTY_QUEUE_KEPT_S
+from moorage.engine.applications.groups import FAILURE_KEPT_S
+from moorage.engine.applications.lifecycle import EMPTY_QUEUE_KEPT_S
 from moorage.engine.events import GroupsResolved, Outcome
-from moorage.engine.groups import FAILURE_KEPT_S
 from moorage.model.kinds import CONFIG_MAP, POD
 from tests.manifests import namespace, node
 from tests.queue_files import document, job, queue

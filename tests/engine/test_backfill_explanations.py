@@ -2,7 +2,8 @@
 
 import pytest
 
-from moorage.engine.explanation import Explainer, State
+from moorage.engine.explain.answer import State
+from moorage.engine.explain.explainer import Explainer
 from moorage.model.meta import timestamp
 from tests.engine.observing import explain, running
 from tests.engine.staging import DIALECTS, gang
@@ -79,7 +80,7 @@ def test_nothing_goes_around_a_job_that_is_overdue(cluster):
 
 
 def test_a_pod_too_far_down_the_line_is_told_so(cluster, monkeypatch):
-    for module in ("backfill.filling", "prospects"):
+    for module in ("backfill.filling", "explain.prospects"):
         monkeypatch.setattr(f"moorage.engine.{module}.DEPTH_MAX", 2)
     cluster.checking = False  # The invariants expect the real depth.
     half_full(cluster)

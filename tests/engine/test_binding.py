@@ -2,10 +2,10 @@
 
 import pytest
 
+from moorage.engine.binding.setbacks import SUSPECT_FOR_S
 from moorage.engine.commands import Bind
 from moorage.engine.events import Outcome
 from moorage.engine.record import Phase
-from moorage.engine.setbacks import SUSPECT_FOR_S
 from moorage.model.kinds import NODE, POD
 from tests.manifests import HOSTNAME, node, pod
 from tests.simulation.network import binding, condition_write

@@ -6,7 +6,7 @@ import pytest
 
 from moorage.engine.commands import SetCondition
 from moorage.engine.events import Outcome
-from moorage.engine.explanation import Explainer
+from moorage.engine.explain.explainer import Explainer
 from moorage.model.kinds import NAMESPACE, NODE, POD
 from tests.manifests import namespace, node, pod
 from tests.queue_files import document, job, queue

@@ -3,8 +3,8 @@
 from moorage.engine import conditions, reserving
 from moorage.engine.commands import SetCondition
 from moorage.engine.conditions import REWORDINGS_BURST, REWORDINGS_PER_S
-from moorage.engine.explanation import Explainer
-from moorage.engine.placing import RECOUNT_S
+from moorage.engine.explain.explainer import Explainer
+from moorage.engine.sweep import RECOUNT_S
 from moorage.model.kinds import NODE
 from tests.manifests import daemon_pod, node, pod
 from tests.queue_files import document, job, queue

@@ -5,7 +5,7 @@ from random import Random
 
 import pytest
 
-from moorage.engine.supposing import engine_of
+from moorage.engine.explain.supposing import engine_of
 from moorage.fit.choice import choose
 from moorage.fit.explanation import Miss, judge
 from moorage.fit.rule import BlockedError, Check

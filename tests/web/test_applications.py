@@ -1,7 +1,7 @@
 import pytest
 
-from moorage.engine.applications import COMPLETING_S
-from moorage.engine.history import KEPT_S
+from moorage.engine.applications.history import KEPT_S
+from moorage.engine.applications.lifecycle import COMPLETING_S
 from moorage.model.kinds import POD
 from moorage.model.pod import YUNIKORN
 from moorage.simulator.timeline import EPOCH_S

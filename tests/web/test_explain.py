@@ -101,7 +101,9 @@ def test_a_pod_that_gives_its_node_up_or_rests_afterwards_says_what_failed(site,
 def test_the_answer_is_bounded_and_pods_of_one_shape_are_judged_once(site, monkeypatch):
     site.create(node("n"), pod("theirs", schedulerName="another"), *(pod(f"p{i}", cpu=5) for i in range(PODS_MAX)))
     judged = []
-    monkeypatch.setattr("moorage.engine.explanation.judge", lambda *of: judged.append(of) or explanation.judge(*of))
+    monkeypatch.setattr(
+        "moorage.engine.explain.explainer.judge", lambda *of: judged.append(of) or explanation.judge(*of)
+    )
     answer = ask(site)
     assert (len(answer["pods"]), answer["omitted"], len(judged)) == (PODS_MAX, 1, 1)
 

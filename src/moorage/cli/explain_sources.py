@@ -9,9 +9,10 @@ import msgspec
 import typer
 
 from moorage.cli.output import printable
-from moorage.engine.explanation import Answer, Explainer
-from moorage.engine.question import Question
-from moorage.engine.supposing import engine_of
+from moorage.engine.explain.answer import Answer
+from moorage.engine.explain.explainer import Explainer
+from moorage.engine.explain.question import Question
+from moorage.engine.explain.supposing import engine_of
 from moorage.manifests.bundle import Bundle
 from moorage.manifests.documents import Document
 from moorage.manifests.files import read

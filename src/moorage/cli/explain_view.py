@@ -10,7 +10,7 @@ from rich.console import Console
 from rich.text import Text
 
 from moorage.cli.output import printable
-from moorage.engine.explanation import Answer, Explanation, State
+from moorage.engine.explain.answer import Answer, Explanation, State
 from moorage.fit.sieve import in_words
 
 NAMES_SHOWN_MAX = 5

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from moorage.engine.applications import Applications
+from moorage.engine.applications.lifecycle import Applications
 from moorage.engine.clock import Clock
 from moorage.engine.conditions import Conditions
 from moorage.engine.configuration import Configuration

@@ -7,11 +7,11 @@ from typing import NamedTuple, assert_never, cast
 
 from moorage.config.queues.schema import QueueConfig
 from moorage.config.settings import Settings
-from moorage.engine.admission import Admissions
 from moorage.engine.agenda import Agenda
-from moorage.engine.applications import Applications
+from moorage.engine.applications.admission import Admissions
+from moorage.engine.applications.lifecycle import Applications
 from moorage.engine.backfill.endings import Endings
-from moorage.engine.binding import Binder
+from moorage.engine.binding.binder import Binder
 from moorage.engine.clock import Clock
 from moorage.engine.commands import Bind, Command, Patch, Read, SetCondition
 from moorage.engine.conditions import Conditions

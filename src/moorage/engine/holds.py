@@ -4,7 +4,7 @@ from collections.abc import Collection, Iterable, Iterator
 from functools import partial
 
 from moorage.engine.agenda import Agenda
-from moorage.engine.binding import Binder
+from moorage.engine.binding.binder import Binder
 from moorage.engine.chore import Chore
 from moorage.engine.clock import Clock
 from moorage.engine.ledger import Ledger

@@ -4,8 +4,8 @@ from collections.abc import Iterable
 
 from msgspec.structs import replace
 
-from moorage.engine.admission import Admissions
-from moorage.engine.binding import Binder
+from moorage.engine.applications.admission import Admissions
+from moorage.engine.binding.binder import Binder
 from moorage.engine.commands import Bind, Read
 from moorage.engine.context import Context
 from moorage.engine.events import Outcome, Replied

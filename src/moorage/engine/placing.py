@@ -1,43 +1,37 @@
 """The scheduling decision: take the pod whose turn it is, and give it a node or a reason."""
 
-from collections.abc import Iterator
 from functools import partial
 from itertools import chain
 
 from moorage.engine.agenda import Agenda
 from moorage.engine.backfill.filling import Backfill
 from moorage.engine.backfill.planner import Planner
-from moorage.engine.binding import Binder
-from moorage.engine.chore import Chore
+from moorage.engine.binding.binder import Binder
+from moorage.engine.binding.volume_steps import unpin
 from moorage.engine.context import Context
 from moorage.engine.gangs.assembling import Assembler
+from moorage.engine.gangs.cutting_in import CuttingIn
 from moorage.engine.gangs.election import Election
 from moorage.engine.gangs.registry import Gangs
 from moorage.engine.gangs.swapping import Swapper
 from moorage.engine.gangs.task_groups import TaskGroupGang
 from moorage.engine.holds import Holds
-from moorage.engine.line_up import line_up
-from moorage.engine.precedence import has_priority
 from moorage.engine.preemption.preemptor import Preemptor
 from moorage.engine.preemption.quota import QuotaKeeper
 from moorage.engine.record import Record
 from moorage.engine.reserving import Reserver
-from moorage.engine.volume_steps import unpin
-from moorage.engine.waiting import Barred, Behind, Stalled, Waiting
+from moorage.engine.sweep import SWEEP_S, Sweeper
+from moorage.engine.waiting import Waiting
 from moorage.fit.changes import NODES
-from moorage.fit.choice import Choice, choose
 from moorage.fit.search import NoChoice
 from moorage.queues.turns import Batch
 
-SWEEP_S = 60
 REVIEW_LATEST_S = 5  # However long the line, gangs and guarantees wait no longer for a review.
-RECOUNT_S = 300  # How seldom a condition is rewritten just because its numbers have changed.
 
 
 class Placer:
     def __init__(self, context: Context, waiting: Waiting, binder: Binder, agenda: Agenda) -> None:
         ledger, clock = context.ledger, context.clock
-        self.rescued = 0  # Wake-ups that only the sweep caught. Each is a bug.
         self.planner = planner = Planner(ledger, waiting, clock)
         self.backfill = Backfill(context, waiting, planner, partial(self._serve, goes_around=True))
         self.reserver = reserver = Reserver(ledger, waiting, binder.setbacks, planner, clock)
@@ -50,15 +44,11 @@ class Placer:
         self._quota_keeper = QuotaKeeper(context, self.preemptor.losses)
         self._ledger, self._records, self._cluster = ledger, ledger.records, ledger.cluster
         self._waiting, self._binder, self._agenda = waiting, binder, agenda
-        self._conditions, self._outbox = context.conditions, context.outbox
-        self._cutting_in: list[Batch] = []  # Of the leading gangs, with the senior's last.
-        self._line_up = Chore(clock, lambda: self._tell_the_limited(recount=False))
-        self._sweep = Chore(clock, lambda: self._look_again(recount=False))
-        self._recount = Chore(clock, lambda: self._look_again(recount=True))
-        reviews = (
-            each.review for each in (holds, self.backfill, self.preemptor, self._election, reserver, self._quota_keeper)
-        )
-        self._chores = (*reviews, self._line_up, self._sweep, self._recount)  # The most urgent first.
+        self._outbox = context.outbox
+        self._cutting_in = CuttingIn(ledger.records, waiting, gangs)
+        self.sweeper = sweeper = Sweeper(context, waiting, binder.device_cleanup, self._refuse)
+        reviewers = holds, self.backfill, self.preemptor, self._election, reserver, self._quota_keeper
+        self._chores = (*(each.review for each in reviewers), sweeper.line_up, sweeper.sweep, sweeper.recount)
 
     def __bool__(self) -> bool:
         waiting, turns = self._waiting, self._waiting.turns
@@ -76,14 +66,14 @@ class Placer:
 
     def take_in_changes(self) -> None:
         if NODES in self._cluster.changes.topics and self._waiting.buckets:
-            self._sweep.plan(self._soon_s)  # Reasons change, even where nothing comes to fit.
+            self.sweeper.sweep.plan(self._soon_s)  # Reasons change, even where nothing comes to fit.
         self._waiting.wake()
         self._binder.wake()
         self.holds.wake()
         self._cluster.changes.clear()
 
     def place(self, attempts: int) -> None:
-        """Chores get a turn only when no pod is awake."""
+        """Chores get a turn only when no pod is awake, and in the order of `_chores`."""
         changes, waiting, agenda = self._cluster.changes, self._waiting, self._agenda
         while attempts > 0:
             attempts -= 1
@@ -92,7 +82,7 @@ class Placer:
             if agenda:
                 agenda.step()
             elif (batch := waiting.next()) is not None:
-                self._serve(self._leader_or(batch) if self.gangs.leaders else batch)
+                self._serve(self._cutting_in.leader_or(batch) if self.gangs.leaders else batch)
                 if waiting.turns.whole_lines:
                     self.backfill.move_up(batch.application.queue)
             elif waiting.has_news:
@@ -111,9 +101,7 @@ class Placer:
         self.backfill.plan_review()
         if self._waiting.count:
             self.reserver.review.plan(soon_s)
-            self._line_up.plan(soon_s)
-            self._sweep.plan(SWEEP_S)
-            self._recount.plan(RECOUNT_S)
+            self.sweeper.plan(soon_s)
         if self._waiting.count or self.preemptor.failures:
             self.preemptor.review.plan(min(soon_s, REVIEW_LATEST_S))
         if self.gangs.contenders:
@@ -127,25 +115,6 @@ class Placer:
     def _soon_s(self) -> float:
         """A chore's cost grows with the waiting pods, so its pause does too. It then takes a few percent of a core."""
         return min(0.25 + self._waiting.count / 1000, SWEEP_S)
-
-    def _leader_or(self, batch: Batch) -> Batch:
-        """A leading gang has its turn before the batch that is due, unless that has a higher priority."""
-        if self._waiting.has_opened:
-            self._waiting.has_opened = False
-            batches = (each for gang in reversed(self.gangs.leaders) for each in gang.batches)
-            self._cutting_in = list(filter(self._has_hope, batches))
-        while self._cutting_in and not self._has_hope(self._cutting_in[-1]):
-            self._cutting_in.pop()
-        if not self._cutting_in:
-            return batch
-        first, rival = self._records[batch.pods.first], self._records[self._cutting_in[-1].pods.first]
-        if has_priority(first, rival) or first.pod.constraints.required_node:
-            return batch
-        self._waiting.turns.wake(self._cutting_in[-1])
-        return self._cutting_in[-1]
-
-    def _has_hope(self, batch: Batch) -> bool:
-        return bool(batch.pods) and not (batch.asleep and batch.bucket and self._waiting.turns.is_shut(batch.bucket))
 
     def _serve(self, batch: Batch, *, goes_around: bool = False) -> None:
         waiting, record = self._waiting, self._records[batch.pods.first]
@@ -182,32 +151,3 @@ class Placer:
             self._outbox.send(unpin(claim))
         self._binder.device_cleanup.review(use.key for use in pod.constraints.device_claims)
         self._binder.device_cleanup.deallocate(verdict.stale_allocations)
-
-    def _look_again(self, *, recount: bool) -> Iterator[None]:
-        """The sweep: a safety net for missed wake-ups, which also keeps the reasons true."""
-        for shape in list(self._waiting.buckets):
-            bucket = self._waiting.buckets.get(shape)
-            if bucket is None or bucket.is_open or isinstance(shape, Barred | Behind):
-                continue
-            if isinstance(shape, Stalled):  # Only a turn can tell. A greedy trial may succeed where the last did not.
-                self._waiting.open(shape)
-                continue
-            batch = next(iter(bucket))
-            record = self._records[batch.pods.first]
-            verdict = choose(self._cluster, record.pod)
-            if isinstance(verdict, Choice):
-                self.rescued += 1
-                self._outbox.warn("core.scheduler", "the sweep found a sleeping pod that fits", pod=record.pod.key)
-                self._waiting.open(shape)
-            else:
-                self._refuse(batch, record, verdict, recount=recount)
-            yield
-        yield from self._tell_the_limited(recount=recount)
-
-    def _tell_the_limited(self, *, recount: bool) -> Iterator[None]:
-        for record, held in line_up(self._records, self._waiting.turns, self._cluster.table.capacity):
-            refusal = held or (record.batch and record.batch.bucket and record.batch.bucket.refusal)
-            if refusal and record.batch and (recount or record.refusal is None or record.refusal.gist != refusal.gist):
-                self._conditions.tell([record.pod.uid], refusal)
-                self._binder.device_cleanup.review(use.key for use in record.pod.constraints.device_claims)
-            yield

@@ -5,12 +5,12 @@ from functools import cache
 
 from moorage.engine.backfill.job import job_of
 from moorage.engine.backfill.planner import Planner
+from moorage.engine.binding.setbacks import Setbacks
 from moorage.engine.chore import Chore
 from moorage.engine.clock import Clock
 from moorage.engine.ledger import Ledger
 from moorage.engine.precedence import precedes
 from moorage.engine.record import Record
-from moorage.engine.setbacks import Setbacks
 from moorage.engine.waiting import Waiting
 from moorage.fit.choice import Choice, choose, node_to_reserve
 from moorage.fit.cluster import Shape

@@ -142,7 +142,7 @@ class Waiting:
                 self.turns.open(bucket)
         if self.turns.ajar:
             self._wake_first_ajar()
-        elif self._ajar_turns:
+        elif self._ajar_turns or self._freed:
             self._freed, self._ajar_turns = {}, 0
         return self.turns.next()
 

@@ -12,7 +12,6 @@ from moorage.model.meta import Value
 from moorage.model.peers import PodTerm
 from moorage.model.pod import Pod
 from moorage.model.resources import Resources
-from moorage.model.selectors import matches
 
 _PER_NODE_MAX = 2**20  # Keeps a sum over the nodes within 64 bits.
 
@@ -83,4 +82,4 @@ def _ceilings(cluster: Cluster, rules: NodeRules, most: int) -> Integers:
 
 
 def _selects_itself(term: PodTerm, pod: Pod) -> bool:
-    return all(pod.namespace in each.namespaces and matches(each.labels, pod.labels) for each in term.pods.clauses)
+    return term.pods.takes_in(pod.namespace, pod.labels, in_doubt=False)

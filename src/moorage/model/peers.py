@@ -22,6 +22,14 @@ class PodSet(Value, frozen=True):
     clauses: tuple[Clause, ...]
     without_terminating: bool = False
 
+    def takes_in(self, namespace: str, labels: Labels, *, in_doubt: bool) -> bool:
+        """Without the namespace's labels. `in_doubt` is the answer where those would decide."""
+        return all(
+            (namespace in each.namespaces or (in_doubt and each.namespace_selector is not None))
+            and matches(each.labels, labels)
+            for each in self.clauses
+        )
+
     def __str__(self) -> str:
         labels = ",".join(dict.fromkeys(str(each) for clause in self.clauses for each in clause.labels))
         return f"pod matching {labels}" if labels else "pod"

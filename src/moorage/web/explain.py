@@ -7,9 +7,10 @@ import msgspec
 from aiohttp import web
 
 from moorage.engine.engine import Engine
-from moorage.engine.explanation import Explainer, Explanation, whose_pod
-from moorage.engine.question import Question
-from moorage.engine.supposing import supposing
+from moorage.engine.explain.answer import Explanation
+from moorage.engine.explain.explainer import Explainer, whose_pod
+from moorage.engine.explain.question import Question
+from moorage.engine.explain.supposing import supposing
 from moorage.manifests.bundle import Bundle
 from moorage.manifests.parsing import documents_in
 from moorage.model.errors import UserError

@@ -165,6 +165,11 @@ def test_bad_queues_of_the_cluster_are_the_users_to_correct():
         play(1, job("a"), objects=[own], queues=None)
 
 
+def test_a_mistyped_backfill_mode_is_refused():
+    with pytest.raises(UserError, match="'longest'; use arrival, shortest or off"):
+        play(1, job("a"), backfill="longest")
+
+
 @pytest.mark.parametrize("backfill", [None, "shortest"])
 def test_a_busy_cluster_runs_every_job_within_its_capacity_and_the_same_way_twice(backfill):
     chance = random.Random(1)

@@ -16,7 +16,6 @@ from moorage.model.constraints import UNCONSTRAINED
 from moorage.model.peers import PodTerm
 from moorage.model.pod import Pod
 from moorage.model.resources import NOTHING, Resources
-from moorage.model.selectors import matches
 from moorage.queues.allowance import Allowance
 from moorage.queues.application import Application
 
@@ -141,7 +140,4 @@ def _repelling(one: Pod, other: Pod) -> Iterator[PodTerm]:
 
 def _selects(term: PodTerm, pod: Pod) -> bool:
     """A namespace's labels can change, so a selector is taken to pick them all."""
-    return all(
-        (pod.namespace in each.namespaces or each.namespace_selector is not None) and matches(each.labels, pod.labels)
-        for each in term.pods.clauses
-    )
+    return term.pods.takes_in(pod.namespace, pod.labels, in_doubt=True)

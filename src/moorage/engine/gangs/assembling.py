@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from moorage.engine.binding import Binder
+from moorage.engine.binding.binder import Binder
 from moorage.engine.clock import Clock
 from moorage.engine.gangs.arranging import Chooser, arrange, room_for
 from moorage.engine.gangs.gang import Gang

@@ -8,7 +8,7 @@ from moorage.engine.commands import Create, Delete
 from moorage.engine.context import Context
 from moorage.engine.gangs.gang import Entry
 from moorage.engine.gangs.orders import Orders
-from moorage.engine.placeholder_pod import placeholder_manifest, placeholder_name
+from moorage.engine.gangs.placeholder_pod import placeholder_manifest, placeholder_name
 from moorage.engine.record import BOUND, Record
 from moorage.model.counts import Counts, Groups
 from moorage.model.meta import Object

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from msgspec.structs import replace
 
-from moorage.engine.binding import Binder
+from moorage.engine.binding.binder import Binder
 from moorage.engine.gangs.arranging import Chooser
 from moorage.engine.gangs.task_groups import TaskGroupGang
 from moorage.engine.holds import Holds

@@ -9,7 +9,7 @@ from collections import Counter
 from collections.abc import Hashable
 from enum import Enum, auto
 
-from moorage.engine.applications import COMPLETING_S
+from moorage.engine.applications.lifecycle import COMPLETING_S
 from moorage.engine.context import Context
 from moorage.engine.gangs.declaration import flaw_in_words, objection_to
 from moorage.engine.gangs.gang import Entry, Gang

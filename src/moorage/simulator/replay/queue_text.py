@@ -9,7 +9,7 @@ from moorage.config.queues.document import Partition
 from moorage.config.queues.files import read_file
 from moorage.config.queues.findings import Level
 from moorage.config.queues.reader import Reading, read_queues
-from moorage.config.queues.schema import BACKFILL, QueueConfig
+from moorage.config.queues.schema import BACKFILL, BackfillOrder, QueueConfig
 from moorage.config.revision import Revision, revise
 from moorage.config.settings import CONFIG_MAP_NAMES
 from moorage.model.config_map import ConfigMap
@@ -66,6 +66,8 @@ def _text(config: QueueConfig, backfill: str | None) -> str:
     """From the document as it was understood, where aliases are resolved and an implied root is spelled out."""
     partitions = msgspec.json.decode(config.partitions_json, type=list[Partition])
     if backfill is not None:
+        if backfill not in (*BackfillOrder, "off"):
+            raise UserError(f"backfill cannot be {backfill[:40]!r}; use {', '.join(BackfillOrder)} or off")
         for root in (queue for partition in partitions for queue in partition.queues):
             root.properties = root.properties | {BACKFILL: backfill}
     return msgspec.json.encode({"partitions": partitions}).decode()

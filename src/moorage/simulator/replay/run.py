@@ -8,7 +8,7 @@ from typing import cast
 from moorage.engine.commands import Errand, Request
 from moorage.engine.engine import Budget, Engine
 from moorage.engine.events import Changed, Deleted
-from moorage.engine.explanation import Explainer
+from moorage.engine.explain.explainer import Explainer
 from moorage.engine.facts import ApplicationEntered, Fact, PodAsked, PodBound
 from moorage.engine.record import REJECTED
 from moorage.manifests.defaults import namespace_labels

@@ -5,9 +5,9 @@ from collections.abc import Iterable
 
 from aiohttp import web
 
+from moorage.engine.applications.history import Rejection
 from moorage.engine.engine import Engine
 from moorage.engine.gangs.gang import Gang
-from moorage.engine.history import Rejection
 from moorage.engine.record import BOUND, Record
 from moorage.queues.application import Application
 from moorage.web.dashboard import events

@@ -1,7 +1,7 @@
 """Where a pod stands, from what its record already says. A full explanation costs too much to give for a list."""
 
 from moorage.engine.engine import Engine
-from moorage.engine.prospects import promise_in_words
+from moorage.engine.explain.prospects import promise_in_words
 from moorage.engine.record import APPLYING, BOUND, FORMING, IDLE, PLACED, REJECTED, RESTING, Record
 from moorage.model.refusal import Reason
 from moorage.web.dashboard.listing import clipped

@@ -4,8 +4,8 @@ from collections.abc import Iterable, Iterator
 from functools import partial
 
 from moorage.config.queues.schema import DEFAULT_PARTITION
+from moorage.engine.applications.history import Rejection
 from moorage.engine.engine import Engine
-from moorage.engine.history import Rejection
 from moorage.model.resources import Tally
 from moorage.queues.application import Application, PlaceholderCount, State, Use
 from moorage.queues.priorities import NO_PRIORITY

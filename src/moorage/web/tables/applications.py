@@ -2,9 +2,9 @@
 
 from msgspec.structs import replace
 
+from moorage.engine.applications.history import Rejection
 from moorage.engine.engine import Engine
 from moorage.engine.gangs.gang import Gang
-from moorage.engine.history import Rejection
 from moorage.engine.record import Record
 from moorage.model.refusal import Refusal
 from moorage.queues.application import Application, State

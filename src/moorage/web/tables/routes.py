@@ -5,8 +5,8 @@ from itertools import chain
 
 from aiohttp import web
 
+from moorage.engine.applications.history import Rejection
 from moorage.engine.engine import Engine
-from moorage.engine.history import Rejection
 from moorage.model.node import Node
 from moorage.model.resources import Tally
 from moorage.queues.application import Application, State

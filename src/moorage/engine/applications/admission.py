@@ -4,11 +4,11 @@ from collections.abc import Hashable
 from dataclasses import dataclass, field
 
 from moorage.config.queues.schema import USER_NAME
+from moorage.engine.applications.groups import GroupCache
 from moorage.engine.chronicle import Chronicle
 from moorage.engine.commands import ResolveGroups
 from moorage.engine.context import Context
 from moorage.engine.gangs.registry import Gangs
-from moorage.engine.groups import GroupCache
 from moorage.engine.record import REJECTED, WAITING, Record
 from moorage.fit.changes import Subscriptions
 from moorage.model.kinds import NAMESPACE

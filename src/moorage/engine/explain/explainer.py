@@ -1,19 +1,14 @@
-"""Why a pod waits, or that it does not. Explaining only reads."""
+"""Going through all that stands between a pod and a node."""
 
 from collections.abc import Hashable, Sequence
-from enum import StrEnum
 from functools import cached_property
 from typing import NamedTuple
 
-from msgspec import Struct
-
-from moorage.engine.attempt import Attempt
-from moorage.engine.backfill.estimates import Estimate
+from moorage.engine.binding.attempt import Attempt
 from moorage.engine.engine import Engine
-from moorage.engine.foresight import foresee
-from moorage.engine.gangs.gang import Gang
-from moorage.engine.line_up import line_up
-from moorage.engine.prospects import (
+from moorage.engine.explain.answer import Explanation, State
+from moorage.engine.explain.foresight import foresee
+from moorage.engine.explain.prospects import (
     backfill_prospect,
     gang_prospect,
     holds_in_the_way,
@@ -21,58 +16,16 @@ from moorage.engine.prospects import (
     promise_in_words,
     swap_prospect,
 )
+from moorage.engine.gangs.gang import Gang
+from moorage.engine.line_up import line_up
 from moorage.engine.record import APPLYING, FORMING, PLACED, REJECTED, RESTING, WAITING, Record
 from moorage.engine.waiting import Barred
-from moorage.fit.explanation import Miss, Verdict, judge
+from moorage.fit.explanation import Verdict, judge
 from moorage.fit.sieve import in_words
 from moorage.model.pod import Pod
-from moorage.model.refusal import Obstacle, Reason, Refusal
+from moorage.model.refusal import Reason, Refusal
 
 _JUDGED_ALONE = "It is judged alone here. It starts only if the rest of its gang fit too."
-
-
-class State(StrEnum):
-    GATED = "Gated"
-    OTHER_SCHEDULER = "OtherScheduler"
-    APPLYING = "Applying"
-    REJECTED = "Rejected"
-    FORMING = "GangForming"
-    PROMISED = "RoomKept"
-    OVER_LIMIT = "OverLimit"
-    UNSCHEDULABLE = "Unschedulable"
-    FITS = "Fits"  # Said of a manifest, which is in no line yet.
-    IN_LINE = "InLine"
-    RETRYING = "Retrying"
-    BINDING = "Binding"
-    BOUND = "Bound"
-    ENDED = "Ended"
-
-
-class Explanation(Struct, frozen=True, rename="camel"):
-    namespace: str
-    name: str
-    state: State
-    can_start: bool
-    summary: str
-    reasons: tuple[str, ...] = ()  # All that holds it back, starting with the summary. Empty if nothing does.
-    node: str = ""  # The one that it holds. The filters are not asked about such a pod.
-    nodes: int = 0
-    feasible_nodes: tuple[str, ...] = ()
-    obstacles: tuple[Obstacle, ...] = ()
-    nearest_miss: Miss | None = None
-    advice: tuple[str, ...] = ()
-    notes: tuple[str, ...] = ()
-    gang: str = ""  # Why its gang cannot start.
-    preemption: str = ""  # Whether removing other pods is an option.
-    estimate: Estimate | None = None  # For a pod that waits in a queue.
-
-
-class Answer(Struct, frozen=True, rename="camel"):
-    """To a `Question`."""
-
-    pods: list[Explanation]
-    not_found: list[str] = []
-    omitted: int = 0
 
 
 class _Standing(NamedTuple):

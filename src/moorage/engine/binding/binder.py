@@ -5,22 +5,22 @@ placed ─▶ write claims ──▶ wait for them ─▶ bind ─▶ bound
                 ╰────────────────┴───────────┴──────────────────────┴─▶ roll back
 """
 
-from moorage.engine.attempt import RELEASE, TRIES_MAX, Attempt, Failure
-from moorage.engine.claiming import Claiming
+from moorage.engine.binding.attempt import RELEASE, TRIES_MAX, Attempt, Failure
+from moorage.engine.binding.claiming import Claiming
+from moorage.engine.binding.device_cleanup import DeviceCleanup
+from moorage.engine.binding.device_steps import DeviceSteps
+from moorage.engine.binding.device_writes import DeviceWrites
+from moorage.engine.binding.setbacks import Setbacks
+from moorage.engine.binding.steps import Broken, Wait
 from moorage.engine.clock import Clock
 from moorage.engine.commands import Bind, Patch, Request, SetCondition
 from moorage.engine.conditions import Conditions, condition_for
 from moorage.engine.configuration import Configuration
-from moorage.engine.device_cleanup import DeviceCleanup
-from moorage.engine.device_steps import DeviceSteps
-from moorage.engine.device_writes import DeviceWrites
 from moorage.engine.events import Replied
 from moorage.engine.facts import PodRolledBack
 from moorage.engine.ledger import Ledger
 from moorage.engine.outbox import Outbox
 from moorage.engine.record import RESTING, WAITING, Record
-from moorage.engine.setbacks import Setbacks
-from moorage.engine.steps import Broken, Wait
 from moorage.fit.changes import Subscriptions
 from moorage.fit.choice import Choice, objection
 from moorage.fit.trial import trying

@@ -2,8 +2,8 @@
 
 from dataclasses import dataclass, field
 
+from moorage.engine.binding.steps import Broken, Step, Wait
 from moorage.engine.commands import Patch
-from moorage.engine.steps import Broken, Step, Wait
 from moorage.fit.storage.inventory import Inventory, VolumeGrant
 from moorage.model.kinds import CLAIM, VOLUME
 from moorage.model.node import Node

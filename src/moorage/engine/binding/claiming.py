@@ -4,10 +4,10 @@ The answer is worked out afresh from the real objects each time, so it does not 
 whether another pod that shares a claim has done some of the work.
 """
 
+from moorage.engine.binding.device_steps import DeviceSteps
+from moorage.engine.binding.steps import Broken, Step, Wait
+from moorage.engine.binding.volume_steps import VolumeSteps, is_unpinning
 from moorage.engine.commands import Patch
-from moorage.engine.device_steps import DeviceSteps
-from moorage.engine.steps import Broken, Step, Wait
-from moorage.engine.volume_steps import VolumeSteps, is_unpinning
 from moorage.fit.cluster import Grant
 from moorage.fit.storage.inventory import Inventory, VolumeGrant
 from moorage.model.kinds import DEVICE_CLAIM

@@ -6,10 +6,10 @@ and the writes that went unanswered. As with claiming, what to do follows from t
 
 from collections.abc import Iterable
 
+from moorage.engine.binding.device_steps import status_patch
+from moorage.engine.binding.device_writes import DeviceWrites
 from moorage.engine.clock import Clock, back_off
 from moorage.engine.commands import Patch, Read
-from moorage.engine.device_steps import status_patch
-from moorage.engine.device_writes import DeviceWrites
 from moorage.engine.events import Outcome, Replied
 from moorage.engine.ledger import Ledger
 from moorage.engine.outbox import Outbox

@@ -4,9 +4,9 @@ from dataclasses import dataclass
 
 import msgspec
 
+from moorage.engine.binding.device_writes import DeviceWrites
+from moorage.engine.binding.steps import Broken, Step, Wait
 from moorage.engine.commands import Patch
-from moorage.engine.device_writes import DeviceWrites
-from moorage.engine.steps import Broken, Step, Wait
 from moorage.fit.devices.inventory import DeviceGrant, DeviceInventory
 from moorage.fit.node_match import selected_by
 from moorage.fit.table import NodeTable

@@ -1,9 +1,9 @@
 """An application's life: made by its first pod, and gone with its last."""
 
 from moorage.config.queues.schema import QueueConfig
+from moorage.engine.applications.history import History, Rejection
 from moorage.engine.clock import Clock
 from moorage.engine.facts import ApplicationEntered, ApplicationRejected, ApplicationRemoved
-from moorage.engine.history import History, Rejection
 from moorage.engine.outbox import Outbox
 from moorage.engine.waiting import Waiting
 from moorage.model.kinds import NAMESPACE

@@ -10,7 +10,7 @@ That is not so for devices, whose writes `DeviceWrites` follows beyond the end o
 
 from dataclasses import dataclass
 
-from moorage.engine.claiming import Claiming
+from moorage.engine.binding.claiming import Claiming
 from moorage.engine.clock import back_off
 from moorage.engine.commands import Bind, Patch, Read, Request, SetCondition
 from moorage.engine.events import Outcome, Replied

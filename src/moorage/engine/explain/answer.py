@@ -1,0 +1,53 @@
+"""What is said about a pod."""
+
+from enum import StrEnum
+
+from msgspec import Struct
+
+from moorage.engine.backfill.estimates import Estimate
+from moorage.fit.explanation import Miss
+from moorage.model.refusal import Obstacle
+
+
+class State(StrEnum):
+    GATED = "Gated"
+    OTHER_SCHEDULER = "OtherScheduler"
+    APPLYING = "Applying"
+    REJECTED = "Rejected"
+    FORMING = "GangForming"
+    PROMISED = "RoomKept"
+    OVER_LIMIT = "OverLimit"
+    UNSCHEDULABLE = "Unschedulable"
+    FITS = "Fits"  # Said of a manifest, which is in no line yet.
+    IN_LINE = "InLine"
+    RETRYING = "Retrying"
+    BINDING = "Binding"
+    BOUND = "Bound"
+    ENDED = "Ended"
+
+
+class Explanation(Struct, frozen=True, rename="camel"):
+    namespace: str
+    name: str
+    state: State
+    can_start: bool
+    summary: str
+    reasons: tuple[str, ...] = ()  # All that holds it back, starting with the summary. Empty if nothing does.
+    node: str = ""  # The one that it holds. The filters are not asked about such a pod.
+    nodes: int = 0
+    feasible_nodes: tuple[str, ...] = ()
+    obstacles: tuple[Obstacle, ...] = ()
+    nearest_miss: Miss | None = None
+    advice: tuple[str, ...] = ()
+    notes: tuple[str, ...] = ()
+    gang: str = ""  # Why its gang cannot start.
+    preemption: str = ""  # Whether removing other pods is an option.
+    estimate: Estimate | None = None  # For a pod that waits in a queue.
+
+
+class Answer(Struct, frozen=True, rename="camel"):
+    """To a `Question`."""
+
+    pods: list[Explanation]
+    not_found: list[str] = []
+    omitted: int = 0
