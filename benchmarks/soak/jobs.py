@@ -136,7 +136,7 @@ class Stream(NamedTuple):
 
 
 STREAMS = (
-    Stream(small, 7, 80),
+    Stream(small, 6, 60),
     Stream(plain, 0.3, 20),
     Stream(choosy, 0.15, 6),
     Stream(borrower, 1, 24),

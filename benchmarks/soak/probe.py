@@ -30,7 +30,10 @@ class UnavailableError(UserError):
 
 
 def get(scheduler, path):
-    reply = urllib3.request("GET", scheduler.url + path, headers={"Accept": "application/json"}, timeout=30)
+    try:
+        reply = urllib3.request("GET", scheduler.url + path, headers={"Accept": "application/json"}, timeout=30)
+    except urllib3.exceptions.HTTPError as error:  # If the process is ending, the next look gives its last words.
+        raise UnavailableError(f"{path} gave no answer: {error}") from None
     if reply.status != HTTPStatus.OK:
         failure = UnavailableError if reply.status == HTTPStatus.SERVICE_UNAVAILABLE else UserError
         raise failure(f"{path} gave {reply.status}: {reply.data[:200]!r}")
