@@ -12,14 +12,26 @@ BROKEN = ApiError.answered(b"", 500)
 def test_the_window_grows_slowly_and_only_while_it_is_used_up():
     window = Window()
     for _ in range(1000):
-        window.answered(full=False)
+        window.answered(0.05, full=False)
     assert window.size == 32
     for _ in range(33):
-        window.answered(full=True)
+        window.answered(0.05, full=True)
     assert window.size == 33
     for _ in range(10_000):
-        window.answered(full=True)
+        window.answered(0.05, full=True)
     assert window.size == WINDOW_MAX
+
+
+def test_a_server_that_only_answers_more_slowly_gets_no_larger_window():
+    window = Window()
+    window.answered(0.003, full=False)
+    for _ in range(5000):
+        window.answered(0.05, full=True)
+    assert window.size == 32
+    window.failed(THROTTLED, sent_s=0, now_s=1)
+    for _ in range(5000):
+        window.answered(0.05, full=True)
+    assert window.size == 32
 
 
 def test_throttling_halves_the_window_once_for_each_round_trip():
@@ -36,7 +48,7 @@ def test_slots_rest_longer_with_each_round_of_failures_until_a_request_gets_thro
     assert max(window.failed(BROKEN, sent_s=0, now_s=1) for _ in range(32)) <= BACKOFF_FIRST_S
     rests_s = [window.failed(BROKEN, sent_s=second, now_s=second + 0.5) for second in range(2, 2000)]
     assert BACKOFF_MAX_S / 2 < rests_s[-1] <= BACKOFF_MAX_S
-    window.answered(full=False)
+    window.answered(0.05, full=False)
     assert window.failed(BROKEN, sent_s=3000, now_s=3001) <= BACKOFF_FIRST_S
 
 

@@ -9,8 +9,8 @@ from structlog.testing import capture_logs
 
 from moorage.engine.commands import Announce, Bind, Create, Delete, MarkPreempted, SetCondition
 from moorage.engine.events import Outcome
-from moorage.kube.client import Call
 from moorage.kube.errors import ApiError
+from moorage.kube.http import Call
 from moorage.kube.lane import STUCK_MAX
 from moorage.kube.waiting import BACKOFF_MAX_S
 from moorage.kube.window import WINDOW_FIRST
@@ -37,7 +37,7 @@ class Bench:
         self.writer = Writer(self, LIMITS, deliver=self.replies.append, on_room=lambda: None)
         self.running = self.loop.create_task(self.writer.run())
 
-    async def send(self, call, deadline_s):
+    async def send_small(self, call, deadline_s):
         self.sent.append(pending := Pending(call, self.loop.create_future()))
         return await pending.answer
 

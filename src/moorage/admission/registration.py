@@ -18,8 +18,9 @@ from moorage.admission import certificates, tls
 from moorage.admission.certificates import Authority
 from moorage.admission.webhooks import API_VERSION, MUTATING, NAMES, Endpoint, Json, webhooks
 from moorage.engine.events import Outcome
-from moorage.kube.client import ApiClient, Call
+from moorage.kube.client import ApiClient
 from moorage.kube.errors import ApiError
+from moorage.kube.http import Call
 from moorage.kube.waiting import Wakeup, backoff_s, jittered
 from moorage.model.errors import UserError
 

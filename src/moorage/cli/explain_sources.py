@@ -30,7 +30,7 @@ class Inquiry:
 
     def about_cluster(self, manifests: bytes | None = None) -> Answer:
         from moorage.cli.remote import Remote
-        from moorage.kube.client import Call
+        from moorage.kube.http import Call
         from moorage.web.explain import PATH
 
         query = urlencode({"namespace": self.namespace, "pod": self.names}, doseq=True, errors="replace")

@@ -17,7 +17,7 @@ from moorage.cli.columns import Grid
 from moorage.cli.output import TableOutput, printable, safe_output
 from moorage.cli.remote import Remote
 from moorage.cli.table_kinds import Kind, View
-from moorage.kube.client import Call
+from moorage.kube.http import Call
 from moorage.model.errors import UserError
 from moorage.web.tables.rows import AnyRow
 

@@ -10,10 +10,11 @@ from typing import TypeVar
 import msgspec
 from yarl import URL
 
-from moorage.kube.client import ApiClient, Call
+from moorage.kube.client import ApiClient
 from moorage.kube.credentials import Credentials, CredentialSource
 from moorage.kube.discovery import find_credentials, find_namespace
 from moorage.kube.errors import ApiError
+from moorage.kube.http import Call
 from moorage.model.errors import UserError
 from moorage.model.meta import Wire
 

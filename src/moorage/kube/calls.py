@@ -5,7 +5,7 @@ from typing import assert_never
 import msgspec
 
 from moorage.engine.commands import Bind, Create, Delete, MarkPreempted, Patch, Read, Request, SetCondition
-from moorage.kube.client import Call
+from moorage.kube.http import Call
 from moorage.kube.paths import collection_path, object_path
 from moorage.model.kinds import POD
 from moorage.model.meta import Object, timestamp

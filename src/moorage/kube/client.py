@@ -5,34 +5,25 @@ import socket
 from collections.abc import AsyncIterable, AsyncIterator, Iterator
 from contextlib import asynccontextmanager, contextmanager
 from http import HTTPStatus
-from typing import Literal, NoReturn, Self
+from typing import NoReturn, Self
 
 import aiohttp
 import structlog
 from aiohttp.http import HttpProcessingError
-from msgspec import Struct
 from yarl import URL
 
 from moorage.kube.credentials import Credentials, CredentialSource
-from moorage.kube.errors import ApiError, unanswered
+from moorage.kube.errors import ApiError, TimedOutError, unanswered
+from moorage.kube.express import Express
+from moorage.kube.http import CONNECT_DEADLINE_S, Call, headers_for, keep_alive
 from moorage.kube.traffic import UNANSWERED, Traffic
 from moorage.kube.waiting import Wakeup, backoff_s
 from moorage.model.errors import UserError
 
 RELOAD_EVERY_S = 60
-CONNECT_DEADLINE_S = 5
-_KEEP_ALIVE = {"TCP_KEEPIDLE": 15, "TCP_KEEPINTVL": 5, "TCP_KEEPCNT": 3}  # A peer that vanished is missed in 30 s.
+_FIRST_FAILURE = 300
 
 log = structlog.get_logger("shim.client")
-
-
-class Call(Struct, frozen=True, gc=False):
-    # aiohttp sends a PUT or DELETE again if its connection breaks, and the second answer would hide the first's fate.
-    # So a PUT must carry a resourceVersion, and its caller must take a conflict to mean "read it again".
-    method: Literal["GET", "POST", "PUT", "PATCH", "DELETE"]
-    path: str  # With its query, already escaped.
-    body: bytes | None = None
-    content_type: str = "application/json"
 
 
 class ApiClient:
@@ -41,10 +32,13 @@ class ApiClient:
         self._source = source
         self._credentials = credentials
         self._tls = credentials.tls.context()
+        self._express: Express | None = None
         self._rejected = False
         self._reload = Wakeup()
         self._session = aiohttp.ClientSession(
-            connector=aiohttp.TCPConnector(limit=0, socket_factory=_keep_alive_socket),
+            connector=aiohttp.TCPConnector(
+                limit=0, socket_factory=lambda address: keep_alive(socket.socket(*address[:3]))
+            ),
             cookie_jar=aiohttp.DummyCookieJar(),
         )
 
@@ -53,7 +47,10 @@ class ApiClient:
     async def connect(cls, source: CredentialSource) -> AsyncIterator[Self]:
         client = cls(source, await source.load())
         async with client._session:
-            yield client
+            try:
+                yield client
+            finally:
+                client._close_express()
 
     @property
     def server(self) -> str:
@@ -64,6 +61,24 @@ class ApiClient:
         with self._noticing_failure():
             async with await self._open(call, deadline_s, call.method) as response:
                 return await response.read()
+
+    async def send_small(self, call: Call, deadline_s: float) -> bytes:
+        """Like `send` at a third of the cost, for a request about one object."""
+        credentials, express = self._credentials, self._express
+        if express is None:
+            if not Express.can_carry(credentials):
+                return await self.send(call, deadline_s)
+            express = self._express = Express(credentials, self._tls)
+        try:
+            status, body, retry_after = await express.send(call, deadline_s)
+        except ApiError as error:
+            self.traffic.statuses[call.method, UNANSWERED] += 1
+            if isinstance(error, TimedOutError) and express is self._express:
+                self._distrust_idle_connections()
+            raise
+        if self._is_success(status, call.method, credentials):
+            return body
+        raise ApiError.answered(body, status, retry_after)
 
     @asynccontextmanager
     async def stream(self, path: str, deadline_s: float) -> AsyncIterator[AsyncIterable[bytes]]:
@@ -95,18 +110,16 @@ class ApiClient:
             self._tls = credentials.tls.context()
         if credentials != self._credentials:
             log.info("reloaded the credentials")
+            self._close_express()
         self._credentials, self._rejected = credentials, False
 
     async def _open(self, call: Call, deadline_s: float, counted_as: str) -> aiohttp.ClientResponse:
         credentials = self._credentials
-        headers = {"User-Agent": "moorage", "Accept": "application/json", "Content-Type": call.content_type}
-        if credentials.authorization:
-            headers["Authorization"] = credentials.authorization
         request = self._session.request(
             call.method,
             URL(credentials.server + call.path, encoded=True),
             data=call.body,
-            headers=headers,
+            headers=headers_for(credentials) | {"Content-Type": call.content_type},
             allow_redirects=False,
             timeout=aiohttp.ClientTimeout(total=deadline_s, connect=CONNECT_DEADLINE_S),
             ssl=self._tls,
@@ -118,14 +131,19 @@ class ApiClient:
         except Exception:
             self.traffic.statuses[counted_as, UNANSWERED] += 1
             raise
-        self.traffic.statuses[counted_as, response.status] += 1
-        if response.status < HTTPStatus.MULTIPLE_CHOICES:
+        if self._is_success(response.status, counted_as, credentials):
             return response
-        if response.status == HTTPStatus.UNAUTHORIZED and credentials is self._credentials:
-            self._rejected = True
-            self._reload.set()
         async with response:
             raise ApiError.answered(await response.read(), response.status, response.headers.get("Retry-After", ""))
+
+    def _is_success(self, status: int, counted_as: str, credentials: Credentials) -> bool:
+        self.traffic.statuses[counted_as, status] += 1
+        if status < _FIRST_FAILURE:
+            return True
+        if status == HTTPStatus.UNAUTHORIZED and credentials is self._credentials:
+            self._rejected = True
+            self._reload.set()
+        return False
 
     @contextmanager
     def _noticing_failure(self) -> Iterator[None]:
@@ -133,18 +151,19 @@ class ApiClient:
         try:
             yield
         except (aiohttp.ClientError, HttpProcessingError, OSError) as error:
-            # When one connection goes silent, the idle ones of its age probably have too. aiohttp pools connections
-            # by TLS context, so a new context leaves those to expire, and breaks no request that is in flight.
             if isinstance(error, TimeoutError) and tls is self._tls:
-                self._tls = self._credentials.tls.context()
+                self._distrust_idle_connections()
             raise unanswered(error) from None
 
+    def _distrust_idle_connections(self) -> None:
+        """When one connection goes silent, the idle ones of its age probably have too.
 
-def _keep_alive_socket(address: aiohttp.AddrInfoType) -> socket.socket:
-    family, kind, protocol, _, _ = address
-    connection = socket.socket(family, kind, protocol)
-    connection.setsockopt(socket.SOL_SOCKET, socket.SO_KEEPALIVE, 1)
-    for option, value in _KEEP_ALIVE.items():
-        if hasattr(socket, option):
-            connection.setsockopt(socket.IPPROTO_TCP, getattr(socket, option), value)
-    return connection
+        aiohttp pools connections by TLS context, so a new context leaves those to expire, and breaks no request.
+        """
+        self._tls = self._credentials.tls.context()
+        self._close_express()
+
+    def _close_express(self) -> None:
+        if self._express is not None:
+            self._express.close()
+            self._express = None

@@ -1,6 +1,7 @@
 """The ways a request can go wrong, as one exception that says what is known of its fate."""
 
 import os
+import socket
 import ssl
 from http import HTTPStatus
 from typing import Self
@@ -13,7 +14,6 @@ from moorage.engine.events import Outcome
 
 RETRY_AFTER_MAX_S = 60
 _DETAIL_MAX_CHARS = 500
-_NEVER_CONNECTED = (aiohttp.ClientConnectorError, aiohttp.ConnectionTimeoutError, aiohttp.ClientHttpProxyError)
 _OUTCOMES: dict[int, Outcome] = {
     HTTPStatus.UNAUTHORIZED: Outcome.DEFERRED,
     HTTPStatus.NOT_FOUND: Outcome.MISSING,
@@ -64,29 +64,39 @@ class UntrustedServerError(ApiError):
     """The server's certificate could not be verified."""
 
 
+class TimedOutError(ApiError):
+    pass
+
+
 def unanswered(error: Exception) -> ApiError:
-    if isinstance(error, aiohttp.ClientConnectorCertificateError):
-        cause = getattr(error.certificate_error, "verify_message", "certificate verify failed")
-        return UntrustedServerError(cause, Outcome.DEFERRED)
-    return ApiError(_describe(error), Outcome.DEFERRED if isinstance(error, _NEVER_CONNECTED) else Outcome.UNKNOWN)
-
-
-def _describe(error: Exception) -> str:
     """In our own words, because aiohttp's may quote a proxy's URL with its password."""
     match error:
         case aiohttp.ClientHttpProxyError():
-            return f"the proxy answered {error.status}"
+            return ApiError(f"the proxy answered {error.status}", Outcome.DEFERRED)
         case aiohttp.ClientProxyConnectionError():
-            return "no connection to the proxy"
-        case aiohttp.ClientConnectorDNSError():
-            return f"no address found for {error.host}"
-        case aiohttp.ClientConnectorError(os_error=ssl.SSLError()):
-            return "the TLS handshake failed"
-        case aiohttp.ClientConnectorError(errno=int(number)):
-            return os.strerror(number).lower()
-        case aiohttp.ClientConnectorError() | aiohttp.ConnectionTimeoutError():
-            return "no connection could be made"
+            return ApiError("no connection to the proxy", Outcome.DEFERRED)
+        case aiohttp.ClientConnectorCertificateError():
+            return unconnected(error.certificate_error, error.host)
+        case aiohttp.ClientConnectorError():
+            return unconnected(error.os_error, error.host)
+        case aiohttp.ConnectionTimeoutError():
+            return unconnected(error, "")
         case TimeoutError():
-            return "no answer in time"
+            return TimedOutError("no answer in time")
         case _:
-            return "the connection broke"
+            return ApiError("the connection broke")
+
+
+def unconnected(cause: Exception, host: str) -> ApiError:
+    match cause:
+        case ssl.SSLCertVerificationError():
+            return UntrustedServerError(getattr(cause, "verify_message", "certificate verify failed"), Outcome.DEFERRED)
+        case ssl.SSLError():
+            detail = "the TLS handshake failed"
+        case socket.gaierror():
+            detail = f"no address found for {host}"
+        case OSError(errno=int(number)):
+            detail = os.strerror(number).lower()
+        case _:
+            detail = "no connection could be made"
+    return ApiError(detail, Outcome.DEFERRED)

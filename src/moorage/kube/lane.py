@@ -68,7 +68,7 @@ class Lane:
             self._resting += 1
             loop.call_later(self.window.failed(error, sent_s, loop.time()), self._end_rest)
         else:
-            self.window.answered(full=filled_window)
+            self.window.answered(loop.time() - sent_s, full=filled_window)
         self._in_flight -= 1
         self._stuck.discard(write)
         self._wake()

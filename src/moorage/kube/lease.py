@@ -6,9 +6,10 @@ import msgspec
 from msgspec import Struct, field
 
 from moorage.kube.calls import MERGE_PATCH
-from moorage.kube.client import ApiClient, Call
+from moorage.kube.client import ApiClient
 from moorage.kube.decoding import unwrap
 from moorage.kube.errors import ApiError
+from moorage.kube.http import Call
 from moorage.model.meta import timestamp
 
 ADDRESS = "moorage/address"  # Where the holder serves HTTP.

@@ -7,9 +7,10 @@ from functools import partial
 
 from msgspec import Raw
 
-from moorage.kube.client import ApiClient, Call
+from moorage.kube.client import ApiClient
 from moorage.kube.decoding import Page, identify, unwrap
 from moorage.kube.errors import ApiError
+from moorage.kube.http import Call
 from moorage.kube.scope import Scope
 from moorage.kube.waiting import backoff_s
 

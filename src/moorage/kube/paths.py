@@ -1,5 +1,7 @@
 """Where the API server keeps things."""
 
+from urllib.parse import quote
+
 from moorage.model.kinds import Kind
 from moorage.model.meta import Object
 
@@ -11,5 +13,6 @@ def collection_path(kind: Kind, namespace: str = "") -> str:
 
 
 def object_path(kind: Kind, subject: Object, subresource: str = "") -> str:
-    path = f"{collection_path(kind, subject.namespace)}/{subject.name}"
+    """The name may be whatever a pod calls its claim or its group."""
+    path = f"{collection_path(kind, subject.namespace)}/{quote(subject.name, safe='')}"
     return f"{path}/{subresource}" if subresource else path

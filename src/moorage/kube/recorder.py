@@ -11,8 +11,8 @@ import structlog
 
 from moorage.engine.commands import Announce
 from moorage.engine.events import Outcome
-from moorage.kube.client import Call
 from moorage.kube.errors import ApiError
+from moorage.kube.http import Call
 from moorage.kube.lane import Lane
 from moorage.kube.series import Series
 from moorage.kube.waiting import backoff_s

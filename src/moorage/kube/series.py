@@ -7,7 +7,7 @@ import msgspec
 
 from moorage.engine.commands import Announce
 from moorage.kube.calls import MERGE_PATCH
-from moorage.kube.client import Call
+from moorage.kube.http import Call
 from moorage.model.meta import timestamp
 
 _NOTE_MAX_BYTES = 1024

@@ -9,17 +9,22 @@ from moorage.kube.waiting import backoff_s
 WINDOW_FIRST = 32
 WINDOW_MIN = 4  # Above one, so that a single pod which is throttled again and again cannot fill it.
 WINDOW_MAX = 128
+_FORGETTING = 1.0001  # For each answer, so that one lucky time is not the measure for ever.
+_INSTANT_S = 0.001  # The event loop's clock is no finer.
 _THROTTLED_REST_S = 1  # If a 429 does not say.
 
 
 class Window:
-    """Grows by one for each full window that is answered, and halves when the server throttles.
+    """Grows by one for each full window that is answered promptly, and halves when the server throttles.
+
+    More in flight helps with a server that is far away. With one that is busy, it only makes an urgent pod wait longer.
 
     Requests that were in flight together meet the same trouble, so it is counted once for each round trip.
     """
 
     def __init__(self) -> None:
         self._size = float(WINDOW_FIRST)
+        self._quickest_s = math.inf
         self._failures = 0
         self._halved_s = self._failed_s = -math.inf
 
@@ -27,9 +32,10 @@ class Window:
     def size(self) -> int:
         return int(self._size)
 
-    def answered(self, *, full: bool) -> None:
-        self._failures = 0
-        if full:  # A window that is not used up proves nothing about a larger one.
+    def answered(self, took_s: float, *, full: bool) -> None:
+        """A window that is not used up proves nothing about a larger one."""
+        self._failures, self._quickest_s = 0, min(took_s, self._quickest_s * _FORGETTING) or _INSTANT_S
+        if full and (took_s <= 2 * self._quickest_s or self._size < WINDOW_FIRST):
             self._size = min(self._size + 1 / self._size, WINDOW_MAX)
 
     def failed(self, error: ApiError, sent_s: float, now_s: float) -> float:

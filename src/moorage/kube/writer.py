@@ -14,8 +14,9 @@ from typing import NoReturn
 from moorage.engine.commands import Announce, Bind, Create, Delete, MarkPreempted, Request, SetCondition
 from moorage.engine.events import Outcome, Replied
 from moorage.kube.calls import call_for
-from moorage.kube.client import ApiClient, Call
+from moorage.kube.client import ApiClient
 from moorage.kube.errors import ApiError
+from moorage.kube.http import Call
 from moorage.kube.lane import Lane
 from moorage.kube.rate import RateLimit
 from moorage.kube.recorder import Recorder
@@ -103,7 +104,7 @@ class Writer:
     async def _send(self, call: Call) -> bytes:
         if not self.is_allowed():  # The process may have been paused since this write was started.
             raise ApiError("this replica's Lease is overdue", Outcome.DEFERRED)
-        return await self._client.send(call, self._deadline_s)
+        return await self._client.send_small(call, self._deadline_s)
 
     async def _attempt(self, request: Request) -> ApiError | None:
         try:

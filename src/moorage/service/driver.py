@@ -63,13 +63,16 @@ class Driver:
             collector.settle()
 
     def _decide(self) -> None:
+        entries = []
         for command in self._engine.decide(self._clock(), self._budget()):
             if isinstance(command, Log):
-                self._logs.write(command)
+                entries.append(command)
             elif isinstance(command, Errand):
                 self.errands.submit(command)
             elif not self.is_muted:
                 self.writer.submit(command)
+        if entries:
+            self._logs.write(*entries)
 
     def _budget(self) -> Budget:
         if self._stopping:

@@ -9,7 +9,7 @@ from functools import cache
 from typing import TextIO
 
 import structlog
-from structlog.typing import EventDict, FilteringBoundLogger
+from structlog.typing import EventDict
 
 from moorage.engine.commands import Log
 from moorage.model.meta import timestamp
@@ -36,7 +36,6 @@ class Logs:
     def __init__(self) -> None:
         self._levels: Mapping[str, int] = {}
         self._threshold = cache(self._nearest_level)
-        self._logger = cache(self._bind)
 
     def install(self) -> None:
         """Send everything that this process logs to standard output."""
@@ -51,12 +50,12 @@ class Logs:
         self._levels = levels
         self._threshold.cache_clear()
 
-    def write(self, entry: Log) -> None:
-        self._logger(entry.logger).log(_LEVELS[entry.level], entry.message, **entry.fields)
-
-    def _bind(self, name: str) -> FilteringBoundLogger:
-        logger: FilteringBoundLogger = structlog.get_logger(name).bind()
-        return logger
+    def write(self, *entries: Log) -> None:
+        """The engine's. There is one for each pod, so they share a timestamp and a system call."""
+        when = _now()
+        wanted = (each for each in entries if _LEVELS[each.level] >= self._threshold(each.logger))
+        if lines := [_line(when, each.level, each.logger, each.message, each.fields) for each in wanted]:
+            _Output(sys.stdout, "").msg("\n".join(lines))
 
     def _nearest_level(self, name: str) -> int:
         while name and name not in self._levels:
@@ -70,11 +69,13 @@ class Logs:
 
 
 def _render(output: _Output, level: str, entry: EventDict) -> str:
-    message = entry.pop("event")
-    columns = (
-        timestamp(time.time(), "milliseconds"),
-        level.upper(),
-        output.name,
-        message if message.isascii() and message.isprintable() else _to_json(message),
-    )
-    return "\t".join((*columns, _to_json(entry)) if entry else columns)
+    return _line(_now(), level, output.name, entry.pop("event"), entry)
+
+
+def _line(when: str, level: str, logger: str, message: str, fields: Mapping[str, object]) -> str:
+    columns = when, level.upper(), logger, message if message.isascii() and message.isprintable() else _to_json(message)
+    return "\t".join((*columns, _to_json(fields)) if fields else columns)
+
+
+def _now() -> str:
+    return timestamp(time.time(), "milliseconds")
