@@ -45,7 +45,7 @@ def phase(cluster, name):
 
 
 def test_a_bound_pod_runs_and_then_ends_by_itself(cluster):
-    cluster.create(node("n1"), pod("service"), pod("task", annotations={"moorage/run-for": "0.1"}))
+    cluster.create(node("n1"), pod("service"), pod("task", annotations={"moorage/run-time": "0.1"}))
     bind(cluster.api, "service", "n1")
     bind(cluster.api, "task", "n1")
 

@@ -93,6 +93,13 @@ def test_a_condition_that_could_not_be_written_is_tried_again_with_back_off(clus
     assert cluster.pod("p").condition.reason == "Unschedulable"
 
 
+def test_a_condition_whose_reply_is_lost_is_written_once_and_has_its_event(cluster):
+    cluster.inject(condition_write, lose_reply=True)
+    cluster.create(pod("p"))
+    cluster.run(60)
+    assert (len(requests_of(cluster, SetCondition)), len(cluster.warnings("p"))) == (1, 1)
+
+
 def test_a_condition_that_someone_else_overwrote_is_put_right(cluster):
     cluster.create(pod("p"))
     cluster.run(1)

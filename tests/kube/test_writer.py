@@ -13,7 +13,7 @@ from moorage.kube.errors import ApiError
 from moorage.kube.http import Call
 from moorage.kube.lane import STUCK_MAX
 from moorage.kube.waiting import BACKOFF_MAX_S
-from moorage.kube.window import WINDOW_FIRST
+from moorage.kube.window import WINDOW_FIRST, WINDOW_FIRST_COSTLY
 from moorage.kube.writer import Limits, Writer
 from moorage.model.kinds import POD
 from moorage.model.pod import NotScheduled
@@ -156,13 +156,13 @@ def test_events_trickle_while_bindings_wait_and_then_take_a_whole_window(bench):
     assert (len(bench.in_flight("/events")), bench.writer.room_for_conditions) == (1, 1)
     while bench.in_flight("/binding"):
         bench.answer("/binding")
-    assert (len(bench.in_flight("/events")), bench.writer.room_for_conditions) == (WINDOW_FIRST, WINDOW_FIRST)
+    assert (len(bench.in_flight("/events")), bench.writer.room_for_conditions) == (WINDOW_FIRST, WINDOW_FIRST_COSTLY)
 
 
 def test_a_fence_is_as_urgent_as_a_binding(bench):
     bench.submit(*(condition() for _ in range(100)))
     bench.submit(condition(fence=True))
-    assert len(bench.in_flight()) == WINDOW_FIRST + 1
+    assert len(bench.in_flight()) == WINDOW_FIRST_COSTLY + 1
 
 
 @pytest.mark.parametrize("status", [None, 429, 500])

@@ -20,8 +20,8 @@ def running(*commands, restart="Never", annotations=None):
         pytest.param(running(["sleep", "1"], ["nginx"]), math.inf, id="a server never ends"),
         pytest.param(running(["sleep", "infinity"]), math.inf, id="an endless sleep"),
         pytest.param(running(["sleep", "1"], restart="Always"), math.inf, id="a restarted container never ends"),
-        pytest.param(running(["sleep", "1"], annotations={"moorage/run-for": "1h"}), 3600, id="the annotation wins"),
-        pytest.param(running(["sleep", "1"], annotations={"moorage/run-for": "soon"}), 1, id="nonsense is ignored"),
+        pytest.param(running(["sleep", "1"], annotations={"moorage/run-time": "1h"}), 3600, id="the annotation wins"),
+        pytest.param(running(["sleep", "1"], annotations={"moorage/run-time": "soon"}), 1, id="nonsense is ignored"),
     ],
 )
 def test_how_long_a_pod_runs(manifest, seconds):

@@ -3,39 +3,23 @@
 import os
 import signal
 import sys
-from pathlib import Path
 from typing import Annotated
 
 import typer
 
+from moorage.cli.options import ClusterOption, OwnNamespaceOption, SchedulerNamesOption, scheduler_names
 from moorage.cli.quick_start import import_libraries
 from moorage.model.errors import UserError
 from moorage.service import collector
 
 
 def run(
-    kubeconfig: Annotated[
-        Path | None,
-        typer.Option(
-            metavar="FILE",
-            readable=False,
-            help="The cluster to schedule. By default $KUBECONFIG, then ~/.kube/config, then the pod's own account.",
-        ),
-    ] = None,
+    kubeconfig: ClusterOption = None,
     listen: Annotated[
         str, typer.Option(metavar="HOST:PORT", help="Where to serve the health checks and the REST API.")
     ] = "127.0.0.1:9080",
-    namespace: Annotated[
-        str | None,
-        typer.Option(
-            metavar="NAME",
-            help="Where the scheduler's ConfigMaps are. By default $NAMESPACE, then the pod's own, then yunikorn.",
-        ),
-    ] = None,
-    scheduler_name: Annotated[
-        list[str] | None,
-        typer.Option(metavar="NAME", help="Take the pods with this schedulerName. Repeatable; by default yunikorn."),
-    ] = None,
+    namespace: OwnNamespaceOption = None,
+    scheduler_name: SchedulerNamesOption = None,
     *,
     leader_elect: Annotated[
         bool, typer.Option("--leader-elect", help="Act only while holding a Lease, so that replicas can stand by.")
@@ -59,9 +43,7 @@ def run(
     from moorage.service.listener import Address
     from moorage.service.scheduler import Options, run_scheduler
 
-    names = frozenset(scheduler_name or ["yunikorn"])
-    if "" in names:
-        raise UserError("--scheduler-name is empty; give the schedulerName that your pods use")
+    names = frozenset(scheduler_names(scheduler_name))
     if shadow and leader_elect:
         raise UserError("a shadow writes nothing, not even a Lease; leave out --leader-elect")
     if compare_with and not shadow:

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterable
+from functools import partial
 from itertools import islice
 
 from moorage.engine.clock import Clock, back_off
@@ -92,17 +93,25 @@ class Conditions:
         if record is None or not record.is_pending:
             return
         if reply.outcome is Outcome.DONE:
-            self.forget(uid)
-            self._outbox.journal.note(PodRefused(record.application, record.pod, request.condition))
-            if request.condition.reason != Reason.ERROR:  # A failed attempt has had an Event of its own.
-                self._outbox.announce(record.pod, "Warning", "FailedScheduling", request.condition.message)
-            is_outdated = record.refusal and condition_for(record.refusal, self.remark_on(record)) != request.condition
-            if is_outdated or record.nominated_node != request.nominated_node:
-                self._due[uid] = None
+            self._written(record, request)
             return
         failures = self._failures[uid] = self._failures.get(uid, 0) + 1
         delay_s = max(reply.retry_after_s, back_off(failures, RETRY_FIRST_S, RETRY_LONGEST_S))
-        self._clock.after(delay_s, (Conditions, uid), lambda: self._due.setdefault(uid))
+        self._clock.after(delay_s, (Conditions, uid), partial(self._retry, record, request))
+
+    def _retry(self, record: Record, request: SetCondition) -> None:
+        if record.is_pending and record.pod.condition == request.condition != request.pod.condition:  # It did land.
+            self._written(record, request)
+        self._due[record.pod.uid] = None
+
+    def _written(self, record: Record, request: SetCondition) -> None:
+        self.forget(record.pod.uid)
+        self._outbox.journal.note(PodRefused(record.application, record.pod, request.condition))
+        if request.condition.reason != Reason.ERROR:  # A failed attempt has had an Event of its own.
+            self._outbox.announce(record.pod, "Warning", "FailedScheduling", request.condition.message)
+        is_outdated = record.refusal and condition_for(record.refusal, self.remark_on(record)) != request.condition
+        if is_outdated or record.nominated_node != request.nominated_node:
+            self._due[record.pod.uid] = None
 
 
 def condition_for(refusal: Refusal, remark: str = "") -> NotScheduled:

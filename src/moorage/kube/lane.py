@@ -18,9 +18,11 @@ _TRICKLE = 1  # The slots left to a lane while a more urgent one is full, so tha
 
 
 class Lane:
-    def __init__(self, wake: Callable[[], None], stuck_after_s: float, yields_to: Sequence["Lane"] = ()) -> None:
+    def __init__(
+        self, wake: Callable[[], None], stuck_after_s: float, window: Window, yields_to: Sequence["Lane"] = ()
+    ) -> None:
         self.waiting: deque[Write] = deque()
-        self.window = Window()
+        self.window = window
         self._wake = wake
         self._stuck_after_s = stuck_after_s
         self._yields_to = yields_to

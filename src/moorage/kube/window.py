@@ -7,6 +7,7 @@ from moorage.kube.errors import ApiError
 from moorage.kube.waiting import backoff_s
 
 WINDOW_FIRST = 32
+WINDOW_FIRST_COSTLY = 8  # For patches. Each takes the server three times as long as a binding.
 WINDOW_MIN = 4  # Above one, so that a single pod which is throttled again and again cannot fill it.
 WINDOW_MAX = 128
 _FORGETTING = 1.0001  # For each answer, so that one lucky time is not the measure for ever.
@@ -22,8 +23,8 @@ class Window:
     Requests that were in flight together meet the same trouble, so it is counted once for each round trip.
     """
 
-    def __init__(self) -> None:
-        self._size = float(WINDOW_FIRST)
+    def __init__(self, first: int = WINDOW_FIRST) -> None:
+        self._first, self._size = first, float(first)
         self._quickest_s = math.inf
         self._failures = 0
         self._halved_s = self._failed_s = -math.inf
@@ -35,7 +36,7 @@ class Window:
     def answered(self, took_s: float, *, full: bool) -> None:
         """A window that is not used up proves nothing about a larger one."""
         self._failures, self._quickest_s = 0, min(took_s, self._quickest_s * _FORGETTING) or _INSTANT_S
-        if full and (took_s <= 2 * self._quickest_s or self._size < WINDOW_FIRST):
+        if full and (took_s <= 2 * self._quickest_s or self._size < self._first):
             self._size = min(self._size + 1 / self._size, WINDOW_MAX)
 
     def failed(self, error: ApiError, sent_s: float, now_s: float) -> float:

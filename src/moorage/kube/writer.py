@@ -21,6 +21,7 @@ from moorage.kube.lane import Lane
 from moorage.kube.rate import RateLimit
 from moorage.kube.recorder import Recorder
 from moorage.kube.waiting import Wakeup
+from moorage.kube.window import WINDOW_FIRST_COSTLY, Window
 from moorage.model.kinds import POD
 from moorage.model.meta import Object
 
@@ -47,9 +48,9 @@ class Writer:
         self._on_room = on_room
         self._work = Wakeup()
         lane = partial(Lane, self._work.set, limits.stuck_after_s)
-        self._urgent = lane()
-        self._conditions = lane(yields_to=[self._urgent])
-        self._events = lane(yields_to=[self._urgent, self._conditions])
+        self._urgent = lane(Window())
+        self._conditions = lane(Window(WINDOW_FIRST_COSTLY), yields_to=[self._urgent])
+        self._events = lane(Window(), yields_to=[self._urgent, self._conditions])
         self._lanes = (self._urgent, self._conditions, self._events)
         self.recorder = Recorder(self._send, self._events, limits.event_backlog, limits.event_repeat_s)
 

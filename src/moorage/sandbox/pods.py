@@ -6,7 +6,7 @@ from datetime import UTC, datetime
 
 from moorage.sandbox.client import Object
 
-RUN_FOR = "moorage/run-for"
+RUN_FOR = "moorage/run-time"  # As in a simulation.
 STOP_FOR = "moorage/stop-for"
 
 DEADLINE_EXCEEDED = {
