@@ -11,7 +11,7 @@ from moorage.engine.clock import Clock
 from moorage.engine.ledger import Ledger
 from moorage.engine.precedence import precedes
 from moorage.engine.record import Record
-from moorage.engine.waiting import Waiting
+from moorage.engine.waiting import Waiting, is_behind, is_held
 from moorage.fit.choice import Choice, choose, node_to_reserve
 from moorage.fit.cluster import Shape
 from moorage.fit.reservations import RESERVED
@@ -92,7 +92,7 @@ class Reserver:
         self._waiting.open_barred()  # Shares have moved, so a pod may no longer be behind the owner that barred it.
 
     def _candidates(self, batch: Batch, places_left: int) -> Iterator[Record]:
-        if not batch.pods or self._waiting.is_held(batch):
+        if not batch.pods or is_held(batch):
             return
         first = self._records[batch.pods.first]
         if first.gang is not None and not first.gang.may_reserve(first):
@@ -106,7 +106,8 @@ class Reserver:
 
     def _batches(self) -> Iterator[Batch]:
         turns = self._waiting.turns
-        for application in in_order(turns.applications(), self._cluster.table.capacity):
+        hopeful = (each for each in turns.applications() if not all(map(is_behind, turns.batches_of(each))))
+        for application in in_order(hopeful, self._cluster.table.capacity):
             yield from sorted(turns.batches_of(application), key=lambda batch: batch.pods.first_rank)
 
     def _is_old_enough(self, pod: Pod) -> bool:

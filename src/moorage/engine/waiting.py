@@ -191,9 +191,6 @@ class Waiting:
         for uid in sorted(reservations.by_owner.keys() & batch.pods.keys()):
             reservations.cancel(uid)
 
-    def is_held(self, batch: Batch) -> bool:
-        return batch.asleep and batch.bucket is not None and isinstance(batch.bucket.key, _Held)
-
     def sleep_if_refused(self, batch: Batch, example: Pod, *, is_favoured: bool) -> bool:
         """Put the batch to sleep if another of its shape was refused, and nothing has happened since."""
         bucket = self.buckets.get(batch.shape)
@@ -252,6 +249,14 @@ class Waiting:
         else:
             del self.buckets[key]
             self.sleepers.discard(key)
+
+
+def is_held(batch: Batch) -> bool:
+    return batch.asleep and batch.bucket is not None and isinstance(batch.bucket.key, _Held)
+
+
+def is_behind(batch: Batch) -> bool:
+    return batch.asleep and batch.bucket is not None and isinstance(batch.bucket.key, Behind)
 
 
 def _barred(batch: Batch, example: Pod) -> Barred:

@@ -23,6 +23,8 @@ def in_order(applications: Iterable[Application], capacity: Tally) -> list[Appli
     by_leaf = defaultdict[Queue, list[Application]](list)
     for application in applications:
         by_leaf[application.queue].append(application)
+    if len(by_leaf) <= 1:
+        return sorted(chain(*by_leaf.values()), key=application_rank)
     leaves = sorted(by_leaf, key=lambda leaf: standing(leaf, capacity))
     lines = [enumerate(sorted(by_leaf[leaf], key=application_rank)) for leaf in leaves]
     return [application for _, application in sorted(chain(*lines), key=itemgetter(0))]

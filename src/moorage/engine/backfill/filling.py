@@ -16,7 +16,7 @@ from moorage.engine.backfill.planner import DEPTH_MAX, Planner
 from moorage.engine.chore import Chore
 from moorage.engine.context import Context
 from moorage.engine.record import Record
-from moorage.engine.waiting import Behind, Waiting
+from moorage.engine.waiting import Behind, Waiting, is_behind
 from moorage.fit.headcount import Demand, Supply, headcount
 from moorage.model.refusal import Reason, Refusal
 from moorage.queues.queue import Queue
@@ -74,7 +74,7 @@ class Backfill:
         return first and first.identity
 
     def _wake(self, head: Job) -> bool:
-        deferred = list(filter(_is_deferred, head.batches))
+        deferred = list(filter(is_behind, head.batches))
         self._waiting.rouse(deferred)
         return bool(deferred)
 
@@ -101,7 +101,7 @@ class Backfill:
         self._passed[leaf] = present, []
         are_others_tried = seen == present and len(self._waiting.turns.whole_lines.get(leaf, ())) <= DEPTH_MAX
         for batch in newcomers if are_others_tried and len(newcomers) <= 1 else self._candidates(leaf):
-            while batch.pods and _is_deferred(batch) and self._could_go_around(batch, plan, room):
+            while batch.pods and is_behind(batch) and self._could_go_around(batch, plan, room):
                 waited = len(batch.pods)
                 self._serve(batch)
                 is_stuck = len(batch.pods) == waited
@@ -127,7 +127,7 @@ class Backfill:
         jobs = list(islice(jobs_in_line(self._waiting.turns, leaf, self._records), DEPTH_MAX))
         if leaf.spec.properties.backfill is BackfillOrder.SHORTEST:
             jobs.sort(key=lambda job: max(self._ends_s(job)))
-        return [batch for job in jobs for batch in job.batches if _is_deferred(batch)]
+        return [batch for job in jobs for batch in job.batches if is_behind(batch)]
 
     def _ends_s(self, job: Job) -> list[float]:
         return [self._ledger.endings.if_started_now(self._records[each.pods.first].pod) for each in job.batches]
@@ -144,7 +144,3 @@ class Backfill:
         if (count := room.get((demand, supply))) is None:
             count = room[demand, supply] = headcount(self._cluster, demand, supply)
         return count
-
-
-def _is_deferred(batch: Batch) -> bool:
-    return batch.asleep and batch.bucket is not None and isinstance(batch.bucket.key, Behind)
