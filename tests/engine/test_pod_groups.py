@@ -97,6 +97,13 @@ def test_a_member_that_has_succeeded_still_fills_its_role(cluster):
     assert list(cluster.placed()) == ["job-worker-1", "job-worker-2"]
 
 
+def test_a_spare_that_is_too_large_for_the_quota_does_not_hold_back_the_others(cluster):
+    cluster.set_queues(document(queue("team", maximum={"vcore": 4})))
+    pods = *group_pods("job", 2, "root.team", role="a", cpu=2), *group_pods("job", 1, "root.team", role="b", cpu=3)
+    cluster.settle(node("n", cpu=12), pod_group("job", 2), *pods)
+    assert sorted(cluster.placed()) == ["job-a-0", "job-a-1"]
+
+
 def test_a_small_member_does_not_take_the_only_node_that_a_large_one_fits(cluster):
     pods = *group_pods("job", 1, role="launcher"), *group_pods("job", 1, role="worker", cpu=4, requests={GPU: 1})
     cluster.settle(node("a", resources={GPU: 1}), node("b", cpu=1), pod_group("job", 2), *pods)

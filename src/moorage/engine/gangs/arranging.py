@@ -30,14 +30,16 @@ def room_for(cluster: Cluster, wanting: Counts[Demand]) -> int:
     return sum(min(headcount(cluster, demand, cluster.table.free), count) for demand, count in wanting.items())
 
 
-def arrange(cluster: Cluster, gang: Gang, choose: Chooser, *, moving: Collection[Record] = ()) -> Arrangement:
+def arrange(
+    cluster: Cluster, gang: Gang, choose: Chooser, *, moving: Collection[Record] = (), only: Collection[Record] = ()
+) -> Arrangement:
     """It is greedy, so it can miss a tight fit. `moving` are members that would give up the nodes they hold."""
     present = Counts(gang.seated)
     with trying(cluster) as trial:
         for record in moving:
             trial.remove(record.pod, record.node, record.grants)
             present.add(record.part.role, -1)
-        shortfall, candidates = gang.shortfall(present), [*gang.at[WAITING], *moving]
+        shortfall, candidates = gang.shortfall(present), [*(only or gang.at[WAITING]), *moving]
         choices: dict[Record, Choice] = {}
         ordered = in_seating_order(cluster, candidates, has_spares=len(candidates) > shortfall.count)
         misfits = _seat(trial, ordered, shortfall, choose, choices)

@@ -81,8 +81,10 @@ class Assembler:
             topics = {topic: None for verdict in arrangement.misfits.values() for topic in verdict.wakes_on}
             names = [record.pod.name for record in arrangement.misfits]
             return _Stall(gang, _refusal(f"With the others placed, {names[0]} has no node." if names else "", *topics))
-        if over := gang.admit(Promises(), arrangement.choices):
-            return over
+        if over := gang.admit(Promises(), arrangement.choices):  # It has spares, and took some that are too large.
+            arrangement = arrange(self._cluster, gang, self._choose, only=gang.lacking())
+            if arrangement.short:
+                return over
         self._seat(gang, arrangement.choices)
         return None
 
