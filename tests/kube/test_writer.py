@@ -11,7 +11,7 @@ from moorage.engine.commands import Announce, Bind, Create, Delete, MarkPreempte
 from moorage.engine.events import Outcome
 from moorage.kube.errors import ApiError
 from moorage.kube.http import Call
-from moorage.kube.lane import STUCK_MAX
+from moorage.kube.lane import STUCK_MAX, TRICKLE_REST_S
 from moorage.kube.waiting import BACKOFF_MAX_S
 from moorage.kube.window import WINDOW_FIRST, WINDOW_FIRST_COSTLY
 from moorage.kube.writer import Limits, Writer
@@ -154,6 +154,10 @@ def test_stuck_requests_give_up_their_slots_but_only_so_many(bench):
 def test_events_trickle_while_bindings_wait_and_then_take_a_whole_window(bench):
     bench.submit(*events(100), *binds(2 * WINDOW_FIRST))
     assert (len(bench.in_flight("/events")), bench.writer.room_for_conditions) == (1, 1)
+    bench.answer("/events")
+    assert not bench.in_flight("/events")
+    bench.wait(TRICKLE_REST_S)
+    assert len(bench.in_flight("/events")) == 1
     while bench.in_flight("/binding"):
         bench.answer("/binding")
     assert (len(bench.in_flight("/events")), bench.writer.room_for_conditions) == (WINDOW_FIRST, WINDOW_FIRST_COSTLY)

@@ -15,6 +15,7 @@ Write = Callable[[], Awaitable[ApiError | None]]  # Makes one attempt, and retur
 
 STUCK_MAX = 128  # So many stuck writes can be excused from the window.
 _TRICKLE = 1  # The slots left to a lane while a more urgent one is full, so that it never stops altogether.
+TRICKLE_REST_S = 0.1
 
 
 class Lane:
@@ -67,10 +68,11 @@ class Lane:
         finally:
             overdue.cancel()
         if error is not None and error.transient:
-            self._resting += 1
-            loop.call_later(self.window.failed(error, sent_s, loop.time()), self._end_rest)
+            self._rest(self.window.failed(error, sent_s, loop.time()))
         else:
             self.window.answered(loop.time() - sent_s, full=filled_window)
+            if any(lane.full for lane in self._yields_to):
+                self._rest(TRICKLE_REST_S)
         self._in_flight -= 1
         self._stuck.discard(write)
         self._wake()
@@ -78,6 +80,10 @@ class Lane:
     def _excuse(self, write: Write) -> None:
         self._stuck.add(write)
         self._wake()
+
+    def _rest(self, seconds: float) -> None:
+        self._resting += 1
+        asyncio.get_running_loop().call_later(seconds, self._end_rest)
 
     def _end_rest(self) -> None:
         self._resting -= 1
