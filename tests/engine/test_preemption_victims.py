@@ -238,6 +238,14 @@ def test_a_small_victim_does_not_use_up_the_surplus_that_a_large_one_needs(clust
     assert set(cluster.placed()) == {"old-first", "old-small", "new"}
 
 
+def test_a_gang_that_takes_held_room_too_still_spares_the_needless(cluster):
+    cluster.set_queues(impatient())
+    cluster.settle(node("n"), tenant("large", on="n", cpu=2))
+    cluster.settle(tenant("small", on="n"), *gang("coscheduling", "waiting", 2, "root.b"))
+    cluster.settle(*gang("coscheduling", "owed", 3, "root.a"), seconds=10)
+    assert (evicted(cluster), running(cluster)) == (["large"], {"small": 1, "owed": 3})
+
+
 def test_a_plan_that_is_dropped_does_not_make_its_victims_gang_replace_them(cluster):
     cluster.set_queues(impatient(owed("a", 8), owed("b", 0)))
     cluster.settle(node("n", cpu=3), driver(annotations=identity("root.b")))

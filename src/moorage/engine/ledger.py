@@ -118,7 +118,8 @@ class Ledger:
     def look_ahead(self, trial: Trial, node: str, others: Iterable[Record] = ()) -> None:
         """Show the node as it will be when the pods that are leaving it, and these others, have gone."""
         for record in dict.fromkeys((*self.leaving_from[node], *others)):
-            trial.remove(record.pod, record.node)
+            if record.node:  # One of the others may have gone already.
+                trial.remove(record.pod, record.node)
 
     def look_at_present(self, trial: Trial, node: str) -> None:
         """Show the node without the pods whose room there has yet to come."""

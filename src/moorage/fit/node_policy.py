@@ -4,7 +4,7 @@ import math
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-from moorage.model.resources import CPU, MEMORY, Tally
+from moorage.model.resources import CPU, MEMORY, Resources, Tally
 
 
 @dataclass(frozen=True, slots=True)
@@ -28,7 +28,7 @@ class NodePolicy:
     packs: bool  # Fullest first, rather than emptiest.
     weights: Mapping[str, float]
 
-    def gauge(self, allocatable: Tally) -> Gauge:
+    def gauge(self, allocatable: Resources) -> Gauge:
         """Only the weighted resources that the node has count."""
         weights = {name: weight for name, weight in self.weights.items() if allocatable[name]}
         wholes = {name: allocatable[name] * (sum(weights.values()) / weight) for name, weight in weights.items()}

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Hashable, Iterable
 from dataclasses import dataclass, field
+from functools import lru_cache
 from typing import Any, Generic, TypeVar, TypeVarTuple
 
 import numpy as np
@@ -63,22 +64,23 @@ class NodeTable:
         self.scores: Scores = np.zeros(0)
         self._free: dict[str, Integers] = {}
         self._derived: dict[Hashable, Any] = {}
-        self._policy = FAIR
+        self._policy, self._gauge = FAIR, lru_cache(FAIR.gauge)
         self._stale = True
 
     def set_policy(self, policy: NodePolicy) -> None:
         if policy != self._policy:
-            self._policy = policy
+            self._policy, self._gauge = policy, lru_cache(policy.gauge)
             for name, host in list(self.hosts.items()):
                 self.set_node(name, host.node)
 
     def set_node(self, name: str, node: Node | None) -> None:
         host = self._host(name)
-        self.capacity.add(host.allocatable.total(), -1)
+        if host.node is not None:
+            self.capacity.add(host.node.allocatable, -1)
         host.node, host.row, host.allocatable = node, -1, Tally()
         if node is not None:
             host.allocatable.add(node.allocatable)
-            host.gauge = self._policy.gauge(host.allocatable)
+            host.gauge = self._gauge(node.allocatable)
             self.capacity.add(node.allocatable)
         self._forget_if_unused(host)
         self.generation += 1

@@ -1,6 +1,7 @@
 """Keeping Python's garbage collector out of the scheduler's way."""
 
 import asyncio
+import ctypes
 import gc
 from time import thread_time
 from typing import NoReturn
@@ -30,4 +31,11 @@ async def collect_regularly() -> NoReturn:
         await asyncio.sleep(max(PAUSE_MIN_S, PAUSE_FACTOR * took_s))
         started_s = thread_time()
         gc.collect()
+        _return_free_pages()
         took_s = thread_time() - started_s
+
+
+def _return_free_pages() -> None:
+    """By itself glibc keeps them, so each list and each broken connection would leave the process a little larger."""
+    if trim := getattr(ctypes.CDLL(None), "malloc_trim", None):
+        trim(0)

@@ -67,7 +67,8 @@ class Plan:
             promises.give_back(record.payer, record.pod.request)
             if promises.over_limit(record.payer, record.pod.request):
                 return False
-        return all(map(self._holds.will_fit, list(self._ledger.promised_on[victim.node])))
+        staying = [each for each in self._ledger.promised_on[victim.node] if not each.leaving]
+        return all(map(self._holds.will_fit, staying))
 
     @property
     def is_intact(self) -> bool:
