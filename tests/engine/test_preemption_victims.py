@@ -243,7 +243,7 @@ def test_a_gang_that_takes_held_room_too_still_spares_the_needless(cluster):
     cluster.settle(node("n"), tenant("large", on="n", cpu=2))
     cluster.settle(tenant("small", on="n"), *gang("coscheduling", "waiting", 2, "root.b"))
     cluster.settle(*gang("coscheduling", "owed", 3, "root.a"), seconds=10)
-    assert (evicted(cluster), running(cluster)) == (["large"], {"small": 1, "owed": 3})
+    assert (evicted(cluster), running(cluster)) == (["large"], {"old": 1, "small": 1, "owed": 3})
 
 
 def test_a_plan_that_is_dropped_does_not_make_its_victims_gang_replace_them(cluster):
