@@ -74,6 +74,15 @@ def test_a_standby_answers_for_the_leader_and_takes_over_from_it(cluster):
     assert cluster.api.get("Lease", LEASE, "yunikorn")["spec"]["leaseTransitions"] == 1
 
 
+def test_unwritten_events_do_not_keep_a_leader_from_giving_the_lease_up(cluster):
+    with cluster.proxy.hold("create events"):
+        leader = cluster.start_scheduler("--leader-elect")
+        cluster.create(node("n"), pod("p"))
+        eventually(lambda: cluster.proxy.count("create events"), "an Event is on its way")
+        assert leader.process.stop(signal.SIGTERM) == 0
+    assert not cluster.api.get("Lease", LEASE, "yunikorn")["spec"].get("holderIdentity")
+
+
 def test_a_leader_that_finds_another_holder_exits(cluster):
     cluster.start_scheduler("--leader-elect")
     cluster.api.patch("Lease", LEASE, {"spec": {"holderIdentity": "another"}}, "yunikorn")

@@ -68,6 +68,11 @@ class Writer:
     def idle(self) -> bool:
         return all(lane.idle for lane in self._lanes)
 
+    @property
+    def has_requests(self) -> bool:
+        """Whether anything but an Event is waiting or on its way."""
+        return not (self._urgent.idle and self._conditions.idle)
+
     def submit(self, command: Request | Announce) -> None:
         match command:
             case Announce():

@@ -141,10 +141,12 @@ class Scheduler:
         try:
             await asyncio.wait_for(parts, self._options.flush_s)
         except TimeoutError:
-            log.warning("stopped with writes unfinished; the next start takes up any pod that is left unbound")
-        else:
-            if self._leadership is not None:
-                await self._leadership.resign()
+            if driver.writer.has_requests:
+                log.warning("stopped with writes unfinished; the next start takes up any pod that is left unbound")
+                return
+            log.warning("stopped with Events unwritten")
+        if self._leadership is not None:
+            await self._leadership.resign()
 
 
 async def _follow_until_elected(followers: list[Follower], leadership: Leadership) -> None:
