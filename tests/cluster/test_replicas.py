@@ -78,7 +78,7 @@ def test_unwritten_events_do_not_keep_a_leader_from_giving_the_lease_up(cluster)
     with cluster.proxy.hold("create events"):
         leader = cluster.start_scheduler("--leader-elect")
         cluster.create(node("n"), pod("p"))
-        eventually(lambda: cluster.proxy.count("create events"), "an Event is on its way")
+        eventually(lambda: cluster.proxy.count("create events"))
         assert leader.process.stop(signal.SIGTERM) == 0
     assert not cluster.api.get("Lease", LEASE, "yunikorn")["spec"].get("holderIdentity")
 
