@@ -76,10 +76,10 @@ def test_a_standby_answers_for_the_leader_and_takes_over_from_it(cluster):
 
 def test_unwritten_events_do_not_keep_a_leader_from_giving_the_lease_up(cluster):
     with cluster.proxy.hold("create events"):
-        leader = cluster.start_scheduler("--leader-elect")
+        cluster.start_scheduler("--leader-elect")
         cluster.create(node("n"), pod("p"))
         eventually(lambda: cluster.proxy.count("create events"))
-        assert leader.process.stop(signal.SIGTERM) == 0
+        assert cluster.stop_scheduler(how=signal.SIGTERM) == 0
     assert not cluster.api.get("Lease", LEASE, "yunikorn")["spec"].get("holderIdentity")
 
 
