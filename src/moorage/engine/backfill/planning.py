@@ -19,7 +19,7 @@ from moorage.fit.trial import trying
 from moorage.model.constraints import UNCONSTRAINED
 from moorage.queues.promises import Promises
 
-ENDINGS_MAX = 20_000  # A plan cannot be made in slices, and this many take about a tenth of a second.
+ENDINGS_MAX = 20_000  # A plan cannot be made in slices, so this bounds the pause.
 EXACT_TRIES = 8  # After so many times have failed the filters, it skips ever further ahead.
 
 
