@@ -63,7 +63,7 @@ class ApiClient:
                 return await response.read()
 
     async def send_small(self, call: Call, deadline_s: float) -> bytes:
-        """Like `send` at a third of the cost, for a request about one object."""
+        """Like `send`, and cheaper, for a request about one object."""
         credentials, express = self._credentials, self._express
         if express is None:
             if not Express.can_carry(credentials):
