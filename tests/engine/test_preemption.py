@@ -1,8 +1,12 @@
 """A queue below its guarantee takes room back, within its fences, and only when that lets a pod start."""
 
+from functools import partial
+
 import pytest
 
 from moorage.model.kinds import NODE
+from moorage.model.resources import Resources
+from moorage.queues.entitlement import Entitlement, Taken
 from tests.engine.observing import evicted, running
 from tests.engine.staging import GPU, gang, impatient, only_on, owed, tenant, tenants
 from tests.manifests import HOSTNAME, REQUIRED, ZONE, container, daemon_pod, node, pod
@@ -254,3 +258,15 @@ def test_a_pod_that_may_not_preempt_does_not_hold_back_its_like_that_may(cluster
     cluster.settle(node("n"), *tenants("old", 4, on="n"), tenant("new-meek", "root.a", preemptionPolicy="Never"))
     cluster.settle(tenant("new-bold", "root.a"))
     assert ("new-bold" in cluster.placed(), "new-meek" in cluster.placed()) == (True, False)
+
+
+def test_a_guarantee_that_promises_are_about_to_meet_is_not_broken_for_another_resource(cluster):
+    cluster.set_queues(impatient(owed("a", 4), owed("b", 3, owed("x", 1))))
+    cluster.settle(node("n"), *tenants("old", 2, "root.b.x", "n"))
+    theirs, ours = next(iter(cluster.engine.records.values())), cluster.engine.tree.root.children["a"]
+    entitlement = Entitlement(ours, theirs.pod.request, 0, unbooked=theirs.pod.request)
+    may_take = partial(entitlement.may_take, theirs.leaf, theirs.pod.request, ["pods"], Taken())
+    assert may_take()
+    theirs.payer.set_aside(Resources(cpu=1000), 1)
+    assert not may_take()
+    theirs.payer.set_aside(Resources(cpu=1000), -1)

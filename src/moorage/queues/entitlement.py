@@ -64,8 +64,10 @@ class Entitlement:
         }
         if not left:
             return True
-        if any(over < 0 and (name in lacking or over + request[name] >= 0) for (_, name), over in left.items()):
-            return False
+        for (queue, name), over in left.items():
+            was_met = over + request[name] + queue.promised[name] >= 0
+            if over < 0 and (name in lacking or was_met):
+                return False
         return any(left.get(claim, -1) >= 0 for claim in _guarantees_for(leaf, request))
 
     def outweighs_promises_to(self, leaf: Queue) -> bool:
