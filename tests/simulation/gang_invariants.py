@@ -107,7 +107,7 @@ class GangInvariants:
 
     def _check_needs_no_placeholders(self, record):
         originator = self._engine.records.get(record.application.originator)
-        if originator is None or originator.pod.finished or self._engine.settings.gang_scheduling_disabled:
+        if originator is None or originator.application is None or self._engine.settings.gang_scheduling_disabled:
             return
         declared, policy = declared_members(originator.pod), read_policy(originator.pod.annotations.scheduling_policy)
         if declared == Counter():
