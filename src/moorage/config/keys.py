@@ -19,6 +19,7 @@ _LOG_LEVELS = {"DEBUG": 10, "INFO": 20, "WARN": 30, "ERROR": 40, "DPANIC": 50, "
 # Known in full, so any other key in them is a mistake.
 _FAMILIES = ("service.", "kubernetes.", "log.", "moorage.", "admissioncontroller.")
 _SERVICE_NAME = re.compile(r"[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?")
+_ORIGIN = re.compile(r"https?://[^/\s*]+")
 
 
 def _timeout_s(text: str) -> float:
@@ -74,6 +75,13 @@ def _patterns(text: str) -> Patterns:
     return patterns
 
 
+def _origins(text: str) -> tuple[str, ...]:
+    origins = tuple(filter(None, map(trimmed, text.lower().split(","))))
+    if not all(map(_ORIGIN.fullmatch, origins)):
+        raise BadValueError("a list with commas of origins without a path, such as https://grafana.example.com")
+    return origins
+
+
 def _log_level(text: str) -> int:
     if is_integer(text):
         return list(_LOG_LEVELS.values())[min(max(int(text) + 1, 0), len(_LOG_LEVELS) - 1)]
@@ -101,6 +109,8 @@ KEYS = {
     "admissionController.filtering.generateUniqueAppId": Key(boolean, "unique_application_ids"),
     "moorage.preferences.enabled": Key(boolean, "preferences_enabled"),
     "moorage.applications.spanNamespaces": Key(boolean, "applications_span_namespaces"),
+    "moorage.http.anonymous": Key(boolean, "http_anonymous"),
+    "moorage.http.allowedOrigins": Key(_origins, "http_allowed_origins"),
     "kubernetes.qps": Key(_rate, "qps"),
     "kubernetes.burst": Key(_count, "burst"),
     "log.level": Key(_log_level),  # Stands for `log.<logger>.level` too. Together they make `log_levels`.

@@ -18,6 +18,8 @@ class Settings:
     unique_application_ids: bool = False
     preferences_enabled: bool = True
     applications_span_namespaces: bool = False
+    http_anonymous: bool = False
+    http_allowed_origins: tuple[str, ...] = ()
     cluster_id: str = "mycluster"
     instance_label: str = "node.kubernetes.io/instance-type"
     tracks_events: bool = True
