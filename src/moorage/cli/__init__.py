@@ -9,7 +9,6 @@ from moorage import version as installed_version
 from moorage.cli.admission import admission
 from moorage.cli.demo import demo
 from moorage.cli.explain import explain
-from moorage.cli.quick_start import plain_flags
 from moorage.cli.run import run
 from moorage.cli.sandbox import sandbox
 from moorage.cli.simulate import simulate
@@ -48,10 +47,7 @@ def _options(
 
 def main() -> None:
     try:
-        if sys.argv[1:2] == ["run"] and (flags := plain_flags(run, sys.argv[2:])) is not None:
-            run(**flags)
-        else:
-            app(prog_name="moorage")
+        app(prog_name="moorage")
     except UserError as error:
         typer.echo(f"moorage: {error}", err=True)
         sys.exit(2)

@@ -7,8 +7,8 @@ from typing import Annotated
 
 import typer
 
+from moorage.cli.libraries import import_libraries
 from moorage.cli.options import ClusterOption, OwnNamespaceOption, SchedulerNamesOption, scheduler_names
-from moorage.cli.quick_start import import_libraries
 from moorage.model.errors import UserError
 from moorage.service import collector
 
