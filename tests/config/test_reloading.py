@@ -11,7 +11,7 @@ from moorage.engine.events import Changed, Deleted, Listed, QueuesRead
 from moorage.model.kinds import CONFIG_MAP, POD
 from moorage.simulator.world import Scheduler, World
 from tests.config.config_maps import TIMEOUT, configs, defaults
-from tests.manifests import config_map, pod
+from tests.manifests import config_map, node, pod
 from tests.queue_files import document, queue
 
 UNIQUE_IDS = "admissionController.filtering.generateUniqueAppId"
@@ -96,3 +96,26 @@ def test_unique_ids_apply_to_pods_found_at_start_up_and_a_change_only_to_later_p
     world.run(1)
     ids = [scheduler.engine.records[each.uid].application.id for each in (early, late)]
     assert ids == [f"default-{early.uid}", "yunikorn-default-autogen"]
+
+
+@pytest.mark.parametrize("hot_refresh", ["true", "false"])
+@pytest.mark.parametrize("queues", [{}, {"queues.yaml": document(queue("default"))}])
+def test_a_start_with_a_bad_limit_schedules_nothing_until_it_is_mended(hot_refresh, queues):
+    world = World()
+    world.server.create(node("n"))
+    waiting = world.server.create(pod("p"))
+    world.server.create(config_map("yunikorn-configs", {"kubernetes.qps": "5O", HOT_REFRESH: hot_refresh} | queues))
+    world.start(Scheduler(world.server, world.timeline))
+    world.run(60)
+    assert [each.node for each in world.server.views(POD)] == [""]
+    world.server.patch(CONFIG_MAP, "yunikorn/yunikorn-configs", {"data": {"kubernetes.qps": "50"}})
+    world.run(1)
+    assert [(each.uid, each.node) for each in world.server.views(POD)] == [(waiting.uid, "n")]
+
+
+def test_a_slip_in_the_policy_group_keeps_the_queues(engine):
+    text = document(queue("night"))
+    [*_, reading] = said(engine, listed(configs({"service.policyGroup": "night", "night.yaml": text})))
+    said(engine, QueuesRead(reading, read_queues(text)))
+    said(engine, Changed(CONFIG_MAP, configs({"service.policyGroup": "nihgt", "night.yaml": text})))
+    assert list(engine.tree.root.children) == ["night"]

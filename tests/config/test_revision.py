@@ -12,6 +12,8 @@ from moorage.config.revision import Revision, revise
 from moorage.config.settings import Settings
 from tests.config.config_maps import TIMEOUT, configs, defaults, packed
 
+ACCESS = "admissionController.accessControl"
+
 
 def read(*config_maps, after=None):
     return revise(after or Revision(), {each.name: each for each in config_maps})
@@ -29,7 +31,7 @@ def warnings(revision):
 
 
 def test_without_config_maps_the_defaults_apply():
-    assert read() == Revision({}, Settings(), ())
+    assert read() == Revision({}, Settings(), (), {})
 
 
 @pytest.mark.parametrize(
@@ -178,12 +180,37 @@ def test_every_setting_has_a_key_and_every_key_is_documented():
     ],
 )
 def test_a_bad_value_is_named_with_its_remedy_and_blocks_no_other_key(key, text, remedy):
-    revision = read(configs({key: text, "service.policyGroup": "night"}))
+    revision = read(configs({key: text, "service.policyGroup": "night"}), after=read())
     assert revision.settings == Settings(policy_group="night")
     [error] = errors(revision)
     assert error.startswith(f"{key} in yunikorn-configs cannot be {text!r}")
     assert remedy in error
     assert "the default is in force" in error
+
+
+@pytest.mark.parametrize(
+    ("key", "settings", "consequence"),
+    [
+        ("kubernetes.qps", Settings(qps=5), "no pod is scheduled"),
+        ("service.placeholderRunAsUser", Settings(), "no pod is scheduled"),
+        ("event.maxStreams", Settings(streams_max=0), "the strictest value, '0', is in force"),
+        (f"{ACCESS}.trustControllers", Settings(trusts_controllers=False), "the webhook denies"),
+        (f"{ACCESS}.systemUsers", Settings(system_users=()), "the webhook denies"),
+        (f"{ACCESS}.bypassAuth", Settings(), "the default is in force"),
+        (TIMEOUT, Settings(), "the default is in force"),
+    ],
+)
+def test_a_value_that_is_bad_from_the_start_loosens_nothing_until_it_is_mended(key, settings, consequence):
+    revision = read(configs({key: "(("}), after=read(configs({key: "("})))
+    assert (revision.settings, revision.halts_scheduling) == (settings, consequence == "no pod is scheduled")
+    assert f"Until then {consequence}" in errors(revision)[0]
+    assert read(configs(), after=revision) == read()
+
+
+def test_a_policy_group_that_misses_every_document_is_an_error():
+    revision = read(configs({"service.policyGroup": "nihgt", "night.yaml": ""}))
+    assert revision.has_unreadable_queue_document
+    assert "names the queue document 'nihgt.yaml', but there is only ['night.yaml']" in errors(revision)[0]
 
 
 def test_the_last_good_value_outlasts_any_number_of_bad_ones():

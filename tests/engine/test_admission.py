@@ -168,7 +168,7 @@ def test_without_a_good_first_document_pods_wait_and_are_told_why(cluster, conte
     cluster.create({"kind": "ConfigMap", "metadata": {"name": "yunikorn-configs", "namespace": "yunikorn"}, **content})
     cluster.restart()
     cluster.settle(node("n"), *job("job"), *job("running", nodeName="n"))
-    assert "no valid queue configuration" in cluster.pod("job-0").condition.message
+    assert "no valid configuration" in cluster.pod("job-0").condition.message
     cluster.server.delete(CONFIG_MAP, "yunikorn/yunikorn-configs")
     cluster.settle()
     assert cluster.engine.tree.find("root.default").allocated.pods == 2

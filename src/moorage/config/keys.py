@@ -5,6 +5,7 @@ import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from difflib import get_close_matches
+from enum import Enum
 from typing import Any
 
 from moorage.config.expressions import check_expression
@@ -12,6 +13,7 @@ from moorage.config.settings import Patterns, Settings
 from moorage.config.syntax import BadValueError, boolean, duration_s, integer, is_integer, trimmed
 
 HOT_REFRESH = "service.enableConfigHotRefresh"
+POLICY_GROUP = "service.policyGroup"
 
 _LOG_KEY = re.compile(r"log\.(?:(?P<logger>.+)\.)?level")
 # In the order of their numbers, which start at -1. The values are those of `logging`.
@@ -91,53 +93,65 @@ def _log_level(text: str) -> int:
     return _LOG_LEVELS[name]
 
 
+class IfBad(Enum):
+    """What a process does about a value that has been bad since its start. Each ends the sentence "Until then"."""
+
+    HALT = "no pod is scheduled"
+    DENY = "the webhook denies the requests that depend on it"
+    STAY = "the webhook stays at the Service that is registered"
+    DEFAULT = "the default is in force"  # Only where it is the strictest value, or the key sets no limit.
+
+
 @dataclass(frozen=True, slots=True)
 class Key:
     read: Callable[[str], Any]
     setting: str = ""  # A field of `Settings`. Without one the value is only checked, since YuniKorn would check it.
+    if_bad: IfBad = IfBad.HALT
+    stand_in: str | None = None  # A strict value that takes the default's place meanwhile.
 
 
 KEYS = {
-    "service.volumeBindTimeout": Key(_timeout_s, "volume_bind_timeout_s"),
+    "service.volumeBindTimeout": Key(_timeout_s, "volume_bind_timeout_s", IfBad.DEFAULT),
     "service.disableGangScheduling": Key(boolean, "gang_scheduling_disabled"),
     "service.placeholderImage": Key(_image, "placeholder_image"),
     "service.placeholderRunAsUser": Key(_unix_id, "placeholder_user"),
     "service.placeholderRunAsGroup": Key(_unix_id, "placeholder_group"),
     "service.placeholderFsGroup": Key(_unix_id, "placeholder_fs_group"),
-    "service.policyGroup": Key(str, "policy_group"),
+    POLICY_GROUP: Key(str, "policy_group"),
     HOT_REFRESH: Key(boolean, "hot_refresh"),
     "admissionController.filtering.generateUniqueAppId": Key(boolean, "unique_application_ids"),
-    "moorage.preferences.enabled": Key(boolean, "preferences_enabled"),
-    "moorage.applications.spanNamespaces": Key(boolean, "applications_span_namespaces"),
-    "moorage.http.anonymous": Key(boolean, "http_anonymous"),
-    "moorage.http.allowedOrigins": Key(_origins, "http_allowed_origins"),
-    "kubernetes.qps": Key(_rate, "qps"),
-    "kubernetes.burst": Key(_count, "burst"),
-    "log.level": Key(_log_level),  # Stands for `log.<logger>.level` too. Together they make `log_levels`.
-    "service.clusterId": Key(str, "cluster_id"),
+    "moorage.preferences.enabled": Key(boolean, "preferences_enabled", IfBad.DEFAULT),
+    "moorage.applications.spanNamespaces": Key(boolean, "applications_span_namespaces", IfBad.DEFAULT),
+    "moorage.http.anonymous": Key(boolean, "http_anonymous", IfBad.DEFAULT),
+    "moorage.http.allowedOrigins": Key(_origins, "http_allowed_origins", IfBad.DEFAULT),
+    "kubernetes.qps": Key(_rate, "qps", stand_in="5"),
+    "kubernetes.burst": Key(_count, "burst", stand_in="1"),
+    # Stands for `log.<logger>.level` too. Together they make `log_levels`.
+    "log.level": Key(_log_level, if_bad=IfBad.DEFAULT),
+    "service.clusterId": Key(str, "cluster_id", IfBad.DEFAULT),
     "service.nodeInstanceTypeNodeLabelKey": Key(str, "instance_label"),
-    "event.trackingEnabled": Key(boolean, "tracks_events"),
-    "event.ringBufferCapacity": Key(_size(Settings().events_kept), "events_kept"),
-    "event.RESTResponseSize": Key(_size(Settings().events_per_batch), "events_per_batch"),
-    "event.maxStreams": Key(_size(0), "streams_max"),
-    "event.maxStreamsPerHost": Key(_size(0), "streams_per_client_max"),
-    "health.checkInterval": Key(duration_s, "health_interval_s"),
-    "admissionController.webHook.amServiceName": Key(_service, "webhook_service"),
-    "admissionController.filtering.processNamespaces": Key(_patterns, "process_namespaces"),
-    "admissionController.filtering.bypassNamespaces": Key(_patterns, "bypass_namespaces"),
-    "admissionController.filtering.labelNamespaces": Key(_patterns, "label_namespaces"),
-    "admissionController.filtering.noLabelNamespaces": Key(_patterns, "no_label_namespaces"),
-    "admissionController.accessControl.bypassAuth": Key(boolean, "bypasses_auth"),
-    "admissionController.accessControl.trustControllers": Key(boolean, "trusts_controllers"),
-    "admissionController.accessControl.systemUsers": Key(_patterns, "system_users"),
-    "admissionController.accessControl.externalUsers": Key(_patterns, "external_users"),
-    "admissionController.accessControl.externalGroups": Key(_patterns, "external_groups"),
-    "admissionController.webHook.schedulerServiceAddress": Key(str),
-    "admissionController.filtering.defaultQueue": Key(str),
-    "service.schedulingInterval": Key(duration_s),
-    "service.eventChannelCapacity": Key(integer),
-    "service.dispatchTimeout": Key(duration_s),
-    "service.operatorPlugins": Key(str),
+    "event.trackingEnabled": Key(boolean, "tracks_events", IfBad.DEFAULT, stand_in="false"),
+    "event.ringBufferCapacity": Key(_size(Settings().events_kept), "events_kept", IfBad.DEFAULT, stand_in="1"),
+    "event.RESTResponseSize": Key(_size(Settings().events_per_batch), "events_per_batch", IfBad.DEFAULT, stand_in="1"),
+    "event.maxStreams": Key(_size(0), "streams_max", IfBad.DEFAULT, stand_in="0"),
+    "event.maxStreamsPerHost": Key(_size(0), "streams_per_client_max", IfBad.DEFAULT, stand_in="0"),
+    "health.checkInterval": Key(duration_s, "health_interval_s", IfBad.DEFAULT),
+    "admissionController.webHook.amServiceName": Key(_service, "webhook_service", IfBad.STAY),
+    "admissionController.filtering.processNamespaces": Key(_patterns, "process_namespaces", IfBad.DENY),
+    "admissionController.filtering.bypassNamespaces": Key(_patterns, "bypass_namespaces", IfBad.DENY),
+    "admissionController.filtering.labelNamespaces": Key(_patterns, "label_namespaces", IfBad.DENY),
+    "admissionController.filtering.noLabelNamespaces": Key(_patterns, "no_label_namespaces", IfBad.DENY),
+    "admissionController.accessControl.bypassAuth": Key(boolean, "bypasses_auth", IfBad.DEFAULT),
+    "admissionController.accessControl.trustControllers": Key(boolean, "trusts_controllers", IfBad.DENY, "false"),
+    "admissionController.accessControl.systemUsers": Key(_patterns, "system_users", IfBad.DENY, stand_in=""),
+    "admissionController.accessControl.externalUsers": Key(_patterns, "external_users", IfBad.DEFAULT),
+    "admissionController.accessControl.externalGroups": Key(_patterns, "external_groups", IfBad.DEFAULT),
+    "admissionController.webHook.schedulerServiceAddress": Key(str, if_bad=IfBad.DEFAULT),
+    "admissionController.filtering.defaultQueue": Key(str, if_bad=IfBad.DEFAULT),
+    "service.schedulingInterval": Key(duration_s, if_bad=IfBad.DEFAULT),
+    "service.eventChannelCapacity": Key(integer, if_bad=IfBad.DEFAULT),
+    "service.dispatchTimeout": Key(duration_s, if_bad=IfBad.DEFAULT),
+    "service.operatorPlugins": Key(str, if_bad=IfBad.DEFAULT),
 }
 
 

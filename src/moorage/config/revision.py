@@ -6,10 +6,13 @@ from dataclasses import dataclass, field, replace
 
 from moorage.config import keys
 from moorage.config.findings import Finding
+from moorage.config.keys import KEYS, IfBad
 from moorage.config.layers import Entry, Unreadable, merge, unread_binary_keys
 from moorage.config.settings import Settings
 from moorage.config.syntax import BadValueError
 from moorage.model.config_map import ConfigMap
+
+_DOCUMENT = ".yaml"
 
 _brief = reprlib.Repr()
 _brief.maxstring = 60
@@ -20,6 +23,8 @@ class Revision:
     entries: dict[str, Entry] = field(default_factory=dict)  # The last good value of each key.
     settings: Settings = field(default_factory=Settings)  # The same object for as long as it is equal.
     findings: tuple[Finding, ...] = ()
+    # The keys that have been bad since the start, and so have no last good value. None before the first reading.
+    unsettled: dict[str, Finding] | None = None
 
     @property
     def queue_document(self) -> Entry | None:
@@ -28,8 +33,17 @@ class Revision:
 
     @property
     def has_unreadable_queue_document(self) -> bool:
-        key = f"{self.settings.policy_group}.yaml"
-        return any(finding.is_error and finding.key.lower() == f"{key}.gz".lower() for finding in self.findings)
+        """A document was meant, and cannot be unpacked or found."""
+        names = f"{self.settings.policy_group}.yaml.gz".lower(), keys.POLICY_GROUP.lower()
+        return any(finding.is_error and finding.key.lower() in names for finding in self.findings)
+
+    @property
+    def halts_scheduling(self) -> bool:
+        return any(KEYS[name].if_bad is IfBad.HALT for name in self.unsettled or ())
+
+    def doubt_about(self, *settings: str) -> Finding | None:
+        """Why one of these fields of `settings` cannot be what the administrator meant."""
+        return next((error for name, error in (self.unsettled or {}).items() if KEYS[name].setting in settings), None)
 
     def keys_changed_since(self, before: "Revision") -> list[str]:
         old, new = _texts(before.entries), _texts(self.entries)
@@ -39,7 +53,7 @@ class Revision:
 def revise(before: Revision, config_maps: Mapping[str, ConfigMap]) -> Revision:
     """`config_maps` is by name. Giving the same ones again changes nothing."""
     after = _read(before, config_maps)
-    if before.settings.hot_refresh or after.settings.hot_refresh:
+    if before.settings.hot_refresh or after.settings.hot_refresh or before.unsettled:  # No pause holds up a repair.
         return after
     # What a restart would read is still checked, so that it holds no surprise.
     return replace(before, findings=(*after.findings, *_held_back(before, after)))
@@ -47,23 +61,34 @@ def revise(before: Revision, config_maps: Mapping[str, ConfigMap]) -> Revision:
 
 def refused_values(config_maps: Mapping[str, ConfigMap]) -> list[Finding]:
     """The errors alone, for a change that is only proposed and so puts nothing in force."""
-    judged = (_judge(name, given) for name, given in merge(config_maps).items())
-    return [each for each in judged if isinstance(each, Finding)]
+    merged = merge(config_maps)
+    judged = (_judge(name, given) for name, given in merged.items())
+    return [*(each for each in judged if isinstance(each, Finding)), *_missing_document(merged)]
 
 
 def _read(before: Revision, config_maps: Mapping[str, ConfigMap]) -> Revision:
     entries: dict[str, Entry] = {}
-    findings = unread_binary_keys(config_maps)
-    for name, given in merge(config_maps).items():
+    unsettled: dict[str, Finding] = {}
+    findings, merged = unread_binary_keys(config_maps), merge(config_maps)
+    for name, given in merged.items():
         judged = _judge(name, given)
-        if isinstance(judged, Finding):
-            findings.append(_with_consequence(judged, before.entries.get(name)))
-        if entry := judged if isinstance(judged, Entry) else before.entries.get(name):
-            entries[name] = entry
+        if isinstance(judged, Entry):
+            entries[name] = judged
+        elif last_good := before.entries.get(name):
+            entries[name] = last_good
+            findings.append(_until_then(judged, f"the last good value, {_brief.repr(last_good.text)}, is in force"))
+        elif name in KEYS and (before.unsettled is None or name in before.unsettled):
+            unsettled[name] = judged
+            findings.append(_until_then(judged, _consequence(KEYS[name])))
+        else:
+            is_document = name.endswith(_DOCUMENT)
+            findings.append(judged if is_document else _until_then(judged, IfBad.DEFAULT.value))
         if keys.is_mistyped(name):
             findings.append(_unknown(name, given.config_map))
-    settings = keys.settings_from(_texts(entries))
-    return Revision(entries, before.settings if settings == before.settings else settings, tuple(findings))
+    findings += (_until_then(error, "no queues are read") for error in _missing_document(merged))
+    stand_ins = {name: text for name in unsettled if (text := KEYS[name].stand_in) is not None}
+    settings = keys.settings_from(_texts(entries) | stand_ins)
+    return Revision(entries, before.settings if settings == before.settings else settings, tuple(findings), unsettled)
 
 
 def _judge(name: str, given: Entry | Unreadable) -> Entry | Finding:
@@ -77,9 +102,27 @@ def _judge(name: str, given: Entry | Unreadable) -> Entry | Finding:
     return given
 
 
-def _with_consequence(error: Finding, last_good: Entry | None) -> Finding:
-    in_force = f"the last good value, {_brief.repr(last_good.text)}," if last_good else "the default"
-    return replace(error, problem=f"{error.problem} Until then {in_force} is in force.")
+def _missing_document(merged: Mapping[str, Entry | Unreadable]) -> Iterator[Finding]:
+    """A slip in the group's name would put the built-in queues, which have no limits, in place of those written."""
+    group = merged.get(keys.POLICY_GROUP)
+    written = sorted(name for name in merged if name.endswith(_DOCUMENT))
+    if isinstance(group, Entry) and written:
+        name = keys.value_of(keys.POLICY_GROUP, group.text)
+        if name != Settings().policy_group and name + _DOCUMENT not in written:
+            problem = (
+                f"names the queue document {_brief.repr(name + _DOCUMENT)}, but there is only {_brief.repr(written)}. "
+                "Correct the name, or add the document."
+            )
+            yield Finding(group.config_map, keys.POLICY_GROUP, problem, is_error=True)
+
+
+def _consequence(key: keys.Key) -> str:
+    is_replaced = key.if_bad is IfBad.DEFAULT and key.stand_in is not None
+    return f"the strictest value, {key.stand_in!r}, is in force" if is_replaced else key.if_bad.value
+
+
+def _until_then(error: Finding, consequence: str) -> Finding:
+    return replace(error, problem=f"{error.problem} Until then {consequence}.")
 
 
 def _unknown(name: str, config_map: str) -> Finding:

@@ -23,7 +23,8 @@ class Configuration:
     """A queue document can take seconds to read, so the engine asks for that to be done, and goes on meanwhile.
 
     `queues` is None until there has been a good one. The built-in queues are no stand-in for a bad first document:
-    they would let everyone past its quotas and access lists.
+    they would let everyone past its quotas and access lists. It also stays None while a setting that scheduling
+    depends on has been bad since the start.
     """
 
     def __init__(self, scheduler_names: frozenset[str], clock: Clock, outbox: Outbox) -> None:
@@ -64,11 +65,13 @@ class Configuration:
         for finding in after.findings:
             if finding not in reported:
                 self._report(finding)
+        if after.halts_scheduling:
+            return
         if (document := after.queue_document) is None:
             self._reading, self._queue_findings = None, ()
             if not after.has_unreadable_queue_document:
                 self.queues = BUILT_IN
-        elif document != before.queue_document and self._reading is None:
+        elif (document != before.queue_document or before.halts_scheduling) and self._reading is None:
             self._read(document)
 
     def queues_read(self, event: QueuesRead) -> None:

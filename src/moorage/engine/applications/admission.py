@@ -118,7 +118,7 @@ class Admissions:
             raise _NotYetError(configuration)
         if configuration.queues is None:
             raise _NotYetError(
-                configuration, "Moorage has no valid queue configuration; its health check and log say what is wrong"
+                configuration, "Moorage has no valid configuration; its health check and log say what is wrong"
             )
         if (
             namespaces
