@@ -13,6 +13,8 @@ RUN python -m venv /opt/moorage \
 FROM ${BASE}
 COPY --from=build /opt/moorage /opt/moorage
 ENV PATH=/opt/moorage/bin:$PATH PYTHONUNBUFFERED=1
+# The kubelet passes on only the user's number, and the runtime falls back to group 0 for a user that is not listed.
+RUN echo 'moorage:x:65532:65532::/nonexistent:/sbin/nologin' >> /etc/passwd && echo 'moorage:x:65532:' >> /etc/group
 # A number, so that the kubelet can verify runAsNonRoot.
 USER 65532:65532
 EXPOSE 9080 9089

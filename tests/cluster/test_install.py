@@ -3,6 +3,7 @@
 import signal
 
 import pytest
+import yaml
 
 from moorage.model.kinds import POD_GROUPS
 from moorage.model.pod import YUNIKORN
@@ -108,6 +109,26 @@ def test_its_pods_are_fit_for_a_restricted_namespace_and_left_to_the_default_sch
     release.stop()
     release.deploy({"embedAdmissionController": False})
     assert [each for kind in WEBHOOKS for each in api.items(kind)] == []
+
+
+def test_the_webhook_has_a_second_replica_wherever_there_is_a_port_for_it(cluster, release):
+    def replicas(**values):
+        given = IMAGE | {"admissionController": {"replicaCount": None} | values}
+        shown = "--show-only=templates/admission/deployment.yaml"
+        text = release.helm("template", CHART, "--dry-run=server", shown, values=given)
+        return next(each["spec"]["replicas"] for each in yaml.safe_load_all(text) if each["kind"] == "Deployment")
+
+    def requiring(operator, *values):
+        term = {"matchExpressions": [{"key": "rack", "operator": operator, "values": values}]}
+        return {"nodeAffinity": {"requiredDuringSchedulingIgnoredDuringExecution": {"nodeSelectorTerms": [term]}}}
+
+    cluster.create(node("a", labels={"rack": "1"}), node("b", labels={"rack": "2"}))
+    cluster.api.patch("Node", "b", {"spec": {"taints": [{"key": "gpu", "effect": "NoSchedule"}]}})
+    anywhere = [{"key": "gpu", "operator": "Exists"}]
+    assert (replicas(), replicas(hostNetwork=False), replicas(tolerations=anywhere)) == (1, 2, 2)
+    assert replicas(tolerations=anywhere, nodeSelector={"rack": "2"}) == 1
+    assert [replicas(tolerations=anywhere, affinity=requiring(each, "0")) for each in ("NotIn", "Gt")] == [2, 2]
+    assert replicas(tolerations=anywhere, affinity=requiring("In", "1")) == 1
 
 
 def test_a_yunikorn_release_is_shadowed_replaced_and_restored(cluster, release, tmp_path):

@@ -160,6 +160,24 @@ def test_only_several_replicas_get_a_disruption_budget(default, carried_over):
     assert budgets(carried_over) == {"moorage-scheduler", "moorage-admission-controller"}
 
 
+@pytest.mark.parametrize(("given", "expected"), [(None, 2), (0, 0), (1, 1)])
+def test_the_webhook_has_two_replicas_unless_a_number_is_given(given, expected):
+    objects = render({"admissionController": {"replicaCount": given}})
+    assert objects["Deployment", ADMISSION]["spec"]["replicas"] == expected
+
+
+@pytest.mark.parametrize(
+    ("given", "expected"), [({}, (65532, 65532)), ({"runAsUser": 5}, (5, 65532)), ({"runAsGroup": 0}, (65532, 0))]
+)
+def test_a_user_and_a_group_are_named_together(given, expected):
+    context = pod_of(render({"admissionPodSecurityContext": given}), ADMISSION)["spec"]["securityContext"]
+    assert (context["runAsUser"], context["runAsGroup"]) == expected
+
+
+def test_openshift_chooses_the_user_itself():
+    assert "runAsUser" not in helm("template", CHART, "--api-versions=security.openshift.io/v1", values=IMAGE)
+
+
 def test_extras_add_to_the_charts_own():
     extras = {
         "extraEnv": [{"name": "MOORAGE_LDAP_SETTINGS", "value": "/ldap"}],

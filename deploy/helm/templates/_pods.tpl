@@ -78,3 +78,18 @@ spec:
     matchLabels:
       {{- include "moorage.selector" . | nindent 6 }}
 {{- end }}
+
+{{/*
+Takes the context and a pod's security context. The kubelet hands the runtime a user without the image's group, which
+gives group 0 to a user that the image does not list, and containerd refuses a group without a user. So both are named,
+except on OpenShift, which assigns its own.
+*/}}
+{{- define "moorage.podSecurity" -}}
+{{- $context := last . | default dict | deepCopy }}
+{{- if not ((first .).Capabilities.APIVersions.Has "security.openshift.io/v1") }}
+{{- range list "runAsUser" "runAsGroup" }}
+{{- if not (hasKey $context .) }}{{ $_ := set $context . 65532 }}{{ end }}
+{{- end }}
+{{- end }}
+{{- toYaml $context }}
+{{- end }}

@@ -1,12 +1,13 @@
 {{- if and .Values.embedAdmissionController (not .Values.shadow.enabled) }}
 {{- $name := "yunikorn-admission-controller" }}
 {{- $values := .Values.admissionController }}
+{{- $replicas := include "moorage.admissionReplicas" . | int }}
 apiVersion: apps/v1
 kind: Deployment
 metadata:
   {{- include "moorage.metadata" (list . $name) | nindent 2 }}
 spec:
-  replicas: {{ int $values.replicaCount }}
+  replicas: {{ $replicas }}
   strategy:
     type: RollingUpdate
     rollingUpdate: {{ include "moorage.rollingUpdate" $values.hostNetwork }}
@@ -20,7 +21,7 @@ spec:
       serviceAccountName: {{ quote $values.serviceAccount }}
       {{- include "moorage.placement" (list . $name $values) | nindent 6 }}
       securityContext:
-        {{- toYaml .Values.admissionPodSecurityContext | nindent 8 }}
+        {{- include "moorage.podSecurity" (list . .Values.admissionPodSecurityContext) | nindent 8 }}
       containers:
         - name: {{ $name }}
           {{- include "moorage.image" . | nindent 10 }}
@@ -56,7 +57,7 @@ spec:
             - {name: tmp, mountPath: /tmp}
       volumes:
         - {name: tmp, emptyDir: {medium: Memory, sizeLimit: 16Mi}}
-{{- if gt (int $values.replicaCount) 1 }}
+{{- if gt $replicas 1 }}
 ---
 {{ include "moorage.budget" (list . $name) }}
 {{- end }}
