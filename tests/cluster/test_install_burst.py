@@ -1,6 +1,5 @@
 """The chart's account under the API server's flow control, from which the administrator is exempt."""
 
-import base64
 import time
 
 import pytest
@@ -21,10 +20,8 @@ def release(plane, wiper):
     """Without the `cluster` fixture, whose kubelet would double the load."""
     with Workspace() as workspace, Release(plane, workspace) as release:
         yield release
-    for kind in (b"events", b"pods"):  # The wiper goes key by key.
-        bounds = {"key": b"/registry/%s/" % kind, "range_end": b"/registry/%s0" % kind}
-        encoded = {name: base64.b64encode(key).decode() for name, key in bounds.items()}
-        urllib3.request("POST", f"{plane.etcd_url}/v3/kv/deleterange", json=encoded)
+    wiper.delete_all("events")
+    wiper.delete_all("pods")
     wiper.wipe()
 
 

@@ -15,7 +15,7 @@ class Wiper:
 
     def __init__(self, plane):
         self._api = plane.api
-        self._etcd = urllib3.connection_from_url(plane.etcd_url)
+        self._etcd = urllib3.connection_from_url(plane.etcd.url, ssl_context=plane.etcd.tls)
         self._first_revision = int(self._call("range", **_EVERY_KEY, count_only=True)["header"]["revision"]) + 1
 
     def wipe(self):
@@ -24,6 +24,11 @@ class Wiper:
                 self._call("deleterange", key=key)
         # The next scheduler may list from the API server's caches, which hear of this a moment later.
         eventually(lambda: not any(self._api.items(kind, resourceVersion="0") for kind in _KINDS_CACHED))
+
+    def delete_all(self, plural):
+        """Quicker than `wipe` for thousands of objects, since that goes key by key."""
+        bounds = {"key": f"/registry/{plural}/", "range_end": f"/registry/{plural}0"}
+        self._call("deleterange", **{name: base64.b64encode(key.encode()).decode() for name, key in bounds.items()})
 
     def _new_keys(self):
         found = self._call("range", **_EVERY_KEY, keys_only=True, min_create_revision=self._first_revision)

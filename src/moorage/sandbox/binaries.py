@@ -5,6 +5,7 @@ import os
 import shutil
 import subprocess
 import sys
+from collections.abc import Mapping
 from pathlib import Path
 from typing import NamedTuple
 
@@ -44,6 +45,10 @@ def find_binary(name: str, suite: Suite = KUBERNETES) -> Path:
     if not found:
         raise UserError(f"{name} is missing from {suite.prefix}: delete that folder, or {suite.remedy}")
     return Path(found).absolute()
+
+
+def command_line(program: str, flags: Mapping[str, object]) -> list[str | Path]:
+    return [find_binary(program), *(f"--{name}={value}" for name, value in flags.items())]
 
 
 def _installed(wanted: str, suite: Suite) -> Path:

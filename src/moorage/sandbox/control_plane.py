@@ -1,16 +1,16 @@
-"""A real etcd, kube-apiserver and kube-controller-manager, all on loopback."""
+"""A real etcd, kube-apiserver and kube-controller-manager, all on loopback and closed to other local users."""
 
 import base64
 import secrets
 import ssl
 from collections.abc import Sequence
-from pathlib import Path
 
 import trustme
 import yaml
 
-from moorage.sandbox.binaries import find_binary
+from moorage.sandbox.binaries import command_line
 from moorage.sandbox.client import Client, Object, answers
+from moorage.sandbox.etcd import Etcd
 from moorage.sandbox.workspace import LOOPBACK, Workspace
 
 # Each of these leaves work for something that does not run here.
@@ -19,7 +19,6 @@ DISABLED_ADMISSION = (
     "StorageObjectInUseProtection",  # Adds finalizers to volumes and claims.
     "TaintNodesByCondition",  # Marks each new node not ready, until it sends heartbeats.
 )
-ETCD_BYTES_MAX = 8 * 2**30
 
 
 class ControlPlane:
@@ -33,7 +32,8 @@ class ControlPlane:
         self.admin_token = secrets.token_urlsafe()
         self._port = workspace.reserve_port()
         self.url = f"https://{LOOPBACK}:{self._port}"
-        self.etcd_url = f"http://{LOOPBACK}:{workspace.reserve_port()}"
+        self._controllers_port = workspace.reserve_port()
+        self.controllers_url = f"https://{LOOPBACK}:{self._controllers_port}"
         self.api = Client(self.url, self.tls, self.admin_token)
         self.kubeconfig = workspace.write("kubeconfig", self.render_kubeconfig({"token": self.admin_token}, self.url))
         self._key = workspace.write("server.key", self.certificate.private_key_pem.bytes())
@@ -42,7 +42,7 @@ class ControlPlane:
             "tls-cert-file": workspace.write("server.crt", self.certificate.cert_chain_pems[0].bytes()),
             "tls-private-key-file": self._key,
         }
-        self._start_etcd()
+        self.etcd = Etcd(workspace)
         self.start_api_server()
 
     def start_api_server(self) -> None:
@@ -50,7 +50,10 @@ class ControlPlane:
         tokens = f"{self.admin_token},admin,admin,system:masters\n"
         flags = self._serving_flags | {
             "secure-port": self._port,
-            "etcd-servers": self.etcd_url,
+            "etcd-servers": self.etcd.url,
+            "etcd-cafile": self.etcd.authority_file,
+            "etcd-certfile": self.etcd.certificate_file,
+            "etcd-keyfile": self.etcd.key_file,
             "authorization-mode": "RBAC",
             "token-auth-file": self._workspace.write("tokens.csv", tokens.encode()),
             "client-ca-file": self._workspace.write("ca.crt", self.authority.cert_pem.bytes()),
@@ -62,7 +65,7 @@ class ControlPlane:
             "endpoint-reconciler-type": "none",  # The `kubernetes` Service may not point at loopback.
             "disable-admission-plugins": ",".join(DISABLED_ADMISSION),
         }
-        self._api_server = self._workspace.spawn("kube-apiserver", _command("kube-apiserver", flags))
+        self._api_server = self._workspace.spawn("kube-apiserver", command_line("kube-apiserver", flags))
         self._api_server.wait_until(
             lambda: answers(f"{self.url}/readyz", self.tls) and self.api.get("Namespace", "default") is not None
         )
@@ -72,9 +75,8 @@ class ControlPlane:
 
     def start_controllers(self, names: Sequence[str], *, volume_resync_s: int = 1) -> None:
         """Run these controllers. A claim that is older than its volume waits up to `volume_resync_s` to be bound."""
-        port = self._workspace.reserve_port()
         flags = self._serving_flags | {
-            "secure-port": port,
+            "secure-port": self._controllers_port,
             "kubeconfig": self.kubeconfig,
             "controllers": ",".join(f"{name}-controller" for name in names),
             "leader-elect": "false",
@@ -83,8 +85,8 @@ class ControlPlane:
             "pvclaimbinder-sync-period": f"{volume_resync_s}s",
             "flex-volume-plugin-dir": self._workspace.folder / "plugins",  # It would create one under /usr.
         }
-        manager = self._workspace.spawn("kube-controller-manager", _command("kube-controller-manager", flags))
-        manager.wait_until(lambda: answers(f"https://{LOOPBACK}:{port}/healthz", self.tls))
+        manager = self._workspace.spawn("kube-controller-manager", command_line("kube-controller-manager", flags))
+        manager.wait_until(lambda: answers(f"{self.controllers_url}/healthz", self.tls))
 
     def render_kubeconfig(self, user: Object, url: str) -> bytes:
         """A kubeconfig for `user`, who reaches the API server at `url`."""
@@ -98,23 +100,3 @@ class ControlPlane:
             "current-context": "sandbox",
         }
         return yaml.safe_dump(config).encode()
-
-    def _start_etcd(self) -> None:
-        peer_url = f"http://{LOOPBACK}:{self._workspace.reserve_port()}"
-        flags = {
-            "data-dir": self._workspace.folder / "etcd",
-            "listen-client-urls": self.etcd_url,
-            "advertise-client-urls": self.etcd_url,
-            "listen-peer-urls": peer_url,
-            "initial-advertise-peer-urls": peer_url,
-            "initial-cluster": f"default={peer_url}",
-            "quota-backend-bytes": ETCD_BYTES_MAX,
-            "heartbeat-interval": 20,  # A lone member still waits for an election at its start.
-            "election-timeout": 200,
-        }
-        etcd = self._workspace.spawn("etcd", _command("etcd", flags))
-        etcd.wait_until(lambda: answers(f"{self.etcd_url}/health"))
-
-
-def _command(program: str, flags: Object) -> list[str | Path]:
-    return [find_binary(program), *(f"--{name}={value}" for name, value in flags.items())]
