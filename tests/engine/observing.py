@@ -4,6 +4,7 @@ import json
 from collections import Counter
 
 from moorage.engine.explain.explainer import Explainer
+from moorage.engine.explain.viewer import ADMINISTRATOR
 from moorage.model.kinds import POD
 from moorage.web.pacing.steps import line_of_json
 from moorage.web.public_ids import PublicIds
@@ -63,7 +64,7 @@ def whole(work):
 
 
 def rest_application(cluster, name):
-    return whole(application(cluster.engine, PublicIds(), cluster.applications()[name]))
+    return whole(application(cluster.engine, PublicIds(ADMINISTRATOR), cluster.applications()[name]))
 
 
 def placeholder_figures(cluster, name):

@@ -27,7 +27,7 @@ def shown(site, accept="*/*"):
 
 def validation(site, body, **options):
     reply = site.request("/ws/v1/validate-conf", "POST", body, **options)
-    assert (reply.status, reply.headers["Access-Control-Allow-Methods"]) == (200, "OPTIONS, POST")
+    assert reply.status == 200
     return json.loads(reply.text)
 
 

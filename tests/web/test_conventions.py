@@ -5,11 +5,10 @@ import pytest
 from tests.manifests import node
 
 
-def test_an_answer_is_a_line_of_json_that_any_origin_may_read(site):
+def test_an_answer_is_a_line_of_json(site):
     reply = site.request("/ws/v1/partition/default/applications/active")
     assert reply.text == "[]\n"
     assert reply.headers["Content-Type"] == "application/json; charset=UTF-8"
-    assert reply.headers["Access-Control-Allow-Origin"] == "*"
 
 
 @pytest.mark.parametrize(
@@ -67,9 +66,9 @@ def test_a_stray_slash_or_an_old_path_is_redirected(site, method, path, status, 
 
 
 @pytest.mark.parametrize(("path", "methods"), [("partitions", "GET, OPTIONS"), ("validate-conf", "OPTIONS, POST")])
-def test_a_browser_may_ask_first(site, path, methods):
+def test_a_client_may_ask_which_methods_a_route_takes(site, path, methods):
     reply = site.request(f"/ws/v1/{path}", "OPTIONS")
-    assert (reply.status, reply.headers["Access-Control-Allow-Methods"]) == (200, methods)
+    assert (reply.status, reply.headers["Allow"]) == (200, methods)
 
 
 @pytest.mark.parametrize(

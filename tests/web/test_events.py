@@ -139,7 +139,8 @@ def test_streams_are_limited_and_one_that_hangs_up_makes_room(site, limit):
     configure(site, {limit: "1"})
 
     async def statuses(client):
-        first, second = [await client.get("/ws/v1/events/stream", headers={"Host": host}) for host in "ab"]
+        hosts = ({"Host": f"localhost:{port}"} for port in (1, 2))
+        first, second = [await client.get("/ws/v1/events/stream", headers=host) for host in hosts]
         first.close()
         async with asyncio.timeout(30):
             while (third := await client.get("/ws/v1/events/stream")).status != 200:  # noqa: ASYNC110
@@ -159,7 +160,7 @@ def test_a_client_that_does_not_read_is_cut_off(site, monkeypatch):
 
     async def outlast(client):
         with socket.create_connection((client.host, client.port)) as idle:
-            idle.sendall(b"GET /ws/v1/events/stream?count=99999 HTTP/1.1\r\nHost: here\r\n\r\n")
+            idle.sendall(b"GET /ws/v1/events/stream?count=99999 HTTP/1.1\r\nHost: localhost\r\n\r\n")
             statuses = []
             async with asyncio.timeout(30):
                 while statuses[-1:] != [200]:

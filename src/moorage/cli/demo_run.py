@@ -12,6 +12,7 @@ from moorage.cli.demo_view import terminal_view
 from moorage.service.listener import Address, listening
 from moorage.service.logs import Logs
 from moorage.simulator.demo import Demo
+from moorage.web.access.gate import GATE
 from moorage.web.app import create_app
 from moorage.web.samples import SAMPLES
 
@@ -27,6 +28,7 @@ async def run(seed: int, seconds: int | None, speed: int, address: Address | Non
     if seconds is None and address is None and not console.is_terminal:
         seconds = UNATTENDED_S
     app = create_app(demo.engine, lambda: demo.world.timeline.now_s)
+    app[GATE].is_open = True
 
     def tick() -> None:
         demo.world.run(1)

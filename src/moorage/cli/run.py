@@ -3,6 +3,7 @@
 import os
 import signal
 import sys
+from pathlib import Path
 from typing import Annotated
 
 import typer
@@ -13,7 +14,7 @@ from moorage.model.errors import UserError
 from moorage.service import collector
 
 
-def run(
+def run(  # noqa: PLR0913 - Each is an option.
     kubeconfig: ClusterOption = None,
     listen: Annotated[
         str, typer.Option(metavar="HOST:PORT", help="Where to serve the health checks and the REST API.")
@@ -29,7 +30,18 @@ def run(
     ] = False,
     compare_with: Annotated[
         str | None,
-        typer.Option(metavar="URL", help="With --shadow: YuniKorn's REST API, to compare the applications' queues."),
+        typer.Option(
+            metavar="URL", help="With --shadow: the real scheduler's REST API, to compare the applications' queues."
+        ),
+    ] = None,
+    tls_cert_file: Annotated[
+        Path | None,
+        typer.Option(
+            metavar="FILE", readable=False, help="Serve HTTPS with this PEM certificate, reloaded if it changes."
+        ),
+    ] = None,
+    tls_private_key_file: Annotated[
+        Path | None, typer.Option(metavar="FILE", readable=False, help="Its key. By default in the certificate's file.")
     ] = None,
 ) -> None:
     """Schedule a cluster's pods, until SIGTERM or Ctrl-C."""
@@ -42,12 +54,15 @@ def run(
     from moorage.kube.discovery import find_credentials, find_namespace
     from moorage.service.listener import Address
     from moorage.service.scheduler import Options, run_scheduler
+    from moorage.service.serving_certificate import ServingCertificate
 
     names = frozenset(scheduler_names(scheduler_name))
     if shadow and leader_elect:
         raise UserError("a shadow writes nothing, not even a Lease; leave out --leader-elect")
     if compare_with and not shadow:
         raise UserError("--compare-with is for a shadow; add --shadow")
+    if tls_private_key_file and not tls_cert_file:
+        raise UserError("--tls-private-key-file needs its certificate; add --tls-cert-file")
     peer = server_url(compare_with, "--compare-with") if compare_with else ""
     address = Address.parse(listen)
     reserves = os.environ.get("DISABLE_RESERVATION", "").lower() not in ("1", "t", "true")
@@ -60,5 +75,6 @@ def run(
         elects=leader_elect,
         shadows=shadow,
         peer=peer,
+        certificate=ServingCertificate(tls_cert_file, tls_private_key_file or tls_cert_file) if tls_cert_file else None,
     )
     sys.exit(run_scheduler(options))

@@ -56,6 +56,10 @@ class ApiClient:
     def server(self) -> str:
         return self._credentials.server
 
+    @property
+    def credentials(self) -> Credentials:
+        return self._credentials
+
     async def send(self, call: Call, deadline_s: float) -> bytes:
         """The body of a successful answer. Raises `ApiError` for anything else."""
         with self._noticing_failure():
@@ -119,7 +123,7 @@ class ApiClient:
             call.method,
             URL(credentials.server + call.path, encoded=True),
             data=call.body,
-            headers=headers_for(credentials) | {"Content-Type": call.content_type},
+            headers=headers_for(credentials) | {"Content-Type": call.content_type} | dict(call.headers),
             allow_redirects=False,
             timeout=aiohttp.ClientTimeout(total=deadline_s, connect=CONNECT_DEADLINE_S),
             ssl=self._tls,

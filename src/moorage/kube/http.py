@@ -18,6 +18,7 @@ class Call(Struct, frozen=True, gc=False):
     path: str  # With its query, already escaped.
     body: bytes | None = None
     content_type: str = "application/json"
+    headers: tuple[tuple[str, str], ...] = ()  # Further ones, which `send_small` does not carry.
 
 
 def headers_for(credentials: Credentials) -> dict[str, str]:

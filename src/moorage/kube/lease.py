@@ -13,10 +13,12 @@ from moorage.kube.http import Call
 from moorage.model.meta import timestamp
 
 ADDRESS = "moorage/address"  # Where the holder serves HTTP.
+RELAY_KEY = "moorage/relay-key"  # With which a standby vouches for a caller there.
 
 
 class _Annotations(Struct, frozen=True):
     address: str = field(default="", name=ADDRESS)
+    relay_key: str = field(default="", name=RELAY_KEY)
 
 
 class _Metadata(Struct, frozen=True, rename="camel"):
@@ -43,8 +45,10 @@ class Lease(Struct, frozen=True):
 class LeaseClient:
     """Every method raises `ApiError`, with a conflict if someone else has written first."""
 
-    def __init__(self, client: ApiClient, namespace: str, name: str, deadline_s: float) -> None:
+    def __init__(self, client: ApiClient, namespace: str, name: str, deadline_s: float, relay_key: str = "") -> None:
         self.key = f"{namespace}/{name}"
+        self.holders_key = ""  # The relay key in the Lease when it was last seen.
+        self._relay_key = relay_key
         self._client, self._name, self._deadline_s = client, name, deadline_s
         self._collection = f"/apis/coordination.k8s.io/v1/namespaces/{namespace}/leases"
 
@@ -63,7 +67,7 @@ class LeaseClient:
             spec |= {"acquireTime": now, "leaseTransitions": (known.spec.lease_transitions or 0) + 1 if known else 0}
         if known is not None:
             return await self._patch(known, address, spec)
-        metadata = {"name": self._name, "annotations": {ADDRESS: address}}
+        metadata = {"name": self._name, "annotations": self._annotations(address)}
         lease = {"apiVersion": "coordination.k8s.io/v1", "kind": "Lease", "metadata": metadata, "spec": spec}
         return await self._send(Call("POST", self._collection, msgspec.json.encode(lease)))
 
@@ -71,9 +75,14 @@ class LeaseClient:
         await self._patch(known, None, {"holderIdentity": ""})
 
     async def _patch(self, known: Lease, address: str | None, spec: dict[str, object]) -> Lease:
-        metadata = {"resourceVersion": known.metadata.resource_version, "annotations": {ADDRESS: address}}
+        metadata = {"resourceVersion": known.metadata.resource_version, "annotations": self._annotations(address)}
         body = msgspec.json.encode({"metadata": metadata, "spec": spec})
         return await self._send(Call("PATCH", f"{self._collection}/{self._name}", body, MERGE_PATCH))
 
+    def _annotations(self, address: str | None) -> dict[str, str | None]:
+        return {ADDRESS: address, RELAY_KEY: address and self._relay_key}
+
     async def _send(self, call: Call) -> Lease:
-        return unwrap(await self._client.send(call, self._deadline_s), Lease)
+        lease = unwrap(await self._client.send(call, self._deadline_s), Lease)
+        self.holders_key = lease.metadata.annotations.relay_key
+        return lease

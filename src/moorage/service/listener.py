@@ -16,6 +16,7 @@ from moorage.model.errors import UserError
 
 _ADDRESS = re.compile(r"(?P<host>\[.+\]|[\w.-]*):(?P<port>\d{1,5})")
 _SHUTDOWN_S = 0.5  # For responses in progress.
+_HEADER_MAX = 64 * 2**10  # A token lists its user's groups, and some users have hundreds.
 
 
 @dataclass(frozen=True, slots=True)
@@ -43,7 +44,7 @@ class Address:
 @asynccontextmanager
 async def listening(app: web.Application, address: Address, tls: SSLContext | None = None) -> AsyncIterator[Address]:
     """Serve `app`, and give the address with the port that was really taken."""
-    runner = web.AppRunner(app, access_log=None, shutdown_timeout=_SHUTDOWN_S)
+    runner = web.AppRunner(app, access_log=None, shutdown_timeout=_SHUTDOWN_S, max_field_size=_HEADER_MAX)
     await runner.setup()
     try:
         try:

@@ -1,8 +1,9 @@
-"""Asking the YuniKorn that a shadow runs beside which queue it has given each application."""
+"""Asking the scheduler that a shadow runs beside which queue it has given each application."""
 
 import asyncio
 import ssl
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
+from http import HTTPStatus
 from typing import NoReturn
 
 import aiohttp
@@ -11,6 +12,8 @@ import structlog
 from msgspec import Struct, field
 
 from moorage.engine.events import PeerQueues
+from moorage.kube import tickets
+from moorage.kube.errors import ApiError
 
 PERIOD_S = 15
 DEADLINE_S = 60
@@ -25,7 +28,9 @@ class _Application(Struct, gc=False):
     queue: str = field(name="queueName")
 
 
-async def follow_peer(url: str, recovered: asyncio.Event, deliver: Callable[[PeerQueues], None]) -> NoReturn:
+async def follow_peer(
+    url: str, new_ticket: Callable[[], Awaitable[str]], recovered: asyncio.Event, deliver: Callable[[PeerQueues], None]
+) -> NoReturn:
     problem = ""
     await recovered.wait()
     connector = aiohttp.TCPConnector(ssl=ssl.create_default_context())  # `moorage run` leaves aiohttp's own one bare.
@@ -33,12 +38,25 @@ async def follow_peer(url: str, recovered: asyncio.Event, deliver: Callable[[Pee
     async with aiohttp.ClientSession(connector=connector, timeout=timeout, raise_for_status=True) as session:
         while True:
             try:
-                deliver(PeerQueues(await _queues(session, url)))
+                deliver(PeerQueues(await _queues_of_either(session, url, new_ticket)))
                 problem = ""
-            except (aiohttp.ClientError, OSError, ValueError, RecursionError) as error:
+            except (aiohttp.ClientError, ApiError, OSError, ValueError, RecursionError) as error:
                 if problem != (problem := str(error) or "no answer in time"):
                     log.warning("cannot compare queues with the other scheduler", url=url, cause=problem[:300])
             await asyncio.sleep(PERIOD_S)
+
+
+async def _queues_of_either(
+    session: aiohttp.ClientSession, url: str, new_ticket: Callable[[], Awaitable[str]]
+) -> dict[str, str]:
+    """YuniKorn answers anyone, and another Moorage wants a ticket."""
+    try:
+        return await _queues(session, url)
+    except aiohttp.ClientResponseError as error:
+        if error.status != HTTPStatus.UNAUTHORIZED:
+            raise
+    session.headers[tickets.HEADER] = await new_ticket()
+    return await _queues(session, url)
 
 
 async def _queues(session: aiohttp.ClientSession, url: str) -> dict[str, str]:

@@ -3,17 +3,19 @@
 import asyncio
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from functools import partial
 
 import structlog
 
 from moorage.engine.engine import Engine
-from moorage.engine.sight import Sight
 from moorage.kube.client import ApiClient
 from moorage.kube.credentials import CredentialSource
 from moorage.kube.follower import Follower, Timing
 from moorage.kube.lease import LeaseClient
 from moorage.kube.outages import Outages
+from moorage.kube.reviews import Reviews
 from moorage.kube.scope import scope_of
+from moorage.kube.tickets import request_ticket
 from moorage.kube.writer import Limits
 from moorage.model.errors import UserError
 from moorage.model.kinds import KINDS
@@ -25,10 +27,13 @@ from moorage.service.listener import Address, listening
 from moorage.service.logs import Logs
 from moorage.service.peer import follow_peer
 from moorage.service.process import run_until_signalled
+from moorage.service.serving_certificate import ServingCertificate
 from moorage.service.standby import Standby
+from moorage.web.access.gate import GATE
+from moorage.web.access.verdicts import Verdicts
 from moorage.web.app import create_app
 from moorage.web.metrics import EXPORTER
-from moorage.web.relay import Relay
+from moorage.web.relay import Relay, StandingBy
 
 log = structlog.get_logger("shim.scheduler")
 
@@ -46,6 +51,7 @@ class Options:
     terms: Terms = field(default_factory=Terms)
     shadows: bool = False
     peer: str = ""  # The URL of the YuniKorn that it shadows.
+    certificate: ServingCertificate | None = None
 
 
 class Scheduler:
@@ -56,19 +62,25 @@ class Scheduler:
         self._engine = Engine(options.scheduler_names, reserves=options.reserves, shadows=options.shadows)
         self._app = create_app(self._engine, self._clock)
         self._exporter = self._app[EXPORTER]
-        self._relay = Relay(self._app) if options.elects else None
+        certificate = options.certificate
+        fingerprint = (lambda: certificate.fingerprint) if certificate else None
+        self._relay = Relay(self._app, fingerprint) if options.elects else None
         self._leadership: Leadership | None = None
+        self._leaders_key: Callable[[], str] = lambda: ""
         probes.time_engine(self._engine, self._exporter.timings)
 
     async def run(self) -> None:
         """Schedule until cancelled, then finish the writes that were begun. If any part fails, all are stopped."""
-        options = self._options
+        options, gate = self._options, self._app[GATE]
         async with (
-            listening(self._app, options.address) as address,
+            listening(
+                self._app, options.address, options.certificate.context if options.certificate else None
+            ) as address,
             ApiClient.connect(options.credentials) as client,
         ):
             names = sorted(options.scheduler_names)
             log.info("starting", server=client.server, listen=address, namespace=options.namespace, names=names)
+            gate.verdicts = Verdicts(Reviews(client, options.namespace), lambda: self._engine.applications.namespaces)
             driver = Driver(self._engine, client, Limits(), self._clock, self._logs)
             self._exporter.connection = client.traffic, driver.writer.recorder
             if options.shadows:
@@ -77,8 +89,11 @@ class Scheduler:
                     "shadowing: nothing will be written, and disagreements are logged and served at /api/v1/shadow"
                 )
             if options.elects:
-                leases = LeaseClient(client, options.namespace, lease_name(names), options.terms.request_s)
+                leases = LeaseClient(
+                    client, options.namespace, lease_name(names), options.terms.request_s, gate.relay_key
+                )
                 self._leadership = Leadership(leases, str(address.for_peers()), options.terms)
+                self._leaders_key = lambda: leases.holders_key
                 driver.writer.is_allowed = self._leadership.may_write
             parts = asyncio.create_task(self._run_parts(client, driver))
             try:
@@ -92,8 +107,11 @@ class Scheduler:
         workers = driver.writer.run(), driver.errands.run(), probes.measure_lag(self._exporter.timings.lag)
         upkeep = client.keep_credentials_fresh(), collector.collect_regularly()
         endless = [*upkeep, *workers, self._follow_cluster(client, driver)]
+        if self._options.certificate is not None:
+            endless.append(self._options.certificate.keep_fresh())
         if self._engine.shadow is not None and self._options.peer:
-            endless.append(follow_peer(self._options.peer, driver.recovered, driver.deliver))
+            new_ticket = partial(request_ticket, client, self._options.namespace)
+            endless.append(follow_peer(self._options.peer, new_ticket, driver.recovered, driver.deliver))
         try:
             async with asyncio.TaskGroup() as group:
                 tasks = [group.create_task(part) for part in endless]
@@ -120,7 +138,7 @@ class Scheduler:
         ]
         async with asyncio.TaskGroup() as group:
             if leadership is not None:
-                self._stand_by(driver, (standby.sight, lambda: leadership.leaders_address))
+                self._stand_by(driver, StandingBy(standby.sight, lambda: leadership.leaders_address, self._leaders_key))
                 await leadership.step()
                 group.create_task(leadership.run())
                 if not leadership.elected.is_set():  # Otherwise the first lists are current by themselves.
@@ -130,10 +148,10 @@ class Scheduler:
             for follower in followers:
                 group.create_task(follower.run())
 
-    def _stand_by(self, driver: Driver, view: tuple[Sight, Callable[[], str]] | None) -> None:
+    def _stand_by(self, driver: Driver, view: StandingBy | None) -> None:
         assert self._relay is not None
         self._relay.standing_by, driver.is_muted, self._exporter.speaks_for_cluster = view, bool(view), not view
-        self._exporter.is_ready = lambda: bool(view[0]) if view else self._engine.ready
+        self._exporter.is_ready = lambda: bool(view.sight) if view else self._engine.ready
 
     async def _flush(self, driver: Driver, parts: asyncio.Task[None]) -> None:
         log.info("stopping")

@@ -4,6 +4,9 @@ from aiohttp import web
 
 from moorage.engine.engine import Engine
 from moorage.web import chargeback, dashboard, events, explain, health, metrics, samples, shadow
+from moorage.web.access import origins
+from moorage.web.access.audience import for_anyone
+from moorage.web.access.gate import GATE, Gate
 from moorage.web.compression import compressed
 from moorage.web.config import config_routes
 from moorage.web.conventions import unrouted
@@ -17,7 +20,10 @@ _routes = web.RouteTableDef()
 
 
 def create_app(engine: Engine, clock: Clock) -> web.Application:
-    app = web.Application(middlewares=[unrouted, compressed, errors_as_json])
+    gate = Gate(engine)
+    app = web.Application(middlewares=[compressed, errors_as_json, gate.admit, unrouted])
+    app[GATE] = gate
+    app.on_response_prepare.append(origins.add_headers)
     app[ENGINE], app[CLOCK], app[STARTED_S], app[READERS] = engine, clock, clock(), Readers()
     app.add_routes(
         [*_routes, *rest.routes, *debug.routes, *config_routes(), *tables.routes, *explain.routes, *shadow.routes]
@@ -28,11 +34,13 @@ def create_app(engine: Engine, clock: Clock) -> web.Application:
 
 
 @_routes.get("/healthz")
+@for_anyone
 async def _alive(_request: web.Request) -> web.Response:
     return web.Response(text="ok\n")
 
 
 @_routes.get("/readyz")
+@for_anyone
 async def _ready(request: web.Request) -> web.Response:
     engine = request.app[ENGINE]
     if engine.sight and not engine.ready:

@@ -13,6 +13,7 @@ from moorage.config.queues.schema import QueueConfig
 from moorage.config.queues.verdict import judge
 from moorage.config.yaml_text import LIMITS
 from moorage.engine.engine import Engine
+from moorage.web.access.audience import for_tenants
 from moorage.web.pacing.aside import THREAD_SIZE_MAX, AsideError, read_queues_aside, run_aside
 from moorage.web.responses import ENGINE, HEADERS, RequestError, answer
 
@@ -71,11 +72,10 @@ class _Validation:
     def __init__(self) -> None:
         self._uploads, self._reading = asyncio.Semaphore(UPLOADS_MAX), asyncio.Lock()
 
+    @for_tenants
     async def judge(self, request: web.Request) -> web.Response:
         async with self._uploads:
-            response = answer(_validation(await self._read(request)))
-        response.headers["Access-Control-Allow-Methods"] = "OPTIONS, POST"
-        return response
+            return answer(_validation(await self._read(request)))
 
     async def _read(self, request: web.Request) -> Reading:
         try:

@@ -3,8 +3,6 @@
 from aiohttp import hdrs, web
 from aiohttp.typedefs import Handler
 
-from moorage.web.responses import CORS_HEADERS
-
 _MOVED, _MOVED_WITH_BODY = (
     web.normalize_path_middleware(append_slash=False, remove_slash=True, redirect_class=kind)
     for kind in (web.HTTPMovedPermanently, web.HTTPPermanentRedirect)
@@ -16,7 +14,7 @@ async def unrouted(request: web.Request, handler: Handler) -> web.StreamResponse
     match request.match_info.http_exception:
         case web.HTTPMethodNotAllowed(allowed_methods=methods) if request.method == hdrs.METH_OPTIONS:
             allowed = ", ".join(sorted({*methods, hdrs.METH_OPTIONS} - {hdrs.METH_HEAD}))
-            return web.Response(headers=CORS_HEADERS | {"Allow": allowed, "Access-Control-Allow-Methods": allowed})
+            return web.Response(headers={hdrs.ALLOW: allowed})
         case web.HTTPNotFound():
             without_stray_slashes = _MOVED if request.method == hdrs.METH_GET else _MOVED_WITH_BODY
             return await without_stray_slashes(request, _not_found)

@@ -1,7 +1,7 @@
 """The routes of `moorage explain`. They share the engine's thread, so they work in short steps and yield between."""
 
 import asyncio
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 
 import msgspec
 from aiohttp import web
@@ -11,10 +11,13 @@ from moorage.engine.explain.answer import Explanation
 from moorage.engine.explain.explainer import Explainer, whose_pod
 from moorage.engine.explain.question import Question
 from moorage.engine.explain.supposing import supposing
+from moorage.engine.explain.viewer import Viewer
 from moorage.manifests.bundle import Bundle
 from moorage.manifests.parsing import documents_in
 from moorage.model.errors import UserError
 from moorage.model.pod import Pod
+from moorage.queues.identity import NOBODY, USER_INFO, submitter
+from moorage.web.access.audience import VIEWER, for_tenants
 from moorage.web.pacing.steps import chosen, finished
 from moorage.web.responses import CLOCK, ENGINE, RequestError, answer
 
@@ -27,30 +30,49 @@ routes = web.RouteTableDef()
 
 
 @routes.get(PATH)
+@for_tenants
 async def _explain_pods(request: web.Request) -> web.Response:
-    engine, question = _seeing_engine(request), _question(request)
-    records = await finished(chosen(engine.records.values(), lambda each: question.is_about(each.pod)))
+    engine, question, viewer = _seeing_engine(request), _question(request), request[VIEWER]
+    records = await finished(chosen(viewer.records(engine.records.values()), lambda each: question.is_about(each.pod)))
     names = engine.configuration.scheduler_names
     pods = sorted((each.pod for each in records), key=lambda pod: pod.scheduler not in names)
-    return await _answer(question, pods, Explainer(engine, request.app[CLOCK]()).explain)
+    return await _answer(question, pods, Explainer(engine, request.app[CLOCK](), viewer).explain)
 
 
 @routes.post(PATH)
+@for_tenants
 async def _explain_manifests(request: web.Request) -> web.Response:
     bundle = await _bundle(request)
-    engine, question = _seeing_engine(request), _question(request)
-    storage, as_it_is, as_supposed = engine.cluster.storage, Explainer(engine, request.app[CLOCK]()), Explainer(engine)
+    engine, question, viewer = _seeing_engine(request), _question(request), request[VIEWER]
+    if not viewer.is_administrator:
+        await _refuse_impostors(engine, viewer, bundle.pods.values())
+    as_it_is, as_supposed = Explainer(engine, request.app[CLOCK](), viewer), Explainer(engine, viewer=viewer)
+    storage = engine.cluster.storage
     others = bundle.others(storage.classes, storage.volumes)
     if sum(map(len, others.values())) > SUPPOSED_MAX:
         raise RequestError(413, f"the manifests bring more than {SUPPOSED_MAX} objects besides pods; send fewer")
 
     def explain(pod: Pod) -> Explanation:
-        if pod.uid in engine.records:
-            return as_it_is.explain(pod)
+        notes = [*bundle.notes[pod.uid], *filter(None, [whose_pod(engine, pod)])]
+        if (record := engine.records.get(pod.uid)) is not None:
+            if viewer.sees(record.pod.namespace):
+                return as_it_is.explain(pod)
+            pod = msgspec.structs.replace(pod, uid=f"supposed/{pod.uid}")  # A manifest can claim any UID.
         with supposing(engine, others):
-            return as_supposed.explain(pod, [*bundle.notes[pod.uid], *filter(None, [whose_pod(engine, pod)])])
+            return as_supposed.explain(pod, notes)
 
     return await _answer(question, [pod for pod in bundle.pods.values() if question.is_about(pod)], explain)
+
+
+async def _refuse_impostors(engine: Engine, viewer: Viewer, pods: Iterable[Pod]) -> None:
+    """A manifest can claim any namespace and user, and the answer would tell of their claims, limits and usage."""
+    applications = await finished(chosen(engine.applications.active.values(), lambda each: viewer.sees(each.namespace)))
+    users = {NOBODY, *(each.user for each in applications)}
+    for pod in pods:
+        if not viewer.sees(pod.namespace):
+            raise RequestError(403, f"you may not list pods in the namespace {pod.namespace}; name yours with -n")
+        if submitter(pod)[0] not in users:
+            raise RequestError(403, f"{pod.key} names a user who has no work in your namespaces; remove {USER_INFO}")
 
 
 async def _answer(question: Question, pods: Sequence[Pod], explain: Callable[[Pod], Explanation]) -> web.Response:

@@ -4,14 +4,19 @@ import heapq
 from collections.abc import Iterable
 
 from moorage.engine.engine import Engine
+from moorage.engine.explain.viewer import Viewer
 from moorage.queues.application import Application, State
 from moorage.web.pacing.steps import Steps, parts
 
 
 class PublicIds:
-    """The applications that were active when `public_ids` began, and what each is called."""
+    """The applications that were active when `public_ids` began, and what each is called.
 
-    def __init__(self) -> None:
+    Only those that the viewer sees take part. Otherwise a longer id would tell of a namesake in another namespace.
+    """
+
+    def __init__(self, viewer: Viewer) -> None:
+        self.viewer = viewer
         self.owners: dict[str, Application] = {}
         self.renamed: dict[Application, str] = {}
 
@@ -19,7 +24,7 @@ class PublicIds:
         return self.renamed.get(application, application.id)
 
     def all_of(self, applications: Iterable[Application]) -> list[str]:
-        return [self.of(each) for each in applications]
+        return [self.of(each) for each in self.viewer.only(applications)]
 
 
 def is_active(application: Application) -> bool:
@@ -27,8 +32,8 @@ def is_active(application: Application) -> bool:
     return application.state is not State.REJECTED
 
 
-def public_ids(engine: Engine) -> Steps[PublicIds]:
-    ids, losers = PublicIds(), list[tuple[tuple[int, str, str], int, Application]]()
+def public_ids(engine: Engine, viewer: Viewer) -> Steps[PublicIds]:
+    ids, losers = PublicIds(viewer), list[tuple[tuple[int, str, str], int, Application]]()
 
     def claim(application: Application, public_id: str) -> None:
         if (owner := ids.owners.setdefault(public_id, application)) is not application:
@@ -36,7 +41,7 @@ def public_ids(engine: Engine) -> Steps[PublicIds]:
             heapq.heappush(losers, (_seniority(loser), id(loser), loser))
 
     for part in parts(engine.applications.active.values()):
-        for application in filter(is_active, part):
+        for application in filter(is_active, viewer.only(part)):
             claim(application, application.id)
         yield
     while losers:  # The longer form can be taken too, and then the younger of those two goes on.
@@ -47,9 +52,9 @@ def public_ids(engine: Engine) -> Steps[PublicIds]:
     return ids
 
 
-def names_only(engine: Engine) -> Steps[PublicIds]:
+def names_only(engine: Engine, viewer: Viewer) -> Steps[PublicIds]:
     """For a long answer that looks nothing up. The collector would walk `owners`, which can be as long as the pods."""
-    ids = yield from public_ids(engine)
+    ids = yield from public_ids(engine, viewer)
     ids.owners.clear()
     return ids
 

@@ -4,6 +4,7 @@ import asyncio
 import re
 from collections.abc import AsyncIterator, Callable, Iterable
 from contextlib import suppress
+from typing import NamedTuple
 
 import aiohttp
 from aiohttp import web
@@ -11,20 +12,28 @@ from aiohttp.typedefs import Handler
 from yarl import URL
 
 from moorage.engine.sight import Sight
+from moorage.web.access.gate import RELAYED, is_local
 from moorage.web.responses import RequestError, errors_as_json, readiness
 
 CONNECT_DEADLINE_S = 2
 WRITE_TIME_MAX_S = 30
-RELAYED = "X-Moorage-Relayed"  # Two replicas that each take the other for the leader must not pass a request round.
 
 _OWN = frozenset(("/healthz", "/metrics", "/ws/v1/metrics", "/debug/stack", "/ws/v1/validate-conf"))
 _ADDRESS = re.compile(r"(\[[0-9a-fA-F:.]+\]|[\w.-]+):\d{1,5}")
 _OF_THE_HOP = frozenset(("connection", "keep-alive", "transfer-encoding", "host", "upgrade", "te", "expect"))
 
 
+class StandingBy(NamedTuple):
+    sight: Sight
+    leaders_address: Callable[[], str]
+    leaders_key: Callable[[], str]
+
+
 class Relay:
-    def __init__(self, app: web.Application) -> None:
-        self.standing_by: tuple[Sight, Callable[[], str]] | None = None  # What it sees, and the leader's address.
+    def __init__(self, app: web.Application, fingerprint: Callable[[], bytes] | None) -> None:
+        """If the port serves TLS, `fingerprint` gives that of the certificate which the leader must show."""
+        self.standing_by: StandingBy | None = None
+        self._fingerprint = fingerprint
         self._session: aiohttp.ClientSession | None = None
         app.middlewares.insert(0, self._route)
         app.cleanup_ctx.append(self._lifetime)
@@ -45,21 +54,27 @@ class Relay:
         if self.standing_by is None or request.path in _OWN:
             return await handler(request)
         if request.path == "/readyz":
-            return readiness(self.standing_by[0].unseen)
+            return readiness(self.standing_by.sight.unseen)
         return await errors_as_json(request, self._pass_on)
 
     async def _pass_on(self, request: web.Request) -> web.StreamResponse:
-        address = self.standing_by[1]() if self.standing_by else ""
+        assert self.standing_by is not None
+        address = self.standing_by.leaders_address()
+        # Two replicas that each take the other for the leader must not pass a request round.
         if RELAYED in request.headers or not _ADDRESS.fullmatch(address):
             raise RequestError(503, "This replica is a standby, and no leader is ready. Try again shortly.")
         assert self._session is not None
+        # The leader judges credentials itself. Only that a caller is local is more than it can see.
+        voucher = self.standing_by.leaders_key() if is_local(request) else ""
+        scheme = "https" if self._fingerprint else "http"
         try:
             answer = await self._session.request(
                 request.method,
-                URL(f"http://{address}{request.rel_url.raw_path_qs}", encoded=True),
-                headers=[*_passed_on(request.headers.items()), (RELAYED, "1")],
+                URL(f"{scheme}://{address}{request.rel_url.raw_path_qs}", encoded=True),
+                headers=[*_passed_on(request.headers.items()), (RELAYED, voucher or "remote")],
                 data=request.content if request.body_exists else None,
                 allow_redirects=False,
+                ssl=aiohttp.Fingerprint(self._fingerprint()) if self._fingerprint else True,
             )
         except (aiohttp.ClientError, OSError, ValueError):
             raise RequestError(

@@ -1,9 +1,10 @@
 """JSON answers in YuniKorn's manner."""
 
 from collections.abc import Callable
+from http import HTTPStatus
 
 import msgspec
-from aiohttp import web
+from aiohttp import hdrs, web
 from aiohttp.typedefs import Handler
 
 from moorage.engine.engine import Engine
@@ -13,12 +14,8 @@ Clock = Callable[[], float]
 CLOCK = web.AppKey[Clock]("clock")
 STARTED_S = web.AppKey("start", float)
 
-CORS_HEADERS = {
-    "Access-Control-Allow-Origin": "*",
-    "Access-Control-Allow-Methods": "GET, OPTIONS",
-    "Access-Control-Allow-Headers": "X-Requested-With,Content-Type,Accept,Origin",
-}
-HEADERS = {"Content-Type": "application/json; charset=UTF-8"} | CORS_HEADERS
+# An answer depends on who asked, so no cache on the way may keep it.
+HEADERS = {"Content-Type": "application/json; charset=UTF-8", "Cache-Control": "no-store"}
 
 
 class RequestError(Exception):
@@ -42,6 +39,8 @@ async def errors_as_json(request: web.Request, handler: Handler) -> web.StreamRe
     try:
         return await handler(request)
     except RequestError as error:
-        return answer(
-            {"status_code": error.status, "message": error.message, "description": error.message}, error.status
-        )
+        body = {"status_code": error.status, "message": error.message, "description": error.message}
+        response = answer(body, error.status)
+        if error.status == HTTPStatus.UNAUTHORIZED:
+            response.headers[hdrs.WWW_AUTHENTICATE] = "Bearer"
+        return response

@@ -11,6 +11,7 @@ from moorage.engine.facts import ApplicationEntered, Fact, PodBound
 from moorage.engine.record import FORMING
 from moorage.model.resources import PODS
 from moorage.queues.application import State
+from moorage.web.access.audience import for_tenants
 from moorage.web.pacing.background import run_beside
 from moorage.web.responses import CLOCK, ENGINE, Clock, answer
 from moorage.web.units import nanoseconds
@@ -67,9 +68,11 @@ SAMPLES = web.AppKey("samples", Samples)
 
 
 def install(app: web.Application) -> None:
+    @for_tenants
     async def applications(_request: web.Request) -> web.Response:
         return answer(application_history(app))
 
+    @for_tenants
     async def containers(_request: web.Request) -> web.Response:
         return answer(container_history(app))
 

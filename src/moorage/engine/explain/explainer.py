@@ -14,8 +14,10 @@ from moorage.engine.explain.prospects import (
     holds_in_the_way,
     preemption_prospect,
     promise_in_words,
+    start_prospect,
     swap_prospect,
 )
+from moorage.engine.explain.viewer import ADMINISTRATOR, Viewer
 from moorage.engine.gangs.gang import Gang
 from moorage.engine.line_up import line_up
 from moorage.engine.record import APPLYING, FORMING, PLACED, REJECTED, RESTING, WAITING, Record
@@ -37,9 +39,9 @@ class _Standing(NamedTuple):
 class Explainer:
     """For one question. Pods of one shape share a verdict, so it should not outlive that."""
 
-    def __init__(self, engine: Engine, now_s: float = 0) -> None:
+    def __init__(self, engine: Engine, now_s: float = 0, viewer: Viewer = ADMINISTRATOR) -> None:
         """The engine's own time stands still while nothing happens, so a live caller gives the real one."""
-        self._engine, self._now_s = engine, max(now_s, engine.clock.now_s)
+        self._engine, self._viewer, self._now_s = engine, viewer, max(now_s, engine.clock.now_s)
         self._backfills: dict[Hashable, str] = {}
         self._verdicts: dict[Hashable, Verdict] = {}
         self._gangs: dict[Gang, str] = {}
@@ -83,7 +85,7 @@ class Explainer:
             notes=(*notes, _JUDGED_ALONE) if record is None and _is_in_a_gang(pod) else tuple(notes),
             gang=gang,
             preemption=self._preemption(record) if record and reasons else "",
-            estimate=self._engine.placer.backfill.estimates.of(record) if record else None,
+            estimate=start_prospect(self._engine, self._viewer, record) if record else None,
         )
 
     def _standings(self, pod: Pod, record: Record | None, verdict: Verdict) -> list[_Standing]:
@@ -95,7 +97,7 @@ class Explainer:
         elif verdict.feasible or is_at_gate:  # Its own placeholders may be what fills the nodes.
             nodes = None
         else:
-            held = holds_in_the_way(self._engine, record) if record and record.batch else ""
+            held = holds_in_the_way(self._engine, self._viewer, record) if record and record.batch else ""
             nodes = _Standing(State.UNSCHEDULABLE, f"{verdict.summary} {held}".rstrip(), holds_back=True)
         hindrances = (
             _gates(pod),
@@ -118,7 +120,7 @@ class Explainer:
         if record is None or record.gang is None or not record.is_pending:
             return ""
         if record.gang not in self._gangs:
-            self._gangs[record.gang] = gang_prospect(self._engine, record.gang)
+            self._gangs[record.gang] = gang_prospect(self._engine, self._viewer, record.gang)
         at_gate = record.gang.why_not_in_line(record) if record.phase is FORMING else None
         return self._gangs[record.gang] or (at_gate.message if at_gate else "")
 
@@ -127,14 +129,14 @@ class Explainer:
         gang = record.gang if record.gang and record.gang.is_contending and not record.gang.is_committed else None
         if (key := gang or record) not in self._backfills:
             asker = next(iter(gang.at[WAITING]), record) if gang else record
-            self._backfills[key] = backfill_prospect(self._engine, asker, self._now_s)
+            self._backfills[key] = backfill_prospect(self._engine, self._viewer, asker, self._now_s)
         why = self._backfills[key]
         return _Standing(State.UNSCHEDULABLE, why, holds_back=True) if why else None
 
     def _preemption(self, record: Record) -> str:
         key = record.gang if record.gang and record.gang.is_contending and not record.node else record
         if key not in self._preemptions:
-            self._preemptions[key] = preemption_prospect(self._engine, record)
+            self._preemptions[key] = preemption_prospect(self._engine, self._viewer, record)
         return self._preemptions[key]
 
     @cached_property
@@ -163,10 +165,12 @@ class Explainer:
         if self._engine.placer.reserver.is_crowding_out(record):
             why = "The room that is free is needed for the minResources of running PodGroups."
             return _Standing(State.UNSCHEDULABLE, why, holds_back=True)
-        owners = [reservations.by_owner[uid][0].key for node in verdict.feasible for uid in reservations.by_node[node]]
+        owners = [reservations.by_owner[uid][0] for node in verdict.feasible for uid in reservations.by_node[node]]
         if not owners:  # It is a plan that bars it.
             return None
-        why = f"Each node that it fits is being kept for a pod ahead in line, such as {in_words(owners[:3])}."
+        names = self._viewer.pod_names(owners)[:3]
+        examples = f", such as {in_words(names)}" if names else ""
+        why = f"Each node that it fits is being kept for a pod ahead in line{examples}."
         return _Standing(State.UNSCHEDULABLE, why, holds_back=True)
 
     def _verdict(self, pod: Pod) -> Verdict:
@@ -189,7 +193,7 @@ class Explainer:
         if record is not None and record.phase is PLACED:
             return _progress(self._engine.binder.attempts[pod.uid])
         if record is not None and record.is_promised:
-            kept = _Standing(State.PROMISED, promise_in_words(record), holds_back=True)
+            kept = _Standing(State.PROMISED, promise_in_words(self._viewer, record), holds_back=True)
             return _retrying(record.refusal) if record.phase is RESTING else kept
         return None
 

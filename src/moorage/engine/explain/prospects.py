@@ -4,10 +4,12 @@ import math
 from collections.abc import Sequence
 from itertools import islice
 
+from moorage.engine.backfill.estimates import Estimate
 from moorage.engine.backfill.job import Job, job_of, jobs_in_line
 from moorage.engine.backfill.plan import Plan
 from moorage.engine.backfill.planner import DEPTH_MAX
 from moorage.engine.engine import Engine
+from moorage.engine.explain.viewer import Viewer
 from moorage.engine.gangs.arranging import arrange
 from moorage.engine.gangs.gang import Gang
 from moorage.engine.gangs.task_groups import TaskGroupGang
@@ -25,7 +27,7 @@ from moorage.queues.promises import Promises
 NAMES_MAX = 3
 
 
-def gang_prospect(engine: Engine, gang: Gang) -> str:
+def gang_prospect(engine: Engine, viewer: Viewer, gang: Gang) -> str:
     """Which member does not fit, or which limit holds them all. Empty if nothing stands in the gang's way."""
     if not gang.is_contending or not (lacking := gang.lacking()):
         return ""
@@ -46,11 +48,11 @@ def gang_prospect(engine: Engine, gang: Gang) -> str:
     if gang.has_plan and not gang.leads:
         turn = "It holds no node yet, but the room that it needs is kept for its start."
     elif gang.rival and not gang.leads:
-        turn = f"It holds nothing until it fits whole, because {gang.rival} is ahead of it."
+        turn = f"It holds nothing until it fits whole, because {viewer.rival_of(gang)} is ahead of it."
     return f"{need}, and {who} does not fit{beside}: {verdict.refusal.message} {turn}"
 
 
-def holds_in_the_way(engine: Engine, record: Record) -> str:
+def holds_in_the_way(engine: Engine, viewer: Viewer, record: Record) -> str:
     """Room that is only held looks free to anyone who adds up the pods."""
     holders = [gang for gang in engine.placer.gangs.leaders if gang.at[HELD] and gang is not record.gang]
     with trying(engine.cluster) as trial:
@@ -58,11 +60,11 @@ def holds_in_the_way(engine: Engine, record: Record) -> str:
             for held in gang.at[HELD]:
                 trial.remove(held.pod, held.node, held.grants)
             if isinstance(choose(engine.cluster, record.pod), Choice):
-                return f"It would fit but for the room that is kept for {gang.title}."
+                return f"It would fit but for the room that is kept for {viewer.gang_title(gang)}."
     return ""
 
 
-def backfill_prospect(engine: Engine, record: Record, now_s: float) -> str:
+def backfill_prospect(engine: Engine, viewer: Viewer, record: Record, now_s: float) -> str:
     """For whom room is kept, and what would let the pod's job go around. Empty if no plan holds it back."""
     planner = engine.placer.planner
     if record.phase is not WAITING or not (ahead := sorted(planner.ahead_of(record), key=lambda plan: plan.start_s)):
@@ -71,14 +73,16 @@ def backfill_prospect(engine: Engine, record: Record, now_s: float) -> str:
     bucket = record.batch.bucket if record.batch and record.batch.asleep else None
     own = planner.plan_of(record.leaf) if bucket and isinstance(bucket.key, Behind) else None
     if not _fits(engine, job, ()):
-        return _way_around(engine, job, own, now_s, "Once there is room, it") if own else ""
+        if own is None:
+            return ""
+        return f"{_kept_for(viewer, own, now_s)} {_way_around(engine, job, own, now_s, 'Once there is room, it')}"
     # A limit that ends by one plan's start clears all the later plans too. So the first that shuts it out decides.
     for count, plan in enumerate(ahead, 1):
         if not _fits(engine, job, ahead[:count]):
-            return _way_around(engine, job, plan, now_s, "It")
+            return f"{_kept_for(viewer, plan, now_s)} {_way_around(engine, job, plan, now_s, 'It')}"
     tried = islice(jobs_in_line(engine.waiting.turns, record.leaf, engine.records), DEPTH_MAX)
     if own and all(each.identity is not job.identity for each in tried):
-        return f"{_kept_for(own, now_s)} Only the first {DEPTH_MAX:,} jobs in its queue may go around."
+        return f"{_kept_for(viewer, own, now_s)} Only the first {DEPTH_MAX:,} jobs in its queue may go around."
     return ""
 
 
@@ -91,26 +95,27 @@ def _fits(engine: Engine, job: Job, plans: Sequence[Plan]) -> bool:
     return not arrange(engine.cluster, job.gang, choose_for).short
 
 
-def _kept_for(plan: Plan, now_s: float) -> str:
+def _kept_for(viewer: Viewer, plan: Plan, now_s: float) -> str:
+    title = viewer.job_title(plan.job)
     if not plan.awaited:
-        return f"Room is kept for {plan.job.title}, which is ahead in line."
+        return f"Room is kept for {title}, which is ahead in line."
     if plan.start_s <= now_s:
-        return f"Room is kept for {plan.job.title}, which was due at {timestamp(plan.start_s)}."
-    return f"Room is kept for {plan.job.title} until {timestamp(plan.start_s)}."
+        return f"Room is kept for {title}, which was due at {timestamp(plan.start_s)}."
+    return f"Room is kept for {title} until {timestamp(plan.start_s)}."
 
 
 def _way_around(engine: Engine, job: Job, plan: Plan, now_s: float, opening: str) -> str:
-    kept, longest_s = _kept_for(plan, now_s), plan.start_s - int(now_s)
+    longest_s = plan.start_s - int(now_s)
     if longest_s <= 0:
-        return f"{kept} No time limit is short enough to go around it."
+        return "No time limit is short enough to go around it."
     pods = [engine.records[batch.pods.first].pod for batch in job.batches]
     limit_s = max(map(engine.ledger.endings.if_started_now, pods)) - int(engine.clock.now_s)
     if limit_s <= longest_s:
-        return f"{kept} Its own time limit is short enough to go around, once there is room."
+        return "Its own time limit is short enough to go around, once there is room."
     if job.gang and job.gang.has_placeholders and limit_s == math.inf:
-        return f"{kept} It cannot go around, because placeholders have no time limit."
+        return "It cannot go around, because placeholders have no time limit."
     own = "it has none" if limit_s == math.inf else f"its own gives it {limit_s:,.0f} s"
-    return f"{kept} {opening} could go around with a time limit of at most {longest_s:,} s, but {own}."
+    return f"{opening} could go around with a time limit of at most {longest_s:,} s, but {own}."
 
 
 def swap_prospect(engine: Engine, record: Record) -> tuple[str, bool] | None:
@@ -128,21 +133,36 @@ def swap_prospect(engine: Engine, record: Record) -> tuple[str, bool] | None:
     return f"It is in line to take over placeholder {placeholder.pod.name}.", True
 
 
-def promise_in_words(record: Record) -> str:
+def promise_in_words(viewer: Viewer, record: Record) -> str:
     if not record.awaited:
         return f"Room is kept for it on {record.node} until the rest of its gang have theirs."
-    names = [each.pod.key for each in record.awaited]
-    shown = names if len(names) <= NAMES_MAX else [*names[: NAMES_MAX - 1], f"{len(names) - NAMES_MAX + 1:,} more"]
-    return (
-        f"Room is kept for it on {record.node}. It starts when {in_words(shown)} {'have' if names[1:] else 'has'} gone."
-    )
+    count, names = len(record.awaited), viewer.pod_names(each.pod for each in record.awaited)
+    shown = names if len(names) == count <= NAMES_MAX else names[: NAMES_MAX - 1]
+    if rest := count - len(shown):
+        shown.append(f"{rest:,} more" if shown else f"{rest:,} other pod{'s' * (rest > 1)}")
+    verb = "have" if count > 1 else "has"
+    return f"Room is kept for it on {record.node}. It starts when {in_words(shown)} {verb} gone."
 
 
-def preemption_prospect(engine: Engine, record: Record) -> str:
+def start_prospect(engine: Engine, viewer: Viewer, record: Record) -> Estimate | None:
+    """The engine's estimate names the first job in the queue, or the last pod that this job waits for."""
+    estimate = engine.placer.backfill.estimates.of(record)
+    front = engine.placer.planner.fronts.get(record.leaf) if estimate else None
+    if estimate is None or front is None:
+        return estimate
+    if not viewer.sees(front.job.first.pod.namespace):
+        return Estimate(None, "Its start time is unknown, because a job of another namespace is first in its queue.")
+    if estimate.start_time is not None and front.plan and not viewer.sees(front.plan.awaited[-1].pod.namespace):
+        when = timestamp(estimate.start_time)
+        return Estimate(estimate.start_time, f"It is due at {when}, going by the time limits of other pods.")
+    return estimate
+
+
+def preemption_prospect(engine: Engine, viewer: Viewer, record: Record) -> str:
     """For a member that is not in line itself, that of the members that are."""
     gang, preemptor = record.gang, engine.placer.preemptor
     if record.is_nominated and record.awaited:
-        return promise_in_words(record)
+        return promise_in_words(viewer, record)
     if record.phase is not WAITING:
         record = next(iter(gang.at[WAITING]), record) if gang and gang.is_contending else record
     if record.phase is not WAITING or not (askers := askers_with(record)):

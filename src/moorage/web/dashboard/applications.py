@@ -1,15 +1,16 @@
 """Applications: active, finished and rejected, and one in full."""
 
 from collections import defaultdict
-from collections.abc import Iterable
 
 from aiohttp import web
 
 from moorage.engine.applications.history import Rejection
 from moorage.engine.engine import Engine
+from moorage.engine.explain.viewer import Viewer
 from moorage.engine.gangs.gang import Gang
 from moorage.engine.record import BOUND, Record
 from moorage.queues.application import Application
+from moorage.web.access.audience import VIEWER, for_tenants
 from moorage.web.dashboard import events
 from moorage.web.dashboard.listing import Document, Listing, by_use, clipped, view
 from moorage.web.dashboard.pods import page_with_estimates
@@ -25,19 +26,22 @@ routes = web.RouteTableDef()
 
 
 @view(routes, "applications")
+@for_tenants
 def _applications(request: web.Request) -> Steps[Document]:
-    engine, query = request.app[ENGINE], request.query
+    engine, query, viewer = request.app[ENGINE], request.query, request[VIEWER]
     book = engine.applications
-    counts = {"active": len(book.active), "finished": len(book.completed), "rejected": len(book.rejected)}
+    active, finished = list(viewer.only(book.active.values())), list(viewer.only(book.completed))
+    rejected = list(viewer.only(book.rejected))
+    counts = {"active": len(active), "finished": len(finished), "rejected": len(rejected)}
     if query.get("tab") == "rejected":
-        rejections = yield from chosen(book.rejected, lambda each: _is_of(request, each))
+        rejections = yield from chosen(rejected, lambda each: _is_of(request, each))
         return (yield from _REJECTIONS.page(request, rejections)) | {"counts": counts}
-    shown: Iterable[Application] = book.completed if query.get("tab") == "finished" else book.active.values()
+    shown = finished if query.get("tab") == "finished" else active
     if path := query.get("queue"):
         shown = yield from chosen(shown, lambda each: f"{each.queue.path}.".startswith(f"{path}."))
     if "user" in query or "group" in query:
         shown = yield from chosen(shown, lambda each: _is_of(request, each))
-    shown, gangs = list(shown), (yield from _gangs(engine))
+    gangs = yield from _gangs(engine)
     listing = Listing[Application](
         lambda each: f"{clipped(each.id)} {each.namespace} {each.queue.path} {clipped(each.user)} {each.state}",
         by_use(request)
@@ -50,16 +54,17 @@ def _applications(request: web.Request) -> Steps[Document]:
             "age": lambda each: -each.submitted_s,
         },
         "age",
-        lambda each: _row(engine, each, gangs[each]),
+        lambda each: _row(engine, viewer, each, gangs[each]),
     )
     return (yield from listing.page(request, shown)) | {"counts": counts}
 
 
 @view(routes, "application")
+@for_tenants
 def _application(request: web.Request) -> Steps[Document]:
-    engine, query = request.app[ENGINE], request.query
+    engine, query, viewer = request.app[ENGINE], request.query, request[VIEWER]
     namespace, name = query.get("namespace"), query.get("id")
-    known = [*engine.applications.completed, *engine.applications.active.values()]
+    known = viewer.only([*engine.applications.completed, *engine.applications.active.values()])
     namesakes = yield from chosen(known, lambda each: each.namespace == namespace and clipped(each.id) == name)
     if not namesakes:
         return {"application": None}
@@ -67,9 +72,9 @@ def _application(request: web.Request) -> Steps[Document]:
     found = next((each for each in namesakes if str(each.submitted_s) == query.get("submitted")), namesakes[-1])
     records: list[Record] = []
     for uids in parts(found.pods):
-        records += filter(None, map(engine.records.get, uids))
+        records += viewer.records(filter(None, map(engine.records.get, uids)))
         yield
-    ids = yield from names_only(engine)
+    ids = yield from names_only(engine, viewer)
     details = {
         "publicId": clipped(ids.of(found)),
         "groups": [clipped(group) for group in found.groups[:_GROUPS_SHOWN_MAX]],
@@ -78,7 +83,7 @@ def _application(request: web.Request) -> Steps[Document]:
         "pods": (yield from page_with_estimates(request, records)),
         "events": (yield from events.of_application(request, found)),
     }
-    return document | {"application": _row(engine, found, (yield from _gangs(engine))[found]) | details}
+    return document | {"application": _row(engine, viewer, found, (yield from _gangs(engine))[found]) | details}
 
 
 def _is_of(request: web.Request, each: Application | Rejection) -> bool:
@@ -98,7 +103,7 @@ def _gangs(engine: Engine) -> Steps[defaultdict[Application, list[Gang]]]:
     return by_application
 
 
-def _row(engine: Engine, application: Application, gangs: list[Gang]) -> Document:
+def _row(engine: Engine, viewer: Viewer, application: Application, gangs: list[Gang]) -> Document:
     neediest = sorted(gangs, key=lambda gang: not gang.is_contending)[:_GANGS_SHOWN_MAX]
     return {
         "namespace": application.namespace,
@@ -110,9 +115,9 @@ def _row(engine: Engine, application: Application, gangs: list[Gang]) -> Documen
         "used": application.in_use,
         "peak": application.peak,
         "waiting": application.pending.pods,
-        "estimate": estimate_of(engine, application),
+        "estimate": estimate_of(engine, viewer, application),
         "log": application.state_log,
-        "gangs": [_gang(gang) for gang in neediest],
+        "gangs": [_gang(viewer, gang) for gang in neediest],
         "placeholders": [
             {"group": clipped(each.task_group), "seen": each.seen, "replaced": each.replaced, "lost": each.timed_out}
             for each in application.placeholders[:_GROUPS_SHOWN_MAX]
@@ -120,7 +125,7 @@ def _row(engine: Engine, application: Application, gangs: list[Gang]) -> Documen
     }
 
 
-def _gang(gang: Gang) -> Document:
+def _gang(viewer: Viewer, gang: Gang) -> Document:
     seated = max(gang.minimum - gang.missing, 0)
     return {
         "title": clipped(gang.title),
@@ -130,7 +135,7 @@ def _gang(gang: Gang) -> Document:
         "forming": gang.is_contending,
         "leads": gang.leads,
         "planned": gang.has_plan,
-        "rival": clipped(gang.rival),
+        "rival": clipped(viewer.rival_of(gang)),
     }
 
 

@@ -8,6 +8,8 @@ from typing import NamedTuple
 
 from aiohttp import web
 
+from moorage.web.access.audience import for_anyone
+
 _FOLDER = Path(__file__).parent / "static"
 _TYPES = {".html": "text/html", ".js": "text/javascript", ".css": "text/css", ".svg": "image/svg+xml"}
 _POLICY = (
@@ -40,6 +42,7 @@ class _File(NamedTuple):
 
 @routes.get("/")
 @routes.get("/static/{name:.+}")
+@for_anyone
 async def _file(request: web.Request) -> web.Response:
     file = _files().get(request.match_info.get("name", "index.html"))
     if file is None:

@@ -1,15 +1,18 @@
 """Recent events. Facts are kept as they come and put into words only when read, so that scheduling pays little."""
 
 from collections import deque
+from functools import partial
 from itertools import count
 
 from aiohttp import web
 
 from moorage.engine import facts
 from moorage.engine.engine import Engine
+from moorage.engine.explain.viewer import Viewer
 from moorage.queues.application import Application
+from moorage.web.access.audience import VIEWER, for_tenants
 from moorage.web.dashboard.listing import Document, Listing, clipped, view
-from moorage.web.dashboard.stories import story_of
+from moorage.web.dashboard.stories import is_for, story_for
 from moorage.web.pacing.steps import Steps, chosen
 from moorage.web.responses import ENGINE
 
@@ -48,6 +51,7 @@ def _follow(engine: Engine) -> dict[str, deque[_Entry]]:
 
 
 @view(routes, "events")
+@for_tenants
 def _events(request: web.Request) -> Steps[Document]:
     feed, topic, until = request.app[_FEED], request.query.get("topic", ""), request.query.get("until", "")
     entries = list(feed[topic]) if topic in feed else [entry for kept in feed.values() for entry in kept]
@@ -55,20 +59,25 @@ def _events(request: web.Request) -> Steps[Document]:
     if until.isdecimal():
         newest = int(until[:18])
         entries = [entry for entry in entries if entry[0] <= newest]
-    return (yield from _EVENTS.page(request, entries)) | {"newest": newest}
+    viewer = request[VIEWER]
+    if not viewer.is_administrator:
+        entries = yield from chosen(entries, lambda entry: is_for(viewer, entry[2]))
+    listing = Listing[_Entry](partial(_text, viewer), {"time": lambda entry: entry[0]}, "-time", partial(_row, viewer))
+    return (yield from listing.page(request, entries)) | {"newest": newest}
 
 
 def of_application(request: web.Request, application: Application) -> Steps[list[Document]]:
     """Its latest troubles."""
+    viewer, troubles = request[VIEWER], request.app[_FEED]["trouble"]
     entries = yield from chosen(
-        request.app[_FEED]["trouble"], lambda each: getattr(each[2], "application", None) is application
+        troubles, lambda each: getattr(each[2], "application", None) is application and is_for(viewer, each[2])
     )
-    return [_row(entry) for entry in reversed(entries[-_OF_APPLICATION_MAX:])]
+    return [_row(viewer, entry) for entry in reversed(entries[-_OF_APPLICATION_MAX:])]
 
 
-def _row(entry: _Entry) -> Document:
+def _row(viewer: Viewer, entry: _Entry) -> Document:
     number, at_s, fact = entry
-    story = story_of(fact)
+    story = story_for(viewer, fact)
     assert story is not None
     pod, application = story.pod, story.application
     return {
@@ -83,10 +92,7 @@ def _row(entry: _Entry) -> Document:
     }
 
 
-def _text(entry: _Entry) -> str:
-    row = _row(entry)
+def _text(viewer: Viewer, entry: _Entry) -> str:
+    row = _row(viewer, entry)
     names = ("/".join(row[field].values()) for field in ("pod", "application") if row[field])
     return " ".join([row["what"], row["message"], row["node"], row["subject"], *names])
-
-
-_EVENTS = Listing[_Entry](_text, {"time": lambda entry: entry[0]}, "-time", _row)

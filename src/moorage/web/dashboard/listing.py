@@ -6,7 +6,7 @@ The engine moves on between steps, so what an answer says of different rows may 
 import heapq
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
-from functools import partial
+from functools import partial, wraps
 from itertools import islice
 from typing import Any, Generic, TypeVar
 
@@ -31,6 +31,7 @@ def view(routes: web.RouteTableDef, name: str) -> Callable[[_View], None]:
 
     def add(document_for: _View) -> None:
         @routes.get(f"{PREFIX}/{name}")
+        @wraps(document_for, assigned=())  # For the mark that says whom it is for.
         async def handle(request: web.Request) -> web.Response:
             return answer(await finished(document_for(request)))
 

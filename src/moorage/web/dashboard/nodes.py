@@ -6,8 +6,9 @@ from aiohttp import web
 
 from moorage.engine.engine import Engine
 from moorage.fit.table import Host
+from moorage.web.access.audience import VIEWER, for_tenants
 from moorage.web.dashboard.listing import Document, Listing, shown_resources, view
-from moorage.web.dashboard.pods import PODS
+from moorage.web.dashboard.pods import listing_for
 from moorage.web.pacing.steps import Steps, chosen, parts
 from moorage.web.responses import ENGINE
 
@@ -15,6 +16,7 @@ routes = web.RouteTableDef()
 
 
 @view(routes, "nodes")
+@for_tenants
 def _nodes(request: web.Request) -> Steps[Document]:
     engine, resources = request.app[ENGINE], shown_resources(request)
     resource = asked if (asked := request.query.get("resource", "")) in resources else resources[0]
@@ -37,13 +39,14 @@ def _nodes(request: web.Request) -> Steps[Document]:
 
 
 @view(routes, "node")
+@for_tenants
 def _node(request: web.Request) -> Steps[Document]:
     engine = request.app[ENGINE]
     host = engine.cluster.table.hosts.get(request.query.get("name", ""))
     if host is None:
         return {"node": None}
     records = yield from chosen(engine.records.values(), lambda record: record.node == host.name)
-    pods = yield from PODS.page(request, records)
+    pods = yield from listing_for(request[VIEWER]).page(request, request[VIEWER].records(records))
     return {"node": _row(engine, host) | {"labels": host.node.labels if host.node else {}}, "pods": pods}
 
 

@@ -8,8 +8,10 @@ from aiohttp import web
 
 from moorage import version
 from moorage.engine.engine import Engine
+from moorage.engine.explain.viewer import Viewer
 from moorage.engine.record import Record
 from moorage.queues.queue import Queue
+from moorage.web.access.audience import VIEWER, for_tenants
 from moorage.web.dashboard import pods
 from moorage.web.dashboard.listing import PREFIX, Document, shown_resources, view
 from moorage.web.dashboard.standing import waiting_pods
@@ -26,19 +28,22 @@ routes = web.RouteTableDef()
 
 
 @routes.get(f"{PREFIX}/status")
+@for_tenants
 async def _status(request: web.Request) -> web.Response:
     engine = request.app[ENGINE]
-    configuration = engine.configuration
+    configuration, sees_all = engine.configuration, request[VIEWER].is_administrator
+    findings = configuration.findings if sees_all else ()  # They quote the ConfigMaps.
     return answer(
         {
             "now": request.app[CLOCK](),
             "version": version(),
             "schedulers": sorted(configuration.scheduler_names),
             "ready": engine.ready,
-            "disagreements": engine.shadow.counts.total() if engine.shadow is not None else None,
+            "disagreements": engine.shadow.counts.total() if sees_all and engine.shadow is not None else None,
+            "seesAll": sees_all,
             "unseen": list(engine.sight.unseen),
             "queuesChecksum": configuration.queues and configuration.queues.checksum,
-            "findings": [{"text": str(each), "error": each.is_error} for each in configuration.findings],
+            "findings": [{"text": str(each), "error": each.is_error} for each in findings],
             "capacity": engine.cluster.table.capacity.named(),
             "resources": shown_resources(request),
         }
@@ -46,13 +51,14 @@ async def _status(request: web.Request) -> web.Response:
 
 
 @view(routes, "overview")
+@for_tenants
 def _overview(request: web.Request) -> Steps[Document]:
-    engine = request.app[ENGINE]
-    waiting, table = (yield from waiting_pods(engine)), engine.cluster.table
+    engine, viewer = request.app[ENGINE], request[VIEWER]
+    waiting, table = (yield from waiting_pods(engine, viewer)), engine.cluster.table
     return {
         "waiting": len(waiting),
         "states": (yield from pods.count_standings(waiting)),
-        "waiters": (yield from _waiters(waiting)),
+        "waiters": (yield from _waiters(viewer, waiting)),
         "holders": (yield from _holders(engine)),
         "nodes": sum(host.node is not None for host in table.hosts.values()),
         "applications": len(engine.applications.active),
@@ -75,7 +81,7 @@ def _holders(engine: Engine) -> Steps[list[Document]]:
     return [{"path": queue.path, "used": queue.in_use} for queue in sorted(largest, key=lambda queue: queue.path)]
 
 
-def _waiters(waiting: list[Record]) -> Steps[list[Document]]:
+def _waiters(viewer: Viewer, waiting: list[Record]) -> Steps[list[Document]]:
     """The applications with the most pods waiting, each with the one that has most to say."""
     groups = defaultdict[Hashable, int](int)
     examples: dict[Hashable, Record] = {}
@@ -90,7 +96,7 @@ def _waiters(waiting: list[Record]) -> Steps[list[Document]]:
     for owners in parts(groups):
         largest = heapq.nlargest(_WAITERS_SHOWN, [*largest, *owners], groups.__getitem__)
         yield
-    return [pods.row(examples[owner]) | {"count": groups[owner]} for owner in largest]
+    return [pods.row(viewer, examples[owner]) | {"count": groups[owner]} for owner in largest]
 
 
 def _eloquence(record: Record) -> int:

@@ -8,6 +8,7 @@ from aiohttp import web
 from moorage.config.queues.schema import WILDCARD
 from moorage.queues.allowance import Allowance, Usage
 from moorage.queues.application import Application
+from moorage.web.access.audience import VIEWER, for_tenants
 from moorage.web.dashboard.listing import Document, Listing, by_use, clipped, view
 from moorage.web.pacing.steps import Steps
 from moorage.web.responses import ENGINE
@@ -27,9 +28,10 @@ class _Account(Usage):
 
 
 @view(routes, "people")
+@for_tenants
 def _people(request: web.Request) -> Steps[Document]:
     of_groups, accounts = request.query.get("tab") == "groups", dict[str, _Account]()
-    for application in list(request.app[ENGINE].applications.active.values()):
+    for application in list(request[VIEWER].only(request.app[ENGINE].applications.active.values())):
         for name, prefix in _holders(application, of_groups=of_groups):
             account = accounts.get(name) or accounts.setdefault(name, _Account(name=clipped(name)))
             account.include(application)

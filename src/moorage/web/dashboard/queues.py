@@ -3,6 +3,7 @@
 from aiohttp import web
 
 from moorage.queues.queue import Queue
+from moorage.web.access.audience import for_tenants
 from moorage.web.dashboard.listing import Document, Listing, by_use, view
 from moorage.web.pacing.steps import Steps
 from moorage.web.responses import ENGINE
@@ -12,6 +13,7 @@ routes = web.RouteTableDef()
 
 
 @view(routes, "queues")
+@for_tenants
 def _queues(request: web.Request) -> Steps[Document]:
     engine = request.app[ENGINE]
     sums = yield from queue_sums(engine, engine.tree.root)

@@ -2,6 +2,7 @@
 
 from moorage.engine.engine import Engine
 from moorage.engine.explain.prospects import promise_in_words
+from moorage.engine.explain.viewer import Viewer
 from moorage.engine.record import APPLYING, BOUND, FORMING, IDLE, PLACED, REJECTED, RESTING, Record
 from moorage.model.refusal import Reason
 from moorage.web.dashboard.listing import clipped
@@ -40,18 +41,18 @@ def _without_room(record: Record) -> str:
     return "Unschedulable"
 
 
-def why(record: Record) -> str:
+def why(viewer: Viewer, record: Record) -> str:
     if record.phase is BOUND:
         return ""
     if record.is_promised and record.phase is not RESTING:
-        return clipped(promise_in_words(record))
+        return clipped(promise_in_words(viewer, record))
     refusal = record.refusal
     if refusal is None and record.phase is FORMING and record.gang is not None:
         refusal = record.gang.why_not_in_line(record)
     return clipped(refusal.message) if refusal else ""
 
 
-def waiting_pods(engine: Engine) -> Steps[list[Record]]:
+def waiting_pods(engine: Engine, viewer: Viewer) -> Steps[list[Record]]:
     """With those that no queue counts as pending: gated, not yet admitted, or behind their gang's placeholders."""
     names = engine.configuration.scheduler_names
 
@@ -60,4 +61,4 @@ def waiting_pods(engine: Engine) -> Steps[list[Record]]:
             return record.pod.gated and record.pod.scheduler in names and not record.pod.deleting
         return record.phase is not BOUND and record.phase is not REJECTED and record.is_pending
 
-    return (yield from chosen(engine.records.values(), waits))
+    return (yield from chosen(viewer.records(engine.records.values()), waits))

@@ -3,10 +3,12 @@
 from typing import NamedTuple
 
 from moorage.engine import facts
+from moorage.engine.explain.viewer import Viewer
 from moorage.engine.facts import Ending, Fact
 from moorage.model.node import Node
 from moorage.model.pod import Pod
 from moorage.queues.application import Application
+from moorage.web.access.wording import without_names
 
 _ENDINGS = {
     Ending.ORDINARY: "",
@@ -26,8 +28,18 @@ class Story(NamedTuple):
     subject: str = ""  # Of a story that is about none of the above.
 
 
-def story_of(fact: Fact) -> Story | None:
-    return _of_pod(fact) or _of_other(fact)
+def is_for(viewer: Viewer, fact: Fact) -> bool:
+    if isinstance(fact, facts.NodeChanged | facts.QueueChanged | facts.QuotaEnforced):
+        return True
+    about = getattr(fact, "pod", None) or getattr(fact, "application", None) or getattr(fact, "rejection", None)
+    return viewer.sees(about.namespace if about else "")
+
+
+def story_for(viewer: Viewer, fact: Fact) -> Story | None:
+    story = _of_pod(fact) or _of_other(fact)
+    if story and not viewer.is_administrator and isinstance(fact, facts.PodRefused | facts.PodPreempted):
+        return story._replace(message=without_names(fact))
+    return story
 
 
 def _of_pod(fact: Fact) -> Story | None:

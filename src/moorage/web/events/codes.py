@@ -54,6 +54,15 @@ QUEUE_CONFIGURED, QUEUE_DYNAMIC, QUEUE_APP = _both(QUEUE, 0), _both(QUEUE, 401),
 QUEUE_TYPE, QUEUE_MAX, QUEUE_GUARANTEED = (Code(QUEUE, SET, detail) for detail in (402, 403, 404))
 QUEUE_PREEMPTION = Code(QUEUE, SET, 407)
 
+# These name nobody. Any other record is shown only to those who see its namespace.
+ABOUT_THE_CLUSTER = frozenset(
+    (
+        *(NODE_ADDED, NODE_REMOVED, NODE_SCHEDULABLE, NODE_CAPACITY),
+        *(*QUEUE_CONFIGURED.values(), *QUEUE_DYNAMIC.values()),
+        *(QUEUE_TYPE, QUEUE_MAX, QUEUE_GUARANTEED, QUEUE_PREEMPTION),
+    )
+)
+
 USER_LIMIT, GROUP_LIMIT, GROUP_LINK = (
     {1: Code(USERGROUP, SET, detail), -1: Code(USERGROUP, REMOVE, detail)} for detail in (600, 601, 602)
 )

@@ -6,8 +6,9 @@ from itertools import islice
 
 from msgspec import Struct
 
+from moorage.engine.explain.viewer import Viewer
 from moorage.model.resources import NOTHING, Resources
-from moorage.web.events.codes import Code
+from moorage.web.events.codes import ABOUT_THE_CLUSTER, Code
 from moorage.web.units import nanoseconds, wire_amounts
 
 MESSAGE_MAX_BYTES = 1024
@@ -22,15 +23,19 @@ class EventRecord(Struct, frozen=True, gc=False):
     reference: str = ""
     amounts: Resources = NOTHING
     message: str = ""
-    namespace: str = ""  # Of the pod that it is about, if any.
+    namespace: str = ""  # Of the pod or application that it is about, if any.
     pod: str = ""
+    for_tenants: str | None = None  # In place of a message that may name another tenant's work.
 
-    def document(self) -> dict[str, object]:
+    def is_for(self, viewer: Viewer) -> bool:
+        return viewer.sees(self.namespace) or self.code in ABOUT_THE_CLUSTER
+
+    def document(self, viewer: Viewer) -> dict[str, object]:
         amounts = {name: {"value": amount} for name, amount in wire_amounts(self.amounts.named()).items()}
         optional = {
             "type": self.code.type,
             "objectID": self.subject,
-            "message": self.message,
+            "message": self.message if viewer.is_administrator or self.for_tenants is None else self.for_tenants,
             "timestampNano": nanoseconds(self.at_s),
             "eventChangeType": self.code.change,
             "eventChangeDetail": self.code.detail,

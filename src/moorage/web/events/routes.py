@@ -9,7 +9,10 @@ import msgspec
 from aiohttp import web
 
 from moorage.config.settings import Settings
+from moorage.engine.explain.viewer import Viewer
 from moorage.model.meta import timestamp
+from moorage.web.access.audience import VIEWER, for_tenants
+from moorage.web.access.gate import GATE
 from moorage.web.events.ring import EventRecord, Ring
 from moorage.web.responses import CLOCK, ENGINE, HEADERS, RequestError, answer
 
@@ -33,12 +36,14 @@ class EventRoutes:
         self._instance = str(uuid.uuid4())
         self._streams: list[_Stream] = []
         self._turn = asyncio.Lock()  # One step of one reader for each round of the event loop, however many there are.
-        self._latest: tuple[int, int, bytes] = 0, 0, b""  # Streams that keep up all want the same lines.
+        # Streams that keep up all want the same lines, if they see the same: from where, for whom, up to where.
+        self._latest: tuple[int, Viewer | None, int, bytes] = 0, None, 0, b""
 
     @property
     def open_streams(self) -> list[dict[str, object]]:
         return [{"Name": each.client, "CreatedAt": timestamp(each.opened_s)} for each in self._streams]
 
+    @for_tenants
     async def batch(self, request: web.Request) -> web.Response:
         most, ring = self._settings_of(request).events_per_batch, self._ring
         count, start = _number(request, "count", most), _number(request, "start", 0)
@@ -46,12 +51,17 @@ class EventRoutes:
             raise RequestError(400, '0 is not a valid value for "count"')
         head = {"InstanceUUID": self._instance, "LowestID": ring.lowest_id, "HighestID": max(ring.next_id - 1, 0)}
         records, steps = ring.read(start, min(count, most)), []
+        viewer = request[VIEWER]
+        if not viewer.is_administrator:  # With records left out, a client cannot count its way to the next batch.
+            head["NextID"] = start + len(records)
         for at in range(0, len(records), RECORDS_PER_STEP):
             async with self._turn:
-                steps.append(_encode([each.document() for each in records[at : at + RECORDS_PER_STEP]])[1:-1])
+                if documents := _documents(records[at : at + RECORDS_PER_STEP], viewer):
+                    steps.append(_encode(documents)[1:-1])
                 await asyncio.sleep(0)
         return answer(head | {"EventRecords": msgspec.Raw(b"[%b]" % b",".join(steps)) if steps else None})
 
+    @for_tenants
     async def stream(self, request: web.Request) -> web.StreamResponse:
         settings, stream = self._settings_of(request), _Stream(request.remote or "", request.app[CLOCK]())
         position = max(self._ring.next_id - _number(request, "count", 0), self._ring.lowest_id)
@@ -74,25 +84,30 @@ class EventRoutes:
     async def _follow(self, request: web.Request, response: web.StreamResponse, position: int) -> None:
         ring = self._ring
         while request.transport is not None and not request.transport.is_closing():
+            try:
+                viewer = await request.app[GATE].viewer_of(request)
+            except RequestError as error:
+                await _send(response, _last_line(error.status, error.message))
+                return
             if position < ring.lowest_id or not request.app[ENGINE].settings.tracks_events:
-                words = "Event stream was closed by the producer"
-                await _send(response, _encode({"status_code": 200, "message": words, "description": words}) + b"\n")
+                await _send(response, _last_line(200, "Event stream was closed by the producer"))
                 return
             if position < ring.next_id:
-                position, lines = await self._lines_from(position)
+                position, lines = await self._lines_from(position, viewer)
                 await _send(response, lines)
                 continue
             with suppress(TimeoutError):
                 await asyncio.wait_for(ring.wait(), HANG_UP_CHECK_S)
                 await asyncio.sleep(GATHER_S)
 
-    async def _lines_from(self, position: int) -> tuple[int, bytes]:
+    async def _lines_from(self, position: int, viewer: Viewer) -> tuple[int, bytes]:
         async with self._turn:
-            if self._latest[0] != position or not self._latest[2]:
+            if self._latest[:2] != (position, viewer):
                 records = self._ring.read(position, RECORDS_PER_STEP)
-                self._latest = position, position + len(records), _lines(records)
+                lines = b"".join(_encode(each) + b"\n" for each in _documents(records, viewer))
+                self._latest = position, viewer, position + len(records), lines
                 await asyncio.sleep(0)
-            return self._latest[1:]
+            return self._latest[2:]
 
     @staticmethod
     def _settings_of(request: web.Request) -> Settings:
@@ -102,8 +117,12 @@ class EventRoutes:
         return settings
 
 
-def _lines(records: list[EventRecord]) -> bytes:
-    return b"".join(_encode(record.document()) + b"\n" for record in records)
+def _documents(records: list[EventRecord], viewer: Viewer) -> list[dict[str, object]]:
+    return [record.document(viewer) for record in records if record.is_for(viewer)]
+
+
+def _last_line(status: int, words: str) -> bytes:
+    return _encode({"status_code": status, "message": words, "description": words}) + b"\n"
 
 
 async def _send(response: web.StreamResponse, lines: bytes) -> None:

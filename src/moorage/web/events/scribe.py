@@ -5,11 +5,13 @@ from typing import Any
 
 from moorage.config.queues.schema import ROOT, LimitSpec, QueueSpec
 from moorage.engine import facts
+from moorage.engine.applications.history import Rejection
 from moorage.engine.engine import Engine
 from moorage.model.pod import Pod
 from moorage.model.resources import NOTHING, Resources, resources
 from moorage.queues.application import Application, State
 from moorage.queues.personal import charged_group
+from moorage.web.access.wording import without_names
 from moorage.web.events import codes
 from moorage.web.events.ring import EventRecord, Ring, cut
 
@@ -52,12 +54,24 @@ class Scribe:
         record = EventRecord(self._clock.now_s, code, subject, reference, pod.request, message, pod.namespace, pod.name)
         self._ring.add(record)
 
+    def _of_application(
+        self, code: codes.Code, application: Application | Rejection, holder: str = "", message: str = ""
+    ) -> None:
+        """With a holder, which is a queue or a group, the record is about that and refers to the application."""
+        subject, reference = (holder, application.id) if holder else (application.id, "")
+        message, namespace = message and cut(message), application.namespace
+        self._ring.add(EventRecord(self._clock.now_s, code, subject, reference, NOTHING, message, namespace))
+
+    def _note(self, fact: facts.PodRefused | facts.PodPreempted, message: str) -> None:
+        pod, application_id = fact.pod, fact.application.id if fact.application else ""
+        about = pod.uid, application_id, pod.request, cut(message), pod.namespace, pod.name
+        self._ring.add(EventRecord(self._clock.now_s, codes.REQUEST_NOTE, *about, without_names(fact)))
+
     def _asked(self, fact: facts.PodAsked) -> None:
         self._of_pod(codes.APP_REQUEST, fact.application.id, fact.pod.uid, fact.pod)
 
     def _refused(self, fact: facts.PodRefused) -> None:
-        application_id = fact.application.id if fact.application else ""
-        self._of_pod(codes.REQUEST_NOTE, fact.pod.uid, application_id, fact.pod, fact.condition.message)
+        self._note(fact, fact.condition.message)
 
     def _rolled_back(self, fact: facts.PodRolledBack) -> None:
         self._of_pod(codes.APP_ROLLED_BACK, fact.application.id, fact.pod.uid, fact.pod, fact.why)
@@ -70,7 +84,7 @@ class Scribe:
             self._of_pod(codes.APP_ALLOCATION, application.id, pod.uid, pod)
 
     def _preempted(self, fact: facts.PodPreempted) -> None:
-        self._of_pod(codes.REQUEST_NOTE, fact.pod.uid, fact.application.id, fact.pod, fact.why)
+        self._note(fact, fact.why)
 
     def _ended(self, fact: facts.PodEnded) -> None:
         pod, application = fact.pod, fact.application
@@ -109,26 +123,26 @@ class Scribe:
 
     def _entered(self, fact: facts.ApplicationEntered) -> None:
         if fact.before is None:
-            self._write(codes.APP_NEW, fact.application.id)
+            self._of_application(codes.APP_NEW, fact.application)
             self._membership(fact.application, 1)
         if fact.state is not State.REJECTED:  # The rejection is a fact of its own, with the cause.
-            self._write(codes.APP_STATES[fact.state], fact.application.id)
+            self._of_application(codes.APP_STATES[fact.state], fact.application)
 
     def _held(self, fact: facts.ApplicationHeld) -> None:
         by_sign = codes.APP_HELD_BY_QUEUE if fact.by_queue else codes.APP_HELD_BY_QUOTA
-        self._write(by_sign[fact.sign], fact.application.id)
+        self._of_application(by_sign[fact.sign], fact.application)
 
     def _removed(self, fact: facts.ApplicationRemoved) -> None:
         self._membership(fact.application, -1)
-        self._write(codes.APP_GONE, fact.application.id)
+        self._of_application(codes.APP_GONE, fact.application)
 
     def _membership(self, application: Application, sign: int) -> None:
-        self._write(codes.QUEUE_APP[sign], application.queue.path, application.id)
+        self._of_application(codes.QUEUE_APP[sign], application, application.queue.path)
         if group := charged_group(application):
-            self._write(codes.GROUP_LINK[sign], group, application.id)
+            self._of_application(codes.GROUP_LINK[sign], application, group)
 
     def _rejected(self, fact: facts.ApplicationRejected) -> None:
-        self._write(codes.APP_STATES[State.REJECTED], fact.rejection.id, message=fact.rejection.why)
+        self._of_application(codes.APP_STATES[State.REJECTED], fact.rejection, message=fact.rejection.why)
 
     def _queue_changed(self, fact: facts.QueueChanged) -> None:
         path, before, after = fact.queue.path, fact.before, fact.after

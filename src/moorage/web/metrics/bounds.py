@@ -13,9 +13,10 @@ RESOURCE_NAME_MAX = 317  # The longest that Kubernetes allows. A namespace's quo
 _ALWAYS_SHOWN = (CPU, MEMORY, PODS)
 
 
-def shown_queues(root: Queue) -> list[Queue]:
+def shown_queues(root: Queue, *, with_dynamic: bool) -> list[Queue]:
     """Those that the administrator wrote come first, and then the oldest under each parent."""
-    return sorted(root.walk(), key=lambda queue: queue.is_dynamic)[:QUEUES_MAX]
+    queues = (queue for queue in root.walk() if with_dynamic or not queue.is_dynamic)
+    return sorted(queues, key=lambda queue: queue.is_dynamic)[:QUEUES_MAX]
 
 
 def shown_resources(names: Iterable[str], capacity: Tally) -> dict[str, str]:

@@ -24,12 +24,12 @@ class Exporter:
         self._turn = asyncio.Lock()  # Otherwise each scraper would add a slice to every turn of the loop.
         engine.journal.append(self._totals.note)
 
-    async def scrape(self) -> bytes:
+    async def scrape(self, *, with_dynamic_queues: bool = True) -> bytes:
         async with self._turn:
             of_system = await asyncio.to_thread(process.of_system)
-            return (of_system + await finished(_joined(self._text()))).encode()
+            return (of_system + await finished(_joined(self._text(with_dynamic_queues=with_dynamic_queues)))).encode()
 
-    def _text(self) -> Text:
+    def _text(self, *, with_dynamic_queues: bool) -> Text:
         engine, totals = self._engine, self._totals
         yield from process.of_engine(engine, totals, self._count_mismatches(), is_ready=self.is_ready())
         if self.connection is not None:
@@ -38,7 +38,7 @@ class Exporter:
         if self.speaks_for_cluster:
             yield from nodes.text(engine.cluster.table, totals)
             yield from pods.text(engine, totals)
-            yield from queues.text(engine, totals)
+            yield from queues.text(engine, totals, with_dynamic=with_dynamic_queues)
 
 
 def _joined(text: Text) -> Steps[str]:

@@ -26,7 +26,7 @@ _CONTAINERS = Family("yunikorn_{}_queue_container", "counter", "This queue's pod
 _UNDER_WAY = (State.RUNNING, State.RESUMING, State.FAILING, State.COMPLETING)
 
 
-def text(engine: Engine, totals: Totals) -> Text:
+def text(engine: Engine, totals: Totals, *, with_dynamic: bool) -> Text:
     all_states, states = Counter[State](), defaultdict[Queue, Counter[State]](Counter)
     for applications in parts(engine.applications.active.values()):
         for application in applications:
@@ -35,7 +35,7 @@ def text(engine: Engine, totals: Totals) -> Text:
         yield None
     yield _overall(all_states, totals)
     sums = yield from queue_sums(engine, engine.tree.root)
-    queues = shown_queues(engine.tree.root)
+    queues = shown_queues(engine.tree.root, with_dynamic=with_dynamic)
     yield _RESOURCES.header
     for queue in queues:
         yield _resources(queue, sums[queue], engine.cluster.table.capacity)

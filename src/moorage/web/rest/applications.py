@@ -6,6 +6,7 @@ from functools import partial
 from moorage.config.queues.schema import DEFAULT_PARTITION
 from moorage.engine.applications.history import Rejection
 from moorage.engine.engine import Engine
+from moorage.engine.explain.viewer import Viewer
 from moorage.model.resources import Tally
 from moorage.queues.application import Application, PlaceholderCount, State, Use
 from moorage.queues.priorities import NO_PRIORITY
@@ -23,18 +24,18 @@ def applications(engine: Engine, ids: PublicIds, shown: Iterable[Application]) -
     return in_turn(shown, partial(application, engine, ids))
 
 
-def completed(engine: Engine) -> Iterator[object]:
-    return applications(engine, PublicIds(), list(engine.applications.completed))
+def completed(engine: Engine, viewer: Viewer) -> Iterator[object]:
+    return applications(engine, PublicIds(viewer), list(viewer.only(engine.applications.completed)))
 
 
-def rejected(engine: Engine) -> Iterator[object]:
-    return map(_rejection, list(engine.applications.rejected))
+def rejected(engine: Engine, viewer: Viewer) -> Iterator[object]:
+    return map(_rejection, list(viewer.only(engine.applications.rejected)))
 
 
 def application(engine: Engine, ids: PublicIds, shown: Application) -> Steps[Document]:
     asking, allocated, reservations, used = [], [], [], Tally()
     for part in parts(shown.pods):
-        for record in filter(None, map(engine.records.get, part)):
+        for record in ids.viewer.records(filter(None, map(engine.records.get, part))):
             if pods.is_allocated(record):
                 allocated.append(record)
                 if not record.part.is_placeholder:

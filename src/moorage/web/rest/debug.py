@@ -14,12 +14,13 @@ from aiohttp import web
 
 from moorage.config.queues import rendering
 from moorage.config.queues.schema import DEFAULT_PARTITION
+from moorage.engine.explain.viewer import ADMINISTRATOR
 from moorage.web import events, samples
 from moorage.web.config import other_keys
 from moorage.web.pacing.steps import Steps
 from moorage.web.pacing.streaming import in_steps
 from moorage.web.public_ids import public_ids
-from moorage.web.responses import CLOCK, CORS_HEADERS, ENGINE, STARTED_S, RequestError
+from moorage.web.responses import CLOCK, ENGINE, STARTED_S, RequestError
 from moorage.web.rest import applications, nodes, partition, queues
 from moorage.web.rest.fields import unless_empty
 from moorage.web.units import nanoseconds
@@ -34,8 +35,9 @@ routes = web.RouteTableDef()
 def _state(request: web.Request) -> Steps[object]:
     app, engine = request.app, request.app[ENGINE]
     config, levels = engine.configuration.queues, {"": logging.INFO} | engine.settings.log_levels
-    ids = yield from public_ids(engine)
+    ids = yield from public_ids(engine, ADMINISTRATOR)
     active = applications.applications(engine, ids, ids.owners.values())
+    ended = applications.completed(engine, ADMINISTRATOR), applications.rejected(engine, ADMINISTRATOR)
     return unless_empty(
         timestamp=nanoseconds(app[CLOCK]()),
         logLevel=_LEVEL_NAMES.get(min(levels.values()), "fatal"),
@@ -43,8 +45,8 @@ def _state(request: web.Request) -> Steps[object]:
         partitions=[(yield from partition.partition(engine, app[STARTED_S]))],
         config=config and rendering.as_json(config, other_keys(engine)),
         placementRules=[{"partition": DEFAULT_PARTITION, "rules": partition.placement_rules(engine)}],
-        queues=[(yield from queues.queue_tree(engine))],
-        applications=chain(active, applications.completed(engine), applications.rejected(engine)),
+        queues=[(yield from queues.queue_tree(engine, ADMINISTRATOR))],
+        applications=chain(active, *ended),
         nodes=[{"partitionName": DEFAULT_PARTITION, "nodesInfo": (yield from nodes.nodes(engine, ids))}],
         appHistory=samples.application_history(app),
         containerHistory=samples.container_history(app),
@@ -63,7 +65,7 @@ async def _stacks(_request: web.Request) -> web.Response:
     ]
     alike = Counter(_places(_awaiting(task)) for task in asyncio.all_tasks())
     tasks = [f"{count} task{'s' * (count > 1)}:\n{places}" for places, count in sorted(alike.items())]
-    return web.Response(text="\n".join([*threads, *tasks]), headers=CORS_HEADERS)
+    return web.Response(text="\n".join([*threads, *tasks]))
 
 
 @routes.get("/debug/pprof{below:(/.*)?}")

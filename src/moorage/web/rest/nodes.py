@@ -90,8 +90,9 @@ def _node(engine: Engine, ids: PublicIds, shown: Node, records: list[Record]) ->
     available.add(shown.allocatable)
     for tenants in (own, foreign):
         available.add(tenants.total.total(), -1)
-    reservations = list(engine.cluster.reservations.by_node[shown.name])
-    always = {"nodeID": shown.name, "schedulable": not shown.cordoned, "isReserved": bool(reservations)}
+    reservations, viewer = engine.cluster.reservations, ids.viewer
+    awaited = [reservations.by_owner[uid][0] for uid in reservations.by_node[shown.name]]
+    always = {"nodeID": shown.name, "schedulable": not shown.cordoned, "isReserved": bool(awaited)}
     return always | unless_empty(
         hostName=shown.name,
         rackName=_RACK,
@@ -105,7 +106,7 @@ def _node(engine: Engine, ids: PublicIds, shown: Node, records: list[Record]) ->
         occupied=wire_amounts(foreign.total.named()),
         available=wire_amounts(dict.fromkeys(capacity, 0) | available.named()),
         utilized=percentages(allocated, capacity),
-        allocations=lazily(own.records, partial(pods.allocation, engine, ids)),
-        foreignAllocations=lazily(foreign.records, pods.foreign_allocation),
-        reservations=reservations,
+        allocations=lazily(list(viewer.records(own.records)), partial(pods.allocation, engine, ids)),
+        foreignAllocations=lazily(list(viewer.records(foreign.records)), pods.foreign_allocation),
+        reservations=[pod.uid for pod in viewer.only(awaited)],
     )

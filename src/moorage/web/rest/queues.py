@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from moorage.config.queues.schema import DEFAULT_PARTITION, ApplicationSort, PreemptionPolicy, PriorityPolicy, Template
 from moorage.engine.engine import Engine
+from moorage.engine.explain.viewer import Viewer
 from moorage.queues.queue import Queue
 from moorage.web.pacing.steps import Steps
 from moorage.web.public_ids import PublicIds, public_ids
@@ -13,13 +14,13 @@ from moorage.web.sums import QueueSums, queue_sums
 from moorage.web.units import wire_amounts
 
 
-def queue_tree(engine: Engine) -> Steps[Document]:
-    return (yield from queue(engine, engine.tree.root, subtree=True)) | {"partition": DEFAULT_PARTITION}
+def queue_tree(engine: Engine, viewer: Viewer) -> Steps[Document]:
+    return (yield from queue(engine, viewer, engine.tree.root, subtree=True)) | {"partition": DEFAULT_PARTITION}
 
 
-def queue(engine: Engine, shown: Queue, *, subtree: bool) -> Steps[Document]:
+def queue(engine: Engine, viewer: Viewer, shown: Queue, *, subtree: bool) -> Steps[Document]:
     totals = yield from queue_sums(engine, shown)
-    ids = (yield from public_ids(engine)) if totals[shown].starting else PublicIds()
+    ids = (yield from public_ids(engine, viewer)) if totals[shown].starting else PublicIds(viewer)
     return _Writer(engine.cluster.table.capacity.named(), totals, ids, subtree).queue(shown)
 
 

@@ -7,6 +7,7 @@ from aiohttp import web
 from moorage.config.queues.schema import DEFAULT_PARTITION, QUEUE_NAME
 from moorage.engine.engine import Engine
 from moorage.queues.queue import Queue
+from moorage.web.access.audience import VIEWER, for_tenants
 from moorage.web.pacing.steps import Steps, chosen
 from moorage.web.pacing.streaming import in_steps
 from moorage.web.public_ids import names_only, public_ids
@@ -26,11 +27,13 @@ routes = web.RouteTableDef()
 
 
 @routes.get("/ws/v1/clusters")
+@for_tenants
 async def _clusters(request: web.Request) -> web.Response:
     return answer([partition.cluster(request.app[ENGINE], request.app[STARTED_S])])
 
 
 @routes.get("/ws/v1/partitions")
+@for_tenants
 @in_steps
 def _partitions(request: web.Request) -> Steps[object]:
     return [(yield from partition.partition(request.app[ENGINE], request.app[STARTED_S]))]
@@ -42,19 +45,22 @@ async def _placement_rules(request: web.Request) -> web.Response:
 
 
 @routes.get(_PARTITION + "/queues")
+@for_tenants
 @in_steps
 def _queue_tree(request: web.Request) -> Steps[object]:
-    return queues.queue_tree(_engine(request))
+    return queues.queue_tree(_engine(request), request[VIEWER])
 
 
 @routes.get(_QUEUE)
+@for_tenants
 @in_steps
 def _one_queue(request: web.Request) -> Steps[object]:
-    return queues.queue(_engine(request), _queue(request), subtree="subtree" in request.query)
+    return queues.queue(_engine(request), request[VIEWER], _queue(request), subtree="subtree" in request.query)
 
 
 @routes.get(_QUEUE + "/applications")
 @routes.get(_QUEUE + _IN_STATE)
+@for_tenants
 @in_steps
 def _applications_of_queue(request: web.Request) -> Steps[object]:
     queue = _queue(request)
@@ -64,6 +70,7 @@ def _applications_of_queue(request: web.Request) -> Steps[object]:
 
 
 @routes.get(_PARTITION + _IN_STATE)
+@for_tenants
 @in_steps
 def _applications(request: web.Request) -> Steps[object]:
     engine = _engine(request)
@@ -71,19 +78,20 @@ def _applications(request: web.Request) -> Steps[object]:
         case "active":
             return (yield from _active(request, None))
         case "completed":
-            return applications.completed(engine)
+            return applications.completed(engine, request[VIEWER])
         case "rejected":
-            return applications.rejected(engine)
+            return applications.rejected(engine, request[VIEWER])
         case _:
             raise RequestError(400, "Only following application states are allowed: active, rejected, completed")
 
 
 @routes.get(_PARTITION + _APPLICATION)
 @routes.get(_QUEUE + _APPLICATION)
+@for_tenants
 @in_steps
 def _application(request: web.Request) -> Steps[object]:
     engine, queue = _engine(request), _queue(request) if "queue" in request.match_info else None
-    ids = yield from public_ids(engine)
+    ids = yield from public_ids(engine, request[VIEWER])
     found = ids.owners.get(request.match_info["id"])
     if found is None or queue not in (None, found.queue):
         raise RequestError(404, "Application not found")
@@ -91,39 +99,45 @@ def _application(request: web.Request) -> Steps[object]:
 
 
 @routes.get(_PARTITION + "/nodes")
+@for_tenants
 @in_steps
 def _nodes(request: web.Request) -> Steps[object]:
     engine = _engine(request)
-    return (yield from nodes.nodes(engine, (yield from names_only(engine))))
+    return (yield from nodes.nodes(engine, (yield from names_only(engine, request[VIEWER]))))
 
 
 @routes.get(_PARTITION + "/node/{node:[^/]+}")
+@for_tenants
 @in_steps
 def _node(request: web.Request) -> Steps[object]:
     engine = _engine(request)
     if (found := engine.cluster.node(request.match_info["node"])) is None:
         raise RequestError(404, "Node not found")
-    return (yield from nodes.node(engine, (yield from names_only(engine)), found))
+    return (yield from nodes.node(engine, (yield from names_only(engine, request[VIEWER])), found))
 
 
 @routes.get("/ws/v1/scheduler/node-utilizations")
+@for_tenants
 @in_steps
 def _utilizations(request: web.Request) -> Steps[object]:
     return [(yield from nodes.utilizations(request.app[ENGINE]))]
 
 
 @routes.get(_PARTITION + "/usage/{kind:user|group}s")
+@for_tenants
 @in_steps
 def _payers(request: web.Request) -> Steps[object]:
     """Like YuniKorn's, the usage routes take any partition."""
-    return (yield from usage.payers(request.app[ENGINE], _KINDS[request.match_info["kind"]])).documents()
+    kind = _KINDS[request.match_info["kind"]]
+    return (yield from usage.payers(request.app[ENGINE], request[VIEWER], kind)).documents()
 
 
 @routes.get(_PARTITION + "/usage/{kind:user|group}/{name:[^/]+}")
+@for_tenants
 @in_steps
 def _payer(request: web.Request) -> Steps[object]:
     kind, name = _KINDS[request.match_info["kind"]], _name(request, "name")
-    payers = yield from usage.payers(request.app[ENGINE], kind)
+    payers = yield from usage.payers(request.app[ENGINE], request[VIEWER], kind)
     if name in payers.applications:  # Whatever is listed can be fetched, however it is spelled.
         return (yield from payers.document(name))
     if kind.valid_name.fullmatch(name):
@@ -135,7 +149,7 @@ def _active(request: web.Request, queue: Queue | None) -> Steps[object]:
     engine, status = _engine(request), request.query.get("status", "").lower()
     if status and status not in _ACTIVE_STATUSES:
         raise RequestError(400, f"Only following active statuses are allowed: {','.join(_ACTIVE_STATUSES)}")
-    ids = yield from public_ids(engine)
+    ids = yield from public_ids(engine, request[VIEWER])
     shown = yield from chosen(
         ids.owners.values(), lambda each: queue in (None, each.queue) and status in ("", each.state.lower())
     )

@@ -7,6 +7,7 @@ from re import Pattern
 
 from moorage.config.queues.schema import GROUP_NAME, USER_NAME, WILDCARD, LimitSpec
 from moorage.engine.engine import Engine
+from moorage.engine.explain.viewer import Viewer
 from moorage.model.resources import Tally
 from moorage.queues.application import Application
 from moorage.queues.personal import charged_group, user_limit
@@ -53,7 +54,7 @@ class Payers:
     kind: Kind
     root: Queue
     ids: PublicIds
-    applications: dict[str, list[Application]]  # It has every payer, the idle ones too.
+    applications: dict[str, list[Application]]  # For an administrator it has the idle payers too.
     limited_in: dict[str, list[Queue]]
 
     def documents(self) -> Iterator[object]:
@@ -95,13 +96,14 @@ class Payers:
         )
 
 
-def payers(engine: Engine, kind: Kind) -> Steps[Payers]:
-    ids = yield from public_ids(engine)
+def payers(engine: Engine, viewer: Viewer, kind: Kind) -> Steps[Payers]:
+    ids = yield from public_ids(engine, viewer)
     applications, limited_in = defaultdict[str, list[Application]](list), defaultdict[str, list[Queue]](list)
     for queue in (yield from queues_from(engine.tree.root)):
         for name in sorted(kind.named_in(queue)):
             limited_in[name].append(queue)
-            applications.setdefault(name, [])
+            if viewer.is_administrator:
+                applications.setdefault(name, [])
         yield
     for part in parts(ids.owners.values()):
         for application in part:

@@ -10,15 +10,16 @@ from moorage.model.refusal import Refusal
 from moorage.queues.application import Application, State
 from moorage.web.estimates import estimate_of
 from moorage.web.pacing.steps import Steps, parts
+from moorage.web.public_ids import PublicIds
 from moorage.web.tables.rows import ApplicationRow, GangProgress, StartEstimate
 
 
-def application_row(engine: Engine, shown: Application, public_id: str) -> Steps[ApplicationRow]:
+def application_row(engine: Engine, ids: PublicIds, shown: Application) -> Steps[ApplicationRow]:
     running = waiting = 0
     gangs: dict[Gang, None] = {}
     refusals: dict[bool, Refusal] = {}  # A pod that only waits for its placeholder knows less than one that asks.
     for part in parts(shown.pods):
-        for record in filter(None, map(engine.records.get, part)):
+        for record in ids.viewer.records(filter(None, map(engine.records.get, part))):
             if not record.part.is_placeholder:
                 running += _is_running(record)
                 waiting += record.is_pending
@@ -31,9 +32,9 @@ def application_row(engine: Engine, shown: Application, public_id: str) -> Steps
     for gang in gangs:
         needed, missing = needed + gang.minimum, missing + gang.missing
         yield
-    estimate = estimate_of(engine, shown)
+    estimate = estimate_of(engine, ids.viewer, shown)
     return ApplicationRow(
-        name=public_id,
+        name=ids.of(shown),
         state=shown.state,
         namespace=shown.namespace,
         queue=shown.queue.path,

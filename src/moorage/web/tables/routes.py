@@ -7,10 +7,12 @@ from aiohttp import web
 
 from moorage.engine.applications.history import Rejection
 from moorage.engine.engine import Engine
+from moorage.engine.explain.viewer import Viewer
 from moorage.model.node import Node
 from moorage.model.resources import Tally
 from moorage.queues.application import Application, State
 from moorage.queues.queue import Queue
+from moorage.web.access.audience import VIEWER, for_tenants
 from moorage.web.pacing.steps import Steps, chosen, in_turn
 from moorage.web.pacing.streaming import in_steps
 from moorage.web.public_ids import PublicIds, public_ids
@@ -25,6 +27,7 @@ routes = web.RouteTableDef()
 
 
 @routes.get(QUEUES_PATH)
+@for_tenants
 @in_steps
 def _queues(request: web.Request) -> Steps[object]:
     engine, names = request.app[ENGINE], {name.lower() for name in request.query.getall("name", ())}
@@ -35,30 +38,32 @@ def _queues(request: web.Request) -> Steps[object]:
 
 
 @routes.get(NODES_PATH)
+@for_tenants
 @in_steps
 def _nodes(request: web.Request) -> Steps[object]:
     engine, names = request.app[ENGINE], set(request.query.getall("name", ()))
     shown = yield from chosen(all_nodes(engine), lambda node: not names or node.name in names)
-    return _table(request, (_node_row(engine, node) for node in shown))
+    return _table(request, (_node_row(engine, request[VIEWER], node) for node in shown))
 
 
 @routes.get(APPLICATIONS_PATH)
+@for_tenants
 @in_steps
 def _applications(request: web.Request) -> Steps[object]:
     engine, wanted = request.app[ENGINE], _Wanted(request)
-    ids = yield from public_ids(engine)
+    ids = yield from public_ids(engine, request[VIEWER])
     active = yield from chosen(ids.owners.values(), lambda each: wanted.application(each, ids, is_active=True))
     ended = yield from chosen(
         engine.applications.completed, lambda each: wanted.application(each, ids, is_active=False)
     )
     rejected = yield from chosen(engine.applications.rejected, wanted.rejection)
-    rows = in_turn(chain(active, ended), lambda each: application_row(engine, each, ids.of(each)))
+    rows = in_turn(chain(active, ended), lambda each: application_row(engine, ids, each))
     return _table(request, chain(rows, map(rejection_row, rejected)))
 
 
 class _Wanted:
     def __init__(self, request: web.Request) -> None:
-        query = request.query
+        query, self._viewer = request.query, request[VIEWER]
         self._names, self._state = set(query.getall("name", ())), query.get("state", ACTIVE).lower()
         self._namespace, self._user = query.get("namespace", ""), query.get("user", "")
         self._queue, self._only_waiting = query.get("queue", "").lower(), "waiting" in query
@@ -79,7 +84,8 @@ class _Wanted:
 
     def _has(self, shown: Application | Rejection, name: str) -> bool:
         is_named = not self._names or name in self._names
-        return is_named and self._namespace in ("", shown.namespace) and self._user in ("", shown.user)
+        is_asked_for = is_named and self._namespace in ("", shown.namespace) and self._user in ("", shown.user)
+        return is_asked_for and self._viewer.sees(shown.namespace)
 
 
 def _table(request: web.Request, rows: Iterator[object]) -> dict[str, object]:
@@ -103,7 +109,7 @@ def _queue_row(engine: Engine, shown: Queue, totals: QueueSums) -> QueueRow:
     )
 
 
-def _node_row(engine: Engine, shown: Node) -> NodeRow | None:
+def _node_row(engine: Engine, viewer: Viewer, shown: Node) -> NodeRow | None:
     if (host := engine.cluster.table.hosts.get(shown.name)) is None:
         return None
     used, reservations, promised = Tally(), engine.cluster.reservations, engine.ledger.promised_on[shown.name]
@@ -117,5 +123,5 @@ def _node_row(engine: Engine, shown: Node) -> NodeRow | None:
         capacity=dict(shown.allocatable.named()),
         used=used.named(),
         taints=[f"{taint}:{taint.effect}" for taint in shown.taints],
-        reserved_for=[pod.key for pod in (*awaited, *(record.pod for record in promised))],
+        reserved_for=viewer.pod_names([*awaited, *(record.pod for record in promised)]),
     )

@@ -1,12 +1,13 @@
 // Shows the view that the address names, and keeps it fresh.
 
-import { get, Refused, Unreachable } from "./core/api.js";
+import { get, Refused, Unauthorized, Unreachable } from "./core/api.js";
 import { morph } from "./core/dom.js";
 import { currentRoute } from "./core/route.js";
 import { scheduler } from "./core/scheduler.js";
 import * as shell from "./core/shell.js";
 import { hideTip } from "./core/tip.js";
 import { empty } from "./parts/basics.js";
+import { waysIn } from "./parts/ways-in.js";
 import { viewAt, views } from "./views/index.js";
 
 const REFRESH_MS = 2000;
@@ -33,7 +34,10 @@ async function refresh({ unasked = false } = {}) {
     else if (data.reason instanceof Refused) draw(empty("The scheduler has no answer.", data.reason.message), unasked);
     else throw data.reason;
   } catch (error) {
-    if (error instanceof Unreachable || error instanceof Refused) {
+    if (error instanceof Unauthorized) {
+      shell.showLockedOut();
+      draw(waysIn(error.message), unasked);
+    } else if (error instanceof Unreachable || error instanceof Refused) {
       shell.showDisconnected(error.message, content.ariaBusy !== "true");
     } else {
       reportError(error);

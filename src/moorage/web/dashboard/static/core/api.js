@@ -5,6 +5,9 @@ const PATIENCE_MS = 20000;
 /** The scheduler answered, with an error. */
 export class Refused extends Error {}
 
+/** The scheduler does not know who is asking. */
+export class Unauthorized extends Refused {}
+
 export class Unreachable extends Error {}
 
 export const get = (route, params, signal) => getFrom(`api/v1/dashboard/${route}`, params, signal);
@@ -18,6 +21,7 @@ export async function getFrom(path, params, signal) {
   } catch (error) {
     throw new Unreachable(error.name === "TimeoutError" ? "It is taking too long." : "It does not answer.");
   }
-  if (!response.ok) throw new Refused(body.message ?? `The answer was HTTP ${response.status}.`);
+  const Failure = response.status === 401 ? Unauthorized : Refused;
+  if (!response.ok) throw new Failure(body.message ?? `The answer was HTTP ${response.status}.`);
   return body;
 }

@@ -73,7 +73,8 @@ function showMenu(views, current) {
 export function showConnected(views, view) {
   heardAt = new Date();
   showMenu(views, view);
-  if (scheduler.ready) return showState("live", Number.isInteger(scheduler.disagreements) ? "Live, as a shadow" : "Live");
+  const live = Number.isInteger(scheduler.disagreements) ? "Live, as a shadow" : "Live";
+  if (scheduler.ready) return showState("live", scheduler.seesAll ? live : "Live, your namespaces");
   const cause = scheduler.unseen.length
     ? `It cannot list or watch ${scheduler.unseen.join(", ")}.`
     : "It is reading its queues, and the groups of the running pods' users.";
@@ -90,8 +91,12 @@ export function showDisconnected(cause, hasContent) {
   showState("lost", "Disconnected", "No contact with the scheduler.", `${cause}${age} Trying again.`);
 }
 
+export function showLockedOut() {
+  showState("locked", "Not signed in");
+}
+
 export function showPaused() {
-  if (scheduler.ready) showState("paused", "Held for selection");
+  if (scheduler.ready && document.body.dataset.state !== "locked") showState("paused", "Held for selection");
 }
 
 function showState(state, word, headline, detail) {

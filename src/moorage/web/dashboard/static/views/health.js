@@ -9,6 +9,7 @@ export default {
   title: "Health",
   icon: "M10 2.5l6 2.5v5q0 5-6 7.5Q4 15 4 10V5zM7.5 10l2 2 3-4",
   refreshMs: 10000, // An audit is work for the scheduler.
+  isInMenu: () => scheduler.seesAll,
   badge() {
     const { findings } = scheduler;
     const tone = findings.some((each) => each.error) ? "bad" : "wait";
