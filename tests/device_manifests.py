@@ -4,6 +4,7 @@ from tests.manifests import manifest, pod
 
 API = "resource.k8s.io/v1"
 DRIVER = "gpu.example.com"
+DEVICES = "deviceclass.resource.kubernetes.io/gpu"  # What quotas call the devices of the class `gpu`.
 OF_THE_DRIVER = f'device.driver == "{DRIVER}"'
 ATTRIBUTES, CAPACITY = f'device.attributes["{DRIVER}"]', f'device.capacity["{DRIVER}"]'
 

@@ -65,6 +65,12 @@ def pod(
     )
 
 
+def replica(manifest, kind="ReplicaSet"):
+    """The pod as a controller of this kind would own it."""
+    owner = {"apiVersion": "apps/v1", "kind": kind, "name": "owner", "uid": "owner", "controller": True}
+    return manifest | {"metadata": manifest["metadata"] | {"ownerReferences": [owner]}}
+
+
 def daemon_pod(name, node, **options):
     """A pod as the DaemonSet controller makes it."""
     here = {"nodeSelectorTerms": [{"matchFields": [{"key": "metadata.name", "operator": "In", "values": [node]}]}]}

@@ -12,15 +12,15 @@ class Charge(NamedTuple):
 
 
 def charges(records):
-    return [Charge(each.application, each.pod.request.named()) for each in records if each.application]
+    return [Charge(each.application, each.request.named()) for each in records if each.application]
 
 
 def total(charged):
     return sum((Counter(each.amounts) for each in charged), Counter())
 
 
-def growth(placeholder, pod):
-    return Counter(pod.request.named()) - Counter(placeholder.request.named())
+def growth(placeholder, record):
+    return Counter(record.request.named()) - Counter(placeholder.request.named())
 
 
 def charged_group(application):

@@ -3,8 +3,11 @@
 from collections import Counter
 from typing import NamedTuple
 
+from msgspec.structs import replace
+
 from moorage.config.queues.schema import PreemptionPolicy, PriorityPolicy
 from moorage.model.pod import Pod
+from moorage.model.resources import Resources
 from moorage.queues.application import Application
 
 
@@ -13,11 +16,16 @@ class Holder(NamedTuple):
 
     pod: Pod  # It names that node.
     application: Application | None  # None for the pods of other schedulers.
+    request: Resources  # With the devices that it is charged for.
+
+
+def holder_of(record):
+    return Holder(replace(record.pod, node=record.node), record.application, record.request)
 
 
 def usage(queue, holders):
-    below = (each.pod for each in holders if each.application and queue in each.application.queue.lineage)
-    return sum((Counter(pod.request.named()) for pod in below), Counter())
+    below = (each for each in holders if each.application and queue in each.application.queue.lineage)
+    return sum((Counter(each.request.named()) for each in below), Counter())
 
 
 def broken_law(asker, victim, before, after):
@@ -45,14 +53,14 @@ def is_plainly_lawful(asker, victim, holders):
         and all(_surplus(each, after) <= 0 for each in ours)
         and all(_surplus(each, after) >= 0 for each in theirs)
         and (bool(theirs) or not any(queue.spec.guaranteed for queue in _branch(victim, asker)))
-        and all(name in asker.pod.request.named() for _, name in theirs)
+        and all(name in asker.request.named() for _, name in theirs)
     )
 
 
 def is_entitled(asker, victim, holders):
     """For each resource, the guarantee that counts is the one nearest to the asker."""
     nearest = {name: queue for queue in reversed(_branch(asker, victim)) for name in queue.spec.guaranteed}
-    counted = [(name, nearest[name]) for name in asker.pod.request.named() if name in nearest]
+    counted = [(name, nearest[name]) for name in asker.request.named() if name in nearest]
     return bool(counted) and all(usage(queue, holders)[name] <= queue.spec.guaranteed[name] for name, queue in counted)
 
 
@@ -79,7 +87,7 @@ def _priority(holder, branch):
 
 
 def _guarantees(branch, holder):
-    return [(queue, name) for queue in branch for name in holder.pod.request.named() if name in queue.spec.guaranteed]
+    return [(queue, name) for queue in branch for name in holder.request.named() if name in queue.spec.guaranteed]
 
 
 def _surplus(guarantee, holders):

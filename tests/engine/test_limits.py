@@ -127,10 +127,48 @@ def test_a_namespace_quota_is_its_queues_for_as_long_as_it_is_there(cluster):
 
 
 @pytest.mark.parametrize("text", ['{"cpu": "1", "memory": "lots"}', '{"cpu": 1}', "cpu=1", '{"cpu": "-1"}'])
-def test_a_bad_namespace_quota_is_ignored_whole_with_a_warning(cluster, text):
+def test_an_unreadable_namespace_quota_holds_new_pods_until_it_is_corrected(cluster, text):
     team = namespace("team", annotations={QUOTA: text})
-    assert settle(cluster, node("n"), team, *job("a", count=2, namespace="team")) == {"a": 2}
-    assert "namespace.quota is ignored" in cluster.warnings("team")[0].note
+    cluster.create(namespace("default"))
+    assert settle(cluster, node("n"), team, *job("a", count=2, namespace="team"), *job("b")) == {"b": 1}
+    assert "namespace.quota cannot be read" in cluster.warnings("team")[0].note
+    assert cluster.pod("team/a-0").condition.reason == "SchedulingSkipped"
+    assert "quota of namespace team is corrected" in cluster.pod("team/a-0").condition.message
+    cluster.server.patch(NAMESPACE, "team", {"metadata": {"annotations": {QUOTA: '{"cpu": "1"}'}}})
+    assert settle(cluster) == {"a": 1, "b": 1}
+
+
+@pytest.mark.parametrize("restarts", [False, True])
+@pytest.mark.parametrize("key", [QUOTA, "yunikorn.apache.org/namespace.maxApps"])
+def test_a_typo_in_a_namespace_quota_lifts_no_limit(cluster, key, restarts):
+    *pods, late = job("a", count=4, namespace="team")
+    assert settle(cluster, node("n"), namespace("team", annotations={QUOTA: '{"cpu": "1"}'}), *pods) == {"a": 1}
+    cluster.server.patch(NAMESPACE, "team", {"metadata": {"annotations": {key: '{"cpu": "3"'}}})
+    if restarts:
+        cluster.restart()
+    assert settle(cluster, late) == {"a": 1}
+    assert cluster.engine.tree.root.allocated.cpu == 1000
+    cluster.server.patch(NAMESPACE, "team", {"metadata": {"annotations": {key: None} | {QUOTA: '{"cpu": "3"}'}}})
+    assert settle(cluster) == {"a": 3}
+
+
+@pytest.mark.parametrize("text", ['{"cpu": "1"}', "unreadable"])
+def test_a_namespaces_guarantee_leaves_the_templates_maximum_in_force(cluster, text):
+    root = {"submitacl": "*", "childtemplate": {"resources": {"max": {"vcore": 2}}}}
+    cluster.set_queues(document(rules=[{"name": "tag", "value": "namespace", "create": True}], root=root))
+    team = namespace("team", annotations={"yunikorn.apache.org/namespace.guaranteed": text})
+    assert settle(cluster, node("n"), team, *job("a", count=3, namespace="team")) == {"a": 2}
+
+
+@pytest.mark.parametrize("where", ["queue", "template", "namespace"])
+def test_a_maximum_of_zero_on_its_own_forbids_the_resource(cluster, where):
+    none = {"example.com/gpu": "0"}
+    root = {"submitacl": "*"} | ({"childtemplate": {"resources": {"max": none}}} if where == "template" else {})
+    written = [queue("team", maximum=none)] if where == "queue" else []
+    cluster.set_queues(document(*written, rules=[{"name": "tag", "value": "namespace", "create": True}], root=root))
+    team = namespace("team", annotations={QUOTA: '{"example.com/gpu": "0"}'} if where == "namespace" else None)
+    pods = *job("greedy", namespace="team", requests={"example.com/gpu": 1}), *job("plain", namespace="team")
+    assert settle(cluster, node("n", resources={"example.com/gpu": 4}), team, *pods) == {"plain": 1}
 
 
 def test_a_pod_seen_before_its_namespace_does_not_slip_past_the_quota(cluster):

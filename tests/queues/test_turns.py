@@ -47,14 +47,14 @@ class Harbour:
         pod = Pod("default", uid, uid, 1, created_s, "yunikorn", shape, priority=priority)
         self.waiting[uid] = Entry(pod, application)
         application.submitted_s = min(application.submitted_s, created_s)
-        application.ask(pod, 1)
+        application.ask(pod.request, pod.priority, 1)
         self._batches[uid] = self.turns.join(application, shape, pod)
         return uid
 
     def withdraw(self, uid):
         pod, application = entry = self.waiting.pop(uid)
         self.turns.leave(self._batches.pop(uid), uid)
-        application.ask(pod, -1)
+        application.ask(pod.request, pod.priority, -1)
         return entry
 
     def finish(self, uid):

@@ -6,6 +6,7 @@ from tests.device_manifests import DRIVER, claim_spec, device, device_claim, dev
 from tests.reference_devices import SELECTORS
 from tests.simulation import objects
 from tests.simulation.network import patch_of
+from tests.simulation.queue_documents import submitter
 
 CLAIM_NAMES = [f"d{number}" for number in range(5)]
 TEMPLATE_NAMES = ["t0", "t1"]
@@ -54,7 +55,7 @@ def furnish(chaos):
 def add_pod(chaos):
     chance = chaos.chance
     manifest = objects.pod(chance, f"p{chance.randrange(30)}") if chance.random() < 0.3 else None
-    manifest = manifest or manifests.pod(f"p{chance.randrange(30)}", cpu="500m")
+    manifest = manifest or manifests.pod(f"p{chance.randrange(30)}", cpu="500m", annotations=submitter(chance))
     claims = chance.sample(CLAIM_NAMES, chance.choice([0, 1, 1, 2]))
     template = None if claims and chance.random() < 0.9 else chance.choice(TEMPLATE_NAMES)
     manifest["spec"]["resourceClaims"] = user_of(*claims, template=template)["spec"]["resourceClaims"]

@@ -25,7 +25,7 @@ def _start(process, start, record, choice):
 def _promise(process, promise, record, choice, awaited):
     """A pod that takes over a placeholder answers only for what it needs more."""
     if process.simulation.checking and record.is_swapped:
-        asked = Charge(record.application, growth(awaited[0].pod, record.pod))
+        asked = Charge(record.application, growth(awaited[0].pod, record))
         beside = charges(_others(process, record))
         assert not broken_limit(process.engine, asked, beside), f"{record} outgrows its placeholder beyond a limit"
     promise(record, choice, awaited)

@@ -34,9 +34,9 @@ def pod(chance, name):
         if chance.random() < likelihood:
             spec |= feature(chance)
     claims = chance.sample(CLAIM_NAMES, chance.choice([1, 1, 2])) if chance.random() < 0.35 else ()
-    return manifests.pod(
+    manifest = manifests.pod(
         name,
-        app=f"app{chance.randrange(4)}",
+        app=chance.choice(["app0", "app1", "app2", "app3", None]),
         namespace="default" if claims else namespace,
         annotations=queue_documents.submitter(chance),
         labels={"role": chance.choice(ROLES)},
@@ -44,6 +44,7 @@ def pod(chance, name):
         containers=[manifests.container(requests=requests, ports=ports)],
         **spec,
     )
+    return manifests.replica(manifest) if chance.random() < 0.2 else manifest
 
 
 def _port(chance):

@@ -2,6 +2,7 @@
 
 import json
 
+from tests.device_manifests import DEVICES
 from tests.queue_files import document, identity, queue
 
 USERS, GROUPS = ["ada", "bo"], ["dev", "ops"]
@@ -67,7 +68,7 @@ def _contender(chance, name, guarantees, maxima, *children):
 
 
 def namespace_annotations(chance):
-    quota = {"quota": json.dumps({"cpu": str(chance.randint(2, 6))}), "maxApps": "1"}
+    quota = {"quota": json.dumps({"cpu": chance.choice([*"23456", "lots"])}), "maxApps": "1"}
     return {f"yunikorn.apache.org/namespace.{key}": quota[key] for key in quota if chance.random() < 0.25}
 
 
@@ -78,7 +79,7 @@ def _queue(chance, name):
     ]
     return queue(
         name,
-        maximum=chance.choice([None, {"vcore": 3}, {"vcore": 6, "pods": 3}]),
+        maximum=chance.choice([None, {"vcore": 3}, {"vcore": 6, "pods": 3}, {DEVICES: 2}, {DEVICES: 0}]),
         guaranteed=chance.choice([None, {"vcore": 2}]),
         maxapplications=chance.choice([0, 0, 1, 2]),
         limits=[limit for limit in limits if chance.random() < 0.3],

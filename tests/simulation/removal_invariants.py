@@ -3,14 +3,12 @@
 from dataclasses import dataclass, field
 from functools import partial
 
-from msgspec.structs import replace
-
 from moorage.engine.commands import Delete, MarkPreempted, SetCondition
 from moorage.engine.record import PROMISED
 from moorage.model.kinds import NODE
 from tests import reference
 from tests.reference_limits import Charge, broken_limit, charges
-from tests.reference_preemption import Holder, broken_law, excess, is_entitled
+from tests.reference_preemption import broken_law, excess, holder_of, is_entitled
 
 
 @dataclass
@@ -25,7 +23,7 @@ class _Plan:
 
     def staying(self, *spared):
         gone = (self.leaving | set(self.victims)) - set(spared)
-        return {record: holder for record, holder in self.holders.items() if record not in gone}
+        return {record: each for record, each in self.holders.items() if record not in gone}
 
 
 class RemovalInvariants:
@@ -86,7 +84,7 @@ class RemovalInvariants:
 
     def _new_plan(self, cause, beneficiary):
         records = [each for each in self._engine.records.values() if each.node]
-        holders = {each: Holder(replace(each.pod, node=each.node), each.application) for each in records}
+        holders = {each: holder_of(each) for each in records}
         askers = [each for each in records if each is cause or (cause and each.gang is cause and _is_new_asker(each))]
         if beneficiary is not None and self._simulation.checking:
             assert beneficiary in askers, f"no node is kept for {beneficiary}"
@@ -99,7 +97,7 @@ class RemovalInvariants:
         for place, victim in enumerate(victims):
             before = plan.staying(*victims[place:]).values()
             enforced = (queue for queue in victim.leaf.lineage if queue.spec.properties.quota_preemption_delay_s)
-            is_over = any(victim.pod.request[name] for queue in enforced for name in excess(queue, before))
+            is_over = any(victim.request[name] for queue in enforced for name in excess(queue, before))
             assert is_over, f"{victim} is evicted from a queue that is within its maximum"
             self._simulation.feats["eviction for a quota"] += 1
 
@@ -132,7 +130,7 @@ class RemovalInvariants:
         """Gang members are seated one by one, so only the rules that hold in any order can be put to them."""
         for asker in plan.askers:
             pod, told = plan.holders[asker].pod, self._process.told
-            facts = reference.Facts(told, [holder.pod for record, holder in staying.items() if record is not asker])
+            facts = reference.Facts(told, [each.pod for record, each in staying.items() if record is not asker])
             rules = reference.EXCLUSIONS
             if len(plan.askers) == 1:
                 rules += (reference.has_companions, reference.keeps_the_spread, reference.has_attach_slots)
@@ -144,8 +142,8 @@ class RemovalInvariants:
         return None
 
     def _broken_limit(self, asker, staying, reserves=()):
-        beside = [*charges(holder for record, holder in staying.items() if record is not asker), *reserves]
-        return broken_limit(self._engine, Charge(asker.application, asker.pod.request.named()), beside)
+        beside = [*charges(each for record, each in staying.items() if record is not asker), *reserves]
+        return broken_limit(self._engine, Charge(asker.application, asker.request.named()), beside)
 
 
 def _is_new_asker(record):

@@ -1,13 +1,16 @@
 """What must be true once the faults have stopped: the books equal the cluster, and whatever can run does."""
 
 from collections import Counter
+from unittest.mock import ANY
 
 from msgspec.structs import replace
 
 from moorage.engine.precedence import precedes
 from moorage.engine.record import HELD
-from moorage.model.kinds import NODE, POD
+from moorage.model.kinds import DEVICE_CLAIM, NAMESPACE, NODE, POD
+from moorage.model.resources import sum_of
 from tests import reference
+from tests.device_manifests import DEVICES
 from tests.reference_limits import Charge, broken_limit, total
 
 
@@ -19,6 +22,8 @@ class Settled:
         pods = [pod for pod in simulation.server.views(POD) if pod.scheduler == "yunikorn" and not pod.finished]
         self.running = [self.engine.records[pod.uid] for pod in pods if pod.node]
         self.waiting = [self.engine.records[pod.uid] for pod in pods if not (pod.node or pod.gated or pod.deleting)]
+        self.queueless = [record for record in self.waiting if record.application is None]
+        self.waiting = [record for record in self.waiting if record.application is not None]
         self.held = [record for record in self.waiting if record.node]
         self.reserves = simulation.scheduler.gang_invariants.reserves()
         self._pods, self._facts = {pod.uid: pod for pod in pods}, simulation.facts()
@@ -37,12 +42,25 @@ class Settled:
         assert Counter(root.promised.named()) == total([*self._charges(self.held), *self.reserves])
         assert Counter(root.allocated.named()) == total([*self._charges(self.running + self.held), *self.reserves])
         assert Counter(root.pending.named()) == total(self._charges(asking))
+        assert root.allocated[DEVICES] - root.promised[DEVICES] == self._devices_in_use()
+        for pod in map(self.pod, self.queueless):
+            namespace = self.simulation.get(NAMESPACE, pod.namespace)
+            assert pod.is_replica or namespace.quota.is_unreadable, f"{pod.name} has no queue, and waits"
+            assert pod.condition.reason == "SchedulingSkipped", f"{pod.name} has no queue, and says {pod.condition}"
         assert not self.engine.removals.under_way, "a removal was never settled"
         for record in self.waiting:
             pod = self.pod(record)
             assert pod.condition, f"{record} waits, and has not been told why"
             assert pod.nominated_node in ("", record.node), f"{record} is still nominated to {pod.nominated_node}"
             assert not record.node or record.phase is HELD, f"{record} still has a promise"
+
+    def _devices_in_use(self):
+        """There is no figure while a running pod has an unallocated claim, as one bound from outside may."""
+        keys = {use.key for record in self.running for use in record.pod.constraints.device_claims}
+        claims = [self.simulation.get(DEVICE_CLAIM, key) for key in keys if key]
+        if self.held or not all(claim and claim.allocation for claim in claims):
+            return ANY
+        return sum(len(claim.allocation.taken) for claim in claims)
 
     def check_waits_rightly(self, record):
         """For a pod that could start alone."""
@@ -101,4 +119,7 @@ class Settled:
         return has_claim and not self.is_over_limit([owner]) and not reference.has_room(facts, owner.pod, node)
 
     def _charges(self, records):
-        return [Charge(each.application, self.pod(each).request.named()) for each in records]
+        return [Charge(each.application, self._request(each)) for each in records]
+
+    def _request(self, record):
+        return sum_of([self.pod(record).request, *(record.devices.claims.values() if record.devices else ())]).named()

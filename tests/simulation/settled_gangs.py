@@ -129,7 +129,7 @@ class SettledGangs:
         for placeholder in placeholders:
             nodes = reference.feasible_nodes(settled.facts(without=[placeholder]), record.pod)
             fits = placeholder.node in [node.name for node in nodes]
-            more = Charge(record.application, growth(placeholder.pod, record.pod))
+            more = Charge(record.application, growth(placeholder.pod, record))
             assert not fits or settled.is_over_limit([], extra=[more]), f"{record} fits {placeholder}"
 
     def _check_skipped(self, records):

@@ -1,9 +1,7 @@
 """What must be true of preemption once the faults have stopped: no pod waits that has a plain right to a victim."""
 
-from msgspec.structs import replace
-
 from tests import reference
-from tests.reference_preemption import Holder, is_plainly_lawful
+from tests.reference_preemption import holder_of, is_plainly_lawful
 
 
 def check_cannot_preempt(settled, record):
@@ -15,9 +13,7 @@ def check_cannot_preempt(settled, record):
         return
     if required and settled.pod(record).condition.message.startswith("Held by"):
         return  # The rest of its quota is due to the pods ahead of it.
-    holders = {each: Holder(replace(each.pod, node=each.node), each.application) for each in settled.running}
-    holders |= {each: Holder(each.pod, each.application) for each in settled.held}
-    asker = Holder(pod, record.application)
+    holders, asker = {each: holder_of(each) for each in settled.running + settled.held}, holder_of(record)
     for victim in settled.running:
         if victim.pod.deleting or victim.pod.constraints.lifelong or victim in engine.removals.shunned:
             continue

@@ -7,7 +7,7 @@ from enum import Enum, auto
 from itertools import chain, compress
 
 from moorage.engine.engine import Engine
-from moorage.engine.record import APPLYING, FORMING, PLACED, RESTING, WAITING, Record
+from moorage.engine.record import APPLYING, FORMING, PLACED, RESTING, WAITING, Record, total_request
 from moorage.engine.waiting import Behind
 from moorage.fit.devices.inventory import DeviceGrant
 from moorage.fit.storage.inventory import VolumeGrant
@@ -52,6 +52,7 @@ def audit(engine: Engine) -> list[Mismatch]:
 
 def _capacity(engine: Engine) -> Iterator[str]:
     table, total = engine.cluster.table, Tally()
+    total.add(table.claimable)
     for host in table.hosts.values():
         total.add(host.node.allocatable if host.node else Resources())
     if total != table.capacity:
@@ -116,8 +117,10 @@ def _application_totals(application: Application, records: list[Record], reserve
         usage.promised.add(amounts)
     for record in records:
         counts_in = record.node, record.is_promised, record.leaving, record.is_asking
-        for tally in compress((*usage.tallies, pending), counts_in):
-            tally.add(record.pod.request)
+        request = total_request([record])
+        charges = zip((*usage.tallies, pending), (request, request, record.refund, request), strict=True)
+        for tally, amounts in compress(charges, counts_in):
+            tally.add(amounts)
         highest = max(highest, record.pod.priority) if record.is_asking else highest
     booked = application.tallies, application.pending, application.priorities.highest
     if booked != (counted := (usage.tallies, pending, highest)):

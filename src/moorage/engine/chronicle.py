@@ -1,8 +1,11 @@
 """Recording a pod's milestones: in the journal, and in what its application has spent."""
 
+from itertools import product
+
 from moorage.engine.context import Context
 from moorage.engine.facts import Ending, PodAsked, PodBound, PodEnded
 from moorage.engine.record import BOUND, IDLE, PLACED, REJECTED, Phase, Record
+from moorage.model.resources import sum_of
 from moorage.queues.application import Application, Spending, Use
 
 
@@ -45,10 +48,13 @@ class Chronicle:
 
     def _charge(self, record: Record, application: Application, node_name: str, ending: Ending) -> None:
         node, label = self._context.ledger.cluster.node(node_name), self._context.configuration.settings.instance_label
-        instance_type, seconds = node.labels.get(label, "") if node else "", int(self._clock.now_s - record.bound_s)
+        instance_type, spells = node.labels.get(label, "") if node else "", [(record.pod.request, record.bound_s)]
+        if devices := record.devices:
+            spells.append((sum_of(devices.claims.values()), max(record.bound_s, devices.since_s)))
         uses = [Use.PLACEHOLDER if record.part.is_placeholder else Use.WORK]
         if ending is Ending.PREEMPTED:
             uses.append(Use.PREEMPTED)
-        for use in uses if seconds > 0 else ():
-            for resource, amount in record.pod.request.named().items():
+        for use, (amounts, since_s) in product(uses, spells):
+            seconds = max(int(self._clock.now_s - since_s), 0)
+            for resource, amount in amounts.named().items():
                 application.spent.add(Spending(use, instance_type, resource), amount * seconds)

@@ -5,12 +5,11 @@ from collections.abc import Iterator
 from functools import partial
 from typing import NamedTuple, assert_never, cast
 
-from moorage.config.queues.schema import QueueConfig
+from moorage.config.queues.schema import QueueConfig, QueueSpec
 from moorage.config.settings import Settings
 from moorage.engine.agenda import Agenda
 from moorage.engine.applications.admission import Admissions
 from moorage.engine.applications.lifecycle import Applications
-from moorage.engine.backfill.endings import Endings
 from moorage.engine.binding.binder import Binder
 from moorage.engine.clock import Clock
 from moorage.engine.commands import Bind, Command, Patch, Read, SetCondition
@@ -45,6 +44,7 @@ from moorage.engine.waiting import Waiting
 from moorage.fit.cluster import Cluster
 from moorage.model.kinds import CONFIG_MAP, JOB, NAMESPACE, POD, Kind
 from moorage.model.pod import Pod
+from moorage.queues.queue import Queue
 from moorage.queues.tree import QueueTree
 
 
@@ -74,11 +74,11 @@ class Engine:
         self.journal = journal = outbox.journal
         cluster.on_node_change = lambda before, after: journal.note(NodeChanged(before, after))
         cluster.reservations.on_change = lambda pod, node, sign: journal.note(NodeReserved(pod, node, sign))
-        self.tree.on_change = lambda queue, before, after: journal.note(QueueChanged(queue, before, after))
+        self.tree.on_change = self._queue_changed
         self.configuration = configuration = Configuration(scheduler_names, clock, outbox)
         self._conditions = conditions = Conditions(self.records, clock, outbox)
         self.waiting = Waiting(cluster, self.tree, conditions.tell, journal)
-        self.ledger = ledger = Ledger(self.records, cluster, self.waiting, Endings(clock))
+        self.ledger = ledger = Ledger(self.records, cluster, self.waiting, clock)
         self.applications = Applications(self.tree, self.waiting, clock, outbox)
         self.binder = Binder(configuration, ledger, conditions, clock, outbox)
         self.removals = Removals(ledger, clock, outbox)
@@ -96,9 +96,11 @@ class Engine:
 
         followers = cluster.followers() | placer.gangs.followers() | placer.preemptor.losses.followers()
         self._mirrors = {kind: Mirror(follower) for kind, follower in followers.items()}
+        for kind, follower in ledger.devices.followers().items():
+            self._mirrors[kind] = Mirror(followers[kind], follower)
         self._mirrors[JOB] = Mirror(ledger.endings.follow_job)
         self._mirrors[CONFIG_MAP] = Mirror(configuration.stage)
-        self._mirrors[NAMESPACE] = Mirror(cluster.followers()[NAMESPACE], self.applications.set_namespace)
+        self._mirrors[NAMESPACE] = Mirror(cluster.followers()[NAMESPACE], self.admissions.follow_namespace)
         self._queues_in_force: QueueConfig | None = None
         self._recovered = False
 
@@ -197,6 +199,11 @@ class Engine:
         if gang not in self._agenda:
             self._agenda[gang] = partial(self.placer.gangs.reconcile, gang)
 
+    def _queue_changed(self, queue: Queue, before: QueueSpec | None, after: QueueSpec | None) -> None:
+        self.journal.note(QueueChanged(queue, before, after))
+        self.admissions.queues_changed()
+        self.placer.gangs.queue_changed(queue)
+
     def _reconfigure(self) -> None:
         queues = self.configuration.queues
         self.cluster.configure(self.settings, queues)
@@ -225,8 +232,6 @@ class Engine:
         elif event.kind is CONFIG_MAP:
             self.configuration.reload()
             self._reconfigure()
-        elif event.kind is NAMESPACE and isinstance(event, Changed):
-            self.admissions.review((NAMESPACE, event.subject.name))
 
     def _replied(self, reply: Replied) -> None:
         request, now_s = reply.request, self.clock.now_s

@@ -68,7 +68,7 @@ class Holds:
                 else:
                     choices[record] = choice
                     trial.add(record.pod, choice.node, choice.grants)
-                    promises.make(record.payer, record.pod.request)
+                    promises.make(record.payer, record.request)
         for record in unsound:
             self._pause(record)
         if not unsound:
@@ -127,7 +127,7 @@ class Holds:
 
     def _confirm(self, record: Record, promises: Promises) -> Choice | None:
         """A swap passes any limit, as in YuniKorn. To refuse it would leave the placeholder using just as much."""
-        is_over = record.payer.has_lost_slot or promises.over_limit(record.payer, record.pod.request)
+        is_over = record.payer.has_lost_slot or promises.over_limit(record.payer, record.request)
         if is_over and not record.is_swapped:
             return None
         return choose_on(self._cluster, record.pod, record.node)
@@ -135,7 +135,7 @@ class Holds:
     def _still_in_the_way(self, record: Record) -> Iterator[Record]:
         """A plan may have counted on pods that were leaving already."""
         leaving = self._ledger.leaving_from
-        if (over := Promises(without=PROMISED_PART).over_limit(record.payer, record.pod.request)) is None:
+        if (over := Promises(without=PROMISED_PART).over_limit(record.payer, record.request)) is None:
             return (each for each in leaving[record.node] if each is not record)
         others = (each for records in leaving.values() for each in records if each is not record)
         return (each for each in others if each.application and over.allowance in each.application.allowances)
@@ -164,8 +164,8 @@ class Holds:
         cluster, pod, promises = self._cluster, record.pod, Promises()
         if not record.awaited:
             return
-        promises.give_back(record.payer, pod.request)
-        if record.payer.has_lost_slot or promises.over_limit(record.payer, pod.request):
+        promises.give_back(record.payer, record.request)
+        if record.payer.has_lost_slot or promises.over_limit(record.payer, record.request):
             return
         with trying(cluster) as trial:
             trial.remove(pod, record.node, record.grants)

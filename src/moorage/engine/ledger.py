@@ -4,8 +4,21 @@ from collections.abc import Iterable
 from typing import TYPE_CHECKING
 
 from moorage.engine.backfill.endings import Endings
+from moorage.engine.clock import Clock
+from moorage.engine.device_charges import DeviceCharges
 from moorage.engine.preemption.roster import Roster
-from moorage.engine.record import APPLYING, BOUND, HELD, PLACED, PROMISED, WAITING, Phase, Record
+from moorage.engine.record import (
+    APPLYING,
+    BOUND,
+    HELD,
+    PLACED,
+    PROMISED,
+    WAITING,
+    DeviceCharge,
+    Phase,
+    Record,
+    total_request,
+)
 from moorage.engine.waiting import Waiting
 from moorage.fit.choice import Choice
 from moorage.fit.cluster import Cluster, same_footprint
@@ -30,8 +43,9 @@ class Ledger:
     nobody else can have their room.
     """
 
-    def __init__(self, records: dict[str, Record], cluster: Cluster, waiting: Waiting, endings: Endings) -> None:
-        self.records, self.cluster, self._waiting, self.endings = records, cluster, waiting, endings
+    def __init__(self, records: dict[str, Record], cluster: Cluster, waiting: Waiting, clock: Clock) -> None:
+        self.records, self.cluster, self._waiting, self.endings = records, cluster, waiting, Endings(clock)
+        self.devices = DeviceCharges(cluster, clock, self._charge_devices)
         self.bookings = 0  # How often a pod has come to a node, or left one.
         self.roster = Roster()
         self.promised_on = Groups[str, Record]()  # By node.
@@ -53,9 +67,11 @@ class Ledger:
         self._take_back_marks(record)
         record.application = application
         if record.node:
-            self._allocate(application, record.pod.request, 1)
+            self._allocate(application, record.request, 1)
             self._charge_marks(record)
             self._moved(record)
+            if record.pod.constraints.device_claims:
+                self.devices.follow(record)
 
     def enrol(self, record: Record, gang: "Gang") -> None:
         record.gang = gang
@@ -68,7 +84,7 @@ class Ledger:
         """Change a record's phase, its node, its copy of the pod, or all three at once."""
         if record.grants and phase not in _WITH_GRANTS:
             self._drop_grants(record)
-        had_limit = record.pod.time_limit is not None
+        had_limit, had_claims = record.pod.time_limit is not None, record.pod.constraints.device_claims
         is_promise = phase is not PLACED and phase is not BOUND and node != ""
         if is_promise or record.is_promised or record.leaving:
             self._move_with_marks(record, phase, node, pod or record.pod, is_promise=is_promise)
@@ -83,6 +99,8 @@ class Ledger:
             self.endings.note(record)
         if record.gang is not None:
             record.gang.file(record)
+        if had_claims or record.pod.constraints.device_claims:
+            self.devices.follow(record)
 
     def set_leaving(self, record: Record, *, leaving: bool) -> None:
         """The record is the topic of its own departure, and of the news that it will not go after all."""
@@ -135,9 +153,19 @@ class Ledger:
             return
         self._take_back(record)
         record.phase, record.node, record.pod = phase, node, pod
+        record.request = total_request([record]) if record.devices else pod.request
         self._charge(record)
         if record.application is not None:
             self._waiting.turns.reconsider(record.application)
+
+    def _charge_devices(self, record: Record, devices: DeviceCharge | None) -> None:
+        self._take_back_marks(record)
+        self._take_back(record)
+        record.devices = devices
+        record.request = total_request([record])
+        self._charge(record)
+        self._charge_marks(record)
+        self._moved(record)
 
     def _move_with_marks(self, record: Record, phase: Phase, node: str, pod: Pod, *, is_promise: bool) -> None:
         stays = node == record.node
@@ -180,9 +208,9 @@ class Ledger:
             self.cluster.occupy(pod, record.node)
             self.bookings += 1
             if application is not None:
-                self._allocate(application, pod.request, 1)
+                self._allocate(application, record.request, 1)
         elif application is not None and record.is_asking:
-            application.ask(pod, 1)
+            application.ask(record.request, pod.priority, 1)
             if record.phase is WAITING:
                 self._waiting.add(record, application)
 
@@ -192,21 +220,21 @@ class Ledger:
             self.cluster.vacate(pod, record.node)
             self.bookings += 1
             if application is not None:
-                self._allocate(application, pod.request, -1)
+                self._allocate(application, record.request, -1)
         elif application is not None and (record.batch or record.is_asking):
             self._waiting.remove(record)
-            application.ask(pod, -1)
+            application.ask(record.request, pod.priority, -1)
 
     def _charge_marks(self, record: Record, sign: int = 1) -> None:
         pod, application = record.pod, record.application
         if record.is_promised:
             self.promised_on.add(record.node, record, sign)
-            record.payer.promise(pod.request, sign)
-            record.payer.ask(pod, sign)
+            record.payer.promise(record.request, sign)
+            record.payer.ask(record.request, pod.priority, sign)
         if record.leaving:
             self.leaving_from.add(record.node, record, sign)
             if application is not None:
-                application.expect_back(pod.request, sign)
+                application.expect_back(record.refund, sign)
 
     def _take_back_marks(self, record: Record) -> None:
         self._charge_marks(record, -1)

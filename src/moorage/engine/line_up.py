@@ -45,7 +45,7 @@ def line_up(records: dict[str, Record], turns: Turns, capacity: Tally) -> Iterat
 
 def _limit_on(record: Record, promises: Promises, *, is_counted: bool) -> OverLimit | None:
     application, gang, bucket = record.payer, record.gang, record.batch and record.batch.bucket
-    request = gang.uncovered(record) if gang else record.pod.request
+    request = gang.uncovered(record) if gang else record.request
     over = gang.over_limit(record) if gang else application.over_limit(request)
     if over is None and not is_counted and not (bucket and bucket.is_blocked):  # No node would help a blocked pod.
         over = promises.over_limit(application, request)

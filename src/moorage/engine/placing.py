@@ -119,8 +119,8 @@ class Placer:
     def _serve(self, batch: Batch, *, goes_around: bool = False) -> None:
         waiting, record = self._waiting, self._records[batch.pods.first]
         pod, gang = record.pod, record.gang
-        if over := (batch.application.over_limit(pod.request) if gang is None else gang.over_limit(record)):
-            waiting.hold(batch, pod.request if gang is None else gang.uncovered(record), over)
+        if over := (batch.application.over_limit(record.request) if gang is None else gang.over_limit(record)):
+            waiting.hold(batch, record.request if gang is None else gang.uncovered(record), over)
         elif gang is not None and (placeholder := gang.placeholder_for(record)):
             assert isinstance(gang, TaskGroupGang)
             self.swapper.serve(gang, batch, record, placeholder)

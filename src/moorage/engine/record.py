@@ -10,13 +10,15 @@ What the API server says overrides the arrows: from any phase a pod can turn out
 """
 
 import sys
-from dataclasses import dataclass
+from collections.abc import Iterable
+from dataclasses import dataclass, field
 from enum import Enum, auto
 from typing import TYPE_CHECKING, NamedTuple
 
 from moorage.fit.cluster import Grant
 from moorage.model.pod import Pod
 from moorage.model.refusal import Refusal
+from moorage.model.resources import Resources, sum_of
 from moorage.queues.application import Application
 from moorage.queues.queue import Queue
 from moorage.queues.turns import Batch
@@ -56,9 +58,17 @@ class Part(NamedTuple):
 _NO_PART = Part()
 
 
+class DeviceCharge(NamedTuple):
+    claims: dict[str, Resources]  # By key: those that the pod pays for, or would if it started now.
+    is_shared: bool  # Another pod that holds a node would take one of them over.
+    since_s: float  # When it took them over from another. Zero if it has paid all along.
+
+
 @dataclass(slots=True, eq=False, repr=False)
 class Record:
     pod: Pod  # The newest copy.
+    request: Resources = field(init=False)  # What quotas count: the pod's own request, and `devices`.
+    devices: DeviceCharge | None = None
     phase: Phase = IDLE
     node: str = ""  # While it holds one.
     application: Application | None = None  # From its admission to its end. Never for other schedulers' pods.
@@ -76,6 +86,14 @@ class Record:
     is_nominated: bool = False  # The promise is the work of a preemption, and the pod is to show it.
     leaving: bool = False  # It holds a node, and plans may count on its going.
     is_doomed: bool = False  # A placeholder that is being deleted.
+
+    def __post_init__(self) -> None:
+        self.request = self.pod.request
+
+    @property
+    def refund(self) -> Resources:
+        """The quota that is sure to come free when it goes."""
+        return self.pod.request if self.devices and self.devices.is_shared else self.request
 
     @property
     def is_pending(self) -> bool:
@@ -104,3 +122,13 @@ class Record:
 
     def __repr__(self) -> str:
         return f"<{self.pod.key} {self.phase.name.lower()} {self.node}>"
+
+
+def total_request(records: Iterable[Record]) -> Resources:
+    """What quotas would count for them all. A claim that several of them use counts once."""
+    requests, claims = [], dict[str, Resources]()
+    for record in records:
+        requests.append(record.pod.request)
+        if record.devices:
+            claims |= record.devices.claims
+    return sum_of([*requests, *claims.values()])

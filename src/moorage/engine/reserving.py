@@ -72,7 +72,7 @@ class Reserver:
         hopeless: set[Shape] = set()
         for batch in self._batches():
             for place, record in enumerate(self._candidates(batch, places_left)):
-                pod, request = record.pod, record.gang.uncovered(record) if record.gang else record.pod.request
+                pod, request = record.pod, record.gang.uncovered(record) if record.gang else record.request
                 if batch.shape in hopeless or promises.over_limit(batch.application, request):
                     break
                 if record.gang is not None and record.gang.over_limit(record):

@@ -100,7 +100,7 @@ class Shadow:
 
     @staticmethod
     def _over_limit(record: Record) -> str:
-        application, request, promises = record.payer, record.pod.request, Promises()
+        application, request, promises = record.payer, record.request, Promises()
         promises.give_back(application, request)
         if over := promises.over_limit(application, request):
             return f"it takes {over.allowance.holder} beyond its maximum of {over.resource}."
@@ -123,7 +123,7 @@ class Shadow:
             if record is None or record.pod.uid in self._left_waiting or _waits_for_others(record):
                 continue
             pod, now_s = record.pod, self._clock.now_s
-            if not record.payer.over_limit(pod.request) and isinstance(choice := choose(self._cluster, pod), Choice):
+            if not record.payer.over_limit(record.request) and isinstance(choice := choose(self._cluster, pod), Choice):
                 since_s = self._fitting_since_s[pod.uid] = known.get(pod.uid, now_s)
                 if now_s - since_s < PATIENCE_S:
                     self._review.plan(PATIENCE_S / 2)

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from moorage.fit.node_policy import FAIR, Gauge, NodePolicy
 from moorage.model.node import Node
-from moorage.model.resources import CPU, MEMORY, PODS, Resources, Tally
+from moorage.model.resources import CPU, MEMORY, NOTHING, PODS, Resources, Tally
 
 Mask = NDArray[np.bool_]
 Integers = NDArray[np.int64]
@@ -59,6 +59,7 @@ class NodeTable:
     def __init__(self) -> None:
         self.hosts: dict[str, Host] = {}
         self.capacity = Tally()
+        self.claimable = NOTHING  # The part of that which is devices for ResourceClaims, and so is in no column.
         self.generation = 0  # Rows and columns mean something only within one generation.
         self.nodes: list[Node] = []
         self.scores: Scores = np.zeros(0)
@@ -72,6 +73,11 @@ class NodeTable:
             self._policy, self._gauge = policy, lru_cache(policy.gauge)
             for name, host in list(self.hosts.items()):
                 self.set_node(name, host.node)
+
+    def set_claimable(self, devices: Resources) -> None:
+        self.capacity.add(self.claimable, -1)
+        self.capacity.add(devices)
+        self.claimable = devices
 
     def set_node(self, name: str, node: Node | None) -> None:
         host = self._host(name)

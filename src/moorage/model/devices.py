@@ -54,6 +54,7 @@ class DeviceConfig(Wire, frozen=True, omit_defaults=True):
 class DeviceClass(Object, frozen=True):
     selectors: tuple[str, ...]
     config: tuple[DeviceConfig, ...]
+    extended_resource: str = ""
 
 
 class _Cel(Wire, frozen=True):
@@ -76,6 +77,7 @@ class Selecting(Wire, frozen=True):
 
 class _ClassSpec(Selecting, frozen=True):
     config: tuple[DeviceConfig, ...] = ()
+    extended_resource_name: str = ""
 
 
 class DeviceClassJson(Wire, frozen=True):
@@ -83,7 +85,8 @@ class DeviceClassJson(Wire, frozen=True):
     spec: _ClassSpec = _ClassSpec()
 
     def view(self) -> DeviceClass:
-        return DeviceClass(*self.metadata.identity, selectors=self.spec.expressions, config=self.spec.config)
+        spec = self.spec
+        return DeviceClass(*self.metadata.identity, spec.expressions, spec.config, spec.extended_resource_name)
 
 
 class _Capacity(Wire, frozen=True):

@@ -15,7 +15,8 @@ class NamespaceQuota(Struct, frozen=True):
     maximum: dict[str, int] = {}
     guaranteed: dict[str, int] = {}
     max_applications: int = 0
-    problems: tuple[str, ...] = ()  # Why annotations were ignored.
+    problems: tuple[str, ...] = ()  # A sentence for each annotation that cannot be read.
+    is_unreadable: bool = False  # The first of those is about a limit.
 
     def __bool__(self) -> bool:
         return bool(self.maximum or self.guaranteed or self.max_applications)
@@ -58,34 +59,38 @@ def _switch(text: str | None) -> bool | None:
 
 
 def _quota(written: _Annotations) -> NamespaceQuota:
-    problems = []
+    problems: dict[str, str] = {}
 
     def amounts(annotation: str, text: str) -> dict[str, int]:
         try:
             return _amounts(msgspec.json.decode(text, type=dict[str, str])) if text else {}
         except ValueError as error:
-            problems.append(
-                f'{_PREFIX}{annotation} is ignored: {error}. Write it like {{"cpu": "8", "memory": "4Gi"}}.'
-            )
+            problems[annotation] = f'{str(error)[:200]}. Write it like {{"cpu": "8", "memory": "4Gi"}}.'
             return {}
 
     deprecated = {name: text for name, text in ((CPU, written.max_cpu), (MEMORY, written.max_memory)) if text}
     maximum = (
         amounts("quota", written.quota) if written.quota else amounts("max.*", msgspec.json.encode(deprecated).decode())
     )
-    guaranteed, max_apps = amounts("guaranteed", written.guaranteed), written.max_apps.strip() or "0"
+    max_apps = written.max_apps.strip() or "0"
     if not (max_apps.isascii() and max_apps.isdigit() and len(max_apps) < 19):
-        problems.append(f"{_PREFIX}maxApps is ignored. Write a whole number.")
-        max_apps = "0"
-    return NamespaceQuota(maximum, guaranteed, int(max_apps), tuple(problems))
+        problems["maxApps"], max_apps = "it is not a whole number.", "0"
+    is_unreadable = bool(problems)  # A bad guarantee lifts no limit, so it need not stop any pod.
+    guaranteed = amounts("guaranteed", written.guaranteed)
+    return NamespaceQuota(
+        maximum,
+        guaranteed if any(guaranteed.values()) else {},
+        int(max_apps),
+        tuple(f"{_PREFIX}{annotation} cannot be read: {why}" for annotation, why in problems.items()),
+        is_unreadable,
+    )
 
 
 def _amounts(quantities: dict[str, str]) -> dict[str, int]:
-    """A zero forbids its resource, unless all are zero. `vcore` is in the scheduler's unit, as YuniKorn takes it."""
+    """Zeros are kept, since they forbid. `vcore` is in the scheduler's unit, as YuniKorn takes it."""
     exact = {name: thousandths(text) for name, text in quantities.items()}
     if "vcore" in exact:
         exact.setdefault(CPU, exact.pop("vcore") // 1000)
     if any(amount < 0 for amount in exact.values()):
         raise ValueError("an amount is negative")
-    positive = rounded(exact).named()
-    return {**dict.fromkeys(exact, 0), **positive} if positive else {}
+    return {**dict.fromkeys(exact, 0), **rounded(exact).named()}

@@ -65,6 +65,7 @@ class Pod(Object, frozen=True):
     was_preempted: bool = False
     group: GroupRef | None = None
     time_limit: TimeLimit | None = None
+    is_replica: bool = False  # If it failed, its controller would make another at once.
 
     @property
     def gated(self) -> bool:

@@ -26,6 +26,7 @@ from moorage.model.time_limits import KUEUE_LIMIT, TimeLimit, limit_s
 TERMS_MAX = 2000  # Each costs a scan of the nodes, and one pod may not hold up the others.
 
 _TRUE = frozenset(("1", "t", "T", "true", "True", "TRUE"))  # As Go reads a boolean.
+_REPLICATING = frozenset(("ReplicaSet", "ReplicationController", "StatefulSet", "DaemonSet", "RayCluster"))
 _TOO_MANY_TERMS = f"more than {TERMS_MAX:,} selector terms, ports, volumes and resources"
 
 
@@ -88,6 +89,7 @@ class _Spec(SizedSpec, frozen=True):
     priority: int = 0
     priority_class_name: str = ""
     preemption_policy: str = ""
+    restart_policy: str = "Always"
     active_deadline_seconds: int | None = None
     scheduling_gates: tuple[_Named, ...] = ()
     image_pull_secrets: tuple[_Named, ...] = ()
@@ -195,7 +197,13 @@ class PodJson(Wire, frozen=True):
             was_preempted=status.was_preempted,
             group=meta.group,
             time_limit=self._time_limit(),
+            is_replica=self._is_replica() if meta.owner_references else False,
         )
+
+    def _is_replica(self) -> bool:
+        """A Job backs off and gives up. A controller that we do not know keeps a pod going if that pod never ends."""
+        kind = next((owner.kind for owner in self.metadata.owner_references if owner.controller), None)
+        return kind in _REPLICATING or (kind not in (None, "Job") and self.spec.restart_policy == "Always")
 
     def _time_limit(self) -> TimeLimit | None:
         meta, deadline_s, job = self.metadata, self.spec.active_deadline_seconds, ""

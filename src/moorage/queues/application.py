@@ -5,7 +5,6 @@ from enum import IntEnum, StrEnum, auto
 from typing import NamedTuple
 
 from moorage.model.counts import Counts
-from moorage.model.pod import Pod
 from moorage.model.resources import Resources, Tally
 from moorage.queues.allowance import Allowance, OverLimit, Usage
 from moorage.queues.priorities import NO_PRIORITY, Priorities
@@ -61,6 +60,7 @@ class Application(Usage):
     groups: tuple[str, ...]
     originator: str  # The UID of its first pod.
     submitted_s: int
+    id_on_pods: str = ""  # As its pods give it. `id` has a suffix where several applications share a generated one.
     personal: tuple[Allowance, ...] = field(init=False)  # Those of its user and its group.
     allowances: tuple[Allowance, ...] = field(init=False)  # Those, and its queues.
     pods: dict[str, None] = field(default_factory=dict)  # UIDs.
@@ -140,9 +140,8 @@ class Application(Usage):
         self.is_under_way = under_way
         self._keep_slot()
 
-    def ask(self, pod: Pod, sign: int) -> None:
+    def ask(self, request: Resources, priority: int, sign: int) -> None:
         """Count a pod as pending, or with a sign of -1 take that back."""
-        request = pod.request
         self.pending.add(request, sign)
         size = request.cpu + request.memory + request.pods
         for _, amount in request.others:
@@ -151,9 +150,9 @@ class Application(Usage):
             queue.demand += sign * size
         highest = self.priorities.highest
         if sign > 0:
-            self.priorities.replace(NO_PRIORITY, pod.priority)
+            self.priorities.replace(NO_PRIORITY, priority)
         else:
-            self.priorities.replace(pod.priority, NO_PRIORITY)
+            self.priorities.replace(priority, NO_PRIORITY)
         if self.priorities.highest != highest:
             self.queue.pass_up(highest, self.priorities.highest)
 

@@ -1,5 +1,7 @@
 """Which application a pod belongs to, which queue it asks for, and who sent it."""
 
+from functools import lru_cache
+from hashlib import sha256
 from typing import NamedTuple
 
 import msgspec
@@ -19,6 +21,7 @@ class Key(NamedTuple):
 
     namespace: str
     id: str
+    submission: str = ""  # For a generated id, which pods share by chance: a digest of their user and queue.
     ended: object = None  # Sets a failed application apart from the next with its id.
 
 
@@ -44,8 +47,16 @@ def named_ids(labels: Labels, annotated: str | None) -> list[str]:
 
 
 def application_key(pod: Pod, settings: Settings) -> Key:
-    namespace = "" if settings.applications_span_namespaces else pod.namespace
-    return Key(namespace, application_id(pod, unique=settings.unique_application_ids))
+    name = application_id(pod, unique=settings.unique_application_ids)
+    if name == generated_id(pod.namespace, unique=False):
+        return Key(pod.namespace, name, _digest(submitter(pod), requested_queue(pod).lower()))
+    return Key("" if settings.applications_span_namespaces else pod.namespace, name)
+
+
+@lru_cache(maxsize=256)
+def _digest(*parts: object) -> str:
+    """Long enough that nobody can search for a queue name that gives another user's digest."""
+    return sha256(repr(parts).encode(errors="backslashreplace")).hexdigest()
 
 
 def tags(pod: Pod, namespace: Namespace | None, *, is_running: bool) -> dict[str, str]:
@@ -78,8 +89,13 @@ def contradictions(pod: Pod) -> list[str]:
 
 def submitter(pod: Pod) -> tuple[str, tuple[str, ...]]:
     """The user, and the groups if the pod gives any."""
+    return _submitter(pod.annotations.user_info)
+
+
+@lru_cache(maxsize=256)
+def _submitter(user_info: str) -> tuple[str, tuple[str, ...]]:
     try:
-        info = read_user(pod.annotations.user_info or "{}")
+        info = read_user(user_info or "{}")
     except ValueError:
         info = User()
     return info.user or NOBODY, info.groups or ()

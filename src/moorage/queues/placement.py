@@ -4,6 +4,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from moorage.config.queues.schema import QUEUE_NAME, ROOT, RuleName, RuleSpec
+from moorage.model.refusal import Reason, Refusal
+from moorage.queues.queue import Queue
 from moorage.queues.tree import RECOVERY, QueueTree
 
 DEPTH_MAX = 32
@@ -102,3 +104,14 @@ def _checked(names: Sequence[str]) -> Path:
 
 def _shown(path: Path) -> str:
     return ".".join((ROOT, *path))
+
+
+def is_named_by(requested: str, leaf: Queue) -> bool:
+    """Whether a pod that asked for this queue got it. A short name is met under any parent."""
+    name = requested.lower()
+    return name == leaf.path or name.replace(".", "_dot_") == leaf.spec.name
+
+
+def no_queue(cause: str) -> Refusal:
+    """For a pod that waits where another would be rejected."""
+    return Refusal(Reason.SKIPPED, f"Waiting for a queue that takes it: {cause}")

@@ -111,8 +111,8 @@ class QueueTree:
 
 def _with_quota(spec: QueueSpec, quota: NamespaceQuota) -> QueueSpec:
     spec = replace(spec, max_applications=quota.max_applications or spec.max_applications)
-    if quota.maximum or quota.guaranteed:  # A pair, as in YuniKorn: either one displaces both of the template's.
-        return replace(spec, maximum=quota.maximum, guaranteed=quota.guaranteed)
+    if quota.maximum or quota.guaranteed:  # The template's guarantee could be above the new maximum, so it goes too.
+        return replace(spec, maximum=quota.maximum or spec.maximum, guaranteed=quota.guaranteed)
     return spec
 
 

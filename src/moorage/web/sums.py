@@ -46,7 +46,7 @@ def queue_sums(engine: Engine, top: Queue) -> Steps[defaultdict[Queue, QueueSums
     for victims in parts(engine.removals.victims):
         for victim in victims:
             for queue in victim.leaf.lineage if victim.application else ():
-                totals[queue].preempting.add(victim.pod.request)
+                totals[queue].preempting.add(victim.request)
         yield
     return totals
 

@@ -161,7 +161,7 @@ WARNINGS = {
     "a mistyped device": (most("nvida.com/gpu: 1"), "Did you mean nvidia.com/gpu?"),
     "a resource without a domain": (most("licences: 1"), "the pods' requests"),
     "memory without a unit": (most("memory: 4096"), "only 4096 bytes"),
-    "a maximum of zeros": (most("vcore: 0"), "counts as no maximum"),
+    "a maximum of zeros": (most("vcore: 0"), "stops the queue's pods"),
     "a mistyped property": (leaf("properties: {priority.ofset: 1}"), "Did you mean priority.offset?"),
     "a bad property, however many inherit it": (nested("properties: {preemption.delay: 0s}", "name: a"), "above zero"),
     "a template on a leaf": (leaf("childtemplate: {resources: {max: {pods: x}}}"), "no effect on a leaf"),

@@ -54,8 +54,8 @@ def check_resource_name(name: str, line: int, findings: Findings) -> None:
         findings.warning(line, f"{quoted(name)} has no effect, as no pod's request goes by that name here.", remedy)
 
 
-def quota(amounts: Mapping[str, int]) -> Amounts:
-    """For the engine. A map with nothing but zeros counts as not set."""
+def guarantee(amounts: Mapping[str, int]) -> Amounts:
+    """For the engine. A guarantee of nothing but zeros promises nothing, so it counts as not set."""
     return in_engine_names(amounts) if any(amounts.values()) else {}
 
 

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 
-from moorage.config.queues.amounts import excesses, quota, read_amounts
+from moorage.config.queues.amounts import excesses, in_engine_names, read_amounts
 from moorage.config.queues.document import Limit, Queue
 from moorage.config.queues.findings import Findings, quoted
 from moorage.config.queues.names import GROUPS, USERS, Subject
@@ -76,7 +76,7 @@ def _entry(limit: Limit, queue: Queue, maximum: dict[str, int], findings: Findin
         problem = f"The limit is above its queue's maximum: {excess}."
         findings.error(limit.line("maxresources", name), problem, "Lower the limit, or raise the maximum.")
     bound = _Bound(findings.queue, amounts, limit.maxapplications)
-    return _Entry(limit, bound, LimitSpec(limit.limit, quota(amounts), limit.maxapplications))
+    return _Entry(limit, bound, LimitSpec(limit.limit, in_engine_names(amounts), limit.maxapplications))
 
 
 def _check_complete(limit: Limit, amounts: dict[str, int], findings: Findings) -> None:

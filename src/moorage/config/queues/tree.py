@@ -4,7 +4,7 @@ from collections import Counter
 from dataclasses import dataclass, replace
 
 from moorage.config.queues.acls import NOBODY, read_acl
-from moorage.config.queues.amounts import excesses, quota, read_amounts
+from moorage.config.queues.amounts import VCORE, excesses, guarantee, in_engine_names, read_amounts
 from moorage.config.queues.document import ChildTemplate, Queue, Resources, path_below
 from moorage.config.queues.findings import Findings, quoted
 from moorage.config.queues.limits import LimitReader
@@ -12,6 +12,7 @@ from moorage.config.queues.names import QUEUE_NAME_REMEDY
 from moorage.config.queues.properties import handed_down, queue_properties, template_properties
 from moorage.config.queues.schema import QUEUE_NAME, ROOT, Acl, Properties, QueueSpec, Template
 from moorage.config.queues.scope import overlaid
+from moorage.model.resources import MEMORY, PODS
 
 _NO_TEMPLATE = ChildTemplate()
 
@@ -55,8 +56,8 @@ class _Walk:
             name=path.rpartition(".")[2],
             path=path,
             is_parent=queue.is_parent,
-            guaranteed=quota(guaranteed),
-            maximum=quota(maximum),
+            guaranteed=guarantee(guaranteed),
+            maximum=in_engine_names(maximum),
             max_applications=queue.maxapplications,
             properties=properties,
             submit_acl=submit_acl,
@@ -123,9 +124,9 @@ def _check_guarantee(queue: Queue, promised: dict[str, int], guaranteed: dict[st
 
 def _resources(resources: Resources, findings: Findings) -> tuple[dict[str, int], dict[str, int]]:
     guaranteed, maximum = read_amounts(resources, "guaranteed", findings), read_amounts(resources, "max", findings)
-    if maximum and not any(maximum.values()) and not resources.source.is_faulty:
-        problem = "A maximum with nothing but zeros counts as no maximum."
-        findings.warning(resources.line("max"), problem, "To forbid these resources, give another one an amount.")
+    if maximum.keys() & {VCORE, MEMORY, PODS} and not any(maximum.values()) and not resources.source.is_faulty:
+        problem = "This maximum of zero stops the queue's pods, where YuniKorn reads it as no maximum."
+        findings.warning(resources.line("max"), problem, "To set no limit, leave max out.")
     return guaranteed, maximum
 
 
@@ -140,7 +141,7 @@ def _template(queue: Queue, inherited: Template | None, findings: Findings) -> T
     properties = template_properties(written, findings)
     if not (guaranteed or maximum or properties.shown or written.maxapplications):
         return inherited
-    return Template(quota(guaranteed), quota(maximum), written.maxapplications, properties)
+    return Template(guarantee(guaranteed), in_engine_names(maximum), written.maxapplications, properties)
 
 
 def _check_name(queue: Queue, first_of_that_name: Queue, findings: Findings) -> None:

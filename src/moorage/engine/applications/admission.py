@@ -12,17 +12,20 @@ from moorage.engine.gangs.registry import Gangs
 from moorage.engine.record import REJECTED, WAITING, Record
 from moorage.fit.changes import Subscriptions
 from moorage.model.kinds import NAMESPACE
+from moorage.model.namespace import Namespace
 from moorage.model.pod import Pod
 from moorage.model.refusal import Reason, Refusal
 from moorage.queues import identity
 from moorage.queues.application import Application
 from moorage.queues.identity import Key
-from moorage.queues.placement import Path, RejectedError, Submission, place
+from moorage.queues.placement import Path, RejectedError, Submission, no_queue, place
 from moorage.queues.tree import RECOVERY
 
 # Watches are not ordered against each other. A namespace or a queue made just before its pod may be seen just after.
 NAMESPACE_WAIT_S = 5
 REJECTION_WAIT_S = 1
+
+_QUEUES = "queues"  # What an applicant waits for if no queue takes it.
 
 
 @dataclass(slots=True, eq=False)
@@ -57,18 +60,23 @@ class Admissions:
 
     def apply(self, record: Record) -> None:
         """The pod has no application yet. It may have applied before."""
-        pod, applicant = record.pod, self.applicant_of.get(record.pod.uid)
-        if applicant is None:
-            key = identity.application_key(pod, self._configuration.settings)
-            if (application := self._applications.active.get(key)) is not None:
-                self._admit(record, application)
-                return
-            applicant = self._applicants.get(key) or self._applicants.setdefault(
-                key, _Applicant(key, self._clock.now_s)
-            )
-            applicant.records[pod.uid], self.applicant_of[pod.uid] = record, applicant
+        if (applicant := self.applicant_of.get(record.pod.uid)) is None:
+            self._join_or_wait(record, identity.application_key(record.pod, self._configuration.settings))
+        else:
+            self._add(record, applicant)
+
+    def _join_or_wait(self, record: Record, key: Key) -> None:
+        application = self._applications.active.get(key)
+        if application is not None and (record.node or not self._applications.unreadable_quota(record.pod.namespace)):
+            self._admit(record, application)
+        else:
+            self._add(record, self._applicants.setdefault(key, _Applicant(key, self._clock.now_s)))
+
+    def _add(self, record: Record, applicant: _Applicant) -> None:
+        uid = record.pod.uid
+        applicant.records[uid], self.applicant_of[uid] = record, applicant
         if record.node:
-            applicant.running.add(pod.uid)
+            applicant.running.add(uid)
             self.unbooked.add(applicant)
         self._judge(applicant, [record])
 
@@ -92,24 +100,36 @@ class Admissions:
         for applicant in list(self._applicants.values()):
             self._judge_again(applicant)
 
+    def follow_namespace(self, name: str, namespace: Namespace | None) -> None:
+        self._applications.set_namespace(name, namespace)
+        self.review((NAMESPACE, name))
+
+    def queues_changed(self) -> None:
+        """A queue has come, changed or gone. That can happen in the middle of an admission, so the review waits."""
+        if self._waits.subscribers_of(_QUEUES):
+            self._clock.after(0, _QUEUES, lambda: self.review(_QUEUES))
+
     def _judge_again(self, applicant: _Applicant) -> None:
         self._judge(applicant, list(applicant.records.values()))
 
     def _judge(self, applicant: _Applicant, changed: list[Record]) -> None:
-        first = next(iter(applicant.records.values())).pod
+        first, applications = next(iter(applicant.records.values())).pod, self._applications
         try:
-            submission, path = self._destination(applicant, first, is_running=bool(applicant.running))
+            if not applicant.running and (why := applications.unreadable_quota(first.namespace)):
+                raise _NotYetError((NAMESPACE, first.namespace), why)  # noqa: TRY301
+            if applicant.key not in applications.active:
+                destination = self._destination(applicant, first, is_running=bool(applicant.running))
+                applications.create(applicant.key, first, *destination)
         except _NotYetError as wait:
             self._waits.subscribe(applicant, [wait.awaiting])
             if wait.why:
                 self._conditions.tell((record.pod.uid for record in changed), Refusal(Reason.SKIPPED, wait.why))
         except RejectedError as rejection:
             if not self._lingers(applicant, REJECTION_WAIT_S):
-                self._reject(applicant, first, f"application rejected: {rejection}")
+                self._reject(applicant, changed, str(rejection))
         else:
-            application = self._applications.create(applicant.key, first, submission, path)
             for record in self._close(applicant):
-                self._admit(record, application)
+                self._join_or_wait(record, applicant.key)
 
     def _destination(self, applicant: _Applicant, first: Pod, *, is_running: bool) -> tuple[Submission, Path]:
         """An application with a running pod is never rejected: its pods would run on, charged to nobody."""
@@ -172,12 +192,21 @@ class Admissions:
         if record.node and not record.pod.is_placeholder:
             self._applications.pod_bound(application)
 
-    def _reject(self, applicant: _Applicant, first: Pod, why: str) -> None:
-        self._applications.reject(applicant.key, first, why)
-        for record in self._close(applicant):
+    def _reject(self, applicant: _Applicant, changed: list[Record], cause: str) -> None:
+        """A replica waits instead, since to fail it would only have its controller make another, without end."""
+        first, why = next(iter(applicant.records.values())).pod, f"application rejected: {cause}"
+        if failing := [record for record in applicant.records.values() if not record.pod.is_replica]:
+            self._applications.reject(applicant.key, first, why)
+        for record in failing:
+            self.withdraw(record.pod.uid)
             self._ledger.move(record, REJECTED)
             self._conditions.tell([record.pod.uid], Refusal(Reason.REJECTED, why))
             self._outbox.announce(record.pod, "Warning", "ApplicationFailed", why)
+        if applicant.records:
+            assert self._configuration.queues is not None
+            groups = ResolveGroups(identity.submitter(first)[0], self._configuration.queues.resolver)
+            self._waits.subscribe(applicant, [_QUEUES, (NAMESPACE, first.namespace), groups])
+            self._conditions.tell((each.pod.uid for each in changed if each.pod.is_replica), no_queue(cause))
 
     def _close(self, applicant: _Applicant) -> list[Record]:
         records = list(applicant.records.values())

@@ -2,6 +2,7 @@
 
 from moorage.config.queues.schema import QueueConfig
 from moorage.engine.applications.history import History, Rejection
+from moorage.engine.applications.surprises import surprises
 from moorage.engine.clock import Clock
 from moorage.engine.facts import ApplicationEntered, ApplicationRejected, ApplicationRemoved
 from moorage.engine.outbox import Outbox
@@ -29,6 +30,7 @@ class Applications:
         self.rejected = History[Rejection](clock)
         self.namespaces: dict[str, Namespace] = {}
         self._keys: dict[Application, Key] = {}
+        self._plain_ids: dict[tuple[str, str], Application] = {}  # Who has each generated id without a suffix.
         self.personal = PersonalLimits()
         self._waiting, self._clock, self._outbox = waiting, clock, outbox
 
@@ -36,8 +38,10 @@ class Applications:
         queue = self.tree.grow(path)
         originator = first.owner_uid if first.is_placeholder else first.uid
         application = Application(
-            key.id, first.namespace, queue, submission.user, submission.groups, originator, first.created_s
+            key.id, first.namespace, queue, submission.user, submission.groups, originator, first.created_s, key.id
         )
+        if key.submission and self._plain_ids.setdefault((key.namespace, key.id), application) is not application:
+            application.id = f"{key.id}-{key.submission[:8]}"
         self._clock.cancel(queue)
         if self._annotate(application) and queue.applications:
             self._waiting.start_over()
@@ -68,14 +72,21 @@ class Applications:
         self.active[key] = application
         self.enter(application, State.REJECTED if rejection else State.FAILING)
 
+    def unreadable_quota(self, namespace: str) -> str:
+        """Why the namespace's new pods must wait. Empty if they need not."""
+        known = self.namespaces.get(namespace)
+        if known is None or not known.quota.is_unreadable:
+            return ""
+        return f"Held until the quota of namespace {namespace} is corrected. {known.quota.problems[0].rstrip('.')}"
+
     def join(self, application: Application, pod: Pod) -> None:
         if application.state is State.COMPLETING:
             self._clock.cancel(application)
             self.enter(application, State.RUNNING)
         application.pods[pod.uid] = None
         application.submitted_s = min(application.submitted_s, pod.created_s)
-        for contradiction in () if pod.node or pod.is_placeholder else identity.contradictions(pod):
-            self._outbox.announce(pod, "Warning", "Scheduling", contradiction)
+        for surprise in () if pod.node or pod.is_placeholder else surprises(pod, application):
+            self._outbox.announce(pod, "Warning", "Scheduling", surprise)
 
     def pod_bound(self, application: Application) -> None:
         application.note_peak()
@@ -125,7 +136,9 @@ class Applications:
 
     def _annotate(self, application: Application) -> bool:
         namespace = self.namespaces.get(application.namespace)
-        return namespace is not None and self.tree.annotate(application.queue, namespace.name, namespace.quota)
+        if namespace is None or namespace.quota.is_unreadable:  # The last good quota stays in force.
+            return False
+        return self.tree.annotate(application.queue, namespace.name, namespace.quota)
 
     def _complete(self, application: Application, state: State) -> None:
         self.enter(application, state)
@@ -134,6 +147,8 @@ class Applications:
 
     def _remove(self, application: Application) -> None:
         self.personal.release(application)
+        if self._plain_ids.get(plain := (application.namespace, application.id)) is application:
+            del self._plain_ids[plain]
         del self.active[self._keys.pop(application)], application.queue.applications[application]
         self._outbox.journal.note(ApplicationRemoved(application))
         self._plan_pruning(application.queue)

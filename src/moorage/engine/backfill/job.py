@@ -54,7 +54,7 @@ class Job(Struct, frozen=True):
         return self.gang.lacking() if self.gang else [self.first]
 
     def charges(self) -> dict[Application, Resources]:
-        return self.gang.charges(self.gang.lacking()) if self.gang else {self.first.payer: self.first.pod.request}
+        return self.gang.charges(self.gang.lacking()) if self.gang else {self.first.payer: self.first.request}
 
     def places_short(self, count: Callable[[Demand], int]) -> int:
         """By a count of how many pods of each kind would fit."""

@@ -98,7 +98,7 @@ class Plan:
         then = limit.copy()
         for record in self._on_time():
             if record.application is not None and limit in record.application.allowances:
-                then.allocated.add(record.pod.request, -1)
+                then.allocated.add(record.refund, -1)
         for each, charge in own.items():
             then.allocated.add(charge)
             then.running += each.needs_slot_of(limit)

@@ -74,7 +74,7 @@ class Planning:
         for record in records:
             host, request, most = hosts[record.node], record.pod.request.named(), self._missing
             if self._charges and record.application is not None:
-                self._promises.give_back(record.application, record.pod.request)
+                self._promises.give_back(record.application, record.refund)
             if host.row < 0 or not self._open[host.row]:
                 continue
             for name, least in self._least.items():

@@ -8,11 +8,13 @@ from moorage.model.refusal import Reason, Refusal
 from moorage.model.task_groups import TaskGroupsError, read_policy, read_task_groups
 from moorage.queues import identity
 from moorage.queues.application import Application
-from moorage.queues.placement import RejectedError, Submission, place
+from moorage.queues.placement import RejectedError, Submission, no_queue, place
 
 
 def foresee(engine: Engine, pod: Pod) -> Refusal | None:
     """The rejection or the limit that it would meet. This changes nothing, so it asks no directory for groups."""
+    if why := engine.applications.unreadable_quota(pod.namespace):
+        return Refusal(Reason.SKIPPED, why)
     try:
         application = engine.applications.active.get(identity.application_key(pod, engine.settings))
         if application is None:
@@ -22,8 +24,9 @@ def foresee(engine: Engine, pod: Pod) -> Refusal | None:
     except TaskGroupsError as error:
         return Refusal(Reason.SKIPPED, flaw_in_words(error))
     except RejectedError as rejection:
-        return Refusal(Reason.REJECTED, f"Its application would be rejected: {rejection}")
-    over = application.over_limit(pod.request) if application else None
+        why = f"Its application would be rejected: {rejection}"
+        return no_queue(str(rejection)) if pod.is_replica else Refusal(Reason.REJECTED, why)
+    over = application.over_limit(engine.ledger.devices.request_of(pod)) if application else None
     return over.refusal(place=None) if over else None
 
 

@@ -90,7 +90,7 @@ class Election:
         with trying(self._cluster) as trial:
             for other in others:
                 trial.remove(other.pod, other.node, other.grants)
-                promises.give_back(other.payer, other.pod.request)
+                promises.give_back(other.payer, other.refund)
             verdict = self._choose(record)
         is_over = promises.over_limit(record.payer, record.gang.uncovered(record))
         return verdict.node if isinstance(verdict, Choice) and not is_over else None

@@ -8,13 +8,13 @@ from typing import ClassVar
 from msgspec import Struct
 
 from moorage.engine.gangs.shortfall import Shortfall
-from moorage.engine.record import BOUND, FORMING, HELD, PLACED, WAITING, Phase, Record
+from moorage.engine.record import BOUND, FORMING, HELD, PLACED, WAITING, Phase, Record, total_request
 from moorage.fit.headcount import Demand, demand_of
 from moorage.fit.table import NodeTable
 from moorage.model.counts import Counts
 from moorage.model.pod import Pod
 from moorage.model.refusal import Refusal
-from moorage.model.resources import NOTHING, Resources, Tally, sum_of
+from moorage.model.resources import NOTHING, Resources, Tally
 from moorage.queues.allowance import OverLimit
 from moorage.queues.application import Application
 from moorage.queues.policies import pod_rank
@@ -200,10 +200,10 @@ class Gang(ABC):
 
     def charges(self, records: Iterable[Record]) -> dict[Application, Resources]:
         """The quota that it takes to start these members. They need not all be of one application."""
-        by_payer = defaultdict[Application, list[Resources]](list)
+        by_payer = defaultdict[Application, list[Record]](list)
         for record in records:
-            by_payer[record.payer].append(record.pod.request)
-        return {payer: sum_of(requests) for payer, requests in by_payer.items()}
+            by_payer[record.payer].append(record)
+        return {payer: total_request(members) for payer, members in by_payer.items()}
 
     @property
     def reserve(self) -> tuple[Application | None, Resources]:
@@ -228,4 +228,4 @@ def entry_for(record: Record) -> Entry:
     pod = record.pod
     stays = not (record.leaving or record.is_doomed or pod.deleting)
     demand = demand_of(pod) if record.phase is WAITING else None
-    return Entry(record.phase, stays, pod.request if stays and record.node else None, demand)
+    return Entry(record.phase, stays, record.request if stays and record.node else None, demand)

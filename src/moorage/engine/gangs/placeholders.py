@@ -85,7 +85,7 @@ class Placeholders:
             short = self.wanted(group) - len(self.live[group.name]) - self.orders.by_role[group.name]
             for name in islice(self._free_names(group), max(min(short, self.orders.room), 0)):
                 manifest = placeholder_manifest(
-                    name, application.id, owner, declarer, group, context.configuration.settings
+                    name, application.id_on_pods, owner, declarer, group, context.configuration.settings
                 )
                 self.orders.place(group.name, Create(Object(owner.namespace, name, "", 0), manifest))
         self.orders.send()
@@ -108,7 +108,9 @@ class Placeholders:
         """After a restart they come in the same order, so a creation that is still on its way is not doubled."""
         application = self._application
         while True:
-            name = placeholder_name(application.id, application.originator, group.name, self._next_slot[group.name])
+            name = placeholder_name(
+                application.id_on_pods, application.originator, group.name, self._next_slot[group.name]
+            )
             self._next_slot.add(group.name, 1)
             if name not in self._names:
                 yield name

@@ -120,13 +120,13 @@ class PodGroupGang(Gang):
 
     def uncovered(self, record: Record) -> Resources:
         holder, reserve = self._reserve
-        return record.pod.request.beyond(reserve) if holder is record.application else record.pod.request
+        return record.request.beyond(reserve) if holder is record.application else record.request
 
     def over_limit(self, record: Record) -> OverLimit | None:
         """A leader's reserve is booked before there is room for it, and a limit can be lowered beneath one."""
         over = super().over_limit(record)
         if over is None and self._reserve[0] is not None:
-            return Promises(without=PROMISED_PART).over_limit(record.payer, record.pod.request)
+            return Promises(without=PROMISED_PART).over_limit(record.payer, record.request)
         return over
 
     def charges(self, records: Iterable[Record]) -> dict[Application, Resources]:

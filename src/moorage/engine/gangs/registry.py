@@ -14,6 +14,7 @@ from moorage.model.kinds import POD_GROUPS, Follower, Kind
 from moorage.model.meta import Object
 from moorage.model.pod_groups import Dialect, PodGroup
 from moorage.queues.application import Application
+from moorage.queues.queue import Queue
 
 TELL_AFTER_S = 1  # Most gangs form sooner, and a condition costs the API server as much as three bindings.
 
@@ -38,6 +39,11 @@ class Gangs:
     def availability_changed(self) -> None:
         for gang in self._by_group.values():
             gang.changed()
+
+    def queue_changed(self, queue: Queue) -> None:
+        for application in queue.applications:
+            if (gang := self._by_application.get(application)) is not None and gang.flaw:
+                gang.changed()
 
     def join(self, record: Record) -> None:
         """The pod has just joined its application."""

@@ -14,6 +14,7 @@ from moorage.engine.waiting import Waiting
 from moorage.fit.choice import Choice, choose_on
 from moorage.fit.search import NoChoice
 from moorage.fit.trial import trying
+from moorage.model.resources import Resources
 from moorage.queues.turns import Batch
 
 
@@ -30,11 +31,11 @@ class Swapper:
             self._holds.promise(record, verdict, [placeholder])
             self._holds.pursue(record)
         else:
-            self._waiting.stall(batch, gang, replace(record.pod, request=gang.uncovered(record)), verdict)
+            self._waiting.stall(batch, gang, replace(record.pod, request=_growth(record, first)), verdict)
 
     def find(self, gang: TaskGroupGang, record: Record, first: Record) -> tuple[Record, Choice | NoChoice]:
         """On the node of a placeholder if any will do, and otherwise wherever there is room."""
-        for placeholder in self._worth_trying(gang, record):
+        for placeholder in self._worth_trying(gang, record, first):
             with trying(self._cluster) as trial:
                 self._ledger.look_ahead(trial, placeholder.node, [placeholder])
                 if choice := choose_on(self._cluster, record.pod, placeholder.node):
@@ -43,10 +44,10 @@ class Swapper:
             trial.remove(first.pod, first.node)
             return first, self._choose(record)
 
-    def _worth_trying(self, gang: TaskGroupGang, record: Record) -> Iterator[Record]:
+    def _worth_trying(self, gang: TaskGroupGang, record: Record, first: Record) -> Iterator[Record]:
         """One for each node that is eligible, and is not plainly too full."""
         table, pod, tried = self._cluster.table, record.pod, set[str]()
-        eligible, extra = self._cluster.eligibility.mask(pod.node_rules), gang.uncovered(record).named().items()
+        eligible, extra = self._cluster.eligibility.mask(pod.node_rules), _growth(record, first).named().items()
         set_aside, leaving = self._binder.setbacks.set_aside(pod.uid), self._ledger.leaving_from
         bound = gang.placeholders.bound[record.part.role]
         for placeholder in sorted(bound, key=lambda each: each.node in set_aside) if set_aside else bound:
@@ -56,3 +57,7 @@ class Swapper:
             tried.add(node)
             if node in leaving or all(table.hosts[node].free(name) >= amount for name, amount in extra):
                 yield placeholder
+
+
+def _growth(record: Record, placeholder: Record) -> Resources:
+    return record.pod.request.beyond(placeholder.pod.request)

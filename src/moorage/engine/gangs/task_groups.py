@@ -22,6 +22,7 @@ from moorage.model.refusal import Reason, Refusal
 from moorage.model.resources import Resources
 from moorage.model.task_groups import Policy, TaskGroupsError, read_policy, read_task_groups
 from moorage.queues.application import Application, State
+from moorage.queues.placement import no_queue
 
 _YEAR_9999_S = 253_370_764_800
 _TIMED_OUT = "Scheduling has timed out due to insufficient resources"  # YuniKorn's words, which operators match.
@@ -29,7 +30,7 @@ _TIMED_OUT = "Scheduling has timed out due to insufficient resources"  # YuniKor
 
 class Stage(Enum):
     NEW = auto()
-    FLAWED = auto()  # A Hard gang whose annotation cannot be read.
+    FLAWED = auto()  # A Hard gang whose annotation cannot be read, or a gang of replicas that its queue does not take.
     FORMING = auto()
     RUNNING = auto()  # It was whole. Placeholders that are left wait for their pods.
     OVER = auto()  # No placeholder has a purpose any more.
@@ -49,7 +50,7 @@ class TaskGroupGang(Gang):
         self._real: dict[Record, bool] = {}  # The pods that are no placeholders, and whether each has had a node.
         self._declarer: Pod | None = None
         self._policy = Policy()
-        self._flaw = ""
+        self.flaw: Refusal | None = None  # Why it cannot form.
         self._is_clock_announced = False
         self._deserted_s = 0.0  # When its last real pod went.
 
@@ -89,7 +90,7 @@ class TaskGroupGang(Gang):
 
     def why_not_in_line(self, record: Record) -> Refusal | None:
         if self.stage is Stage.FLAWED:
-            return Refusal(Reason.SKIPPED, self._flaw, advice="A Hard gang waits until that is corrected.")
+            return self.flaw
         if refusal := self.placeholders.orders.refusal:
             return Refusal(Reason.SKIPPED, "A placeholder of its gang cannot be created", advice=refusal)
         if record.part.is_placeholder:
@@ -100,7 +101,7 @@ class TaskGroupGang(Gang):
         return None if record.part.is_placeholder else next(iter(self.placeholders.bound[record.part.role]), None)
 
     def uncovered(self, record: Record) -> Resources:
-        placeholder, request = self.placeholder_for(record), record.pod.request
+        placeholder, request = self.placeholder_for(record), record.request
         return request.beyond(placeholder.pod.request) if placeholder else request
 
     def may_reserve(self, record: Record) -> bool:
@@ -161,12 +162,12 @@ class TaskGroupGang(Gang):
     def _begin(self) -> None:
         placeholders, context = self.placeholders, self._context
         running = [record for record in self._real if record.node]
-        before, self._flaw = self._flaw, ""
+        before, self.flaw = self.flaw, None
         self._declarer = next((each.pod for each in self.members.values() if each.pod.annotations.task_groups), None)
         placeholders.stop()
         if self._declarer is not None and not context.configuration.settings.gang_scheduling_disabled:
-            self._read(self._declarer, before, may_wait=not running)
-            if self._flaw:
+            self._read(self._declarer, before.summary if before else "", may_wait=not running)
+            if self.flaw:
                 return
         self.minimum_by_role = {group.name: group.min_member for group in placeholders.groups}
         if not placeholders.groups:
@@ -189,16 +190,20 @@ class TaskGroupGang(Gang):
         except TaskGroupsError as error:
             flaw = flaw_in_words(error)
             if self._policy.is_hard and may_wait:
-                self.stage, self._flaw = Stage.FLAWED, flaw
+                self.stage = Stage.FLAWED
+                self.flaw = Refusal(Reason.SKIPPED, flaw, advice="A Hard gang waits until that is corrected.")
             if flaw != known_flaw:
-                sequel = "The pods wait" if self._flaw else "The pods are scheduled one by one"
+                sequel = "The pods wait" if self.flaw else "The pods are scheduled one by one"
                 self._announce("Warning", "TaskGroupsError", f"{flaw}. {sequel}")
 
     def _start_forming(self) -> None:
         assert self._declarer is not None
         groups, policy = self.placeholders.groups, self._policy
         age_s = self._context.clock.now_s - self._declarer.created_s - 1  # Timestamps are rounded down.
-        if objection := objection_to(groups, self.application):
+        if (objection := objection_to(groups, self.application)) and self._declarer.is_replica:
+            self.placeholders.stop()
+            self.stage, self.flaw = Stage.FLAWED, no_queue(objection)
+        elif objection:
             self._fail(Refusal(Reason.REJECTED, f"application rejected: {objection}"))
         elif policy.is_explicit and age_s >= policy.timeout_s:
             self._time_out("PlaceholderTimeout", "before any placeholder was created")

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from moorage.config.queues.schema import QueueConfig
 from moorage.engine.gangs.gang import Gang
 from moorage.engine.preemption.rights import ByGuarantee, ByNeed, ByPriority, Right
-from moorage.engine.record import Record
+from moorage.engine.record import Record, total_request
 from moorage.model.resources import NOTHING, sum_of
 from moorage.queues.entitlement import Entitlement
 from moorage.queues.promises import Promises
@@ -46,7 +46,7 @@ def standing_of(
     holder, reserve = first.gang.reserve if first.gang else (None, NOTHING)
     entitlements = {}
     for leaf, records in by_leaf.items():
-        request = sum_of(record.pod.request for record in records)
+        request = total_request(records)
         unbooked = NOTHING if booked else request.beyond(reserve) if holder and holder.queue is leaf else request
         entitlements[leaf] = Entitlement(leaf, request, priority, unbooked=unbooked)
     denial = _bar(askers, queues) or next((each.denial for each in entitlements.values() if each.denial), "")
@@ -63,7 +63,7 @@ def _bar(askers: Sequence[Record], queues: QueueConfig | None) -> str:
     if not all(record.pod.may_preempt for record in askers):
         return "its preemptionPolicy is Never"
     if (gang := contending_gang(askers[0])) is not None:
-        is_more_than_members = sum_of(gang.charges(askers).values()) != sum_of(each.pod.request for each in askers)
+        is_more_than_members = sum_of(gang.charges(askers).values()) != total_request(askers)
         if is_more_than_members and (over := gang.admit(Promises(), askers)):
             return f"its minResources do not fit the maximum for {over.allowance.holder}"
     return ""

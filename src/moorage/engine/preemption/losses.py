@@ -127,7 +127,7 @@ class Toll:
         self.worst = max(self.worst, loss)
         if loss > HOLD:
             self.evictions += 1
-            count_taken(self.taken, record.leaf, record.pod.request)
+            count_taken(self.taken, record.leaf, record.request)
             if record.gang is not None:
                 self.gangs[record.gang].add(record.part.role, 1)
             for budget in self._losses.budgets_of(record):

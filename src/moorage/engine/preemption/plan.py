@@ -64,8 +64,8 @@ class Plan:
     def _stands_without(self, victim: Record) -> bool:
         for record in {each.payer: each for each in self._promised if each.is_promised}.values():
             promises = Promises(without=LEAVING_PART)
-            promises.give_back(record.payer, record.pod.request)
-            if promises.over_limit(record.payer, record.pod.request):
+            promises.give_back(record.payer, record.request)
+            if promises.over_limit(record.payer, record.request):
                 return False
         staying = [each for each in self._ledger.promised_on[victim.node] if not each.leaving]
         return all(map(self._holds.will_fit, staying))

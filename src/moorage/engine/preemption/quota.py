@@ -53,15 +53,15 @@ class QuotaKeeper:
 
     def _take(self, queue: Queue, amounts: Amounts, why: str) -> int:
         def rank(record: Record, loss: int) -> Rank:
-            pod, asked = record.pod, record.pod.request.named()
+            pod, asked = record.pod, record.refund.named()
             relevance = sum(name in amounts for name in asked) / len(asked)
-            sizes = [pod.request[name] for name in amounts]
+            sizes = [record.refund[name] for name in amounts]
             return loss, -relevance, pod.priority, -(pod.created_s // 3600), sizes, -pod.created_s
 
         records = (self._context.ledger.records[uid] for each in queue.applications for uid in each.pods)
         toll, left, victims = Toll(self._losses), dict(amounts), []
         for record in toll.cheapest_first((each for each in records if (self._losses.of(each) or 0) > HOLD), rank):
-            request = record.pod.request
+            request = record.refund
             if any(request[name] for name in left) and all(request[name] <= left[name] for name in left):
                 left = {name: amount - request[name] for name, amount in left.items()}
                 toll.add(record)

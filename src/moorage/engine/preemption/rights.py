@@ -71,7 +71,7 @@ class ByGuarantee(Right):
         return self.entitlement.surplus(leaf, resource)
 
     def allows(self, victim: Record, lacking: Collection[str], toll: Toll) -> bool:
-        return victim.is_promised or self.entitlement.may_take(victim.leaf, victim.pod.request, lacking, toll.taken)
+        return victim.is_promised or self.entitlement.may_take(victim.leaf, victim.request, lacking, toll.taken)
 
 
 class ByNeed(Right):

@@ -133,11 +133,11 @@ class Picker:
             return None
         promises = Promises(without=LEAVING_PART if self._right.counts_on_departures else None)
         for record in victims:
-            promises.give_back(record.payer, record.pod.request)
+            promises.give_back(record.payer, record.refund)
         holder, reserve = asker.gang.reserve if asker.gang else (None, NOTHING)
         if holder is not None:
             promises.give_back(holder, reserve)
-        return promises.over_limit(asker.payer, asker.pod.request)
+        return promises.over_limit(asker.payer, asker.request)
 
     def _within_reach(self, records: Iterable[Record]) -> list[Record]:
         return [each for each in records if self._right.reaches(each, self._losses.of(each), self._asker)]
@@ -172,4 +172,4 @@ def _could_ease(record: Record, over: OverLimit) -> bool:
     """No running pod is removed for the sake of a user's or a group's limit."""
     is_under_it = record.application is not None and over.allowance in record.application.allowances
     may_go = record.is_promised or isinstance(over.allowance, Queue)
-    return is_under_it and may_go and record.pod.request[over.resource] > 0
+    return is_under_it and may_go and record.refund[over.resource] > 0

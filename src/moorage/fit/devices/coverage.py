@@ -25,6 +25,10 @@ class Coverage:
         else:
             self._shared.add(reach, count)
 
+    def most(self) -> int:
+        """No node reaches more, whichever nodes there are or come to be."""
+        return max(self._local.by_node.values(), default=0) + sum(self._shared.values())
+
     def column(self) -> Integers:
         column = self._local.column
         for selector, count in self._shared.items():

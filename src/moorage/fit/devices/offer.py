@@ -7,6 +7,7 @@ from moorage.fit.devices.coverage import Coverage, reaches
 from moorage.fit.devices.pools import Pool, Pools
 from moorage.fit.devices.selectors import judge, quoted
 from moorage.fit.table import Mask, NodeTable
+from moorage.model.counts import Counts
 from moorage.model.devices import Device, DeviceId, PoolId
 
 
@@ -25,6 +26,7 @@ class Offer:
 
     def __init__(self, table: NodeTable, pools: Pools, selectors: tuple[str, ...]) -> None:
         self.matching, self.free = Coverage(table), Coverage(table)
+        self.by_driver = Counts[str]()  # Of the matching devices.
         self.stale = dict.fromkeys(pools.by_id)  # The pools that have changed, or whose devices have changed hands.
         self._table, self._pools, self._selectors = table, pools, selectors
         self._faulty = Coverage(table)
@@ -78,6 +80,8 @@ class Offer:
         return shares
 
     def _count(self, share: _Share, sign: int) -> None:
+        if share.matching:
+            self.by_driver.add(share.matching[0].driver, sign * len(share.matching))
         faulty = [device for device, _, _ in share.faults]
         for coverage, devices in ((self.matching, share.matching), (self.free, share.free), (self._faulty, faulty)):
             for device in devices:

@@ -28,7 +28,7 @@ def row(viewer: Viewer, record: Record) -> Document:
         "state": standing(record),
         "why": why(viewer, record),
         "node": record.node,
-        "request": pod.request.named(),
+        "request": record.request.named(),
         "priority": pod.priority,
         "scheduler": pod.scheduler,
         "placeholder": record.part.is_placeholder,

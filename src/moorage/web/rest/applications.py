@@ -39,7 +39,7 @@ def application(engine: Engine, ids: PublicIds, shown: Application) -> Steps[Doc
             if pods.is_allocated(record):
                 allocated.append(record)
                 if not record.part.is_placeholder:
-                    used.add(record.pod.request)
+                    used.add(record.request)
             elif record.is_asking:
                 asking.append(record)
                 if record.pod.uid in engine.cluster.reservations.by_owner:

@@ -2,7 +2,6 @@
 
 from moorage.engine.engine import Engine
 from moorage.engine.record import Record
-from moorage.model.pod import Pod
 from moorage.model.refusal import Reason
 from moorage.web.public_ids import PublicIds
 from moorage.web.rest.fields import Document, unless_empty
@@ -45,14 +44,14 @@ def foreign_allocation(record: Record) -> Document | None:
         return None
     pod = record.pod
     is_static = pod.constraints.lifelong and not pod.constraints.required_node
-    return _common(pod, {"foreign": "static" if is_static else "default"}) | unless_empty(
+    return _common(record, {"foreign": "static" if is_static else "default"}) | unless_empty(
         nodeId=record.node, allocationTime=nanoseconds(pod.scheduled_s or pod.created_s), preemptable=not is_static
     )
 
 
 def _own(ids: PublicIds, record: Record) -> Document:
     pod, owner = record.pod, record.payer
-    return _common(pod, {}) | unless_empty(
+    return _common(record, {}) | unless_empty(
         applicationId=ids.of(owner),
         originator=pod.uid == owner.originator,
         requestTime=nanoseconds(pod.created_s),
@@ -61,7 +60,8 @@ def _own(ids: PublicIds, record: Record) -> Document:
     )
 
 
-def _common(pod: Pod, tags: dict[str, str]) -> Document:
+def _common(record: Record, tags: dict[str, str]) -> Document:
+    pod = record.pod
     tags["creationTime"] = str(pod.created_s)
     tags["kubernetes.io/meta/namespace"], tags["kubernetes.io/meta/podName"] = pod.namespace, pod.name
     for key, value in pod.labels.items():
@@ -69,6 +69,6 @@ def _common(pod: Pod, tags: dict[str, str]) -> Document:
     return {
         "allocationKey": pod.uid,
         "allocationTags": tags,
-        "resource": wire_amounts(pod.request.named()),
+        "resource": wire_amounts(record.request.named()),
         "priority": str(pod.priority),
     }
