@@ -9,7 +9,7 @@ from moorage.model.time_limits import KUEUE_LIMIT
 from tests.engine.observing import holding, running
 from tests.engine.staging import DIALECTS, gang
 from tests.manifests import HOSTNAME, container, daemon_pod, manifest, node
-from tests.queue_files import document, job, queue
+from tests.queue_files import document, identity, job, queue
 
 EACH = pytest.mark.parametrize("dialect", DIALECTS)
 
@@ -222,3 +222,16 @@ def test_a_short_job_does_not_take_the_last_application_slot(cluster):
     cluster.settle(*job("big", cpu=4))
     cluster.settle(*job("short", **within(20)))
     assert running(cluster) == {"old": 1}
+
+
+def test_a_gang_can_be_first_in_one_queue_and_behind_a_plan_in_another(cluster):
+    cluster.set_queues(backfilling(queue("a"), queue("b")))
+    cluster.settle(node("n", cpu=4), *job("old", "root.b", cpu=4, **within(1000)))
+    cluster.settle(*job("first", "root.b", cpu=4))
+    group, in_a, in_b = gang("coscheduling", "both", 2, "root.a")
+    in_b["metadata"]["labels"]["applicationId"] = "other"
+    in_b["metadata"]["annotations"] |= identity("root.b")
+    cluster.settle(group, in_a, in_b)
+    cluster.finish("old-0")
+    cluster.settle(node("m", cpu=4))
+    assert running(cluster) == {"first": 1, "both": 2}

@@ -74,7 +74,8 @@ class Backfill:
         return first and first.identity
 
     def _wake(self, head: Job) -> bool:
-        deferred = list(filter(is_behind, head.batches))
+        """A gang's members in other leaves stay behind the plans there."""
+        deferred = [each for each in head.batches if is_behind(each) and each.application.queue is head.first.leaf]
         self._waiting.rouse(deferred)
         return bool(deferred)
 
