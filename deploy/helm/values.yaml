@@ -17,6 +17,15 @@ extraEnv: []
 extraVolumes: []
 extraVolumeMounts: []
 
+# Who may read the REST API and the dashboard. See docs/access.md.
+http:
+  anonymous: false  # True shows everything to clients that send no credentials, as YuniKorn does.
+  allowedOrigins: []  # Websites whose scripts may call the API, such as https://grafana.example.com.
+  tlsSecret: ""  # A Secret of the type kubernetes.io/tls. With it the port serves HTTPS.
+  # Who may use `moorage queues`, `apps`, `nodes` and `explain`. Each sees only the namespaces where they may list pods.
+  readers:
+    - {kind: Group, name: "system:authenticated"}
+
 # Only watch another release's scheduler, and report disagreements.
 shadow:
   enabled: false
@@ -31,6 +40,7 @@ serviceMonitor:
   enabled: false
   interval: 30s
   labels: {}
+  endpoint: {}  # More fields for its endpoint, such as tlsConfig or authorization.
 prometheusRule:
   spec: ""  # --set-file prometheusRule.spec=deploy/monitoring/alerts.yaml
   labels: {}
@@ -80,7 +90,7 @@ ingress:
 
 embedAdmissionController: true
 admissionController:
-  replicaCount: 1
+  replicaCount: null  # By default two, wherever two can run.
   serviceAccount: yunikorn-admission-controller
   hostNetwork: true  # Some managed control planes cannot reach the pod network.
   priorityClassName: ""

@@ -152,12 +152,12 @@ def test_the_webhook_and_the_web_port_can_be_left_out():
     assert list(ports_of(objects)) == ["yunikorn-core"]
 
 
-def test_only_several_replicas_get_a_disruption_budget(default, carried_over):
+def test_only_several_replicas_get_a_disruption_budget(default):
     def budgets(objects):
         return {name for kind, name in objects if kind == "PodDisruptionBudget"}
 
-    assert budgets(default) == {"moorage-scheduler"}
-    assert budgets(carried_over) == {"moorage-scheduler", "moorage-admission-controller"}
+    assert budgets(render({"admissionController": {"replicaCount": 1}})) == {"moorage-scheduler"}
+    assert budgets(default) == {"moorage-scheduler", "moorage-admission-controller"}
 
 
 @pytest.mark.parametrize(("given", "expected"), [(None, 2), (0, 0), (1, 1)])

@@ -32,6 +32,14 @@ rules:
   - apiGroups: [scheduling.x-k8s.io, scheduling.volcano.sh]
     resources: [podgroups]
     verbs: [get, list, watch]
+  {{- if include "moorage.issuesTickets" . }}
+  - apiGroups: [authentication.k8s.io]
+    resources: [tokenreviews]
+    verbs: [create]
+  - apiGroups: [authorization.k8s.io]
+    resources: [subjectaccessreviews]
+    verbs: [create]
+  {{- end }}
   {{- if not $shadow }}
   - apiGroups: [""]
     resources: [pods]

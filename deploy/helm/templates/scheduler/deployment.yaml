@@ -1,6 +1,7 @@
 {{- $name := include "moorage.scheduler" . }}
 {{- $shadow := .Values.shadow.enabled }}
 {{- $replicas := ternary 1 (int .Values.replicaCount) $shadow }}
+{{- $scheme := include "moorage.scheme" . | upper }}
 apiVersion: apps/v1
 kind: Deployment
 metadata:
@@ -33,6 +34,10 @@ spec:
             - run
             - --listen=:9080
             {{- include "moorage.schedulerNames" . | trim | nindent 12 }}
+            {{- if .Values.http.tlsSecret }}
+            - --tls-cert-file=/run/secrets/tls/tls.crt
+            - --tls-private-key-file=/run/secrets/tls/tls.key
+            {{- end }}
             {{- if $shadow }}
             - --shadow
             {{- with .Values.shadow.compareWith }}
@@ -52,17 +57,17 @@ spec:
             - {name: http1, containerPort: 9080, protocol: TCP}
           {{- /* Probes share a thread with recovery, which on a large cluster keeps it busy for a minute. */}}
           startupProbe:
-            httpGet: {path: /healthz, port: http1}
+            httpGet: {path: /healthz, port: http1, scheme: {{ $scheme }}}
             periodSeconds: 2
             timeoutSeconds: 10
             failureThreshold: 150
           livenessProbe:
-            httpGet: {path: /healthz, port: http1}
+            httpGet: {path: /healthz, port: http1, scheme: {{ $scheme }}}
             periodSeconds: 10
             timeoutSeconds: 10
             failureThreshold: 12
           readinessProbe:
-            httpGet: {path: /readyz, port: http1}
+            httpGet: {path: /readyz, port: http1, scheme: {{ $scheme }}}
             periodSeconds: 5
             timeoutSeconds: 5
             failureThreshold: 3
@@ -72,11 +77,17 @@ spec:
             {{- toYaml .Values.schedulerSecurityContext | nindent 12 }}
           volumeMounts:
             - {name: tmp, mountPath: /tmp}
+            {{- if .Values.http.tlsSecret }}
+            - {name: tls, mountPath: /run/secrets/tls, readOnly: true}
+            {{- end }}
             {{- with .Values.extraVolumeMounts }}
             {{- toYaml . | nindent 12 }}
             {{- end }}
       volumes:
         - {name: tmp, emptyDir: {medium: Memory, sizeLimit: 16Mi}}
+        {{- with .Values.http.tlsSecret }}
+        - {name: tls, secret: {secretName: {{ quote . }}}}
+        {{- end }}
         {{- with .Values.extraVolumes }}
         {{- toYaml . | nindent 8 }}
         {{- end }}

@@ -4,7 +4,9 @@ apiVersion: networking.k8s.io/v1
 kind: Ingress
 metadata:
   {{- include "moorage.metadata" (list . "yunikorn-ingress") | nindent 2 }}
-  {{- with $ingress.annotations }}
+  {{- /* Most controllers go by the Service's appProtocol, but ingress-nginx does not. */}}
+  {{- $backend := ternary (dict) (dict "nginx.ingress.kubernetes.io/backend-protocol" "HTTPS") (empty .Values.http.tlsSecret) }}
+  {{- with mergeOverwrite $backend ($ingress.annotations | default dict) }}
   annotations:
     {{- toYaml . | nindent 4 }}
   {{- end }}

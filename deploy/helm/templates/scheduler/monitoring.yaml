@@ -16,6 +16,19 @@ spec:
     - port: yunikorn-core
       path: /metrics
       interval: {{ .Values.serviceMonitor.interval }}
+      {{- $more := deepCopy (.Values.serviceMonitor.endpoint | default dict) }}
+      {{- if .Values.http.tlsSecret }}
+      scheme: https
+      {{- if not $more.tlsConfig }}
+      {{- /* Prometheus connects to each pod's address, which no certificate names. */}}
+      {{- $ca := dict "secret" (dict "name" .Values.http.tlsSecret "key" "tls.crt") }}
+      {{- $host := printf "%s.%s.svc" (include "moorage.service" .) .Release.Namespace }}
+      {{- $_ := set $more "tlsConfig" (dict "ca" $ca "serverName" $host) }}
+      {{- end }}
+      {{- end }}
+      {{- with $more }}
+      {{- toYaml . | nindent 6 }}
+      {{- end }}
       {{- if .Values.shadow.enabled }}
       {{- /* They would double the sums on YuniKorn's dashboards. */}}
       metricRelabelings:

@@ -1,5 +1,6 @@
 {{- $service := .Values.service }}
 {{- $component := include "moorage.scheduler" . }}
+{{- $tls := ternary ", appProtocol: https" "" (not (empty .Values.http.tlsSecret)) }}
 apiVersion: v1
 kind: Service
 metadata:
@@ -10,7 +11,7 @@ spec:
   selector:
     {{- include "moorage.selector" (list . $component) | nindent 4 }}
   ports:
-    - {name: yunikorn-core, port: {{ $service.port }}, targetPort: http1, protocol: TCP}
+    - {name: yunikorn-core, port: {{ $service.port }}, targetPort: http1, protocol: TCP{{ $tls }}}
     {{- if and .Values.enableWebService (ne (int $service.port) (int $service.portWeb)) }}
-    - {name: yunikorn-service, port: {{ $service.portWeb }}, targetPort: http1, protocol: TCP}
+    - {name: yunikorn-service, port: {{ $service.portWeb }}, targetPort: http1, protocol: TCP{{ $tls }}}
     {{- end }}
