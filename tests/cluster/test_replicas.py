@@ -1,11 +1,15 @@
 """Leader election, standbys and the shadow, on a real API server."""
 
 import asyncio
+import base64
 import json
+import os
 import signal
+import ssl
+from contextlib import contextmanager, suppress
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from itertools import count
-from threading import Thread
+from threading import Event, Thread
 
 import pytest
 import urllib3
@@ -22,10 +26,10 @@ from moorage.service.clock import start_clock
 from moorage.service.leadership import DeposedError, Leadership, Terms, lease_name
 from tests.cluster.identities import SCHEDULER_RULES, service_account
 from tests.cluster.waiting import eventually, stays
-from tests.manifests import config_map, node, pod
+from tests.manifests import config_map, manifest, node, pod
 
 LEASE = "moorage-yunikorn"
-BRIEF = Terms(duration_s=2, deadline_s=1)
+BRIEF = Terms(duration_s=2, deadline_s=1, writes_end_s=1.5)
 
 
 def get(scheduler, path):
@@ -81,6 +85,77 @@ def test_unwritten_events_do_not_keep_a_leader_from_giving_the_lease_up(cluster)
         eventually(lambda: cluster.proxy.count("create events"))
         assert cluster.stop_scheduler(how=signal.SIGTERM) == 0
     assert not cluster.api.get("Lease", LEASE, "yunikorn")["spec"].get("holderIdentity")
+
+
+@contextmanager
+def stalling_bindings_to(cluster, node_name):
+    """Has the API server itself sit on them, in a slow webhook, until the block ends. Gives the pods that it holds."""
+    held, released = [], Event()
+
+    class Slow(BaseHTTPRequestHandler):
+        def do_POST(self):
+            request = json.loads(self.rfile.read(int(self.headers["Content-Length"])))["request"]
+            held.append(request["name"])
+            released.wait(0 if request["dryRun"] else None)
+            answer = {"uid": request["uid"], "allowed": True}
+            with suppress(OSError):
+                self.send_response(200)
+                self.end_headers()
+                review = {"apiVersion": "admission.k8s.io/v1", "kind": "AdmissionReview", "response": answer}
+                self.wfile.write(json.dumps(review).encode())
+
+    tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    cluster.plane.certificate.configure_cert(tls)
+    with ThreadingHTTPServer(("127.0.0.1", 0), Slow) as server:
+        server.socket = tls.wrap_socket(server.socket, server_side=True)
+        Thread(target=server.serve_forever, daemon=True).start()
+        bundle = base64.b64encode(cluster.plane.authority.cert_pem.bytes()).decode()
+        hook = {
+            "name": "slow.example.com",
+            "clientConfig": {"url": f"https://127.0.0.1:{server.server_port}", "caBundle": bundle},
+            "rules": [{"apiGroups": [""], "apiVersions": ["v1"], "resources": ["pods/binding"], "operations": ["*"]}],
+            "matchConditions": [{"name": "node", "expression": f"object.target.name == '{node_name}'"}],
+            "sideEffects": "None",
+            "admissionReviewVersions": ["v1"],
+            "failurePolicy": "Ignore",
+            "timeoutSeconds": 30,
+        }
+        kind = "admissionregistration.k8s.io/v1", "ValidatingWebhookConfiguration"
+        cluster.create(manifest(*kind, "slow", webhooks=[hook]), pod("probe", schedulerName="none"))
+        path, binding = cluster.api.path("Pod", "probe", "default", "binding"), {"target": {"name": node_name}}
+        eventually(
+            lambda: cluster.api.request("POST", path, binding | {"metadata": {"name": "probe"}}, dryRun="All") and held
+        )
+        try:
+            yield held
+        finally:
+            released.set()
+            server.shutdown()
+
+
+def test_a_frozen_leaders_last_binding_is_over_before_its_successor_acts(cluster):
+    """It cannot hang up, so only the request's own timeout ends the binding."""
+    cluster.create(node("n"))
+    leader = cluster.start_scheduler("--leader-elect")
+    with stalling_bindings_to(cluster, "n") as held:
+        cluster.create(pod("p"))
+        eventually(lambda: "p" in held)
+        os.kill(leader.process.pid, signal.SIGSTOP)
+        with_client(
+            cluster,
+            lambda client: until_elected(Leadership(LeaseClient(client, "yunikorn", LEASE, 5), "b:1", Terms())),
+        )
+    stays(lambda: cluster.node_of("p") is None)
+    cluster.stop_scheduler()
+
+
+def test_a_leader_keeps_the_lease_while_a_write_that_it_gave_up_may_land(cluster):
+    cluster.start_scheduler("--leader-elect")
+    cluster.proxy.refuse("create pods/binding", 504, times=1)
+    cluster.create(node("n"), pod("p"))
+    cluster.wait_bound("p")
+    assert cluster.stop_scheduler(how=signal.SIGTERM) == 0
+    assert cluster.api.get("Lease", LEASE, "yunikorn")["spec"]["holderIdentity"]
 
 
 def test_a_leader_that_finds_another_holder_exits(cluster):

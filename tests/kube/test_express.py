@@ -1,6 +1,7 @@
 """Writes, against a server on a socket that answers with exactly the bytes that the test gives it."""
 
 import asyncio
+import re
 from contextlib import asynccontextmanager
 
 import pytest
@@ -77,7 +78,7 @@ def converse(*answers, call=CALL, path="", deadline_s=5):
 def test_a_request_has_the_servers_path_and_the_token_and_its_connection_is_used_again():
     script, results = converse([CREATED], [CREATED], path="/clusters/one")
     assert (results, script.connections) == ([b"ok", b"ok"], 1)
-    assert script.requests[0].startswith(b"POST /clusters/one/things HTTP/1.1\r\nHost: 127.0.0.1:")
+    assert re.match(rb"POST /clusters/one/things\?timeout=4\d{3}ms HTTP/1.1\r\nHost: 127.0.0.1:", script.requests[0])
     assert b"\r\nAuthorization: Bearer secret\r\n" in script.requests[0]
 
 
@@ -133,4 +134,4 @@ def test_a_tenants_name_for_an_object_cannot_change_the_request():
     script, (error,) = converse([CREATED], call=Call("POST", f"/{name}", b"{}"))
     assert (error.outcome, script.requests) == (Outcome.REFUSED, [])
     script, _ = converse([CREATED], call=Call("POST", object_path(CLAIM, Object("team", name, "", 0)), b"{}"))
-    assert b"claims/x%20HTTP%2F1.1%0D%0A%0D%0ADELETE%20%2F..%2Fsecrets%3Fa%23b HTTP/1.1\r\n" in script.requests[0]
+    assert b"claims/x%20HTTP%2F1.1%0D%0A%0D%0ADELETE%20%2F..%2Fsecrets%3Fa%23b?timeout=" in script.requests[0]

@@ -10,12 +10,13 @@ from typing import NoReturn, Self
 import aiohttp
 import structlog
 from aiohttp.http import HttpProcessingError
+from msgspec.structs import replace
 from yarl import URL
 
 from moorage.kube.credentials import Credentials, CredentialSource
 from moorage.kube.errors import ApiError, TimedOutError, unanswered
 from moorage.kube.express import Express
-from moorage.kube.http import CONNECT_DEADLINE_S, Call, headers_for, keep_alive
+from moorage.kube.http import CONNECT_DEADLINE_S, Call, headers_for, keep_alive, with_timeout
 from moorage.kube.traffic import UNANSWERED, Traffic
 from moorage.kube.waiting import Wakeup, backoff_s
 from moorage.model.errors import UserError
@@ -60,18 +61,20 @@ class ApiClient:
     def credentials(self) -> Credentials:
         return self._credentials
 
-    async def send(self, call: Call, deadline_s: float) -> bytes:
+    async def send(self, call: Call, deadline_s: float, connect_s: float = CONNECT_DEADLINE_S) -> bytes:
         """The body of a successful answer. Raises `ApiError` for anything else."""
         with self._noticing_failure():
-            async with await self._open(call, deadline_s, call.method) as response:
+            async with await self._open(call, deadline_s, call.method, connect_s) as response:
                 return await response.read()
 
     async def send_small(self, call: Call, deadline_s: float) -> bytes:
-        """Like `send`, and cheaper, for a request about one object."""
+        """Like `send`, and cheaper, for a request about one object with no query. The server keeps the deadline too."""
         credentials, express = self._credentials, self._express
         if express is None:
             if not Express.can_carry(credentials):
-                return await self.send(call, deadline_s)
+                connect_s = min(deadline_s / 3, CONNECT_DEADLINE_S)  # The path is fixed before aiohttp connects.
+                bounded = replace(call, path=with_timeout(call.path, deadline_s - connect_s))
+                return await self.send(bounded, deadline_s, connect_s)
             express = self._express = Express(credentials, self._tls)
         try:
             status, body, retry_after = await express.send(call, deadline_s)
@@ -88,7 +91,7 @@ class ApiClient:
     async def stream(self, path: str, deadline_s: float) -> AsyncIterator[AsyncIterable[bytes]]:
         """Like `send`, for an answer that arrives in chunks over time."""
         with self._noticing_failure():
-            async with await self._open(Call("GET", path), deadline_s, "WATCH") as response:
+            async with await self._open(Call("GET", path), deadline_s, "WATCH", CONNECT_DEADLINE_S) as response:
                 yield response.content.iter_any()
 
     async def keep_credentials_fresh(self, every_s: float = RELOAD_EVERY_S) -> NoReturn:
@@ -117,7 +120,7 @@ class ApiClient:
             self._close_express()
         self._credentials, self._rejected = credentials, False
 
-    async def _open(self, call: Call, deadline_s: float, counted_as: str) -> aiohttp.ClientResponse:
+    async def _open(self, call: Call, deadline_s: float, counted_as: str, connect_s: float) -> aiohttp.ClientResponse:
         credentials = self._credentials
         request = self._session.request(
             call.method,
@@ -125,7 +128,7 @@ class ApiClient:
             data=call.body,
             headers=headers_for(credentials) | {"Content-Type": call.content_type} | dict(call.headers),
             allow_redirects=False,
-            timeout=aiohttp.ClientTimeout(total=deadline_s, connect=CONNECT_DEADLINE_S),
+            timeout=aiohttp.ClientTimeout(total=deadline_s, connect=connect_s),
             ssl=self._tls,
             server_hostname=credentials.tls.server_name,
             proxy=credentials.proxy,

@@ -16,7 +16,7 @@ from yarl import URL
 from moorage.engine.events import Outcome
 from moorage.kube.credentials import Credentials
 from moorage.kube.errors import ApiError, unanswered, unconnected
-from moorage.kube.http import CONNECT_DEADLINE_S, Call, headers_for, keep_alive
+from moorage.kube.http import CONNECT_DEADLINE_S, Call, headers_for, keep_alive, with_timeout
 
 IDLE_MAX_S = 15  # Load balancers drop idle connections without a word, and a write that meets that is in doubt.
 ANSWER_MAX_BYTES = 32 * 2**20
@@ -53,11 +53,14 @@ class Express:
         loop, body = asyncio.get_running_loop(), call.body or b""
         started_s = loop.time()
         connection = self._take_idle(started_s) or await self._connect(min(deadline_s, CONNECT_DEADLINE_S))
+        if (left_s := started_s + deadline_s - loop.time()) <= 0:  # The process was paused while it connected.
+            connection.close()
+            raise unconnected(TimeoutError(), "")
         head = (
-            f"{call.method} {self._prefix}{call.path} HTTP/1.1\r\n{self._headers}"
+            f"{call.method} {self._prefix}{with_timeout(call.path, left_s)} HTTP/1.1\r\n{self._headers}"
             f"Content-Type: {call.content_type}\r\nContent-Length: {len(body)}\r\n\r\n"
         )
-        timer = loop.call_later(started_s + deadline_s - loop.time(), connection.fail, TimeoutError())
+        timer = loop.call_later(left_s, connection.fail, TimeoutError())
         try:
             return await connection.ask(head.encode() + body)
         finally:

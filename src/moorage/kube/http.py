@@ -8,6 +8,7 @@ from msgspec import Struct
 from moorage.kube.credentials import Credentials
 
 CONNECT_DEADLINE_S = 5
+_SERVERS_SHARE_MS = 970  # Of each second. The rest lets its answer, which names the cause, arrive before we give up.
 _KEEP_ALIVE = {"TCP_KEEPIDLE": 15, "TCP_KEEPINTVL": 5, "TCP_KEEPCNT": 3}  # A peer that vanished is missed in 30 s.
 
 
@@ -19,6 +20,11 @@ class Call(Struct, frozen=True, gc=False):
     body: bytes | None = None
     content_type: str = "application/json"
     headers: tuple[tuple[str, str], ...] = ()  # Further ones, which `send_small` does not carry.
+
+
+def with_timeout(path: str, time_s: float) -> str:
+    """Has the API server drop the request within this time of its arrival, even if we can no longer hang up on it."""
+    return f"{path}?timeout={int(time_s * _SERVERS_SHARE_MS) or 1}ms"  # It takes zero for its default, a minute.
 
 
 def headers_for(credentials: Credentials) -> dict[str, str]:

@@ -9,9 +9,10 @@ import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
+from http import HTTPStatus
 from typing import NoReturn
 
-from moorage.engine.commands import Announce, Bind, Create, Delete, MarkPreempted, Request, SetCondition
+from moorage.engine.commands import Announce, Bind, Create, Delete, MarkPreempted, Read, Request, SetCondition
 from moorage.engine.events import Outcome, Replied
 from moorage.kube.calls import call_for
 from moorage.kube.client import ApiClient
@@ -42,8 +43,9 @@ class Writer:
     ) -> None:
         """`on_room` is called whenever the writer may have more room than before, or may have fallen idle."""
         self.rate = RateLimit()
-        self.is_allowed: Callable[[], bool] = lambda: True  # While it is not, writes wait.
+        self.time_for_write_s: Callable[[], float] = lambda: math.inf  # While there is none, writes wait.
         self._client, self._deadline_s = client, limits.deadline_s
+        self._doubt_ends_s = -math.inf
         self._deliver = deliver
         self._on_room = on_room
         self._work = Wakeup()
@@ -73,6 +75,11 @@ class Writer:
         """Whether anything but an Event is waiting or on its way."""
         return not (self._urgent.idle and self._conditions.idle)
 
+    @property
+    def has_write_in_doubt(self) -> bool:
+        """Whether the API server may still be at work on a request that was given up."""
+        return asyncio.get_running_loop().time() < self._doubt_ends_s
+
     def submit(self, command: Request | Announce) -> None:
         match command:
             case Announce():
@@ -90,14 +97,14 @@ class Writer:
                 await self._work.wait(pause_s)
 
     def _room_in_queue(self, lane: Lane, length: int) -> int:
-        if not self.is_allowed():
+        if not self.time_for_write_s():
             return 0
         one_second_of_writes = math.ceil(min(length, self.rate.per_s))
         return max(one_second_of_writes - len(lane.waiting), 0)
 
     def _start_writes(self, tasks: asyncio.TaskGroup) -> float:
         """Start all that may start, and return how long the rate limit holds back the next."""
-        if not self.is_allowed():
+        if not self.time_for_write_s():
             return _ASK_AGAIN_S
         now_s = asyncio.get_running_loop().time()
         for lane in self._lanes:
@@ -108,14 +115,17 @@ class Writer:
         return math.inf
 
     async def _send(self, call: Call) -> bytes:
-        if not self.is_allowed():  # The process may have been paused since this write was started.
+        if not (time_s := self.time_for_write_s()):  # The process may have been paused since this write was started.
             raise ApiError("this replica's Lease is overdue", Outcome.DEFERRED)
-        return await self._client.send_small(call, self._deadline_s)
+        return await self._client.send_small(call, min(time_s, self._deadline_s))
 
     async def _attempt(self, request: Request) -> ApiError | None:
         try:
             subject = _returned_by(request, await self._send(call_for(request)))
         except ApiError as error:
+            is_over = error.status == HTTPStatus.INTERNAL_SERVER_ERROR  # The API server's own word, not a gateway's.
+            if error.outcome is Outcome.UNKNOWN and not (is_over or isinstance(request, Read)):
+                self._doubt_ends_s = asyncio.get_running_loop().time() + self._deadline_s
             self._deliver(Replied(request, error.outcome, detail=str(error), retry_after_s=error.retry_after_s))
             return error
         self._deliver(Replied(request, Outcome.DONE, subject))

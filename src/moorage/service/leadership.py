@@ -26,7 +26,8 @@ log = structlog.get_logger("shim.scheduler")
 @dataclass(frozen=True, slots=True)
 class Terms:
     duration_s: int = 15  # How long others wait for a holder that has fallen silent.
-    deadline_s: float = 10  # How long the holder goes on writing. The difference lets its last writes land.
+    deadline_s: float = 10  # How long the holder goes on starting writes.
+    writes_end_s: float = 13  # By when they are all over. The rest of the duration is for the network and etcd.
     renew_s: float = 2
     poll_s: float = 0.5
     request_s: float = 4
@@ -45,14 +46,21 @@ class Leadership:
         self._is_current = False  # The last request about it was our own successful write.
         self._seen: LeaseSpec | None = None
         self._expires_s = -math.inf  # For whoever else holds it.
-        self._deadline_s = -math.inf
+        self._renewed_s = -math.inf  # When our last renewal was sent, which is before any standby saw it.
         self._has_been_answered = False
         self._refused_until_s: float | None = None
         self._trouble = ""
 
     def may_write(self) -> bool:
-        """To be asked before every write, since a process that was paused wakes up believing that it leads."""
-        return _now_s() < self._deadline_s
+        return self.time_for_write_s() > 0
+
+    def time_for_write_s(self) -> float:
+        """How long a write that starts now may last, or 0 if none may start.
+
+        To be asked before every write, since a process that was paused wakes up believing that it leads.
+        """
+        age_s = _now_s() - self._renewed_s
+        return self._terms.writes_end_s - age_s if age_s < self._terms.deadline_s else 0
 
     @property
     def leaders_address(self) -> str:
@@ -77,8 +85,8 @@ class Leadership:
             self._has_been_answered, self._trouble = True, ""
 
     async def resign(self) -> None:
-        """Only once no write is in flight: a successor starts at once."""
-        was_leading, self._deadline_s = self.may_write(), -math.inf
+        """Only once no write can still land: a successor starts at once."""
+        was_leading, self._renewed_s = self.may_write(), -math.inf
         try:
             if was_leading and (lease := await self._leases.read()) and lease.holder == self._identity:
                 await self._leases.release(lease)
@@ -110,7 +118,7 @@ class Leadership:
         self._lease = await self._leases.hold(
             self._lease, self._identity, self._address, self._terms.duration_s, time.time()
         )
-        self._is_current, self._deadline_s, self._expires_s = True, sent_s + self._terms.deadline_s, -math.inf
+        self._is_current, self._renewed_s, self._expires_s = True, sent_s, -math.inf
         if not self.elected.is_set():
             log.info("elected", lease=self._leases.key, identity=self._identity)
             self.elected.set()

@@ -94,7 +94,7 @@ class Scheduler:
                 )
                 self._leadership = Leadership(leases, str(address.for_peers()), options.terms)
                 self._leaders_key = lambda: leases.holders_key
-                driver.writer.is_allowed = self._leadership.may_write
+                driver.writer.time_for_write_s = self._leadership.time_for_write_s
             parts = asyncio.create_task(self._run_parts(client, driver))
             try:
                 await asyncio.shield(parts)
@@ -163,7 +163,9 @@ class Scheduler:
                 log.warning("stopped with writes unfinished; the next start takes up any pod that is left unbound")
                 return
             log.warning("stopped with Events unwritten")
-        if self._leadership is not None:
+        if self._leadership is not None and driver.writer.has_write_in_doubt:
+            log.warning("a write that got no answer may still land, so a standby will wait for the Lease to expire")
+        elif self._leadership is not None:
             await self._leadership.resign()
 
 
