@@ -42,12 +42,12 @@ async def post(session, path, body):
     return response
 
 
-async def load(session, title):
+async def load(session, token, title):
     """Requests go out on time even if earlier ones are unanswered, so a pause counts for all that it delays."""
 
     async def timed():
         sent_s = time.perf_counter()
-        assert "patch" in await post(session, "/mutate", body)
+        assert "patch" in await post(session, f"/mutate/{token}", body)
         return (time.perf_counter() - sent_s) * 1000
 
     body, started_s, requests = pod_review(), time.perf_counter(), []
@@ -64,23 +64,23 @@ def config_review(text):
     return msgspec.json.encode(review(packed))
 
 
-async def keep_validating(session, body, size):
+async def keep_validating(session, token, body, size):
     for number in count(1):
         started_s = time.perf_counter()
-        response = await post(session, "/validate-conf", body)
+        response = await post(session, f"/validate-conf/{token}", body)
         assert "not checked" not in str(response)
         if number == 1:
             print(f"checking a {size / 1e6:.1f} MB document: {time.perf_counter() - started_s:.1f} s")
 
 
-async def measure(url, trusted):
+async def measure(url, token, trusted):
     text = document(limits=1)
     change = config_review(text)
     connector = aiohttp.TCPConnector(ssl=ssl.create_default_context(cadata=trusted))
     async with aiohttp.ClientSession(url, connector=connector) as session, asyncio.TaskGroup() as group:
-        await load(session, f"{RATE} pods/s")
-        validating = group.create_task(keep_validating(session, change, len(text)))
-        await load(session, f"{RATE} pods/s while checking")
+        await load(session, token, f"{RATE} pods/s")
+        validating = group.create_task(keep_validating(session, token, change, len(text)))
+        await load(session, token, f"{RATE} pods/s while checking")
         validating.cancel()
 
 
@@ -93,8 +93,9 @@ def main():
         command = sys.executable, "-m", "moorage", "admission", "--namespace=yunikorn", *flags
         webhook = workspace.spawn("admission", command)
         webhook.wait_until(lambda: "the webhook is registered" in webhook.log())
-        bundle = plane.api.get(MUTATING, NAMES[MUTATING])["webhooks"][0]["clientConfig"]["caBundle"]
-        uvloop.run(measure(f"https://{address}", b64decode(bundle).decode()))
+        registered = plane.api.get(MUTATING, NAMES[MUTATING])["webhooks"][0]["clientConfig"]
+        token = registered["url"].rpartition("/")[2]
+        uvloop.run(measure(f"https://{address}", token, b64decode(registered["caBundle"]).decode()))
 
 
 if __name__ == "__main__":

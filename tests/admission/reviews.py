@@ -8,6 +8,7 @@ from contextlib import asynccontextmanager
 
 from aiohttp.test_utils import TestClient, TestServer
 
+from moorage.admission.callers import Token
 from moorage.admission.policy import Policy
 from moorage.admission.routes import create_app
 from moorage.engine.events import Changed
@@ -17,6 +18,8 @@ from tests.manifests import config_map, manifest, pod
 
 CONTROLLER = "system:serviceaccount:kube-system:job-controller"
 SCHEDULER = "system:serviceaccount:yunikorn:yunikorn-admin"
+TOKEN = Token()
+MUTATE, VALIDATE = f"/mutate/{TOKEN.text}", f"/validate-conf/{TOKEN.text}"
 
 
 class DeniedError(Exception):
@@ -57,7 +60,7 @@ class Webhook:
     def __init__(self, names=("yunikorn",), accounts=("yunikorn-admin",)):
         self.policy = Policy("yunikorn", names, accounts)
         self.warnings = []
-        for name in ("default", "kube-system"):
+        for name in ("default", "kube-system", "yunikorn"):
             self.add_namespace(name)
 
     def learn(self, subject):
@@ -74,7 +77,7 @@ class Webhook:
 
     @asynccontextmanager
     async def client(self):
-        async with TestClient(TestServer(create_app(self.policy), host="127.0.0.1")) as client:
+        async with TestClient(TestServer(create_app(self.policy, TOKEN), host="127.0.0.1")) as client:
             yield client
 
     def request(self, method, path, **options):
@@ -87,7 +90,7 @@ class Webhook:
 
     def admit(self, subject, old=None, by="ann"):
         """The object as it would be stored."""
-        path = "/validate-conf" if subject["kind"] == "ConfigMap" else "/mutate"
+        path = VALIDATE if subject["kind"] == "ConfigMap" else MUTATE
         response = json.loads(self.request("POST", path, json=review(subject, old, by))[1])["response"]
         assert response["uid"] == "7"
         self.warnings = response.get("warnings", [])

@@ -11,7 +11,7 @@ from tests.admission.reviews import CONTROLLER, SCHEDULER, DeniedError, Webhook,
 from tests.manifests import manifest, pod
 
 PREEMPTION = "yunikorn.apache.org/allow-preemption"
-EXEMPT = [{"labels": {"app": "yunikorn"}}, {"namespace": "kube-system"}]
+EXEMPT = [{"labels": {"app": "yunikorn"}, "namespace": "yunikorn"}, {"namespace": "kube-system"}]
 
 
 def test_a_plain_pod_is_routed_labelled_and_stamped(webhook):
@@ -88,6 +88,30 @@ def test_an_exempt_pod_is_left_alone_unless_it_names_the_scheduler(webhook, exem
     elsewhere = plain(**exempt)
     assert webhook.admit(elsewhere) == elsewhere
     assert annotations_of(webhook.admit(pod("p", **exempt))) == claim("ann")
+
+
+@pytest.mark.parametrize("elsewhere", [{"labels": {"app": "yunikorn"}}, {"namespace": "yunikorn"}])
+def test_the_schedulers_label_exempts_only_in_its_namespace(webhook, elsewhere):
+    assert webhook.admit(plain(**elsewhere))["spec"]["schedulerName"] == "yunikorn"
+
+
+@pytest.mark.parametrize("key", ["processNamespaces", "bypassNamespaces", "labelNamespaces", "noLabelNamespaces"])
+def test_a_filter_that_is_bad_from_the_start_holds_up_all_but_the_clusters_own_pods(webhook, key):
+    webhook.configure("filtering", **{key: "("})
+    with pytest.raises(DeniedError, match=f"{key} in the ConfigMap yunikorn/yunikorn-configs is invalid"):
+        webhook.admit(plain())
+    assert [webhook.admit(plain(**where)) for where in EXEMPT] == [plain(**where) for where in EXEMPT]
+    webhook.configure("filtering", **{key: ""})
+    webhook.configure("filtering", **{key: "("})
+    assert user_of(webhook.admit(plain())) == "ann"
+
+
+@pytest.mark.parametrize("key", ["trustControllers", "systemUsers"])
+def test_trust_that_is_bad_from_the_start_is_given_to_nobody(webhook, key):
+    webhook.configure("accessControl", **{key: "("})
+    with pytest.raises(DeniedError, match=key):
+        webhook.admit(plain(annotations=claim("boss")), by=CONTROLLER)
+    assert user_of(webhook.admit(plain())) == "ann"
 
 
 @pytest.mark.parametrize("where", [{}, *EXEMPT])

@@ -7,12 +7,12 @@ import json
 import pytest
 
 from moorage.admission import routes
-from tests.admission.reviews import plain, review
+from tests.admission.reviews import MUTATE, VALIDATE, plain, review
 
 JSON = {"Content-Type": "application/json"}
 
 
-def refusal(webhook, body, path="/mutate"):
+def refusal(webhook, body, path=MUTATE):
     status, text = webhook.request("POST", path, data=body, headers=JSON)
     response = json.loads(text)["response"]
     assert (status, response["allowed"]) == (200, False)
@@ -23,7 +23,7 @@ def test_health(webhook):
     assert webhook.request("GET", "/health") == (200, b"OK\r\n")
 
 
-@pytest.mark.parametrize("path", ["/mutate", "/validate-conf"])
+@pytest.mark.parametrize("path", [MUTATE, VALIDATE], ids=["mutate", "validate"])
 def test_what_is_no_review_is_refused(webhook, path):
     assert webhook.request("POST", path, headers=JSON)[0] == 400
     assert webhook.request("POST", path, data="{}")[0] == 415
@@ -36,6 +36,12 @@ def test_an_unreadable_object_is_denied(webhook, subject):
     sent = review(plain())
     sent["request"]["object"] = subject
     assert refusal(webhook, json.dumps(sent))[0] == "7"
+
+
+@pytest.mark.parametrize("route", ["/mutate", "/validate-conf"])
+def test_only_a_caller_who_knows_the_registered_path_is_answered(webhook, route):
+    statuses = [webhook.request("POST", route + end, json=review(plain()))[0] for end in ("", "/" + "0" * 32, "/é")]
+    assert statuses == [404, 403, 403]
 
 
 def test_an_oversized_review_is_denied_under_its_own_uid_so_that_the_denial_counts(webhook):
@@ -59,7 +65,7 @@ def test_the_first_pod_of_a_namespace_waits_to_hear_of_it(webhook):
     async def race():
         async with webhook.client() as client:
             asyncio.get_running_loop().call_later(0.05, lambda: webhook.add_namespace("new", enableYuniKorn="false"))
-            return await (await client.post("/mutate", json=review(plain(namespace="new")))).json()
+            return await (await client.post(MUTATE, json=review(plain(namespace="new")))).json()
 
     assert asyncio.run(race())["response"] == {"uid": "7", "allowed": True}
     assert webhook.admit(plain(namespace="never-heard-of"))["spec"]["schedulerName"] == "yunikorn"

@@ -36,8 +36,9 @@ def test_a_template_is_stamped_and_cannot_be_forged_at_creation_or_later(webhook
 @pytest.mark.parametrize(
     ("old", "new", "expected"),
     [
-        pytest.param(claim("ann"), claim("ann"), "ann", id="a rollout keeps the submitter"),
-        pytest.param(claim("ann"), None, "ann", id="a replacement gets the submitter back"),
+        pytest.param(claim("ann"), claim("ann"), "bob", id="whoever decides what runs is the submitter"),
+        pytest.param(claim("ann"), None, "bob", id="also with a replacement"),
+        pytest.param(claim("ann"), claim("cy"), "bob", id="and with a rollback"),
         pytest.param(claim("ann"), claim("bob", ["board"]), "bob", id="anyone may take it over"),
         pytest.param(None, None, "bob", id="the first change to an unstamped template stamps it"),
         pytest.param(None, claim("boss"), "bob", id="even if that change is a forgery"),
@@ -46,6 +47,26 @@ def test_a_template_is_stamped_and_cannot_be_forged_at_creation_or_later(webhook
 def test_a_template_changed_by_another_user(webhook, old, new, expected):
     changed = webhook.admit(workload(new, image="v2"), workload(old), by="bob")
     assert changed["spec"]["template"]["metadata"]["annotations"] == claim(expected)
+
+
+@pytest.mark.parametrize("annotations", [None, claim("ann") | {"kubectl.kubernetes.io/restartedAt": "now"}])
+def test_a_restart_or_an_equal_replacement_keeps_the_submitter(webhook, annotations):
+    assert runs_as(webhook.admit(workload(annotations), workload(claim("ann")), by="bob")) == "ann"
+    assert webhook.warnings == []
+
+
+@pytest.mark.parametrize(
+    ("editor", "expected", "warnings"), [("bob", "bob", 1), ("ann", "ann", 0), (CONTROLLER, "ann", 0)]
+)
+def test_an_editor_is_told_of_becoming_the_submitter(webhook, editor, expected, warnings):
+    changed = webhook.admit(workload(claim("ann"), labels={"queue": "root.b"}), workload(claim("ann")), by=editor)
+    assert (runs_as(changed), len(webhook.warnings)) == (expected, warnings)
+
+
+def test_no_replica_set_is_stamped_while_the_controllers_are_unknown(webhook):
+    webhook.configure("accessControl", systemUsers="(")
+    with pytest.raises(DeniedError, match="systemUsers"):
+        webhook.admit(workload(kind="ReplicaSet"), by=CONTROLLER)
 
 
 def test_a_trusted_user_may_hand_a_workload_to_another(webhook):
@@ -58,7 +79,9 @@ def test_scaling_an_older_workload_starts_no_rollout(webhook):
     assert webhook.admit(scaled, old) == scaled
 
 
-@pytest.mark.parametrize("exempt", [{"namespace": "kube-system"}, {"labels": {"app": "yunikorn"}}])
+@pytest.mark.parametrize(
+    "exempt", [{"namespace": "kube-system"}, {"namespace": "yunikorn", "labels": {"app": "yunikorn"}}]
+)
 def test_an_exempt_workload_is_stamped_as_soon_as_it_names_the_scheduler(webhook, exempt):
     made = webhook.admit(workload(**exempt))
     assert runs_as(made) is None

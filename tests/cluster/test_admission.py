@@ -11,6 +11,7 @@ import sys
 
 import pytest
 
+from moorage.admission import guard
 from moorage.admission.registration import SECRET
 from moorage.admission.webhooks import MUTATING, NAMES, VALIDATING
 from moorage.queues.identity import USER_INFO
@@ -32,13 +33,21 @@ RULES = [
         ("admissionregistration.k8s.io", _CONFIGURATIONS, "get update", list(NAMES.values())),
     )
 ]
+GUARD_RULES = [
+    {
+        "apiGroups": ["admissionregistration.k8s.io"],
+        "resources": ["validatingadmissionpolicies", "validatingadmissionpolicybindings"],
+    }
+    | rights
+    for rights in ({"verbs": ["create"]}, {"verbs": ["get", "update"], "resourceNames": [guard.NAME]})
+]
 EMPTY_SECRET = manifest("v1", "Secret", SECRET, namespace="yunikorn")
 
 
 class Replicas:
-    def __init__(self, cluster):
+    def __init__(self, cluster, rules=(*RULES, *GUARD_RULES)):
         self._cluster = cluster
-        self._kubeconfig = cluster.kubeconfig(service_account(cluster.plane, "webhook", RULES))
+        self._kubeconfig = cluster.kubeconfig(service_account(cluster.plane, "webhook", rules))
 
     def start(self, *flags):
         port = self._cluster.workspace.reserve_port()
@@ -141,7 +150,7 @@ def test_replicas_agree_on_their_authorities_and_mend_everything_without_a_resta
         each.wait_until(lambda each=each: "the webhook is registered" in each.log())
     old = bundle(cluster)
     assert all(served(each, old) for each in both)
-    assert sum(each.log().count("renewed the certificate authorities") for each in both) == 1
+    assert sum(each.log().count("renewed the Secret") for each in both) == 1
     assert "other" in api.get("Secret", SECRET, "yunikorn")["data"]
 
     before, updates = served(first, old), first.log().count("updated")
@@ -159,6 +168,16 @@ def test_replicas_agree_on_their_authorities_and_mend_everything_without_a_resta
     eventually(lambda: served(second, bundle(cluster), "hook.yunikorn.svc"))
     assert [each.stop(signal.SIGTERM) for each in both] == [0, 0]
     assert not any("WARNING" in each.log() or "Traceback" in each.log() for each in both)
+
+
+def test_a_restart_with_a_bad_service_name_stays_at_the_registered_service(cluster, replicas):
+    cluster.create(EMPTY_SECRET)
+    for name in ("hook", "Not A Name"):
+        cluster.configure({"admissionController.webHook.amServiceName": name})
+        process = replicas.start()
+        process.wait_until(lambda process=process: "the webhook is registered" in process.log())
+        assert served(process, bundle(cluster), "hook.yunikorn.svc")
+        process.stop()
 
 
 @pytest.mark.parametrize(

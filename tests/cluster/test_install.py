@@ -5,6 +5,7 @@ import signal
 import pytest
 import yaml
 
+from moorage.admission import guard
 from moorage.model.kinds import POD_GROUPS
 from moorage.model.pod import YUNIKORN
 from moorage.model.pod_groups import Dialect
@@ -22,7 +23,7 @@ from tests.queue_files import document, identity, queue
 COSCHEDULING = POD_GROUPS[Dialect.COSCHEDULING]
 OWED = queue("owed", guaranteed={"vcore": 1}, properties={"preemption.delay": "1ms"})
 QUEUES = document(queue("default"), queue("spare"), OWED)
-WEBHOOKS = ("MutatingWebhookConfiguration", "ValidatingWebhookConfiguration")
+WEBHOOKS = ("MutatingWebhookConfiguration", "ValidatingWebhookConfiguration", guard.POLICY, guard.BINDING)
 LOCAL_KINDS = "Deployment Service ServiceAccount Role RoleBinding ConfigMap Secret Lease PodDisruptionBudget"
 GLOBAL_KINDS = "ClusterRole ClusterRoleBinding FlowSchema"
 
@@ -80,6 +81,8 @@ def test_the_chart_runs_everything_through_a_failover_unrefused_and_leaves_nothi
     with pytest.raises(ApiError, match="denied the request"):
         cluster.configure({"queues.yaml": "partitions: ["})
 
+    assert api.get(guard.POLICY, guard.NAME)
+
     first = release.leader()
     work, more = mixed_work("b")
     cluster.create(*work, pod("preemptor", app="owner", annotations=identity("root.owed"), **tight))
@@ -102,9 +105,9 @@ def test_its_pods_are_fit_for_a_restricted_namespace_and_left_to_the_default_sch
     eventually(lambda: rehearse(api, pod("probe", schedulerName=None))["spec"]["schedulerName"] == "yunikorn")
     for name in (SCHEDULER, ADMISSION):
         template = release.deployment(name)["template"]
-        for place in ("strict", "yunikorn"):
+        for place, scheduler in (("strict", "yunikorn"), ("yunikorn", "default-scheduler")):
             made = manifest("v1", "Pod", name, namespace=place, **template["metadata"], spec=template["spec"])
-            assert rehearse(api, made)["spec"]["schedulerName"] == "default-scheduler"
+            assert rehearse(api, made)["spec"]["schedulerName"] == scheduler
 
     release.stop()
     release.deploy({"embedAdmissionController": False})

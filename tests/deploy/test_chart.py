@@ -174,6 +174,12 @@ def test_a_user_and_a_group_are_named_together(given, expected):
     assert (context["runAsUser"], context["runAsGroup"]) == expected
 
 
+@pytest.mark.parametrize(("version", "expected"), [("v1.29.9", False), ("v1.30.0-gke.1", True)])
+def test_the_admission_policy_is_left_out_where_kubernetes_has_none(version, expected):
+    text = helm("template", CHART, f"--kube-version={version}", values=IMAGE)
+    assert ("kind: ValidatingAdmissionPolicy" in text) is expected
+
+
 def test_openshift_chooses_the_user_itself():
     assert "runAsUser" not in helm("template", CHART, "--api-versions=security.openshift.io/v1", values=IMAGE)
 

@@ -17,3 +17,8 @@
 {{- if ne (dig "metadata" "labels" "app.kubernetes.io/name" "" .) "moorage" }}true{{ end }}
 {{- end }}
 {{- end }}
+
+{{/* Whether the cluster has ValidatingAdmissionPolicies. */}}
+{{- define "moorage.hasPolicies" -}}
+{{- if semverCompare ">=1.30-0" .Capabilities.KubeVersion.Version }}true{{ end }}
+{{- end }}

@@ -27,5 +27,17 @@ metadata:
   name: yunikorn-admission-controller-{{ $suffix }}
   {{- include "moorage.cleanup" (ternary "post-delete" "post-upgrade" $embedded) | nindent 2 }}
 {{- end }}
+{{- if include "moorage.hasPolicies" . }}
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
+  name: moorage-user-info
+  {{- include "moorage.cleanup" (ternary "post-delete" "post-upgrade" $embedded) | nindent 2 }}
+spec:  {{- /* The least that the API server accepts. */}}
+  matchConstraints:
+    resourceRules: [{apiGroups: [""], apiVersions: [v1], resources: [bindings], operations: [CREATE]}]
+  validations: [{expression: "true"}]
+{{- end }}
 {{- end }}
 {{- end }}

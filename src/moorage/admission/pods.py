@@ -2,7 +2,7 @@
 
 from moorage.admission.policy import Policy
 from moorage.admission.review import ALLOWED, DeniedError, Request, Verdict
-from moorage.admission.submitter import identity_of
+from moorage.admission.submitter import UNCHANGEABLE, identity_of
 from moorage.admission.template import Template, add
 from moorage.model.meta import Labels
 from moorage.model.pod import PLACEHOLDER, YUNIKORN
@@ -10,7 +10,6 @@ from moorage.queues.identity import APP_ID, QUEUE, USER_INFO, generated_id, name
 
 _ALLOW_PREEMPTION = f"{YUNIKORN}allow-preemption"
 _OLDER_LABELS = {APP_ID: "applicationId", QUEUE: "queue"}
-_UNCHANGEABLE = "user info annotation change is not allowed"
 
 
 def admit_pod(policy: Policy, request: Request) -> Verdict:
@@ -20,14 +19,14 @@ def admit_pod(policy: Policy, request: Request) -> Verdict:
     if pod.user_info != Template.read(request.old_object).user_info and policy.reaches_scheduler(
         request.namespace, pod
     ):
-        raise DeniedError(_UNCHANGEABLE)
+        raise DeniedError(UNCHANGEABLE)
     return ALLOWED
 
 
 def admit_binding(request: Request) -> Verdict:
     """The API server copies a Binding's annotations to its pod, even an empty one."""
     if USER_INFO in Template.read(request.object).annotations:
-        raise DeniedError(_UNCHANGEABLE)
+        raise DeniedError(UNCHANGEABLE)
     return ALLOWED
 
 

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Any
 
-from moorage.admission.review import Requester
+from moorage.admission.review import DeniedError, Requester
 from moorage.admission.template import Template
 from moorage.config.expressions import occurs_in
 from moorage.config.revision import Revision, revise
@@ -15,6 +15,8 @@ from moorage.model.kinds import CONFIG_MAP, NAMESPACE, PRIORITY_CLASS, Kind
 from moorage.model.namespace import Namespace
 
 FOLLOWED = CONFIG_MAP, NAMESPACE, PRIORITY_CLASS
+OWN_LABEL = "app", "yunikorn"  # In the scheduler's namespace, it keeps the scheduler's own pods from waiting for it.
+TRUST = "trusts_controllers", "system_users", "external_users", "external_groups"  # Fields of `Settings`.
 
 
 class Policy:
@@ -57,11 +59,15 @@ class Policy:
             self.revision = revise(self.revision, self.config_maps)
 
     def routes(self, namespace: str, pod: Template) -> bool:
-        """Whether the pod is sent to the scheduler. The label keeps the scheduler's own pods from waiting for it."""
-        if pod.labels.get("app") == "yunikorn":
+        """Whether the pod is sent to the scheduler."""
+        if namespace == self.namespace and OWN_LABEL in pod.labels.items():
             return False
         if (known := self.namespaces.get(namespace)) and known.is_processed is not None:
             return known.is_processed
+        filters = "process_namespaces", "bypass_namespaces"
+        if namespace in (self.namespace, "kube-system") and self.revision.doubt_about(*filters):
+            return False  # The cluster's own pods must start, or nobody could mend the setting.
+        self.require(*filters)
         return _passes(namespace, self.settings.process_namespaces, self.settings.bypass_namespaces)
 
     def reaches_scheduler(self, namespace: str, pod: Template) -> bool:
@@ -71,6 +77,8 @@ class Policy:
     def labels(self, namespace: str) -> bool:
         if (known := self.namespaces.get(namespace)) and known.is_labelled is not None:
             return known.is_labelled
+        if namespace not in (self.namespace, "kube-system"):
+            self.require("label_namespaces", "no_label_namespaces")
         return _passes(namespace, self.settings.label_namespaces, self.settings.no_label_namespaces)
 
     def allows_preemption(self, priority_class: str) -> bool:
@@ -86,6 +94,14 @@ class Policy:
             or _matches(settings.external_users, requester.username)
             or any(_matches(settings.external_groups, group) for group in requester.groups)
         )
+
+    def require(self, *settings: str) -> None:
+        """Raises `DeniedError` if one has been bad since the start. Unlike a guess, that can be retried."""
+        if error := self.revision.doubt_about(*settings):
+            raise DeniedError(
+                f"This cannot be judged while {error.key} in the ConfigMap {self.namespace}/{error.config_map} is "
+                "invalid. Ask an administrator to correct it."
+            )
 
     def _known(self, kind: Kind) -> dict[str, Any]:
         return self.config_maps if kind is CONFIG_MAP else self.namespaces if kind is NAMESPACE else self._classes

@@ -9,6 +9,7 @@ from typing import cast
 import structlog
 from aiohttp import web
 
+from moorage.admission.callers import Token
 from moorage.admission.config_check import check_in_child
 from moorage.admission.pods import admit_binding, admit_pod
 from moorage.admission.policy import Policy
@@ -30,11 +31,11 @@ CHECKS_MAX = 8  # One runs, and the others wait.
 log = structlog.get_logger("admission.webhook")
 
 
-def create_app(policy: Policy) -> web.Application:
+def create_app(policy: Policy, token: Token) -> web.Application:
     app = web.Application()
     app.router.add_get("/health", _health)
-    app.router.add_post(MUTATE, partial(_answer, partial(_mutate, policy)))
-    app.router.add_post(VALIDATE, partial(_answer, _Validation(policy).judge))
+    app.router.add_post(f"{MUTATE}/{{token}}", partial(_answer, token, partial(_mutate, policy)))
+    app.router.add_post(f"{VALIDATE}/{{token}}", partial(_answer, token, _Validation(policy).judge))
     return app
 
 
@@ -42,7 +43,9 @@ async def _health(_: web.Request) -> web.Response:
     return web.Response(text="OK\r\n")
 
 
-async def _answer(judge: Callable[[Request], Awaitable[Verdict]], http: web.Request) -> web.Response:
+async def _answer(token: Token, judge: Callable[[Request], Awaitable[Verdict]], http: web.Request) -> web.Response:
+    if not token.admits(http.match_info["token"]):
+        raise web.HTTPForbidden(text="Only the API server may call this. Try `kubectl create --dry-run=server`.\n")
     if not http.body_exists:
         raise web.HTTPBadRequest(text="The body is empty. Send an AdmissionReview.\n")
     if http.content_type != "application/json":

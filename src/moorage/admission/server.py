@@ -8,10 +8,10 @@ import structlog
 from yarl import URL
 
 from moorage.admission import tls
+from moorage.admission.callers import Token
 from moorage.admission.policy import FOLLOWED, Policy
 from moorage.admission.registration import Registration
 from moorage.admission.routes import create_app
-from moorage.admission.webhooks import Endpoint
 from moorage.config.expressions import check_expression
 from moorage.config.revision import Revision
 from moorage.engine.events import Event
@@ -47,7 +47,8 @@ class Webhook:
         self._policy = Policy(options.namespace, options.scheduler_names, options.scheduler_accounts)
         self._informed = asyncio.Event()
         self._tls = tls.server_context()
-        self._registration = Registration(client, self._tls, self._endpoint)
+        self._token = Token()
+        self._registration = Registration(client, self._tls, self._token, self._policy, options.url)
 
     async def run(self) -> None:
         """Serve until cancelled. If any part fails, all are stopped."""
@@ -56,7 +57,7 @@ class Webhook:
         asyncio.get_running_loop().add_signal_handler(signal.SIGUSR1, self._registration.refresh)
         try:
             async with (
-                listening(create_app(self._policy), self._options.address, self._tls) as address,
+                listening(create_app(self._policy, self._token), self._options.address, self._tls) as address,
                 asyncio.TaskGroup() as group,
             ):
                 log.info("starting", server=client.server, listen=address, namespace=namespace)
@@ -75,9 +76,6 @@ class Webhook:
         except* UserError as errors:
             raise errors.exceptions[0] from None
 
-    def _endpoint(self) -> Endpoint:
-        return Endpoint(self._options.namespace, self._policy.settings.webhook_service, self._options.url)
-
     def _take(self, event: Event) -> None:
         before = self._policy.revision
         self._policy.handle(event)
@@ -94,8 +92,8 @@ class Webhook:
         for finding in after.findings:
             if finding not in reported:
                 (config_log.error if finding.is_error else config_log.warning)(str(finding))
-        if after.settings.webhook_service != before.settings.webhook_service:
-            self._registration.refresh()
+        if after.settings is not before.settings or after.unsettled != before.unsettled:
+            self._registration.check()
 
 
 def run_webhook(options: Options) -> int:

@@ -1,14 +1,14 @@
 """In whose name a pod runs."""
 
-from contextlib import suppress
-
 import msgspec
 
-from moorage.admission.policy import Policy
+from moorage.admission.policy import TRUST, Policy
 from moorage.admission.review import DeniedError, Request, Requester
 from moorage.admission.template import Template
 from moorage.model.meta import Labels
 from moorage.queues.identity import USER_INFO, User, read_user
+
+UNCHANGEABLE = "user info annotation change is not allowed"
 
 
 class ImpostorError(DeniedError):
@@ -29,6 +29,13 @@ def stamp(requester: Requester) -> str:
     return msgspec.json.encode(User(requester.username, requester.groups)).decode()
 
 
+def names(claim: str, requester: Requester) -> bool:
+    try:
+        return read_user(claim).user == requester.username
+    except ValueError:
+        return False
+
+
 def _checked(policy: Policy, requester: Requester, claim: str) -> str:
     if policy.may_name_others(requester):
         try:
@@ -37,9 +44,9 @@ def _checked(policy: Policy, requester: Requester, claim: str) -> str:
             example = '{"user": "ada", "groups": ["dev"]}'
             raise DeniedError(f"{USER_INFO} cannot be read: {error}. Write it like {example}.") from None
         return claim
-    with suppress(ValueError):
-        if read_user(claim).user == requester.username:
-            return stamp(requester)  # A copy of one's own object. Nothing else in the claim is believed.
+    if names(claim, requester):
+        return stamp(requester)  # A copy of one's own object. Nothing else in the claim is believed.
+    policy.require(*TRUST)
     raise ImpostorError(
         f"user {requester.username} with groups [{','.join(requester.groups)}] is not allowed to set user annotation. "
         f"Remove {USER_INFO}, or have the user listed in admissionController.accessControl.externalUsers."

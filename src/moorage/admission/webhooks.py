@@ -18,6 +18,23 @@ MUTATING, VALIDATING = "MutatingWebhookConfiguration", "ValidatingWebhookConfigu
 NAMES = {MUTATING: "yunikorn-admission-controller-mutations", VALIDATING: "yunikorn-admission-controller-validations"}
 
 
+def _rule(group: str, resources: list[str], *operations: str) -> Json:
+    return {
+        "apiGroups": [group],
+        "apiVersions": ["v1"],
+        "resources": resources,
+        "operations": [*operations],
+        "scope": "*",
+    }
+
+
+NEW_PODS = (
+    _rule("", ["pods"], "CREATE"),
+    *(_rule(each.group, [each.plural], "CREATE", "UPDATE") for each in WORKLOADS.values()),
+)
+POD_CHANGES = _rule("", ["pods", "pods/status"], "UPDATE"), _rule("", ["pods/binding", "bindings"], "CREATE")
+
+
 @dataclass(frozen=True, slots=True)
 class Endpoint:
     """Where the API server finds us."""
@@ -47,17 +64,15 @@ def parse_url(text: str) -> URL:
     raise UserError(f"--url {text!r} is no address for a webhook; give something like https://127.0.0.1:9089")
 
 
-def webhooks(endpoint: Endpoint, bundle: bytes) -> dict[str, list[Json]]:
+def webhooks(endpoint: Endpoint, bundle: bytes, token: str) -> dict[str, list[Json]]:
     """By the kind of their configuration. Defaults are spelled out, so that a sound one reads back as equal."""
-    mutating = {"clientConfig": endpoint.client_config(MUTATE, bundle), "reinvocationPolicy": "Never"}
-    workloads = [_rule(each.group, [each.plural], "CREATE", "UPDATE") for each in WORKLOADS.values()]
-    new_pods = _webhook("mutate-pods", _rule("", ["pods"], "CREATE"), *workloads)
+    mutating = {"clientConfig": endpoint.client_config(f"{MUTATE}/{token}", bundle), "reinvocationPolicy": "Never"}
+    new_pods = _webhook("mutate-pods", *NEW_PODS)
     # These are a cluster's most frequent writes, so the API server itself picks out the few that concern us.
-    changes = _rule("", ["pods", "pods/status"], "UPDATE"), _rule("", ["pods/binding", "bindings"], "CREATE")
     condition = {"name": "user-info-changes", "expression": f"{_user_info('object')} != {_user_info('oldObject')}"}
-    guard = _webhook("guard-user-info", *changes) | {"matchConditions": [condition]}
+    guard = _webhook("guard-user-info", *POD_CHANGES) | {"matchConditions": [condition]}
     validating = _webhook("validate-conf", _rule("", ["configmaps"], "CREATE", "UPDATE")) | {
-        "clientConfig": endpoint.client_config(VALIDATE, bundle),
+        "clientConfig": endpoint.client_config(f"{VALIDATE}/{token}", bundle),
         "namespaceSelector": {"matchLabels": {"kubernetes.io/metadata.name": endpoint.namespace}},
         "timeoutSeconds": 30,
     }
@@ -75,16 +90,6 @@ def _webhook(name: str, *rules: Json) -> Json:
         "namespaceSelector": {},
         "objectSelector": {},
         "timeoutSeconds": 10,
-    }
-
-
-def _rule(group: str, resources: list[str], *operations: str) -> Json:
-    return {
-        "apiGroups": [group],
-        "apiVersions": ["v1"],
-        "resources": resources,
-        "operations": [*operations],
-        "scope": "*",
     }
 
 

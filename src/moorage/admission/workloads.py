@@ -5,11 +5,14 @@ from typing import NamedTuple
 import msgspec
 from msgspec import Raw
 
-from moorage.admission.policy import Policy
+from moorage.admission.policy import TRUST, Policy
 from moorage.admission.review import ALLOWED, Request, Verdict
-from moorage.admission.submitter import ImpostorError, identity_of, stamp
+from moorage.admission.submitter import ImpostorError, identity_of, names, stamp
 from moorage.admission.template import Template
+from moorage.model.meta import Labels
 from moorage.queues.identity import USER_INFO
+
+RESTARTED_AT = "kubectl.kubernetes.io/restartedAt"  # All that `kubectl rollout restart` changes.
 
 
 class Workload(NamedTuple):
@@ -39,18 +42,39 @@ def admit_workload(policy: Policy, request: Request) -> Verdict:
     new, old = _find(request.object, path), _find(request.old_object, path)
     if new is None or new == old:  # Any change to the template would start a rollout.
         return ALLOWED
-    template, before = Template.read(new), Template.read(old).user_info if old else ""
-    identity, warnings = {USER_INFO: before}, []
+    template = Template.read(new)
+    identity, warnings = (
+        _after_change(policy, request, new, old) if old else (identity_of(policy, request, template), [])
+    )
+    if (patch := template.patch({}, identity, path)) and kind == "ReplicaSet":
+        policy.require("system_users")  # The requester may be the Deployment's controller after all.
+    return Verdict(patch=patch, warnings=warnings)
+
+
+def _after_change(policy: Policy, request: Request, new: Raw, old: Raw) -> tuple[Labels, list[str]]:
+    """The annotation, and warnings. Whoever decides what the pods run is their submitter."""
+    template, before, warnings = Template.read(new), Template.read(old).user_info, []
     if not before or template.user_info not in ("", before):
         try:
-            identity = identity_of(policy, request, template)
-        except ImpostorError as error:
-            if request.operation == "CREATE":
-                raise
-            # Undone and not refused, since a rollback brings back whoever submitted that revision.
-            identity = {USER_INFO: before or stamp(request.user_info)}
-            warnings.append(f"The pods will run as {identity[USER_INFO]}: {error}")
-    return Verdict(patch=template.patch({}, identity, path), warnings=warnings)
+            return identity_of(policy, request, template), []
+        except ImpostorError as error:  # Undone and not refused, since a rollback brings back that revision's user.
+            warnings.append(str(error))
+    if before and (policy.may_name_others(request.user_info) or _work_in(new) == _work_in(old)):
+        identity = before
+    else:
+        identity = stamp(request.user_info)
+        if before and not names(before, request.user_info):
+            policy.require(*TRUST)
+            warnings.append("Whoever changes a pod template becomes its submitter.")
+    return {USER_INFO: identity}, [f"The pods will run as {identity}: {each}" for each in warnings[:1]]
+
+
+def _work_in(template: Raw) -> object:
+    """All of it that has a say in what runs."""
+    fields = msgspec.json.decode(template, type=dict[str, object])
+    read = Template.read(template)
+    annotations = {key: text for key, text in read.annotations.items() if key not in (USER_INFO, RESTARTED_AT)}
+    return fields.get("spec"), read.labels, annotations
 
 
 def _find(document: Raw, path: str) -> Raw | None:

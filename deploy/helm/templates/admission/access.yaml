@@ -12,12 +12,20 @@ rules:
     resources: [priorityclasses]
     verbs: [list, watch]
   - apiGroups: [admissionregistration.k8s.io]
-    resources: [mutatingwebhookconfigurations, validatingwebhookconfigurations]
+    resources: [mutatingwebhookconfigurations, validatingwebhookconfigurations, validatingadmissionpolicies]
     verbs: [create]  {{- /* RBAC cannot limit a creation by name. */}}
   - apiGroups: [admissionregistration.k8s.io]
     resources: [mutatingwebhookconfigurations, validatingwebhookconfigurations]
     resourceNames: [yunikorn-admission-controller-mutations, yunikorn-admission-controller-validations]
     verbs: [get, update]
+  - apiGroups: [admissionregistration.k8s.io]
+    resources: [validatingadmissionpolicies]
+    resourceNames: [moorage-user-info]
+    verbs: [get, update]
+  - apiGroups: [admissionregistration.k8s.io]
+    resources: [validatingadmissionpolicybindings]
+    resourceNames: [moorage-user-info]
+    verbs: [get]
 {{- include "moorage.boundRole" (list . "Role" "moorage-admission" $account) }}
 rules:
   - apiGroups: [""]
