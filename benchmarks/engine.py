@@ -129,9 +129,15 @@ def main():
     parser.add_argument("--pods", type=int, default=50000)
     parser.add_argument("--runs", type=int, default=3, help="medians are reported")
     parser.add_argument("--profile", action="store_true", help="print where the time goes")
+    parser.add_argument("--calls", action="store_true", help="count function calls, which vary less than times do")
     options = parser.parse_args()
     for workload in options.workload or WORKLOADS:
         objects = cluster(workload, options.nodes, options.pods)
+        if options.calls:
+            measure(objects, counter := cProfile.Profile())
+            calls = sum(entry.callcount for entry in counter.getstats()) / options.pods
+            print(json.dumps({"workload": workload, "calls_per_placement": round(calls, 1)}), flush=True)
+            continue
         profile = cProfile.Profile() if options.profile else None
         runs = [measure(objects, profile) for _ in range(options.runs)]
         medians = {figure: round(statistics.median(run[figure] for run in runs)) for figure in runs[0]}

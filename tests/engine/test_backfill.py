@@ -230,7 +230,7 @@ def test_a_gang_can_be_first_in_one_queue_and_behind_a_plan_in_another(cluster):
     cluster.settle(*job("first", "root.b", cpu=4))
     group, in_a, in_b = gang("coscheduling", "both", 2, "root.a")
     in_b["metadata"]["labels"]["applicationId"] = "other"
-    in_b["metadata"]["annotations"] |= identity("root.b")
+    in_b["metadata"]["annotations"] = identity("root.b")
     cluster.settle(group, in_a, in_b)
     cluster.finish("old-0")
     cluster.settle(node("m", cpu=4))

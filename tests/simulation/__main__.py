@@ -1,19 +1,24 @@
-"""Run many seeds of the fault simulation: python -m tests.simulation --seeds 10000"""
+"""Run many seeds of the fault simulation: python -m tests.simulation --seeds 10000
+
+To show that a change alters no decision, run with --record FILE before it, and with --compare FILE after it.
+"""
 
 import argparse
+import json
 import multiprocessing
 import sys
 import traceback
+from pathlib import Path
 
 from tests.simulation import chaos
 
 
 def attempt(seed):
+    """The seed, the digest of its commands, and what went wrong."""
     try:
-        chaos.run(seed)
+        return seed, chaos.run(seed).digest.hexdigest(), None
     except Exception:  # noqa: BLE001  # A crash is as much a finding as a broken invariant.
-        return seed, traceback.format_exc()
-    return seed, None
+        return seed, None, traceback.format_exc()
 
 
 def main():
@@ -22,15 +27,24 @@ def main():
     parser.add_argument("--first", type=int, default=0, help="the first seed")
     parser.add_argument("--jobs", type=int, help="processes; default: one for each core")
     parser.add_argument("--keep-going", action="store_true", help="list all the seeds that fail")
+    parser.add_argument("--record", type=Path, help="write a digest of each seed's commands to this file")
+    parser.add_argument("--compare", type=Path, help="fail the seeds whose commands differ from those in this file")
     options = parser.parse_args()
-    failed = 0
+    failed, digests = 0, {}
+    recorded = json.loads(options.compare.read_text()) if options.compare else None
     with multiprocessing.Pool(options.jobs) as pool:
-        for seed, failure in pool.imap(attempt, range(options.first, options.first + options.seeds), chunksize=5):
+        seeds = range(options.first, options.first + options.seeds)
+        for seed, digest, crash in pool.imap(attempt, seeds, chunksize=5):
+            digests[str(seed)] = digest
+            differs = recorded is not None and recorded.get(str(seed)) != digest
+            failure = crash or ("Its commands are not the recorded ones" if differs else None)
             if failure and options.keep_going:
                 failed += 1
                 print(f"Seed {seed}: {failure.splitlines()[-1]}", flush=True)
             elif failure:
                 sys.exit(f"{failure}\nSeed {seed} failed. Replay it: python -m tests.simulation.trace {seed}")
+    if options.record:
+        options.record.write_text(json.dumps(digests))
     if failed:
         sys.exit(f"{failed} of {options.seeds} seeds failed")
     print(f"{options.seeds} seeds passed")

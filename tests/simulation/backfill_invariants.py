@@ -1,7 +1,6 @@
 """A pod that goes around a job does not delay it: at the planned start, each member still fits its planned node."""
 
 import math
-from functools import partial
 
 from msgspec.structs import replace
 
@@ -11,20 +10,13 @@ from tests import reference
 from tests.reference_limits import broken_limit, charges
 
 
-def guard_plans(process):
-    binder, process.placed_s = process.engine.binder, {}
-    binder.start = partial(_start, process, binder.start)
-
-
-def _start(process, start, record, choice):
+def check_delays_no_plan(process, record, node):
     engine, planner = process.engine, process.engine.placer.planner
     has_own_claim = record.is_promised or record.pod.constraints.required_node
-    process.placed_s[record.pod.uid] = int(process.timeline.now_s)
-    for plan in filter(None, map(planner.plan_of, planner.fronts)) if process.simulation.checking else ():
+    for plan in filter(None, map(planner.plan_of, planner.fronts)):
         is_member = plan.job.identity in (record, record.gang)
         if not (has_own_claim or is_member) and precedes(plan.job.first, record, engine.cluster.table.capacity):
-            _check(process, plan, record, choice.node)
-    start(record, choice)
+            _check(process, plan, record, node)
 
 
 def _check(process, plan, newcomer, node):
@@ -44,7 +36,7 @@ def _check(process, plan, newcomer, node):
 def _end_s(process, record):
     """Until its binding is confirmed, a pod counts from its placement. One that only holds room has no end."""
     pod = record.pod
-    placed_s = process.placed_s.get(pod.uid, pod.created_s)
+    placed_s = process.assumed_s.get(pod.uid, pod.created_s)
     started_s = math.inf if record.is_promised else pod.scheduled_s or placed_s
     return started_s + pod.time_limit.seconds if pod.time_limit else math.inf
 

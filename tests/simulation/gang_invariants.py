@@ -1,7 +1,6 @@
 """What must be true whenever a member of a gang is placed, or has others evicted: no gang starts by halves."""
 
 from collections import Counter, defaultdict
-from functools import partial
 
 from moorage.engine.commands import Create
 from moorage.engine.events import Deleted, Outcome, Replied
@@ -40,7 +39,6 @@ class GangInvariants:
         self._released = set()  # Applications whose placeholders have all been bound, or that have had a pod run.
         self._inherited = set(self._simulation.gang_history.pod_groups)
         self._was_refused = False  # A placeholder could not be created.
-        self._engine.binder.start = partial(self._start, self._engine.binder.start)
 
     def notice(self, event):
         """The engine has just taken this in."""
@@ -78,12 +76,7 @@ class GangInvariants:
         assert count <= len(possible), f"{count} members of {key} are excused, and {len(possible)} can have succeeded"
         return count
 
-    def _start(self, start, record, choice):
-        if self._simulation.checking:
-            self._check_start(record)
-        start(record, choice)
-
-    def _check_start(self, record):
+    def check_start(self, record):
         if record.pod.group and not record.pod.annotations.task_groups:
             self._started.append(record)
         elif not record.pod.is_placeholder and record.application not in self._released:

@@ -8,12 +8,13 @@ from dataclasses import dataclass, field
 from msgspec.structs import replace
 
 from moorage.engine.commands import Announce, Bind, Create, Delete, MarkPreempted, Patch, SetCondition
+from moorage.engine.decisions import Assuming, Evicting, Nominating
 from moorage.engine.events import Changed, Deleted, Listed, Outcome, Replied, WatchLost
 from moorage.model.kinds import DEVICE_CLAIM, KINDS, POD
 from moorage.simulator.world import LATENCY_S, Scheduler
-from tests.simulation.backfill_invariants import guard_plans
+from tests.simulation.backfill_invariants import check_delays_no_plan
 from tests.simulation.gang_invariants import GangInvariants
-from tests.simulation.limit_invariants import guard_limits
+from tests.simulation.limit_invariants import check_swap_within_limits, check_within_limits
 from tests.simulation.removal_invariants import RemovalInvariants
 
 CLIENT_TIMEOUT_S = 15
@@ -71,8 +72,9 @@ class Process(Scheduler):
         super().__init__(simulation.server, simulation.timeline, engine)
         self.simulation = simulation
         self.gang_invariants, self._removal_invariants = GangInvariants(self), RemovalInvariants(self)
-        guard_limits(self)
-        guard_plans(self)
+        self.engine.checkers.append(self._judge)
+        self.judged_swaps = set()
+        self.assumed_s = {}  # By UID, when each pod's latest binding began.
         self.told = {kind: {} for kind in KINDS.values()}
         self.bound = {}  # By UID, each binding that has landed, and what it had been told when it sent that.
         self.lagging = set()
@@ -117,6 +119,8 @@ class Process(Scheduler):
     def send(self, request):
         simulation, unanswered = self.simulation, [request]
         simulation.requests.append(request)
+        simulation.note(request)
+        assert not isinstance(request, Bind) or request.pod.uid in self.assumed_s, f"{request} was never judged"
         self._removal_invariants.check_request(request)
         is_judged = isinstance(request, Bind) or patch_of(DEVICE_CLAIM)(request)
         knowledge = {kind: dict(objects) for kind, objects in self.told.items()} if is_judged else None
@@ -145,7 +149,22 @@ class Process(Scheduler):
         self._removal_invariants.check_decision()
         self.gang_invariants.check_decision()
 
+    def _judge(self, decision):
+        record, checking = decision.record, self.simulation.checking
+        match decision:
+            case Assuming(node=node):
+                self.assumed_s[record.pod.uid] = int(self.timeline.now_s)
+                if checking:
+                    check_delays_no_plan(self, record, node)
+                    check_within_limits(self, record)
+                    self.gang_invariants.check_start(record)
+            case Nominating(awaited=awaited) if checking and record.is_swapped:
+                check_swap_within_limits(self, record, awaited[0])
+            case Evicting(beneficiary=beneficiary):
+                self._removal_invariants.note_eviction(record, beneficiary)
+
     def report(self, command):
+        self.simulation.note(command)
         (self.simulation.events if isinstance(command, Announce) else self.simulation.logs).append(command)
 
     def receive(self, event):

@@ -1,7 +1,6 @@
 """What must be true of every pod that the scheduler removes: there is a reason, and it is not in vain."""
 
 from dataclasses import dataclass, field
-from functools import partial
 
 from moorage.engine.commands import Delete, MarkPreempted, SetCondition
 from moorage.engine.record import PROMISED
@@ -33,7 +32,6 @@ class RemovalInvariants:
         self._process, self._engine, self._simulation = process, process.engine, process.simulation
         self._plan = None
         self._justified = set()  # UIDs.
-        self._engine.removals.evict = partial(self._evict, self._engine.removals.evict)
 
     def check_request(self, request):
         if isinstance(request, SetCondition) and request.nominated_node:
@@ -66,14 +64,13 @@ class RemovalInvariants:
         if len(plan.askers) > 1:
             self._simulation.feats["gang preemption"] += 1
 
-    def _evict(self, evict, record, why, beneficiary):
+    def note_eviction(self, record, beneficiary):
         cause = beneficiary and self._cause(beneficiary)
         if self._plan is None or self._plan.cause is not cause:
             self.check_decision()
             self._plan = self._new_plan(cause, beneficiary)
         self._plan.victims[record] = beneficiary
         self._justified.add(record.pod.uid)
-        evict(record, why, beneficiary)
 
     @staticmethod
     def _cause(beneficiary):

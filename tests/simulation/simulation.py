@@ -1,6 +1,7 @@
 """The production engine in a world that can be made to go wrong, with the invariants checked as it runs."""
 
 from collections import Counter
+from hashlib import sha256
 
 from moorage.engine.commands import Bind, Delete, Patch
 from moorage.engine.events import Outcome
@@ -30,6 +31,7 @@ class Simulation(World):
         self.claim_controller, self.device_invariants = ClaimController(self), DeviceInvariants(self)
         self.kubelet, self.gang_history = Kubelet(self), GangHistory(self.server)
         self.feats = Counter()  # What the invariants have had occasion to judge.
+        self.digest = sha256()  # Of every command, and its time.
         self._steps_at_once = 0
         VolumeController(self)
         GarbageCollector(self)
@@ -60,6 +62,9 @@ class Simulation(World):
             if self.audits_every_step:
                 invariants.check_totals(self.engine)
         return stepped
+
+    def note(self, command):
+        self.digest.update(repr((self.timeline.now_s, command)).encode())
 
     def serve(self, process, request, knowledge):
         before = (

@@ -72,6 +72,7 @@ class Engine:
 
         self._outbox = outbox = Outbox(clock)
         self.journal = journal = outbox.journal
+        self.checkers = outbox.checkers
         cluster.on_node_change = lambda before, after: journal.note(NodeChanged(before, after))
         cluster.reservations.on_change = lambda pod, node, sign: journal.note(NodeReserved(pod, node, sign))
         self.tree.on_change = self._queue_changed

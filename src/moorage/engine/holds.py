@@ -7,7 +7,9 @@ from moorage.engine.agenda import Agenda
 from moorage.engine.binding.binder import Binder
 from moorage.engine.chore import Chore
 from moorage.engine.clock import Clock
+from moorage.engine.decisions import Nominating
 from moorage.engine.ledger import Ledger
+from moorage.engine.outbox import Outbox
 from moorage.engine.record import HELD, PROMISED, RESTING, WAITING, Record
 from moorage.engine.reserving import Reserver
 from moorage.fit.changes import Subscriptions
@@ -25,17 +27,22 @@ PAUSE_S = 0.25  # After a hold has proved unsound, so that taking it and losing 
 class Holds:
     """Whatever has happened since a hold was taken, its pod is put to every filter and limit again before it binds."""
 
-    def __init__(self, ledger: Ledger, binder: Binder, reserver: Reserver, agenda: Agenda, clock: Clock) -> None:
+    def __init__(
+        self, ledger: Ledger, binder: Binder, reserver: Reserver, agenda: Agenda, clock: Clock, outbox: Outbox
+    ) -> None:
         self.review = Chore(clock, self._look_elsewhere)
         self._ledger, self._cluster, self._binder, self._reserver = ledger, ledger.cluster, binder, reserver
-        self._agenda, self._clock = agenda, clock
+        self._agenda, self._clock, self._outbox = agenda, clock, outbox
         self._waits = Subscriptions[Record]()
         self._nominees = Subscriptions[Record]()  # By their demand: the preemptors whose victims are still there.
 
     def promise(self, record: Record, choice: Choice, awaited: Iterable[Record]) -> None:
         """Nothing comes of it before `pursue`, so a plan can still be taken back."""
+        awaited = tuple(awaited)
+        for check in self._outbox.checkers:
+            check(Nominating(record, awaited))
         self._ledger.place(record, choice, PROMISED)
-        record.awaited = tuple(awaited)
+        record.awaited = awaited
 
     def pursue(self, record: Record) -> None:
         self._watch(record)

@@ -5,6 +5,7 @@ from typing import Literal
 
 from moorage.engine.clock import Clock
 from moorage.engine.commands import Announce, Command, Log, Request
+from moorage.engine.decisions import Checker
 from moorage.engine.events import Replied
 from moorage.engine.facts import Journal
 from moorage.model.kinds import POD, Kind
@@ -17,6 +18,7 @@ class Outbox:
     def __init__(self, clock: Clock) -> None:
         self.askers: dict[int, Callable[[Replied], object]] = {}  # By identity, as a resent request equals the first.
         self.journal = Journal()
+        self.checkers: list[Checker] = []  # None in production, where a decision is then not even described.
         self._clock = clock
         self._commands: list[Command] = []
 

@@ -35,7 +35,7 @@ class Placer:
         self.planner = planner = Planner(ledger, waiting, clock)
         self.backfill = Backfill(context, waiting, planner, partial(self._serve, goes_around=True))
         self.reserver = reserver = Reserver(ledger, waiting, binder.setbacks, planner, clock)
-        self.holds = holds = Holds(ledger, binder, reserver, agenda, clock)
+        self.holds = holds = Holds(ledger, binder, reserver, agenda, clock, context.outbox)
         self.gangs = gangs = Gangs(context, waiting, holds)
         self.swapper = Swapper(ledger, waiting, holds, binder, reserver.choose)
         self.preemptor = Preemptor(context, waiting, gangs, holds, reserver)

@@ -5,6 +5,7 @@ from functools import partial
 
 from moorage.engine.clock import Clock, back_off
 from moorage.engine.commands import Delete, MarkPreempted
+from moorage.engine.decisions import Evicting
 from moorage.engine.events import Outcome, Replied
 from moorage.engine.facts import PodPreempted
 from moorage.engine.ledger import Ledger
@@ -46,6 +47,8 @@ class Removals:
 
     def evict(self, record: Record, why: str, beneficiary: Record | None) -> None:
         """It is called off if the beneficiary stops waiting for it before the deletion is sent."""
+        for check in self._outbox.checkers:
+            check(Evicting(record, beneficiary))
         self.victims[record] = None
         self._begin(Removal(record, why, beneficiary))
 

@@ -16,6 +16,7 @@ from moorage.engine.clock import Clock
 from moorage.engine.commands import Bind, Patch, Request, SetCondition
 from moorage.engine.conditions import Conditions, condition_for
 from moorage.engine.configuration import Configuration
+from moorage.engine.decisions import Assuming
 from moorage.engine.events import Replied
 from moorage.engine.facts import PodRolledBack
 from moorage.engine.ledger import Ledger
@@ -50,6 +51,8 @@ class Binder:
         return bool(self._due or self.device_cleanup)
 
     def start(self, record: Record, choice: Choice) -> None:
+        for check in self._outbox.checkers:
+            check(Assuming(record, choice.node))
         self._ledger.place(record, choice)
         attempt = self.attempts[record.pod.uid] = Attempt(record, choice.node)
         if not choice.grants:
