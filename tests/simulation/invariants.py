@@ -88,7 +88,14 @@ def holds_room(pod: Pod):
 
 # Spare capacity and bounded caches, which hold nothing about any one object.
 _SETTINGS = "moorage.config", "moorage.engine.configuration"
-_KEPT = {"Sleepers._vacant", "Sleepers._requests", "Line._heap", "NodeTable._derived"}
+_KEPT = {
+    "Sleepers._vacant",
+    "Sleepers._requests",
+    "Line._heap",
+    "NodeTable._derived",
+    "Engine.checkers",
+    "Outbox.checkers",
+}
 
 
 def _contents(engine):
