@@ -6,9 +6,11 @@ from textwrap import indent
 import pytest
 from typer.testing import CliRunner
 
+from moorage.admission.config_check import check_change
 from moorage.cli import app
 from moorage.config.yaml_text import LIMITS
 from moorage.model.errors import UserError
+from tests.config.config_maps import configs
 from tests.config.queues.documents import EXAMPLES, document
 
 TWINS = document("name: lab", "name: lab")  # On lines 7 and 8.
@@ -122,3 +124,71 @@ def test_a_missing_file_or_key_is_bad_usage(tmp_path):
         CliRunner().invoke(app, ["validate", str(tmp_path / "absent")], catch_exceptions=False)
     with pytest.raises(UserError, match=r"has queues\.yaml .* \(found 'queue\.yml'\)"):
         validate(block(TWINS, "queue.yml"))
+
+
+def test_strict_refuses_a_warning():
+    text = document("name: a, properties: {moorage.colour: red, team: blue}")
+    [finding] = findings(text)
+    assert (finding["level"], finding["line"]) == ("warning", 7)
+    assert "no property 'moorage.colour'" in finding["problem"]
+    assert [validate(text, *options).exit_code for options in ((), ("--strict",))] == [0, 1]
+    assert validate(EXAMPLES[0].read_text(), "--strict").exit_code == 0
+
+
+@pytest.mark.parametrize(
+    "data",
+    [
+        {"service.volumeBindTimeout": "10"},
+        {"admissionController.filtering.bypassNamespaces": "^a,(b"},
+        {"queues.yaml": document(), "kubernetes.qps": "0"},
+        {"queues.yaml": document(), "service.policyGroup": "night"},
+        {"queues.yaml": TWINS},
+        {"log.level": "INFO", "log.levl": "INFO", "queue.yml": ""},
+        {"log.level": "INFO"},
+    ],
+)
+def test_a_config_map_gets_the_webhooks_verdict_in_the_same_words(data):
+    webhook = check_change({}, {"yunikorn-configs": configs(data)})
+    manifest = f"{HEAD}data: {json.dumps(data)}"
+    assert validate(manifest).exit_code == bool(webhook.denial)
+    said = [*webhook.denial.splitlines(), *webhook.warnings]
+    assert [each["remedy"] in text for each, text in zip(findings(manifest), said, strict=True)] == [True] * len(said)
+
+
+def test_only_the_schedulers_config_maps_and_the_values_that_count_are_judged():
+    def named(name, text):
+        return f"kind: ConfigMap\nmetadata: {{name: {name}}}\ndata: {{log.level: {text}}}\n---\n"
+
+    assert (
+        findings(named("other", "loud") + named("yunikorn-defaults", "loud") + named("yunikorn-configs", "INFO")) == []
+    )
+    assert [each["line"] for each in findings(named("yunikorn-configs", "loud") * 2)] == [3, 7]
+    assert [each["line"] for each in findings(named("before-kustomize", "loud"))] == [3]
+
+
+@pytest.mark.parametrize(
+    "heads",
+    [
+        ["queues.yaml: |"],
+        ["data:", "queues.yaml: |"],
+        ["yunikornDefaults:", "queues.yaml: |"],
+        ["yunikornDefaults:", "queues.yaml:"],
+        ["scheduler:", "yunikornDefaults:", "queues.yaml: |"],
+        ["configuration: |"],
+    ],
+    ids=" ".join,
+)
+def test_a_document_is_found_under_a_bare_key_and_in_helm_values(heads):
+    text = TWINS
+    for head in reversed(heads):
+        text = f"{head}\n{indent(text, '  ')}"
+    [finding] = findings(text)
+    assert finding["line"] == 8 + len(heads)
+    assert f"on line {7 + len(heads)}" in finding["problem"]
+
+
+def test_a_number_needs_quotes_in_a_config_map_but_not_in_helm_values():
+    assert "Put the value in quotes" in validate(f"{HEAD}data: {{kubernetes.qps: 50}}").stdout
+    assert findings("yunikornDefaults: {kubernetes.qps: 50, event.trackingEnabled: no}") == []
+    [finding] = findings("image: {tag: x}\nadmissionController:\n  bypassNamespaces: (\n")
+    assert (finding["line"], finding["level"]) == (3, "error")

@@ -5,6 +5,7 @@ import tomllib
 import pytest
 import yaml
 
+from moorage.config.written import config_maps_in
 from tests.deploy.helm import CHART, CHECKOUT, IMAGE, HelmError, helm, render
 from tests.prometheus import MONITORING
 
@@ -144,6 +145,27 @@ def test_defaults_become_strings_and_outrank_deprecated_values():
         "event.ringBufferCapacity": "1000000",
         "event.trackingEnabled": "false",
     }
+
+
+def test_validate_reads_values_as_the_chart_does(tmp_path):
+    text = """
+        shared: &shared {log.level: WARN, kubernetes.burst: 010}
+        configuration: "partitions: []"
+        placeHolderImage: old
+        operatorPlugins: ""
+        admissionController: {bypassNamespaces: ^a, labelNamespaces: null}
+        yunikornDefaults:
+          <<: *shared
+          service.placeholderImage: new
+          event.trackingEnabled: off
+          kubernetes.qps: 50.0
+          service.volumeBindTimeout: 1.5
+          moorage.http.allowedOrigins: [a]
+    """
+    (path := tmp_path / "values.yaml").write_text(text)
+    rendered = helm("template", CHART, f"--values={path}", "--show-only=templates/defaults.yaml", values=IMAGE)
+    [written] = config_maps_in(text)
+    assert written.config_map.data == yaml.safe_load(rendered)["data"]
 
 
 def test_the_webhook_and_the_web_port_can_be_left_out():

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from moorage.admission.review import Verdict
 from moorage.config.queues.findings import Level
 from moorage.config.queues.reader import read_queues
-from moorage.config.revision import Revision, refused_values, revise
+from moorage.config.revision import Revision, review, revise
 from moorage.model.config_map import ConfigMap
 
 SHOWN_MAX = 10  # Of errors, and of warnings. The API server passes on 4,096 characters of warnings.
@@ -21,10 +21,11 @@ def check_in_child(before: Mapping[str, ConfigMap], after: Mapping[str, ConfigMa
 def check_change(before: Mapping[str, ConfigMap], after: Mapping[str, ConfigMap]) -> Verdict:
     """Only a new mistake is refused, so that an old one never stands in the way of another repair."""
     old, new = revise(Revision(), before), revise(Revision(), after)
-    known, refused = set(refused_values(before)), refused_values(after)
-    errors = [str(finding) for finding in refused if finding not in known]
-    warnings = [str(finding) for finding in refused if finding in known]
-    warnings += (str(finding) for finding in new.findings if not finding.is_error)
+    known = set(review(before))
+    errors: list[str] = []
+    warnings: list[str] = []
+    for each in review(after):
+        (errors if each.is_error and each not in known else warnings).append(str(each))
     document, previous = new.queue_document, old.queue_document
     if document and not (previous and previous.text == document.text):
         where = f"{new.settings.policy_group}.yaml in {document.config_map}"
@@ -35,5 +36,5 @@ def check_change(before: Mapping[str, ConfigMap], after: Mapping[str, ConfigMap]
 
 
 def _first(messages: list[str]) -> list[str]:
-    more = ["There are more. `moorage validate` lists those of a queue document."] if len(messages) > SHOWN_MAX else []
+    more = ["There are more. `moorage validate` lists them all."] if len(messages) > SHOWN_MAX else []
     return messages[:SHOWN_MAX] + more

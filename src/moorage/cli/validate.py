@@ -19,21 +19,24 @@ _COLOURS = {"error": typer.colors.RED, "not portable": typer.colors.MAGENTA, "wa
 @safe_output()
 def validate(
     file: Annotated[
-        str, typer.Argument(metavar="FILE", help="A queues.yaml, or ConfigMaps that hold one. - is standard input.")
+        str, typer.Argument(metavar="FILE", help="A queues.yaml, ConfigMaps or Helm values. - is standard input.")
     ],
     *,
     yunikorn: Annotated[bool, typer.Option("--yunikorn", help="Also refuse what only Moorage accepts.")] = False,
+    strict: Annotated[bool, typer.Option("--strict", help="Refuse any finding, even a warning.")] = False,
     output: OutputOption = Output.TEXT,
 ) -> None:
-    """Check a queue configuration. Exits with 0 if it would be accepted, and with 1 if not."""
+    """Check queues and settings as the webhook does. Exits with 0 if they would be accepted, and with 1 if not."""
     from moorage.config.queues.files import read_file
+    from moorage.config.queues.findings import Level
     from moorage.config.queues.verdict import judge
     from moorage.config.yaml_text import LIMITS
     from moorage.manifests.content import content_of
 
+    refused = set(Level) if strict else {Level.ERROR, Level.NOT_PORTABLE} if yunikorn else {Level.ERROR}
     gc.disable()  # A large document's nodes all stay in use, so collecting would only double the time.
     try:
-        verdict = judge(read_file(content_of(Path(file), LIMITS.size_max)), portable_only=yunikorn)
+        verdict = judge(*read_file(content_of(Path(file), LIMITS.size_max)), refused=refused)
     finally:
         gc.enable()
     if output is Output.JSON:

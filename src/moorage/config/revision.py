@@ -13,6 +13,7 @@ from moorage.config.syntax import BadValueError
 from moorage.model.config_map import ConfigMap
 
 _DOCUMENT = ".yaml"
+_USUAL_DOCUMENT = Settings().policy_group + _DOCUMENT
 
 _brief = reprlib.Repr()
 _brief.maxstring = 60
@@ -59,17 +60,18 @@ def revise(before: Revision, config_maps: Mapping[str, ConfigMap]) -> Revision:
     return replace(before, findings=(*after.findings, *_held_back(before, after)))
 
 
-def refused_values(config_maps: Mapping[str, ConfigMap]) -> list[Finding]:
-    """The errors alone, for a change that is only proposed and so puts nothing in force."""
+def review(config_maps: Mapping[str, ConfigMap]) -> list[Finding]:
+    """The check of ConfigMaps that are only proposed, and so put nothing in force. The queue document is not read."""
     merged = merge(config_maps)
     judged = (_judge(name, given) for name, given in merged.items())
-    return [*(each for each in judged if isinstance(each, Finding)), *_missing_document(merged)]
+    errors = [each for each in judged if isinstance(each, Finding)]
+    return [*errors, *_missing_document(merged), *_warnings(config_maps, merged)]
 
 
 def _read(before: Revision, config_maps: Mapping[str, ConfigMap]) -> Revision:
     entries: dict[str, Entry] = {}
     unsettled: dict[str, Finding] = {}
-    findings, merged = unread_binary_keys(config_maps), merge(config_maps)
+    findings, merged = [], merge(config_maps)
     for name, given in merged.items():
         judged = _judge(name, given)
         if isinstance(judged, Entry):
@@ -83,9 +85,8 @@ def _read(before: Revision, config_maps: Mapping[str, ConfigMap]) -> Revision:
         else:
             is_document = name.endswith(_DOCUMENT)
             findings.append(judged if is_document else _until_then(judged, IfBad.DEFAULT.value))
-        if keys.is_mistyped(name):
-            findings.append(_unknown(name, given.config_map))
     findings += (_until_then(error, "no queues are read") for error in _missing_document(merged))
+    findings += _warnings(config_maps, merged)
     stand_ins = {name: text for name in unsettled if (text := KEYS[name].stand_in) is not None}
     settings = keys.settings_from(_texts(entries) | stand_ins)
     return Revision(entries, before.settings if settings == before.settings else settings, tuple(findings), unsettled)
@@ -108,7 +109,7 @@ def _missing_document(merged: Mapping[str, Entry | Unreadable]) -> Iterator[Find
     written = sorted(name for name in merged if name.endswith(_DOCUMENT))
     if isinstance(group, Entry) and written:
         name = keys.value_of(keys.POLICY_GROUP, group.text)
-        if name != Settings().policy_group and name + _DOCUMENT not in written:
+        if name + _DOCUMENT not in (_USUAL_DOCUMENT, *written):
             problem = (
                 f"names the queue document {_brief.repr(name + _DOCUMENT)}, but there is only {_brief.repr(written)}. "
                 "Correct the name, or add the document."
@@ -125,9 +126,16 @@ def _until_then(error: Finding, consequence: str) -> Finding:
     return replace(error, problem=f"{error.problem} Until then {consequence}.")
 
 
-def _unknown(name: str, config_map: str) -> Finding:
-    advice = f"Did you mean {meant}?" if (meant := keys.nearest(name)) else "Correct or remove it."
-    return Finding(config_map, name, f"is not a known key, and has no effect. {advice}")
+def _warnings(config_maps: Mapping[str, ConfigMap], merged: Mapping[str, Entry | Unreadable]) -> Iterator[Finding]:
+    yield from unread_binary_keys(config_maps)
+    has_no_document = not merged.keys() & {keys.POLICY_GROUP, _USUAL_DOCUMENT}
+    for name, given in merged.items():
+        if keys.is_mistyped(name):
+            advice = f"Did you mean {meant}?" if (meant := keys.nearest(name)) else "Correct or remove it."
+            yield Finding(given.config_map, name, f"is not a known key, and has no effect. {advice}")
+        elif has_no_document and name.lower().endswith((_DOCUMENT, ".yml")):
+            problem = f"is not read, so the built-in queues apply. Did you mean {_USUAL_DOCUMENT}?"
+            yield Finding(given.config_map, name, problem)
 
 
 def _held_back(before: Revision, after: Revision) -> Iterator[Finding]:

@@ -7,18 +7,26 @@ They have no end marks, which would take a fifth of their memory.
 
 import json
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import lru_cache
 from typing import Any
 
 import yaml
 from yaml import MappingNode, Node, ScalarNode, SequenceNode
+from yaml.constructor import SafeConstructor
 from yaml.reader import Reader
 from yaml.resolver import Resolver
 
 _Parser: Any = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
 _RESOLVER: Any = Resolver()
+_constructor = SafeConstructor()
+_SCALARS: dict[str, Callable[[ScalarNode], object]] = {
+    "tag:yaml.org,2002:null": lambda _: None,
+    "tag:yaml.org,2002:bool": _constructor.construct_yaml_bool,
+    "tag:yaml.org,2002:int": _constructor.construct_yaml_int,
+    "tag:yaml.org,2002:float": _constructor.construct_yaml_float,
+}
 _LIKELY_REMEDIES = (
     (re.compile(r"^ *\t", re.MULTILINE), "Indent with spaces, not tabs."),
     (re.compile("\N{NO-BREAK SPACE}"), "Replace the no-break spaces (U+00A0) here with plain ones."),
@@ -54,6 +62,16 @@ def line_of(node: Node) -> int:
 
 def is_null(node: Node) -> bool:
     return bool(node.tag == "tag:yaml.org,2002:null")
+
+
+def typed(node: ScalarNode) -> object:
+    """As kubectl and Helm read it. Times stay text, and so does 12:30, which only PyYAML takes for a number."""
+    if (construct := _SCALARS.get(node.tag)) is None or ":" in node.value:
+        return node.value
+    try:
+        return construct(node)
+    except (LookupError, ValueError):
+        return node.value
 
 
 def decode(source: str | bytes, limits: Limits = LIMITS) -> str:

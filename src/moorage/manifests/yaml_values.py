@@ -5,23 +5,15 @@ from functools import partial
 from typing import Any
 
 from yaml import MappingNode, Node, ScalarNode, SequenceNode
-from yaml.constructor import SafeConstructor
 
-from moorage.config.yaml_text import Limits, YamlError, compose_all, line_of
+from moorage.config.yaml_text import Limits, YamlError, compose_all, line_of, typed
 from moorage.manifests.documents import Manifest, Route
 
 _MEBIBYTE = 2**20
 ALIASED_VALUES_MAX = 200_000
 ALIASED_MEBIBYTES_MAX = 4
 
-_TAG = "tag:yaml.org,2002:"
-_STR, _NULL, _MERGE = f"{_TAG}str", f"{_TAG}null", f"{_TAG}merge"
-_constructor = SafeConstructor()
-_SCALARS: dict[str, Callable[[ScalarNode], object]] = {
-    f"{_TAG}bool": _constructor.construct_yaml_bool,
-    f"{_TAG}int": _constructor.construct_yaml_int,
-    f"{_TAG}float": _constructor.construct_yaml_float,
-}
+_MERGE = "tag:yaml.org,2002:merge"
 
 
 def yaml_values(text: str) -> Iterator[tuple[object, Callable[[Route], int]]]:
@@ -34,18 +26,8 @@ def yaml_values(text: str) -> Iterator[tuple[object, Callable[[Route], int]]]:
 
 def _value(node: Node) -> object:
     if isinstance(node, ScalarNode):
-        return node.value if node.tag == _STR else _scalar(node)
+        return typed(node)
     return _mapping(node) if isinstance(node, MappingNode) else [_value(item) for item in node.value]
-
-
-def _scalar(node: ScalarNode) -> object:
-    """Times stay text, and so does 12:30, which only PyYAML takes for a number."""
-    if node.tag == _NULL:
-        return None
-    try:
-        return node.value if ":" in node.value else _SCALARS[node.tag](node)
-    except (LookupError, ValueError):
-        return node.value
 
 
 def _mapping(node: MappingNode) -> Manifest:

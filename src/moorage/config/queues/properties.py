@@ -18,6 +18,7 @@ from moorage.config.queues.schema import (
 from moorage.config.syntax import BadValueError, duration_s, is_integer
 
 _INT32_LIMIT = 2**31
+_OWN = "moorage."  # Any other unknown key may be the administrator's own label.
 
 
 def _application_sort(text: str) -> ApplicationSort:
@@ -122,5 +123,8 @@ def _check(section: Queue | ChildTemplate, findings: Findings) -> None:
                 KEYS[name].read(text)
             except BadValueError as expected:
                 findings.warning(line, f"{name} cannot be {quoted(text)}, so it has its default.", f"Write {expected}.")
-        elif meant := findings.nearest(name, _NAMES, likeness=0.8):  # Any other key is the administrator's own label.
+        elif meant := findings.nearest(name, _NAMES, likeness=0.8):
             findings.warning(line, f"The property {quoted(name)} has no effect.", f"Did you mean {meant}?")
+        elif name.lower().startswith(_OWN):
+            remedy = f"Remove it, or use {', '.join(each for each in KEYS if each.startswith(_OWN))}."
+            findings.warning(line, f"Moorage has no property {quoted(name)}, so it has no effect.", remedy)

@@ -1,7 +1,7 @@
 """Whether a file would be accepted, as `moorage validate` and the REST API say it."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 from dataclasses import dataclass
 
 from moorage.config.queues.files import Found
@@ -51,9 +51,11 @@ class Verdict:
         return {"allowed": self.allowed, "findings": findings, "omitted": self.omitted}
 
 
-def judge(documents: Sequence[Found], *, portable_only: bool = False) -> Verdict:
-    refused = {Level.ERROR, Level.NOT_PORTABLE} if portable_only else {Level.ERROR}
-    findings = tuple(Located(finding, found.value_line) for found in documents for finding in found.reading.findings)
+def judge(
+    documents: Sequence[Found], settings: Sequence[QueueFinding] = (), *, refused: Container[Level] = (Level.ERROR,)
+) -> Verdict:
+    located = [Located(finding, found.value_line) for found in documents for finding in found.reading.findings]
+    findings = tuple(sorted([*located, *(Located(each, None) for each in settings)], key=lambda each: each.line))
     allowed = not any(each.finding.level in refused for each in findings)
     return Verdict(allowed, findings, sum(found.reading.omitted for found in documents))
 

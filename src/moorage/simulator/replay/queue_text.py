@@ -21,9 +21,12 @@ from moorage.simulator.api_server import ApiServer, Manifest
 def queues_in_file(name: str, content: bytes) -> str:
     """The queues.yaml that the file is, or that its ConfigMaps put in force. Raises `UserError`."""
     try:
-        found = max(reversed(read_file(content)), key=lambda each: each.layer)
+        documents = read_file(content).documents
     except UserError as error:
         raise UserError(f"{name}: {error}") from None
+    if not documents:
+        raise UserError(f"{name} holds settings, but no queues.yaml; name a file that has one")
+    found = max(reversed(documents), key=lambda each: each.layer)
     return _text(_valid(name, found.reading), None)
 
 
