@@ -18,6 +18,7 @@ from tests.cluster.connection import Background
 from tests.cluster.identities import client_certificate, service_account
 from tests.cluster.service_network import TunnelledPlane
 from tests.cluster.waiting import eventually
+from tests.deploy.helm import CHART
 from tests.deploy.release import SCHEDULER, Release
 from tests.manifests import pod
 
@@ -152,6 +153,14 @@ def test_the_commands_reach_a_port_that_serves_tls(installed):
     secure.process.stop()
     installed.plane.backend = installed.url
     installed.release.deploy(VALUES)
+
+
+def test_the_chart_value_opens_the_port_and_closes_it_again(installed):
+    notes = installed.release.deploy(VALUES | {"http": {"anonymous": True}})
+    assert "The HTTP port is open" in notes
+    eventually(lambda: get(installed.url + ACTIVE).teams == {"red", "blue"})
+    installed.release.helm("upgrade", CHART, "--reset-then-reuse-values", "--set=http.anonymous=false")
+    eventually(lambda: get(installed.url + ACTIVE).status == 401)
 
 
 def test_without_the_policy_or_the_role_a_user_is_refused_and_told_why(installed):

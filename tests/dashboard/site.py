@@ -21,8 +21,8 @@ class Site:
         self.cluster = cluster = Simulation()
         cluster.checking = False
         cluster.restart(engine)
-        self._app, self._outer = create_app(cluster.engine, lambda: cluster.timeline.now_s), web.Application()
-        self._outer.add_subapp(PROXY_PATH, self._app)
+        self.app, self._outer = create_app(cluster.engine, lambda: cluster.timeline.now_s), web.Application()
+        self._outer.add_subapp(PROXY_PATH, self.app)
         self._loop, self._stack = asyncio.new_event_loop(), AsyncExitStack()
         self._thread = threading.Thread(target=self._loop.run_forever, daemon=True)
 
@@ -51,7 +51,7 @@ class Site:
             self.cluster.create(*objects)
             for _ in range(seconds // PERIOD_S):
                 self.cluster.run(PERIOD_S)
-                self._app[SAMPLES].catch_up()
+                self.app[SAMPLES].catch_up()
 
         self.do(run)
 

@@ -55,6 +55,9 @@ def complaint(result):
         ("--kubeconfig=nowhere", "name one with --kubeconfig"),
         ("--listen=9080", "like 127.0.0.1:9080"),
         ("--namespace=My/Team", "lower-case letters"),
+        ("--tls-cert-file=nowhere", "cannot read nowhere"),
+        (f"--tls-cert-file={__file__}", "not a PEM certificate and its unencrypted key"),
+        ("--tls-private-key-file=key", "add --tls-cert-file"),
         ("--scheduler-name=", "the schedulerName that your pods use"),
     ],
 )

@@ -18,7 +18,7 @@ export const waysIn = (refusal) => [
     ["moorage apps", "moorage queues", "moorage explain"].map((command) => h("p", h("code", command))),
   ),
   card(
-    "To open this page to everyone",
+    "To give all users this dashboard",
     null,
     h(
       "p",
