@@ -9,7 +9,7 @@ from collections.abc import Iterable
 
 from moorage.admission.policy import OWN_LABEL, Policy
 from moorage.admission.submitter import UNCHANGEABLE
-from moorage.admission.webhooks import NEW_PODS, POD_CHANGES, Json
+from moorage.admission.webhooks import NEW_PODS, POD_CHANGES, USER_INFO_CHANGES, Json
 from moorage.admission.workloads import RESTARTED_AT, WORKLOADS
 from moorage.config.settings import Patterns
 from moorage.model.pod import PLACEHOLDER
@@ -44,6 +44,7 @@ def policy_spec(policy: Policy) -> Json:
         f"variables.kind == 'Binding' ? !({_literal(USER_INFO)} in variables.annotations) : "
         "variables.kind != 'Pod' || request.operation == 'CREATE' || variables.isKept || !variables.namesScheduler"
     )
+    may_forge = f"!(request.kind.kind in ['Pod', 'Binding']) || {USER_INFO_CHANGES}"
     validations = {is_unchanged: UNCHANGEABLE}
     if not policy.settings.bypasses_auth:
         validations[_any(_honest_claims(policy))] = _FORGED
@@ -55,6 +56,7 @@ def policy_spec(policy: Policy) -> Json:
             "namespaceSelector": {},
             "objectSelector": {},
         },
+        "matchConditions": [{"name": "may-forge", "expression": may_forge}],
         "variables": [{"name": name, "expression": expression} for name, expression in variables.items()],
         "validations": [
             {"expression": expression, "message": message, "reason": "Forbidden"}

@@ -28,11 +28,20 @@ def _rule(group: str, resources: list[str], *operations: str) -> Json:
     }
 
 
+def _user_info(subject: str) -> str:
+    """In CEL: a list of the annotation's value, which is empty without one."""
+    annotations = f"{subject}.metadata.annotations"
+    is_there = f"{subject} != null && has({annotations}) && '{USER_INFO}' in {annotations}"
+    return f"({is_there} ? [{annotations}['{USER_INFO}']] : [])"
+
+
 NEW_PODS = (
     _rule("", ["pods"], "CREATE"),
     *(_rule(each.group, [each.plural], "CREATE", "UPDATE") for each in WORKLOADS.values()),
 )
 POD_CHANGES = _rule("", ["pods", "pods/status"], "UPDATE"), _rule("", ["pods/binding", "bindings"], "CREATE")
+# Those are a cluster's most frequent writes, so the API server itself picks out the few that concern us.
+USER_INFO_CHANGES = f"{_user_info('object')} != {_user_info('oldObject')}"
 
 
 @dataclass(frozen=True, slots=True)
@@ -68,8 +77,7 @@ def webhooks(endpoint: Endpoint, bundle: bytes, token: str) -> dict[str, list[Js
     """By the kind of their configuration. Defaults are spelled out, so that a sound one reads back as equal."""
     mutating = {"clientConfig": endpoint.client_config(f"{MUTATE}/{token}", bundle), "reinvocationPolicy": "Never"}
     new_pods = _webhook("mutate-pods", *NEW_PODS)
-    # These are a cluster's most frequent writes, so the API server itself picks out the few that concern us.
-    condition = {"name": "user-info-changes", "expression": f"{_user_info('object')} != {_user_info('oldObject')}"}
+    condition = {"name": "user-info-changes", "expression": USER_INFO_CHANGES}
     guard = _webhook("guard-user-info", *POD_CHANGES) | {"matchConditions": [condition]}
     validating = _webhook("validate-conf", _rule("", ["configmaps"], "CREATE", "UPDATE")) | {
         "clientConfig": endpoint.client_config(f"{VALIDATE}/{token}", bundle),
@@ -91,10 +99,3 @@ def _webhook(name: str, *rules: Json) -> Json:
         "objectSelector": {},
         "timeoutSeconds": 10,
     }
-
-
-def _user_info(subject: str) -> str:
-    """In CEL: a list of the annotation's value, which is empty without one."""
-    annotations = f"{subject}.metadata.annotations"
-    is_there = f"{subject} != null && has({annotations}) && '{USER_INFO}' in {annotations}"
-    return f"({is_there} ? [{annotations}['{USER_INFO}']] : [])"
