@@ -129,6 +129,13 @@ def test_a_write_that_found_no_server_was_never_looked_at():
     assert caught.value.outcome is Outcome.DEFERRED
 
 
+def test_a_request_that_aiohttp_carries_leaves_the_time_to_connect_out_of_its_timeout(monkeypatch):
+    monkeypatch.setattr("moorage.kube.express.Express.can_carry", lambda _: False)
+    script, results = converse([CREATED], deadline_s=3)
+    assert results == [b"ok"]
+    assert script.requests[0].startswith(b"POST /things?timeout=1940ms ")
+
+
 def test_a_tenants_name_for_an_object_cannot_change_the_request():
     name = "x HTTP/1.1\r\n\r\nDELETE /../secrets?a#b"
     script, (error,) = converse([CREATED], call=Call("POST", f"/{name}", b"{}"))
