@@ -1,19 +1,20 @@
 import asyncio
+import errno
+import multiprocessing
 import os
-import sys
 import time
 
-import psutil
 import pytest
 
 from moorage.config.queues.reader import read_queues
 from moorage.web.pacing import aside
 from moorage.web.pacing.aside import AsideError, read_queues_aside, run_aside
+from moorage.web.pacing.forked import run_forked
 from tests.config.queues.documents import document, wide
 
 
 def workers():
-    return [child for child in psutil.Process().children() if "moorage.web.pacing.worker" in child.cmdline()]
+    return multiprocessing.active_children()
 
 
 @pytest.mark.parametrize("text", [document(), wide(1000).encode(), "a: &a ["], ids=["small", "large", "broken"])
@@ -23,6 +24,12 @@ def test_the_reading_is_the_same_wherever_it_is_made(text):
 
 def test_a_long_job_runs_in_another_process():
     assert asyncio.run(run_aside(os.getppid, is_quick=False)) == os.getpid()
+
+
+def test_a_forked_job_sees_our_memory_and_cannot_change_it():
+    numbers = [1, 2]
+    assert asyncio.run(run_forked(numbers.pop)) == 2
+    assert numbers == [1, 2]
 
 
 def test_a_process_that_dies_is_reported():
@@ -48,8 +55,11 @@ def test_a_cancelled_job_takes_its_process_with_it():
     assert not workers()
 
 
-def test_without_processes_a_small_document_is_still_read_and_others_are_refused(monkeypatch, tmp_path):
-    monkeypatch.setattr(sys, "executable", str(tmp_path / "absent"))
+def test_without_processes_a_small_document_is_still_read_and_others_are_refused(monkeypatch):
+    def refuse(_):
+        raise OSError(errno.EAGAIN, os.strerror(errno.EAGAIN))
+
+    monkeypatch.setattr(multiprocessing.context.SpawnProcess, "start", refuse)
     assert asyncio.run(read_queues_aside(document())).config
     for text in (wide(1000), document("name: &anchored a")):
         [finding] = asyncio.run(read_queues_aside(text)).findings

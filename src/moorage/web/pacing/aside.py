@@ -1,18 +1,18 @@
-"""Work on a queue document that must not hold up the event loop.
+"""Long work that must not hold up the event loop.
 
-A thread is not enough for a large one: it takes turns at the interpreter with the loop for seconds, and the
-collector stops both while it walks a million nodes. So that goes to a process, which ends with the job.
+A thread is enough only for a small job. A large one would take turns at the interpreter with the loop for seconds, and
+the garbage collector would stop both while it walks a million objects. So that job gets a process of its own.
 """
 
 import asyncio
-import pickle
-import subprocess
-import sys
 from collections.abc import Callable
-from typing import Any, TypeVar, cast
+from contextlib import closing
+from functools import partial
+from typing import Literal, TypeVar
 
 from moorage.config.queues.reader import Reading, read_queues
 from moorage.config.yaml_text import LIMITS
+from moorage.kube.child_process import ChildProcess
 
 THREAD_SIZE_MAX = 16 * 2**10  # About 10 ms of work, a tenth of what starting a process takes.
 TIME_MAX_S = 120
@@ -37,36 +37,20 @@ async def read_queues_aside(text: str | bytes) -> Reading:
 
 
 async def run_aside(function: Callable[..., _Result], *arguments: object, is_quick: bool) -> _Result:
-    """The function, its arguments and its result must be fit to pickle. Raises `AsideError`."""
+    """The function, its arguments and its result must be picklable. Raises `AsideError`."""
     if is_quick:
         return await asyncio.to_thread(function, *arguments)
-    worker = _start_worker()
+    # Forking stops the loop for longer the larger the ledger is, and this job needs none of it.
+    return await run_in_child(partial(function, *arguments), "spawn")
+
+
+async def run_in_child(call: Callable[[], _Result], method: Literal["fork", "spawn"]) -> _Result:
+    """Raises `AsideError`."""
     try:
-        async with asyncio.timeout(TIME_MAX_S):
-            return cast("_Result", await asyncio.to_thread(_exchange, worker, (function, arguments)))
+        with closing(ChildProcess(call, method)) as child:
+            async with asyncio.timeout(TIME_MAX_S):
+                return await asyncio.to_thread(child.result)
     except TimeoutError:
         raise AsideError(f"The work took more than {TIME_MAX_S:g} s.") from None
-    finally:
-        worker.kill()
-
-
-def _start_worker() -> subprocess.Popen[bytes]:
-    # Popen shares our memory until the new program runs. uvloop's processes fork, which is slow with a large ledger.
-    command = sys.executable, "-P", "-m", "moorage.web.pacing.worker"
-    try:
-        return subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, process_group=0)  # noqa: S603
-    except OSError as error:
-        raise AsideError(f"No process could be started for it: {error.strerror}.") from None
-
-
-def _exchange(worker: subprocess.Popen[bytes], job: object) -> Any:  # noqa: ANN401
-    assert worker.stdin is not None
-    assert worker.stdout is not None
-    try:
-        with worker:
-            pickle.dump(job, worker.stdin)
-            worker.stdin.close()
-            # Loading straight from the pipe lets the loop run between any two of the pickle's frames.
-            return pickle.load(worker.stdout)  # noqa: S301 - It comes from our own worker.
-    except (BrokenPipeError, EOFError, pickle.UnpicklingError):
-        raise AsideError(f"The process for it ended with status {worker.wait()}.") from None
+    except ChildProcessError as error:
+        raise AsideError(str(error)) from None
