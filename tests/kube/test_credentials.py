@@ -180,6 +180,8 @@ def test_a_kubeconfig_is_read_however_it_was_saved(tmp_path, saved):
         (kubeconfig({"client-key-data": SECRET}), "not base64"),
         (kubeconfig({"client-key-data": "AAAA"}), "not a matching"),
         (kubeconfig({"tokenFile": "nowhere"}), "nowhere"),
+        (kubeconfig({"client-key": [SECRET]}), "context 'test'"),
+        (kubeconfig() | {"users": [{"name": "test", "user": SECRET}]}, "user 'test' is malformed"),
         (kubeconfig({"token": f"{SECRET}\n{SECRET}"}), "line break"),
         (kubeconfig({"token": SECRET, "as": "another"}), "impersonates"),
         (kubeconfig({"exec": {"args": [SECRET]}}), "`apiVersion`"),
@@ -189,6 +191,19 @@ def test_a_kubeconfig_is_read_however_it_was_saved(tmp_path, saved):
 def test_a_broken_kubeconfig_gets_one_line_that_names_the_cause_and_no_secret(tmp_path, content, cause):
     (tmp_path / "config").write_text(content if isinstance(content, str) else yaml.safe_dump(content))
     assert cause in complaint(Kubeconfig([tmp_path / "config"]))
+
+
+def test_a_prefetch_serves_the_first_load_and_fixes_the_context(source, tmp_path):
+    (tmp_path / "token").write_text("first")
+    running = source({"tokenFile": "token"}).prefetched()
+    assert load(running).authorization == "Bearer first"
+    (tmp_path / "token").write_text("second")
+    save(tmp_path / "config", kubeconfig({"tokenFile": "token"}) | {"current-context": "other"})
+    assert load(running).authorization == "Bearer second"
+
+
+def test_a_prefetch_reports_a_mistake_as_any_load_does(source):
+    assert complaint(source({"tokenFile": "nowhere"}).prefetched()) == complaint(source({"tokenFile": "nowhere"}))
 
 
 def test_a_plugin_runs_again_only_when_its_token_is_rejected_or_about_to_expire(source, tmp_path):
@@ -254,7 +269,9 @@ def test_a_pod_uses_its_service_account(tmp_path, monkeypatch):
     assert (credentials.server, credentials.tls.authority_pem) == ("https://[::1]:1", b"authority")
     assert account.namespace() == "batch"
     (tmp_path / "token").write_text("second")
-    assert load(account).authorization.lower() == "bearer second"
+    assert load(account).authorization == "Bearer second"
+    monkeypatch.delenv("KUBERNETES_SERVICE_PORT")
+    assert "host/port is not set" in complaint(account)
 
 
 def test_the_namespace_is_the_flags_or_the_variables_or_the_pods_or_yunikorn(monkeypatch):

@@ -4,7 +4,6 @@ import os
 import re
 from pathlib import Path
 
-from moorage.kube.credentials import CredentialSource
 from moorage.kube.kubeconfig import Kubeconfig
 from moorage.kube.service_account import ServiceAccount
 from moorage.model.errors import UserError
@@ -12,7 +11,7 @@ from moorage.model.errors import UserError
 _NAMESPACE_NAME = re.compile(r"[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?")
 
 
-def find_credentials(kubeconfig: Path | None) -> CredentialSource:
+def find_credentials(kubeconfig: Path | None) -> Kubeconfig | ServiceAccount:
     """Look where kubectl looks, in the same order."""
     if kubeconfig is not None:
         return Kubeconfig([kubeconfig.expanduser()])

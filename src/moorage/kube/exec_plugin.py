@@ -1,6 +1,6 @@
 """Credential plugins, as in a kubeconfig's `exec`.
 
-The official loader can run them too, but it waits for ever, lets them prompt, and only logs their failures.
+We run them ourselves, because the official loader would wait for ever, let them prompt, and only log their failures.
 """
 
 import asyncio
