@@ -77,7 +77,7 @@ def test_other_ways_to_save_it_read_like_the_clean_file(read, content):
     assert [each[1:] for each in read(content).entries] == [each[1:] for each in read(CLEAN).entries]
 
 
-@pytest.mark.parametrize("encoding", ["cp1252", "utf-8"])
+@pytest.mark.parametrize("encoding", ["cp1252", "utf-8", "utf-16-le"])
 def test_a_western_spreadsheets_letters_and_spaces_are_read(read, encoding):
     text = "name;submit;run time;gpu\r\nGröße €;0;1\N{NO-BREAK SPACE}200;\N{EN DASH}\r\n"
     assert [(each.name, each.run_s) for each in read(text.encode(encoding)).entries] == [("Größe €", 1200)]
@@ -96,11 +96,24 @@ def test_a_packed_file_is_read(read):
         "5.1.26 09:00",
         "05-Jan-26 09:00",
         "Monday, January 5th, 2026 at 9:00 AM",
+        "Mon, 05 Jan 2026 10:00:00 GMT+01:00",
         str(JAN_5_S),
     ],
 )
 def test_dates(read, text):
     assert read(f"submit;run time\n{text};1").entries[0].submit_s == JAN_5_S
+
+
+@pytest.mark.parametrize(
+    "text", ["Jan 5 09:00", "Jan 2026", "2026-01-05 09:00 CST", "2026-01-05-09-30-00", "1.13.2026", "2026-13-01"]
+)
+def test_a_date_that_would_take_a_guess_is_refused(faults, text):
+    (fault,) = faults(f"submit;run time\n{text};1")
+    assert "2026-01-31 14:05:00" in fault
+
+
+def test_a_year_that_comes_first_is_followed_by_the_month_whatever_the_user_says(read):
+    assert read("submit,run time\n2026-01-05 09:00,1", dates=DateOrder.DAY_FIRST).entries[0].submit_s == JAN_5_S
 
 
 def test_a_date_with_two_readings_is_settled_by_another_or_by_the_user(read, faults):

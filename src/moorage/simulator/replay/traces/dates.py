@@ -1,70 +1,65 @@
-"""Dates and times as people and spreadsheets write them."""
+"""Dates and times as people and spreadsheets write them. dateutil reads them, and is kept from guessing."""
 
 import re
 from collections.abc import Iterable
-from datetime import UTC, datetime
+from datetime import UTC, timedelta, timezone
+
+from dateutil import parser
 
 from moorage.simulator.replay.traces.options import DateOrder
 from moorage.simulator.replay.traces.trace import BadRowError
 
-_MONTH_NAMES = "january february march april may june july august september october november december"
-_MONTHS = {name[:size]: number for number, name in enumerate(_MONTH_NAMES.split(), 1) for size in (3, 4, 9)}
-_WEEKDAY = r"(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*\.?,? )?"
-_TIME = (
-    r"(?:(?:t|,? | at )(?P<hour>\d\d?):(?P<minute>\d\d)(?::(?P<second>\d\d)(?:[.,]\d+)?)?"
-    r" ?(?P<half>[ap]m)? ?(?:z|utc|gmt)? ?(?P<offset>[+-]\d\d(?::?\d\d)?)?)?"
+_MONTHS = 12
+_NAME = "(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*"
+# dateutil makes a date of nearly anything, durations too. So it gets only a whole date, with or without a clock time.
+_DATE = re.compile(
+    r"(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*\.?,? )?"
+    rf"(?P<date>(?P<first>\d{{1,4}}|{_NAME})(?:st|nd|rd|th)?(?P<mark>[-/., ]+)(?P<second>\d\d?|{_NAME})(?:st|nd|rd|th)?"
+    r"[-/., ]+(?:\d\d?|\d{4}))(?:(?:t|,? | at )(?P<time>\d\d?:\d\d\S*(?: [a-z+-]\S*)*))?",
+    re.IGNORECASE | re.ASCII,
 )
-_YEAR, _DAY = r"(?P<year>\d{4}|\d\d)", r"(?P<day>\d\d?)(?:st|nd|rd|th)?"
-_SPELLINGS = [
-    re.compile(_WEEKDAY + date + _TIME, re.IGNORECASE | re.ASCII)
-    for date in (
-        rf"(?P<year>\d{{4}})[-/.](?P<month>\d\d?)[-/.]{_DAY}",
-        rf"{_DAY}\. ?(?P<month>\d\d?)\. ?{_YEAR}",  # Whoever writes dots puts the day first.
-        rf"(?P<first>\d\d?)[-/](?P<next>\d\d?)[-/]{_YEAR}",
-        rf"{_DAY}\.?[- /](?P<month>[a-z]{{3,9}})[.,]?[- /]{_YEAR}",
-        rf"(?P<month>[a-z]{{3,9}})\.? {_DAY},? {_YEAR}",
-    )
-]
-_MONTH_MAX = _HALF_DAY_H = 12
-_CENTURY_TURNS_AT = 69  # As in POSIX.
+_ZONE_BEFORE_OFFSET = re.compile(r"(?:utc|gmt) ?(?=[+-])", re.IGNORECASE)  # dateutil takes GMT+1 for west of GMT.
 
 
-def date_parts(text: str) -> dict[str, str] | None:
-    """None for what does not look like a date."""
-    found = next(filter(None, (spelling.fullmatch(text) for spelling in _SPELLINGS)), None)
-    return found.groupdict("") if found else None
+def date_in(text: str) -> re.Match[str] | None:
+    return _DATE.fullmatch(text)
 
 
 def date_order_in(cells: Iterable[str]) -> DateOrder | None:
-    """The one that these cells prove, if they agree."""
+    """The order that these cells prove, if they agree."""
     proven = set()
-    for parts in filter(None, map(date_parts, cells)):
-        if "first" in parts and (int(parts["first"]) > _MONTH_MAX) != (int(parts["next"]) > _MONTH_MAX):
-            proven.add(DateOrder.DAY_FIRST if int(parts["first"]) > _MONTH_MAX else DateOrder.MONTH_FIRST)
+    for date in filter(None, map(date_in, cells)):
+        if (pair := _day_and_month(date)) and "." not in date["mark"] and min(pair) <= _MONTHS < max(pair):
+            proven.add(DateOrder.DAY_FIRST if pair[0] > _MONTHS else DateOrder.MONTH_FIRST)
     return proven.pop() if len(proven) == 1 else None
 
 
-def moment_s(parts: dict[str, str], order: DateOrder | None) -> int:
+def moment_s(date: re.Match[str], order: DateOrder | None) -> int:
     """Since 1970. A time without a zone is taken as UTC."""
-    year, hour = int(parts["year"]), int(parts["hour"] or 0)
-    if len(parts["year"]) == len("yy"):
-        year += 1900 if year >= _CENTURY_TURNS_AT else 2000
-    if parts["half"] and hour <= _HALF_DAY_H:
-        hour = hour % _HALF_DAY_H + (_HALF_DAY_H if parts["half"].lower() == "pm" else 0)
-    month, day = _month_and_day(parts, order)
+    pair = _day_and_month(date)
+    is_day_first = bool(pair) and ("." in date["mark"] or order is DateOrder.DAY_FIRST)  # Dots put the day first.
+    if pair and pair[0] != pair[1] and not is_day_first and order is None:
+        raise BadRowError("the file does not settle whether the day or the month is first; give --dates dmy or mdy")
+    text = f"{date['date']} {_ZONE_BEFORE_OFFSET.sub('', date['time'] or '').upper()}"
     try:
-        zone = datetime.fromisoformat(f"2000-01-01T00:00{parts['offset']}").tzinfo if parts["offset"] else UTC
-        moment = datetime(year, month, day, hour, int(parts["minute"] or 0), int(parts["second"] or 0), tzinfo=zone)
-    except ValueError:
-        raise BadRowError("there is no such date or time; write it like 2026-01-31 14:05:00") from None
+        moment = parser.parse(text, dayfirst=is_day_first, tzinfos=_zone)
+    except (ValueError, ArithmeticError):
+        moment = None
+    # dateutil silently swaps a day and a month that do not fit the order.
+    if moment is None or (
+        pair and pair != ((moment.day, moment.month) if is_day_first else (moment.month, moment.day))
+    ):
+        raise BadRowError("there is no such date or time; write it like 2026-01-31 14:05:00 or 2026-01-31 15:05+01:00")
     return int(moment.timestamp())
 
 
-def _month_and_day(parts: dict[str, str], order: DateOrder | None) -> tuple[int, int]:
-    if "first" not in parts:
-        month = parts["month"].lower()
-        return int(month) if month.isdecimal() else _MONTHS.get(month, 0), int(parts["day"])
-    first, second = int(parts["first"]), int(parts["next"])
-    if order is None and first != second:
-        raise BadRowError("the file does not settle whether the day or the month is first; give --dates dmy or mdy")
-    return (second, first) if order is DateOrder.DAY_FIRST else (first, second)
+def _day_and_month(date: re.Match[str]) -> tuple[int, int] | None:
+    """In the order written, if the date starts with both as numbers."""
+    first, second = date["first"], date["second"]
+    return (int(first), int(second)) if len(first) <= len("dd") and second.isdecimal() else None
+
+
+def _zone(name: str | None, offset_s: int | None) -> timezone:
+    if name not in (None, "UTC", "GMT"):
+        raise ValueError(name)  # An abbreviation such as CST stands for several zones.
+    return timezone(timedelta(seconds=offset_s)) if offset_s else UTC

@@ -3,6 +3,8 @@
 import json
 from pathlib import Path
 
+from bs4.dammit import UnicodeDammit
+
 from moorage.manifests.content import name_of, unpacked_content_of
 from moorage.model.errors import UserError
 from moorage.simulator.replay.traces.job_table import read_csv
@@ -39,7 +41,5 @@ def _text_of(path: Path) -> str:
     content = unpacked_content_of(path, SIZE_MAX)
     if len(content) > SIZE_MAX:
         raise UserError(f"{path} is larger than {SIZE_MAX >> 20} MiB; split it")
-    try:
-        return content.decode(json.detect_encoding(content))
-    except UnicodeDecodeError:  # A Western spreadsheet's plain "CSV". Another code page garbles only the jobs' names.
-        return content.decode("cp1252", "replace")
+    # Windows-1252 is Excel's plain "CSV". The encodings are tried in order, so valid Unicode is never second-guessed.
+    return UnicodeDammit(content, [json.detect_encoding(content), "windows-1252"]).unicode_markup or ""

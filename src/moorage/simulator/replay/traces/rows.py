@@ -88,16 +88,16 @@ class RowReader:
         return (time_s or None) if column.meaning == LIMIT else time_s
 
     def _submit_s(self, column: Column, text: str) -> int:
-        parts = dates.date_parts(text)
+        date = dates.date_in(text)
         try:
-            time_s = dates.moment_s(parts, self._order) if parts else cells.seconds(text, self._mark, column.unit)
+            time_s = dates.moment_s(date, self._order) if date else cells.seconds(text, self._mark, column.unit)
         except BadRowError:
-            if parts or cells.is_number(text):
+            if date or cells.is_number(text):
                 raise
             raise BadRowError("write seconds, h:mm:ss, or a date such as 2026-01-31 14:05:00") from None
         if self._has_dates is None:
-            self._has_dates = parts is not None
-        if self._has_dates != (parts is not None):
+            self._has_dates = date is not None
+        if self._has_dates != (date is not None):
             raise BadRowError(f"the first job has {'a' if self._has_dates else 'no'} date there; write all alike")
         return time_s
 
