@@ -1,46 +1,61 @@
-"""A small blocking client for setting a stage: any kind of object, as plain dicts, from any thread."""
+"""The official dynamic client, made handy: any kind of object by its name, as plain dicts, from any thread."""
 
+# mypy: allow-untyped-calls
+
+import os
 import ssl
+import threading
 from collections.abc import Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
+from functools import cached_property
 from http import HTTPStatus
-from typing import Any, NamedTuple
-from urllib.parse import urlencode
+from typing import Any
 
 import msgspec
 import urllib3
+from kubernetes.client import ApiClient, Configuration
+from kubernetes.client.exceptions import ApiException
+from kubernetes.dynamic import DynamicClient, LazyDiscoverer, Resource
+from kubernetes.dynamic.exceptions import NotFoundError
 
 Object = dict[str, Any]
 
 CONNECTIONS_MAX = 64
 PARALLEL_CREATES = 8
 TIMEOUT_S = 60
-DISCOVERY = "application/json;g=apidiscovery.k8s.io;v=v2;as=APIGroupDiscoveryList"
+_NO_CACHE_FILE = f"{os.devnull}/none"  # By default discovery is cached in /tmp, where any user could plant it.
 
-
-class ApiError(Exception):
-    def __init__(self, status: int, message: str) -> None:
-        super().__init__(f"{status}: {message}")
-        self.status = status
-
-
+ApiError = ApiException
 # What a caller that rides out a restart of the API server has to catch.
 REQUEST_FAILURES = (ApiError, urllib3.exceptions.HTTPError)
 
 
-class _Resource(NamedTuple):
-    root: str
-    plural: str
-    namespaced: bool
+class _Discoverer(LazyDiscoverer):
+    def get_resources_for_api_version(self, prefix: str, group: str, version: str, preferred: bool) -> object:  # noqa: FBT001
+        """A group whose definition is coming or going is listed but not served. That must not fail a search."""
+        try:
+            return super().get_resources_for_api_version(prefix, group, version, preferred)
+        except NotFoundError:
+            return {}
 
 
 class Client:
     def __init__(self, url: str, tls: ssl.SSLContext, token: str) -> None:
-        self._pool = urllib3.connection_from_url(
-            url, ssl_context=tls, maxsize=CONNECTIONS_MAX, retries=False, timeout=TIMEOUT_S
+        self._configuration = Configuration(
+            url,
+            api_key={"BearerToken": f"Bearer {token}"},
+            ca_cert_data=b"".join(tls.get_ca_certs(binary_form=True)),
+            connection_pool_maxsize=CONNECTIONS_MAX,
+            retries=urllib3.Retry(total=False),
+            proxy="",
         )
-        self._authorization = {"Authorization": f"Bearer {token}"}
-        self._resources: dict[str, _Resource] = {}
+        self._resources: dict[str, Resource] = {}
+        self._discovering = threading.Lock()
+
+    @cached_property
+    def _dynamic(self) -> DynamicClient:
+        """Made at first use, since making it asks the server for its API groups."""
+        return DynamicClient(ApiClient(self._configuration), _NO_CACHE_FILE, _Discoverer)
 
     def create(self, manifest: Object) -> Object:
         namespace = manifest["metadata"].get("namespace", "default")
@@ -74,49 +89,36 @@ class Client:
         self.request("DELETE", self.path(kind, name, namespace), options)
 
     def watch(self, kind: str, **query: str) -> Iterator[Object]:
-        reply = self._send("GET", f"{self.path(kind)}?{urlencode({'watch': 'true', **query})}")
-        try:
+        with self._send("GET", self.path(kind), None, query | {"watch": "true"}) as reply:
             yield from map(msgspec.json.decode, reply)
-        finally:
-            reply.close()
 
     def request(self, method: str, path: str, body: Object | None = None, /, **query: str) -> Object:
-        return msgspec.json.decode(self._send(method, f"{path}?{urlencode(query)}", body).data, type=Object)
+        return msgspec.json.decode(self._send(method, path, body, query).data, type=Object)
 
     def path(self, kind: str, name: str = "", namespace: str | None = None, subresource: str = "") -> str:
         """Where two API groups have a kind of one name, say which, as in "PodGroup.scheduling.x-k8s.io"."""
-        if kind not in self._resources:  # It may be a custom resource that was defined since we last asked.
-            self._resources = self._discover("/apis") | self._discover("/api")  # The core group's Event wins.
-        root, plural, namespaced = self._resources[kind]
-        scope = f"namespaces/{namespace}" if namespaced and namespace else ""
-        return "/".join(filter(None, (root, scope, plural, name, subresource)))
+        resource = self._resources.get(kind) or self._discover(kind)
+        return str(resource.path(name, namespace)) + (f"/{subresource}" if subresource else "")
 
-    def _discover(self, root: str) -> dict[str, _Resource]:
-        resources: dict[str, _Resource] = {}
-        for group in self._send("GET", root, accept=DISCOVERY).json()["items"]:
-            group_name = group["metadata"].get("name")
-            for version in group["versions"]:  # The preferred one comes first.
-                prefix = "/".join(filter(None, (root, group_name, version["version"])))
-                for found in version.get("resources", ()):
-                    resource = _Resource(prefix, found["resource"], found["scope"] == "Namespaced")
-                    kind = found["responseKind"]["kind"]
-                    resources.setdefault(kind, resource)
-                    resources.setdefault(f"{kind}.{group_name}" if group_name else kind, resource)
-        return resources
+    def _discover(self, kind: str) -> Resource:
+        """Raises `KeyError` if the kind is not served."""
+        name, _, group = kind.partition(".")
+        with self._discovering:
+            if found := self._dynamic.resources.search(kind=name, group=group):
+                # The core group's Event comes before that of events.k8s.io.
+                self._resources[kind] = min(found, key=lambda each: (bool(each.group), not each.preferred))
+        return self._resources[kind]
 
-    def _send(
-        self, method: str, target: str, body: Object | None = None, accept: str = "application/json"
-    ) -> urllib3.BaseHTTPResponse:
-        content_type = "application/merge-patch+json" if method == "PATCH" else "application/json"
-        reply = self._pool.urlopen(
+    def _send(self, method: str, path: str, body: Object | None, query: dict[str, str]) -> urllib3.BaseHTTPResponse:
+        reply: urllib3.BaseHTTPResponse = self._dynamic.request(
             method,
-            target,
-            body=None if body is None else msgspec.json.encode(body),
-            headers={**self._authorization, "Accept": accept, "Content-Type": content_type},
-            preload_content=False,
+            path,
+            body,
+            query_params=list(query.items()),
+            content_type="application/merge-patch+json" if method == "PATCH" else None,
+            serialize=False,
+            _request_timeout=TIMEOUT_S,
         )
-        if reply.status >= HTTPStatus.BAD_REQUEST:
-            raise ApiError(reply.status, f"{method} {target}: {reply.data.decode(errors='replace')}")
         return reply
 
 
