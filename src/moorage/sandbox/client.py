@@ -115,11 +115,19 @@ class Client:
             path,
             body,
             query_params=list(query.items()),
-            content_type="application/merge-patch+json" if method == "PATCH" else None,
+            content_type=_content_type(method, path),
             serialize=False,
             _request_timeout=TIMEOUT_S,
         )
         return reply
+
+
+def _content_type(method: str, path: str) -> str:
+    if method == "PATCH":
+        return "application/merge-patch+json"
+    # The server keeps a claim's opaque parameters byte for byte, and refuses every later patch if they had the spaces
+    # that this client puts into JSON. It removes those when it reads the same text as YAML.
+    return "application/yaml" if path.startswith("/apis/resource.k8s.io/") else "application/json"
 
 
 def answers(url: str, tls: ssl.SSLContext | None = None) -> bool:
