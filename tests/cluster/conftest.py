@@ -1,4 +1,4 @@
-"""Fixtures for tests on a real control plane: one for the whole run, wiped after each test."""
+"""Fixtures for tests on a real control plane: one for each pytest process, wiped after each test."""
 
 import functools
 import os
@@ -13,6 +13,7 @@ from moorage.sandbox.cluster import SCHEDULER_NAMESPACE
 from moorage.sandbox.control_plane import ControlPlane
 from moorage.sandbox.kubelet import Kubelet
 from moorage.sandbox.workspace import Workspace
+from tests.conftest import NO_CONTROL_PLANE
 
 pytest.register_assert_rewrite("tests.cluster.rig")
 
@@ -22,7 +23,6 @@ from tests.cluster.wipe import Wiper  # noqa: E402
 
 PROGRAMS = ("etcd", "kube-apiserver", "kube-controller-manager", "kube-scheduler", "kubectl")
 CONTROLLERS = ("disruption", "ephemeral-volume", "garbage-collector", "job", "persistentvolume-binder", "resourceclaim")
-SKIPPED = "no Kubernetes control plane"
 
 
 @functools.cache
@@ -42,15 +42,6 @@ def pytest_collection_finish(session):
         obstacle()
 
 
-@pytest.hookimpl(wrapper=True, tryfirst=True)
-def pytest_terminal_summary(terminalreporter):
-    yield  # So that this comes last, where it is read.
-    skipped = [report for report in terminalreporter.stats.get("skipped", ()) if SKIPPED in report.longrepr[2]]
-    if skipped:
-        terminalreporter.section("tests on a real API server did not run", yellow=True, bold=True)
-        terminalreporter.line(f"{len(skipped)} tests in tests/cluster were skipped, because {obstacle()}.")
-
-
 @pytest.hookimpl(wrapper=True)
 def pytest_runtest_call(item):
     """Audit as part of the test, so that a finding fails the test itself, and a failed test is not audited."""
@@ -65,7 +56,7 @@ def _programs():
     if obstacle():
         if os.environ.get("CI") == "true":
             pytest.fail(f"CI must run the tests on a real API server, but {obstacle()}", pytrace=False)
-        pytest.skip(SKIPPED)
+        pytest.skip(f"{NO_CONTROL_PLANE}{obstacle()}")
 
 
 @pytest.fixture(scope="session")

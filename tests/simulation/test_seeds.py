@@ -2,22 +2,41 @@
 
 import subprocess
 import sys
+from functools import cache
+from typing import NamedTuple
+
+import pytest
 
 from tests.simulation import chaos
 
+QUICK_SEEDS, SEEDS = 20, 300
 REPLAY = """
 from tests.simulation import chaos
 print([(event.subject.name, event.note, event.at_s) for seed in range(8) for event in chaos.run(seed).events])
 """
 
 
-def test_every_invariant_holds_under_faults():
-    done = subprocess.run(
-        [sys.executable, "-m", "tests.simulation", "--seeds=300"], capture_output=True, text=True, check=False
-    )
-    assert done.stdout == "300 seeds passed\n", done.stderr
+class Reached(NamedTuple):
+    reasons: set[str]
+    happenings: set[str]
 
 
+@cache  # The tests of what the seeds reach need not run them again.
+def run(seed):
+    simulation = chaos.run(seed)
+    actions, messages = (event.action for event in simulation.events), (log.message for log in simulation.logs)
+    return Reached({event.reason for event in simulation.events}, {*simulation.feats, *actions, *messages})
+
+
+@pytest.mark.parametrize(
+    "seed", [*range(QUICK_SEEDS), *(pytest.param(seed, marks=pytest.mark.slow) for seed in range(QUICK_SEEDS, SEEDS))]
+)
+def test_every_invariant_holds_under_faults(seed):
+    """The simulation asserts them as it runs. `python -m tests.simulation.trace SEED` shows what happened."""
+    run(seed)
+
+
+@pytest.mark.slow
 def test_a_seed_replays_exactly_in_another_process():
     def trace(hash_seed):
         return subprocess.check_output([sys.executable, "-c", REPLAY], env={"PYTHONHASHSEED": hash_seed})
@@ -25,28 +44,23 @@ def test_a_seed_replays_exactly_in_another_process():
     assert trace("1") == trace("2")
 
 
+@pytest.mark.slow
 def test_the_seeds_reach_every_way_back_to_the_queue():
     reasons = {"Scheduled", "FailedScheduling", "PodBindFailure", "AssumePodFailed", "PodVolumesBindFailure"}
-    assert _never_reached(reasons, lambda simulation: {event.reason for event in simulation.events}) == set()
+    assert _never_reached(reasons, lambda reached: reached.reasons) == set()
 
 
+@pytest.mark.slow
 def test_the_seeds_reach_every_turn_of_a_gang_and_every_kind_of_eviction_and_of_backfill():
-    def reached(simulation):
-        return {
-            *simulation.feats,
-            *(event.action for event in simulation.events),
-            *(log.message for log in simulation.logs),
-        }
-
     gangs = {"swap", "PlaceholderTimeOut", "GangSchedulingFailed", "a gang gave up its part", "PodGroup started"}
     evictions = {"eviction for a guarantee", "eviction for a DaemonSet", "eviction for a quota", "gang preemption"}
     backfill = {"short pod went around", "long pod went beside"}
-    assert _never_reached(gangs | evictions | backfill, reached) == set()
+    assert _never_reached(gangs | evictions | backfill, lambda reached: reached.happenings) == set()
 
 
-def _never_reached(wanted, reached):
+def _never_reached(wanted, part):
     """It stops as soon as it can, which is usually within a few dozen seeds."""
     for seed in range(500):
-        if not (wanted := wanted - reached(chaos.run(seed))):
+        if not (wanted := wanted - part(run(seed))):
             break
     return wanted
