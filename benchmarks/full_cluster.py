@@ -99,9 +99,9 @@ def one_pod(cluster):
     for number in range(20):
         cluster.add(manifests.pod(f"owed{number}", 2, "4Gi", app=f"owed{number}", annotations=identity("root.owed")))
         cluster.run(DELAY_S - 1)
-        before = len(cluster.engine.removals.victims)
+        before = len(cluster.engine.evictions.victims)
         plans_s.append(cluster.timed(2))
-        assert len(cluster.engine.removals.victims) == before + 2
+        assert len(cluster.engine.evictions.victims) == before + 2
     return {"median_ms": statistics.median(plans_s), "worst_ms": max(plans_s)}
 
 
@@ -110,7 +110,7 @@ def gang(cluster):
     cluster.add(pod_group("gang", GANG), *group_pods("gang", GANG, "root.owed", cpu=2, memory="4Gi"))
     cluster.run(DELAY_S - 2)
     plan_s = cluster.timed(2)
-    assert len(cluster.engine.removals.victims) == 2 * GANG
+    assert len(cluster.engine.evictions.victims) == 2 * GANG
     return {"plan_ms": plan_s, "longest_slice_ms": max(cluster.slices_s)}
 
 

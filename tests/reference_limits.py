@@ -11,16 +11,16 @@ class Charge(NamedTuple):
     amounts: dict[str, int]
 
 
-def charges(records):
-    return [Charge(each.application, each.request.named()) for each in records if each.application]
+def charges(infos):
+    return [Charge(each.application, each.request.named()) for each in infos if each.application]
 
 
 def total(charged):
     return sum((Counter(each.amounts) for each in charged), Counter())
 
 
-def growth(placeholder, record):
-    return Counter(record.request.named()) - Counter(placeholder.request.named())
+def growth(placeholder, info):
+    return Counter(info.request.named()) - Counter(placeholder.request.named())
 
 
 def charged_group(application):

@@ -19,8 +19,8 @@ class Holder(NamedTuple):
     request: Resources  # With the devices that it is charged for.
 
 
-def holder_of(record):
-    return Holder(replace(record.pod, node=record.node), record.application, record.request)
+def holder_of(info):
+    return Holder(replace(info.pod, node=info.node), info.application, info.request)
 
 
 def usage(queue, holders):
@@ -41,7 +41,7 @@ def broken_law(asker, victim, before, after):
         "the victim is beyond a guarantee, or has none": not surpluses or any(had > 0 for had, _ in surpluses),
         "the victim's queues keep their guarantees": not any(has < 0 <= had for had, has in surpluses),
     }
-    return next((law for law, holds in laws.items() if not holds), None)
+    return next((law for law, nominations in laws.items() if not nominations), None)
 
 
 def is_plainly_lawful(asker, victim, holders):

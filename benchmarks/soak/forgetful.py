@@ -19,7 +19,7 @@ def lower(module_name, **bounds):
 def main():
     sharing = import_module("moorage.model.meta")._sharing  # noqa: SLF001
     lower("moorage.model.meta", shared=sharing(1024), _REMEMBERED_MAX=128)  # Before any module imports `shared`.
-    lower("moorage.engine.applications.history", KEPT_MAX=HISTORY_MAX)
+    lower("moorage.engine.controllers.applications.history", KEPT_MAX=HISTORY_MAX)
     lower("moorage.web.dashboard.events", KEPT_MAX=FEED_MAX)
     lower("moorage.kube.recorder", _REMEMBERED_MAX=200)
     import_module("moorage.cli").main()

@@ -3,7 +3,7 @@
 import pytest
 
 from moorage.config.settings import Settings
-from moorage.engine.gangs.placeholder_pod import placeholder_manifest
+from moorage.engine.controllers.gangs.placeholder_pod import placeholder_manifest
 from moorage.model.kinds import POD
 from moorage.model.task_groups import TaskGroup
 from moorage.queues.identity import APP_ID, QUEUE, USER_INFO, application_id, submitter

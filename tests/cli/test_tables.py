@@ -116,7 +116,7 @@ def test_a_watch_does_not_repeat_a_row_because_the_estimate_of_the_job_ahead_has
             raise KeyboardInterrupt
         live.change(lambda server: server.patch(POD, "default/old-0", {"spec": {"activeDeadlineSeconds": 500}}))
 
-    [waiting] = [each for each in live.engine.records.values() if each.pod.name == "last-0"]
+    [waiting] = [each for each in live.engine.pods.values() if each.pod.name == "last-0"]
     monkeypatch.setattr("moorage.cli.listing.time.sleep", move_the_plan)
     lines = shell.run("apps", "big", "last", "--watch").out.splitlines()
     assert bases[0] != bases[1]

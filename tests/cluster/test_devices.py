@@ -1,6 +1,6 @@
 """What only a real API server and claim controller can say about our writes to ResourceClaims."""
 
-from moorage.engine.binding.device_cleanup import FENCE
+from moorage.engine.writers.binding.device_cleanup import FENCE
 from tests.cluster.identities import service_account
 from tests.cluster.proxy import BINDING
 from tests.cluster.waiting import eventually

@@ -94,7 +94,7 @@ def test_unique_ids_apply_to_pods_found_at_start_up_and_a_change_only_to_later_p
     late = world.server.create(pod("late"))
     world.server.patch(POD, early.key, {"metadata": {"labels": {"touched": "yes"}}})
     world.run(1)
-    ids = [scheduler.engine.records[each.uid].application.id for each in (early, late)]
+    ids = [scheduler.engine.pods[each.uid].application.id for each in (early, late)]
     assert ids == [f"default-{early.uid}", "yunikorn-default-autogen"]
 
 

@@ -3,8 +3,8 @@
 import json
 from collections import Counter
 
+from moorage.engine.core.viewer import ADMINISTRATOR
 from moorage.engine.explain.explainer import Explainer
-from moorage.engine.explain.viewer import ADMINISTRATOR
 from moorage.model.kinds import POD
 from moorage.web.pacing.steps import line_of_json
 from moorage.web.public_ids import PublicIds

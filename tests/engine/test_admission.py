@@ -2,8 +2,8 @@
 
 import pytest
 
-from moorage.engine.applications.groups import FAILURE_KEPT_S
-from moorage.engine.applications.lifecycle import EMPTY_QUEUE_KEPT_S
+from moorage.engine.controllers.applications.groups import FAILURE_KEPT_S
+from moorage.engine.controllers.applications.lifecycle import EMPTY_QUEUE_KEPT_S
 from moorage.engine.events import GroupsResolved, Outcome
 from moorage.model.kinds import CONFIG_MAP, POD
 from tests.manifests import namespace, node
@@ -188,7 +188,7 @@ def lookups(cluster):
     cluster.set_queues(document(queue("a", submitacl=" staff"), root={}, usergroupresolver={"type": "ldap"}))
     cluster.create(node("n"))
     asked = []
-    cluster.scheduler.run_errand = asked.append
+    cluster.scheduler.run_task = asked.append
     return asked
 
 
@@ -222,7 +222,7 @@ def test_recovery_waits_until_every_running_pod_is_charged_but_later_lookups_sto
     cluster.restart()
     while not cluster.engine.configuration.is_reading or cluster.engine.next_decision_s(cluster.scheduler.budget) < 0:
         cluster.step(cluster.timeline.now_s + 1)
-    cluster.scheduler.run_errand = lookups.append
+    cluster.scheduler.run_task = lookups.append
     cluster.settle(*job("late", "a", **known))
     assert (cluster.engine.ready, len(cluster.placed())) == (False, 2)
     cluster.scheduler.receive(GroupsResolved(lookups[-1], error="no answer"))

@@ -2,8 +2,8 @@
 
 import pytest
 
-from moorage.engine.applications.history import KEPT_MAX, KEPT_S
-from moorage.engine.applications.lifecycle import COMPLETING_S, EMPTY_QUEUE_KEPT_S
+from moorage.engine.controllers.applications.history import KEPT_MAX, KEPT_S
+from moorage.engine.controllers.applications.lifecycle import COMPLETING_S, EMPTY_QUEUE_KEPT_S
 from moorage.model.kinds import NODE, POD
 from moorage.queues.application import State
 from tests.manifests import node, pod

@@ -23,7 +23,7 @@ def within(seconds):
 
 
 def estimate(cluster, name):
-    return cluster.engine.placer.backfill.estimates.of(cluster.engine.records[cluster.pod(name).uid])
+    return cluster.engine.placer.backfill.estimates.of(cluster.engine.pods[cluster.pod(name).uid])
 
 
 def message(cluster, name):

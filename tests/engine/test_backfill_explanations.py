@@ -80,7 +80,7 @@ def test_nothing_goes_around_a_job_that_is_overdue(cluster):
 
 
 def test_a_pod_too_far_down_the_line_is_told_so(cluster, monkeypatch):
-    for module in ("backfill.filling", "explain.prospects"):
+    for module in ("actions.backfill.backfill", "explain.prospects"):
         monkeypatch.setattr(f"moorage.engine.{module}.DEPTH_MAX", 2)
     cluster.checking = False  # The invariants expect the real depth.
     half_full(cluster)

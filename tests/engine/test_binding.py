@@ -2,17 +2,17 @@
 
 import pytest
 
-from moorage.engine.binding.setbacks import SUSPECT_FOR_S
 from moorage.engine.commands import Bind
+from moorage.engine.core.pod_info import Phase
 from moorage.engine.events import Outcome
-from moorage.engine.record import Phase
+from moorage.engine.placement.bind_failures import SUSPECT_FOR_S
 from moorage.model.kinds import NODE, POD
 from tests.manifests import HOSTNAME, node, pod
 from tests.simulation.network import binding, condition_write
 
 
 def phase_of(cluster, name):
-    return cluster.engine.records[cluster.pod(name).uid].phase
+    return cluster.engine.pods[cluster.pod(name).uid].phase
 
 
 @pytest.mark.parametrize(
@@ -103,7 +103,7 @@ def test_a_pod_in_doubt_keeps_its_room_for_as_long_as_it_cannot_be_fenced(cluste
     cluster.inject(condition_write, answer=Outcome.REFUSED)
     cluster.create(node("n", cpu=1), pod("slow"), pod("waiting"))
     cluster.run(600)
-    assert (cluster.placed(), phase_of(cluster, "slow")) == ({}, Phase.PLACED)
+    assert (cluster.placed(), phase_of(cluster, "slow")) == ({}, Phase.ASSUMED)
     held.lift()
     cluster.run(1)
     assert cluster.placed() == {"slow": "n"}

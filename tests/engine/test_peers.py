@@ -53,7 +53,7 @@ def test_a_selector_that_appears_later_tells_apart_pods_that_were_of_one_shape(c
 
 def test_labels_that_no_selector_matches_do_not_split_a_shape(cluster):
     settle(cluster, *(pod(f"p{i}", labels=WEB | {"executor": str(i)}, affinity=avoiding()) for i in range(20)))
-    assert len(cluster.engine.waiting.buckets) == 1
+    assert len(cluster.engine.pending.pools) == 1
 
 
 def test_a_pod_joins_a_companion_whose_namespace_comes_to_match(cluster):

@@ -4,10 +4,10 @@ from collections import Counter
 
 import pytest
 
+from moorage.engine.actions.flush import SWEEP_S
 from moorage.engine.commands import Bind, SetCondition
 from moorage.engine.engine import Budget
 from moorage.engine.events import Outcome, WatchLost, WatchResumed
-from moorage.engine.sweep import SWEEP_S
 from moorage.model.kinds import NODE, POD
 from tests.manifests import node, pod
 from tests.simulation.network import condition_write
@@ -154,7 +154,7 @@ def test_the_sweep_rescues_a_missed_wake_up_and_counts_it(cluster, monkeypatch):
     cluster.checking = False
     cluster.create(pod("p"))
     cluster.run(1)
-    monkeypatch.setattr(cluster.engine.waiting.sleepers, "helped_by", lambda *_: [])
+    monkeypatch.setattr(cluster.engine.pending.hints, "helped_by", lambda *_: [])
     cluster.create(node("n"))
     cluster.run(SWEEP_S)
     assert (cluster.placed(), cluster.engine.placer.sweeper.rescued) == ({"p": "n"}, 1)

@@ -263,7 +263,7 @@ def test_a_pod_that_may_not_preempt_does_not_hold_back_its_like_that_may(cluster
 def test_a_guarantee_that_promises_are_about_to_meet_is_not_broken_for_another_resource(cluster):
     cluster.set_queues(impatient(owed("a", 4), owed("b", 3, owed("x", 1))))
     cluster.settle(node("n"), *tenants("old", 2, "root.b.x", "n"))
-    theirs, ours = next(iter(cluster.engine.records.values())), cluster.engine.tree.root.children["a"]
+    theirs, ours = next(iter(cluster.engine.pods.values())), cluster.engine.tree.root.children["a"]
     entitlement = Entitlement(ours, theirs.pod.request, 0, unbooked=theirs.pod.request)
     may_take = partial(entitlement.may_take, theirs.leaf, theirs.pod.request, ["pods"], Taken())
     assert may_take()

@@ -8,7 +8,7 @@ from tests.manifests import node, pod
 
 
 def allocated(cluster):
-    return {uid for uid, record in cluster.engine.records.items() if record.node}
+    return {uid for uid, info in cluster.engine.pods.items() if info.node}
 
 
 def test_after_a_restart_one_deletion_releases_that_pod_alone(cluster):

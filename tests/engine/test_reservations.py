@@ -1,10 +1,11 @@
 """A large pod gets a node kept for it, and that holds up no more than it must."""
 
-from moorage.engine import conditions, reserving
+from moorage.engine.actions import reserve as reserving
+from moorage.engine.actions.flush import RECOUNT_S
 from moorage.engine.commands import SetCondition
-from moorage.engine.conditions import REWORDINGS_BURST, REWORDINGS_PER_S
 from moorage.engine.explain.explainer import Explainer
-from moorage.engine.sweep import RECOUNT_S
+from moorage.engine.writers import conditions
+from moorage.engine.writers.conditions import REWORDINGS_BURST, REWORDINGS_PER_S
 from moorage.model.kinds import NODE
 from tests.manifests import daemon_pod, node, pod
 from tests.queue_files import document, job, queue

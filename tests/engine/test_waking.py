@@ -2,7 +2,7 @@
 
 import pytest
 
-from moorage.engine import waiting
+from moorage.engine.pending import pending as waiting
 from tests.engine.observing import running
 from tests.manifests import node
 from tests.queue_files import document, job, queue
@@ -13,7 +13,7 @@ TEAMS = [f"team{number}" for number in range(6)]
 def searches_in(cluster, monkeypatch):
     searched, reserver = [], cluster.engine.placer.reserver
     choose = reserver.choose
-    monkeypatch.setattr(reserver, "choose", lambda record: searched.append(record.pod.name) or choose(record))
+    monkeypatch.setattr(reserver, "choose", lambda info: searched.append(info.pod.name) or choose(info))
     return searched
 
 
@@ -48,9 +48,9 @@ def test_one_pods_room_costs_one_search_and_goes_to_the_queue_with_the_least(ful
     assert running(full) == {"old": 11, "team2": 1}
 
 
-@pytest.mark.parametrize("turns_max", [waiting.AJAR_TURNS_MAX, 2])
+@pytest.mark.parametrize("turns_max", [waiting.HINTED_TURNS_MAX, 2])
 def test_much_room_at_once_is_shared_fairly(full, monkeypatch, turns_max):
-    monkeypatch.setattr(waiting, "AJAR_TURNS_MAX", turns_max)
+    monkeypatch.setattr(waiting, "HINTED_TURNS_MAX", turns_max)
     for name in list(full.placed()):
         full.finish(name)
     full.settle()

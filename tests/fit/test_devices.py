@@ -6,7 +6,7 @@ from random import Random
 
 import pytest
 
-from moorage.fit.choice import Choice, choose, every_check
+from moorage.fit.choice import Choice, all_filters, choose
 from moorage.fit.cluster import Cluster
 from moorage.fit.devices import cel, selectors
 from moorage.fit.devices.pools import Pools
@@ -58,11 +58,11 @@ class Scene:
     def fitting(self, *claims):
         table = self.cluster.table
         try:
-            checks = every_check(self.cluster, POD.convert(user_of(*claims or ["c"])))
+            filters = all_filters(self.cluster, POD.convert(user_of(*claims or ["c"])))
         except BlockedError:
             return []
-        confirmed = [first_failed(table, checks, row) is None for row in range(len(table.nodes))]
-        assert (feasible(table, checks) >= confirmed).all(), "a shortlist left out a node that fits"
+        confirmed = [first_failed(table, filters, row) is None for row in range(len(table.nodes))]
+        assert (feasible(table, filters) >= confirmed).all(), "a shortlist left out a node that fits"
         return [each.name for each, fits in zip(table.nodes, confirmed, strict=True) if fits]
 
     def given(self, *claims):

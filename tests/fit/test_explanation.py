@@ -7,9 +7,9 @@ import pytest
 
 from moorage.engine.explain.supposing import engine_of
 from moorage.fit.choice import choose
+from moorage.fit.diagnosis import Diagnosis
 from moorage.fit.explanation import Miss, judge
-from moorage.fit.rule import BlockedError, Check
-from moorage.fit.sieve import Sieve
+from moorage.fit.rule import BlockedError, Filter
 from moorage.model.kinds import KINDS, POD
 from moorage.model.quantity import thousandths
 from moorage.model.refusal import Obstacle
@@ -145,8 +145,8 @@ def test_advice_asks_a_costly_check_about_few_nodes_and_survives_its_errors():
         asked.append(node_.name)
         raise BlockedError("a bad expression")
 
-    checks = [*cluster.checks(waiting), Check.costly("without devices", cluster.table.everywhere, confirm, ())]
-    assert list(Sieve(cluster.table, waiting, checks).advice()) == []
+    filters = [*cluster.filters(waiting), Filter.costly("without devices", cluster.table.everywhere, confirm, ())]
+    assert list(Diagnosis(cluster.table, waiting, filters).advice()) == []
     assert 0 < len(asked) < 10
 
 

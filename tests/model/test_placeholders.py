@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from moorage.config.keys import settings_from
 from moorage.config.settings import Settings
-from moorage.engine.gangs.placeholder_pod import placeholder_manifest, placeholder_name
+from moorage.engine.controllers.gangs.placeholder_pod import placeholder_manifest, placeholder_name
 from moorage.model.kinds import POD
 from moorage.model.pod import POD_GROUP_LABEL, YUNIKORN
 from moorage.model.task_groups import read_task_groups

@@ -4,19 +4,19 @@ import math
 
 from msgspec.structs import replace
 
-from moorage.engine.precedence import precedes
+from moorage.engine.placement.precedence import precedes
 from moorage.model.kinds import NODE
 from tests import reference
 from tests.reference_limits import broken_limit, charges
 
 
-def check_delays_no_plan(process, record, node):
+def check_delays_no_plan(process, info, node):
     engine, planner = process.engine, process.engine.placer.planner
-    has_own_claim = record.is_promised or record.pod.constraints.required_node
-    for plan in filter(None, map(planner.plan_of, planner.fronts)):
-        is_member = plan.job.identity in (record, record.gang)
-        if not (has_own_claim or is_member) and precedes(plan.job.first, record, engine.cluster.table.capacity):
-            _check(process, plan, record, node)
+    has_own_claim = info.is_nominated or info.pod.constraints.required_node
+    for plan in filter(None, map(planner.plan_of, planner.top_jobs)):
+        is_member = plan.job.identity in (info, info.gang)
+        if not (has_own_claim or is_member) and precedes(plan.job.first, info, engine.cluster.table.capacity):
+            _check(process, plan, info, node)
 
 
 def _check(process, plan, newcomer, node):
@@ -24,8 +24,8 @@ def _check(process, plan, newcomer, node):
         process.simulation.feats["short pod went around"] += 1
         return
     process.simulation.feats["long pod went beside"] += 1
-    records = process.engine.records.values()
-    staying = [each for each in records if each.node and _end_s(process, each) > plan.start_s]
+    infos = process.engine.pods.values()
+    staying = [each for each in infos if each.node and _end_s(process, each) > plan.start_s]
     residents = [replace(each.pod, node=each.node) for each in staying]
     if _fits(process, plan, residents) and _is_within_limits(process, plan, staying):
         delayed = f"{newcomer} on {node} delays {plan.job.title}"
@@ -33,21 +33,21 @@ def _check(process, plan, newcomer, node):
         assert _is_within_limits(process, plan, [*staying, newcomer]), f"{delayed} by its quota"
 
 
-def _end_s(process, record):
+def _end_s(process, info):
     """Until its binding is confirmed, a pod counts from its placement. One that only holds room has no end."""
-    pod = record.pod
+    pod = info.pod
     placed_s = process.assumed_s.get(pod.uid, pod.created_s)
-    started_s = math.inf if record.is_promised else pod.scheduled_s or placed_s
+    started_s = math.inf if info.is_nominated else pod.scheduled_s or placed_s
     return started_s + pod.time_limit.seconds if pod.time_limit else math.inf
 
 
 def _fits(process, plan, residents):
     residents = list(residents)
-    for record, name in plan.seats.items():
+    for info, name in plan.seats.items():
         facts, node = reference.Facts(process.told, residents), process.told[NODE].get(name)
-        if node is None or not all(rule(facts, record.pod, node) for rule in reference.EXCLUSIONS):
+        if node is None or not all(rule(facts, info.pod, node) for rule in reference.EXCLUSIONS):
             return False
-        residents.append(replace(record.pod, node=name))
+        residents.append(replace(info.pod, node=name))
     return True
 
 

@@ -3,8 +3,8 @@
 from collections import Counter, defaultdict
 
 from moorage.engine.commands import Create
+from moorage.engine.core.pod_info import NOMINATED, WAITING_FOR_GANG
 from moorage.engine.events import Deleted, Outcome, Replied
-from moorage.engine.record import HELD, PROMISED
 from moorage.model.kinds import POD, POD_GROUPS
 from moorage.model.task_groups import read_policy
 from tests.reference_gangs import by_task_group, declared_members, missing_members
@@ -50,56 +50,56 @@ class GangInvariants:
 
     def check_decision(self):
         started, self._started = self._started, []
-        for record in started:
-            members = self._members(record)
+        for info in started:
+            members = self._members(info)
             pods = [each.pod for each in members if each in started or (each.node and each.phase not in _UNSTARTED)]
-            assert self._are_enough(record, pods), f"{record} starts with only {[pod.name for pod in pods]}"
+            assert self._are_enough(info, pods), f"{info} starts with only {[pod.name for pod in pods]}"
             self._simulation.feats["PodGroup started"] += 1
 
-    def check_may_evict(self, record):
-        if record.pod.is_placeholder and record.application not in self._released:
-            seated = by_task_group(each.pod for each in record.gang.members.values() if each.node)
-            assert seated >= declared_members(record.pod), f"{record} evicts, and its gang has only {seated}"
-        elif record.pod.group:
-            pods = [each.pod for each in self._members(record) if each.node]
-            assert self._are_enough(record, pods), f"{record} evicts for only {[pod.name for pod in pods]}"
+    def check_may_evict(self, info):
+        if info.pod.is_placeholder and info.application not in self._released:
+            seated = by_task_group(each.pod for each in info.gang.members.values() if each.node)
+            assert seated >= declared_members(info.pod), f"{info} evicts, and its gang has only {seated}"
+        elif info.pod.group:
+            pods = [each.pod for each in self._members(info) if each.node]
+            assert self._are_enough(info, pods), f"{info} evicts for only {[pod.name for pod in pods]}"
 
     def reserves(self):
         """The quota that is kept for the pods that PodGroups have yet to create."""
         kept = (gang.reserve for gang in self._engine.placer.gangs)
         return [Charge(holder, Counter(amounts.named())) for holder, amounts in kept if holder]
 
-    def succeeded(self, record):
+    def succeeded(self, info):
         """A process cannot know of all, and may give the benefit of the doubt to those that ended before its time."""
-        history, key, count = self._simulation.gang_history, group_key(record.pod), record.gang.excused
+        history, key, count = self._simulation.gang_history, group_key(info.pod), info.gang.excused
         possible = history.succeeded[key] | (history.lost[key] if key in self._inherited else set())
         assert count <= len(possible), f"{count} members of {key} are excused, and {len(possible)} can have succeeded"
         return count
 
-    def check_start(self, record):
-        if record.pod.group and not record.pod.annotations.task_groups:
-            self._started.append(record)
-        elif not record.pod.is_placeholder and record.application not in self._released:
-            self._check_needs_no_placeholders(record)
-        elif record.is_swapped:
+    def check_start(self, info):
+        if info.pod.group and not info.pod.annotations.task_groups:
+            self._started.append(info)
+        elif not info.pod.is_placeholder and info.application not in self._released:
+            self._check_needs_no_placeholders(info)
+        elif info.is_swapped:
             self._simulation.feats["swap"] += 1
 
-    def _members(self, record):
-        records = (each for each in self._engine.records.values() if each.pod.group and not each.pod.deleting)
-        return [each for each in records if group_key(each.pod) == group_key(record.pod)]
+    def _members(self, info):
+        infos = (each for each in self._engine.pods.values() if each.pod.group and not each.pod.deleting)
+        return [each for each in infos if group_key(each.pod) == group_key(info.pod)]
 
-    def _are_enough(self, record, pods):
+    def _are_enough(self, info, pods):
         """A reply can show the engine a later PodGroup than the watch has."""
-        dialect, key = group_key(record.pod)
+        dialect, key = group_key(info.pod)
         if not self._engine.cluster.is_available(POD_GROUPS[dialect]):
             return True
         told = self._process.told[POD_GROUPS[dialect]].get(key)
         versions = self._simulation.gang_history.pod_groups[dialect, key]
         known = (group for group in versions if told and group.version >= told.version)
-        return any(not missing_members(group, pods, self.succeeded(record)) for group in known)
+        return any(not missing_members(group, pods, self.succeeded(info)) for group in known)
 
-    def _check_needs_no_placeholders(self, record):
-        originator = self._engine.records.get(record.application.originator)
+    def _check_needs_no_placeholders(self, info):
+        originator = self._engine.pods.get(info.application.originator)
         if originator is None or originator.application is None or self._engine.settings.gang_scheduling_disabled:
             return
         declared, policy = declared_members(originator.pod), read_policy(originator.pod.annotations.scheduling_policy)
@@ -107,7 +107,7 @@ class GangInvariants:
             return
         is_late = self._simulation.timeline.now_s >= originator.pod.created_s + policy.timeout_s
         falls_back = not policy.is_hard and (declared is None or is_late or self._was_refused)
-        assert falls_back, f"{record} starts before its gang's placeholders are bound"
+        assert falls_back, f"{info} starts before its gang's placeholders are bound"
 
 
 def group_key(pod):
@@ -122,4 +122,4 @@ def _has_formed(gang):
     return bool(declared) and by_task_group(bound) >= declared
 
 
-_UNSTARTED = HELD, PROMISED
+_UNSTARTED = WAITING_FOR_GANG, NOMINATED

@@ -53,25 +53,25 @@ def check_books(simulation, process):
     """No pod that is running is missing from the books."""
     engine = process.engine
     assert engine.placer.sweeper.rescued == 0, "a wake-up was missed"
-    if engine.sight.unlisted or not (engine.records or engine.ready):
+    if engine.sync_state.unlisted or not (engine.pods or engine.ready):
         assert not engine.binder.attempts, "a pod was placed before every first list was in"
         return
     for pod in filter(holds_room, simulation.server.views(POD)):
         told = process.told[POD].get(pod.uid)
         if pod.uid in process.bound or (told and told.node):
-            record = engine.records.get(pod.uid)
-            assert record, f"{pod.name} is running, and the engine has forgotten it"
-            assert record.node == pod.node, f"{pod.name} is running on {pod.node}, and is booked on {record.node!r}"
+            info = engine.pods.get(pod.uid)
+            assert info, f"{pod.name} is running, and the engine has forgotten it"
+            assert info.node == pod.node, f"{pod.name} is running on {pod.node}, and is booked on {info.node!r}"
 
 
 def check_settled(simulation):
     settled = Settled(simulation)
     gangs = SettledGangs(settled)
     gangs.check()
-    settled.check_books([record for record in settled.waiting if record not in gangs.stood_in_for])
-    for record in gangs.alone:
-        settled.check_waits_rightly(record)
-        check_cannot_preempt(settled, record)
+    settled.check_books([info for info in settled.waiting if info not in gangs.stood_in_for])
+    for info in gangs.alone:
+        settled.check_waits_rightly(info)
+        check_cannot_preempt(settled, info)
 
 
 def check_nothing_lingers(engine, fresh=None):
@@ -87,11 +87,11 @@ def holds_room(pod: Pod):
 
 
 # Spare capacity and bounded caches, which hold nothing about any one object.
-_SETTINGS = "moorage.config", "moorage.engine.configuration"
+_SETTINGS = "moorage.config", "moorage.engine.core.configuration"
 _KEPT = {
-    "Sleepers._vacant",
-    "Sleepers._requests",
-    "Line._heap",
+    "QueueingHints._vacant",
+    "QueueingHints._requests",
+    "Heap._heap",
     "NodeTable._derived",
     "Engine.checkers",
     "Outbox.checkers",

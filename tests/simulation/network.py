@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from msgspec.structs import replace
 
 from moorage.engine.commands import Announce, Bind, Create, Delete, MarkPreempted, Patch, SetCondition
-from moorage.engine.decisions import Assuming, Evicting, Nominating
+from moorage.engine.core.decisions import Assuming, Evicting, Nominating
 from moorage.engine.events import Changed, Deleted, Listed, Outcome, Replied, WatchLost
 from moorage.model.kinds import DEVICE_CLAIM, KINDS, POD
 from moorage.simulator.world import LATENCY_S, Scheduler
@@ -150,18 +150,18 @@ class Process(Scheduler):
         self.gang_invariants.check_decision()
 
     def _judge(self, decision):
-        record, checking = decision.record, self.simulation.checking
+        info, checking = decision.info, self.simulation.checking
         match decision:
             case Assuming(node=node):
-                self.assumed_s[record.pod.uid] = int(self.timeline.now_s)
+                self.assumed_s[info.pod.uid] = int(self.timeline.now_s)
                 if checking:
-                    check_delays_no_plan(self, record, node)
-                    check_within_limits(self, record)
-                    self.gang_invariants.check_start(record)
-            case Nominating(awaited=awaited) if checking and record.is_swapped:
-                check_swap_within_limits(self, record, awaited[0])
+                    check_delays_no_plan(self, info, node)
+                    check_within_limits(self, info)
+                    self.gang_invariants.check_start(info)
+            case Nominating(awaited=awaited) if checking and info.is_swapped:
+                check_swap_within_limits(self, info, awaited[0])
             case Evicting(beneficiary=beneficiary):
-                self._removal_invariants.note_eviction(record, beneficiary)
+                self._removal_invariants.note_eviction(info, beneficiary)
 
     def report(self, command):
         self.simulation.note(command)

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 
 from moorage.engine.commands import Delete, MarkPreempted, SetCondition
-from moorage.engine.record import PROMISED
+from moorage.engine.core.pod_info import NOMINATED
 from moorage.model.kinds import NODE
 from tests import reference
 from tests.reference_limits import Charge, broken_limit, charges
@@ -22,7 +22,7 @@ class _Plan:
 
     def staying(self, *spared):
         gone = (self.leaving | set(self.victims)) - set(spared)
-        return {record: each for record, each in self.holders.items() if record not in gone}
+        return {info: each for info, each in self.holders.items() if info not in gone}
 
 
 class RemovalInvariants:
@@ -35,12 +35,12 @@ class RemovalInvariants:
 
     def check_request(self, request):
         if isinstance(request, SetCondition) and request.nominated_node:
-            record = self._engine.records[request.pod.uid]
-            assert (record.is_promised, record.node) == (True, request.nominated_node), f"{record} is nominated"
+            info = self._engine.pods[request.pod.uid]
+            assert (info.is_nominated, info.node) == (True, request.nominated_node), f"{info} is nominated"
         if isinstance(request, Delete | MarkPreempted) and not request.pod.is_placeholder:
             assert request.pod.uid in self._justified, f"{request.pod.name} is removed for no reason"
-            beneficiary = self._engine.removals.under_way[request.pod.uid].beneficiary
-            assert not beneficiary or beneficiary.is_promised, f"{beneficiary} no longer waits for {request.pod.name}"
+            beneficiary = self._engine.evictions.under_way[request.pod.uid].beneficiary
+            assert not beneficiary or beneficiary.is_nominated, f"{beneficiary} no longer waits for {request.pod.name}"
 
     def check_decision(self):
         """Judge the latest plan, now that all its victims are known."""
@@ -64,13 +64,13 @@ class RemovalInvariants:
         if len(plan.askers) > 1:
             self._simulation.feats["gang preemption"] += 1
 
-    def note_eviction(self, record, beneficiary):
+    def note_eviction(self, info, beneficiary):
         cause = beneficiary and self._cause(beneficiary)
         if self._plan is None or self._plan.cause is not cause:
             self.check_decision()
             self._plan = self._new_plan(cause, beneficiary)
-        self._plan.victims[record] = beneficiary
-        self._justified.add(record.pod.uid)
+        self._plan.victims[info] = beneficiary
+        self._justified.add(info.pod.uid)
 
     @staticmethod
     def _cause(beneficiary):
@@ -80,13 +80,13 @@ class RemovalInvariants:
         return gang if has_company else beneficiary
 
     def _new_plan(self, cause, beneficiary):
-        records = [each for each in self._engine.records.values() if each.node]
-        holders = {each: holder_of(each) for each in records}
-        askers = [each for each in records if each is cause or (cause and each.gang is cause and _is_new_asker(each))]
+        infos = [each for each in self._engine.pods.values() if each.node]
+        holders = {each: holder_of(each) for each in infos}
+        askers = [each for each in infos if each is cause or (cause and each.gang is cause and _is_new_asker(each))]
         if beneficiary is not None and self._simulation.checking:
             assert beneficiary in askers, f"no node is kept for {beneficiary}"
             self._process.gang_invariants.check_may_evict(beneficiary)
-        return _Plan(cause, holders, {each for each in records if each.leaving}, askers)
+        return _Plan(cause, holders, {each for each in infos if each.leaving}, askers)
 
     def _check_quota(self, plan):
         assert self._engine.configuration.queues.quota_preemption_enabled, f"{list(plan.victims)} made way for nobody"
@@ -127,7 +127,7 @@ class RemovalInvariants:
         """Gang members are seated one by one, so only the rules that hold in any order can be put to them."""
         for asker in plan.askers:
             pod, told = plan.holders[asker].pod, self._process.told
-            facts = reference.Facts(told, [each.pod for record, each in staying.items() if record is not asker])
+            facts = reference.Facts(told, [each.pod for info, each in staying.items() if info is not asker])
             rules = reference.EXCLUSIONS
             if len(plan.askers) == 1:
                 rules += (reference.has_companions, reference.keeps_the_spread, reference.has_attach_slots)
@@ -139,14 +139,14 @@ class RemovalInvariants:
         return None
 
     def _broken_limit(self, asker, staying, reserves=()):
-        beside = [*charges(each for record, each in staying.items() if record is not asker), *reserves]
+        beside = [*charges(each for info, each in staying.items() if info is not asker), *reserves]
         return broken_limit(self._engine, Charge(asker.application, asker.request.named()), beside)
 
 
-def _is_new_asker(record):
+def _is_new_asker(info):
     """It has a promise, and has not been told yet."""
-    return record.phase is PROMISED and not record.is_nominated and not _is_swapping(record)
+    return info.phase is NOMINATED and not info.is_preemptor and not _is_swapping(info)
 
 
-def _is_swapping(record):
-    return any(each.is_doomed and each.gang is record.gang for each in record.awaited)
+def _is_swapping(info):
+    return any(each.is_discarded and each.gang is info.gang for each in info.awaited)

@@ -5,8 +5,8 @@ from unittest.mock import ANY
 
 from msgspec.structs import replace
 
-from moorage.engine.precedence import precedes
-from moorage.engine.record import HELD
+from moorage.engine.core.pod_info import WAITING_FOR_GANG
+from moorage.engine.placement.precedence import precedes
 from moorage.model.kinds import DEVICE_CLAIM, NAMESPACE, NODE, POD
 from moorage.model.resources import sum_of
 from tests import reference
@@ -20,106 +20,104 @@ class Settled:
     def __init__(self, simulation):
         self.simulation, self.engine = simulation, simulation.engine
         pods = [pod for pod in simulation.server.views(POD) if pod.scheduler == "yunikorn" and not pod.finished]
-        self.running = [self.engine.records[pod.uid] for pod in pods if pod.node]
-        self.waiting = [self.engine.records[pod.uid] for pod in pods if not (pod.node or pod.gated or pod.deleting)]
-        self.queueless = [record for record in self.waiting if record.application is None]
-        self.waiting = [record for record in self.waiting if record.application is not None]
-        self.held = [record for record in self.waiting if record.node]
+        self.running = [self.engine.pods[pod.uid] for pod in pods if pod.node]
+        self.waiting = [self.engine.pods[pod.uid] for pod in pods if not (pod.node or pod.gated or pod.deleting)]
+        self.queueless = [info for info in self.waiting if info.application is None]
+        self.waiting = [info for info in self.waiting if info.application is not None]
+        self.held = [info for info in self.waiting if info.node]
         self.reserves = simulation.scheduler.gang_invariants.reserves()
         self._pods, self._facts = {pod.uid: pod for pod in pods}, simulation.facts()
 
-    def pod(self, record):
-        return self._pods[record.pod.uid]
+    def pod(self, info):
+        return self._pods[info.pod.uid]
 
     def facts(self, without=()):
-        gone = {record.pod.uid for record in without}
+        gone = {info.pod.uid for info in without}
         residents = [*self._facts.residents, *(replace(self.pod(each), node=each.node) for each in self.held)]
         return reference.Facts(self._facts.objects, [pod for pod in residents if pod.uid not in gone])
 
     def check_books(self, asking):
         """`asking` are the waiting pods for which no placeholder stands."""
         root = self.engine.tree.root
-        assert Counter(root.promised.named()) == total([*self._charges(self.held), *self.reserves])
+        assert Counter(root.nominated.named()) == total([*self._charges(self.held), *self.reserves])
         assert Counter(root.allocated.named()) == total([*self._charges(self.running + self.held), *self.reserves])
         assert Counter(root.pending.named()) == total(self._charges(asking))
-        assert root.allocated[DEVICES] - root.promised[DEVICES] == self._devices_in_use()
+        assert root.allocated[DEVICES] - root.nominated[DEVICES] == self._devices_in_use()
         for pod in map(self.pod, self.queueless):
             namespace = self.simulation.get(NAMESPACE, pod.namespace)
             assert pod.is_replica or namespace.quota.is_unreadable, f"{pod.name} has no queue, and waits"
             assert pod.condition.reason == "SchedulingSkipped", f"{pod.name} has no queue, and says {pod.condition}"
-        assert not self.engine.removals.under_way, "a removal was never settled"
-        for record in self.waiting:
-            pod = self.pod(record)
-            assert pod.condition, f"{record} waits, and has not been told why"
-            assert pod.nominated_node in ("", record.node), f"{record} is still nominated to {pod.nominated_node}"
-            assert not record.node or record.phase is HELD, f"{record} still has a promise"
+        assert not self.engine.evictions.under_way, "a removal was never settled"
+        for info in self.waiting:
+            pod = self.pod(info)
+            assert pod.condition, f"{info} waits, and has not been told why"
+            assert pod.nominated_node in ("", info.node), f"{info} is still nominated to {pod.nominated_node}"
+            assert not info.node or info.phase is WAITING_FOR_GANG, f"{info} still has a promise"
 
     def _devices_in_use(self):
         """There is no figure while a running pod has an unallocated claim, as one bound from outside may."""
-        keys = {use.key for record in self.running for use in record.pod.constraints.device_claims}
+        keys = {use.key for info in self.running for use in info.pod.constraints.device_claims}
         claims = [self.simulation.get(DEVICE_CLAIM, key) for key in keys if key]
         if self.held or not all(claim and claim.allocation for claim in claims):
             return ANY
         return sum(len(claim.allocation.taken) for claim in claims)
 
-    def check_waits_rightly(self, record):
+    def check_waits_rightly(self, info):
         """For a pod that could start alone."""
-        pod, reservations = self.pod(record), self.engine.cluster.reservations
-        assert not record.node, f"{record} keeps a node, and has nothing to wait for"
-        if self.is_over_limit([record]):
-            assert pod.condition.message.startswith("Held by"), f"{record} is over a limit, and says {pod.condition}"
-            assert pod.condition.reason == "SchedulingSkipped", f"{record} is over a limit, and says {pod.condition}"
-            assert pod.uid not in reservations.by_owner, f"{record} is over a limit, and has a reservation"
+        pod, reservations = self.pod(info), self.engine.cluster.reservations
+        assert not info.node, f"{info} keeps a node, and has nothing to wait for"
+        if self.is_over_limit([info]):
+            assert pod.condition.message.startswith("Held by"), f"{info} is over a limit, and says {pod.condition}"
+            assert pod.condition.reason == "SchedulingSkipped", f"{info} is over a limit, and says {pod.condition}"
+            assert pod.uid not in reservations.by_owner, f"{info} is over a limit, and has a reservation"
             return
-        for node in self.open_nodes(record, self.facts(), pod):
-            raise AssertionError(f"{record} still waits, and would fit {node.name}: {pod.condition}")
-        if not (record.application.limits or pod.constraints.required_node):
-            assert pod.condition.reason == "Unschedulable", f"{record} fits nowhere, and says {pod.condition}"
+        for node in self.open_nodes(info, self.facts(), pod):
+            raise AssertionError(f"{info} still waits, and would fit {node.name}: {pod.condition}")
+        if not (info.application.limits or pod.constraints.required_node):
+            assert pod.condition.reason == "Unschedulable", f"{info} fits nowhere, and says {pod.condition}"
 
-    def is_over_limit(self, records, *, without=(), extra=()):
+    def is_over_limit(self, infos, *, without=(), extra=()):
         """Whether quota forbids these to start together. What is kept for their own gang is theirs to use."""
-        holder = records and records[0].gang and records[0].gang.reserve
+        holder = infos and infos[0].gang and infos[0].gang.reserve
         own = holder and holder[0] and Charge(holder[0], Counter(holder[1].named()))
         reserves = list(self.reserves)
         if own:
             reserves.remove(own)
         beside = [*self._charges(each for each in self.running + self.held if each not in without), *reserves]
-        for charge in [*self._charges(records), *extra]:
+        for charge in [*self._charges(infos), *extra]:
             if broken_limit(self.engine, charge, beside):
                 return True
             beside.append(charge)
         return False
 
-    def open_nodes(self, record, facts, pod):
+    def open_nodes(self, info, facts, pod):
         """Those that the pod fits, and that are not rightly reserved for another."""
         if pod.constraints.claims and any(each.grants for each in self.held):
             return []  # The API server does not show which volumes are kept in memory.
-        if self._would_crowd_out(record, facts):
+        if self._would_crowd_out(info, facts):
             return []
-        by_node, records = self.engine.cluster.reservations.by_node, self.engine.records
+        by_node, infos = self.engine.cluster.reservations.by_node, self.engine.pods
         return [
             node
             for node in reference.feasible_nodes(facts, pod)
-            if not any(self._is_kept_from(facts, node, records[uid], record) for uid in by_node[node.name])
+            if not any(self._is_kept_from(facts, node, infos[uid], info) for uid in by_node[node.name])
         ]
 
-    def _would_crowd_out(self, record, facts):
+    def _would_crowd_out(self, info, facts):
         """The cluster as a whole keeps enough free for what running PodGroups have yet to create."""
         expecting = {each.gang for each in self.running if each.gang and each.gang.reserve[0]}
-        if record.gang in expecting or record.pod.constraints.required_node:
+        if info.gang in expecting or info.pod.constraints.required_node:
             return False
         expected = sum((Counter(gang.reserve[1].named()) for gang in expecting), Counter())
         free = sum((reference.free_room(facts, node) for node in facts.objects[NODE].values()), Counter())
-        return any(
-            free[name] - record.pod.request[name] < expected[name] for name in expected if record.pod.request[name]
-        )
+        return any(free[name] - info.pod.request[name] < expected[name] for name in expected if info.pod.request[name])
 
-    def _is_kept_from(self, facts, node, owner, record):
-        has_claim = precedes(owner, record, self.engine.cluster.table.capacity) or owner.pod.constraints.required_node
+    def _is_kept_from(self, facts, node, owner, info):
+        has_claim = precedes(owner, info, self.engine.cluster.table.capacity) or owner.pod.constraints.required_node
         return has_claim and not self.is_over_limit([owner]) and not reference.has_room(facts, owner.pod, node)
 
-    def _charges(self, records):
-        return [Charge(each.application, self._request(each)) for each in records]
+    def _charges(self, infos):
+        return [Charge(each.application, self._request(each)) for each in infos]
 
-    def _request(self, record):
-        return sum_of([self.pod(record).request, *(record.devices.claims.values() if record.devices else ())]).named()
+    def _request(self, info):
+        return sum_of([self.pod(info).request, *(info.devices.claims.values() if info.devices else ())]).named()

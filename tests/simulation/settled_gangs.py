@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from functools import partial
 from itertools import permutations
 
-from moorage.engine.record import FORMING
+from moorage.engine.core.pod_info import FORMING
 from moorage.model.kinds import POD_GROUPS
 from moorage.model.task_groups import read_policy
 from tests import reference
@@ -33,9 +33,9 @@ class SettledGangs:
 
     def check(self):
         pod_groups, applications = defaultdict(list), defaultdict(list)
-        for record in self._settled.running + self._settled.waiting:
-            pod = record.pod
-            (pod_groups[group_key(pod)] if pod.group else applications[record.application]).append(record)
+        for info in self._settled.running + self._settled.waiting:
+            pod = info.pod
+            (pod_groups[group_key(pod)] if pod.group else applications[info.application]).append(info)
         for (dialect, key), members in pod_groups.items():
             self._check_pod_group(self._simulation.get(POD_GROUPS[dialect], key), members)
         for members in applications.values():
@@ -49,14 +49,14 @@ class SettledGangs:
 
     def _check_pod_group(self, group, members):
         members = [each for each in members if not each.pod.deleting]
-        unbound, held = [each for each in members if not each.pod.node], [each for each in members if each.is_promised]
+        unbound, held = [each for each in members if not each.pod.node], [each for each in members if each.is_nominated]
         self._check_reserve(group, members)
         if not unbound:
             return
         succeeded = self._simulation.scheduler.gang_invariants.succeeded(members[0])
 
-        def missing(records):
-            return missing_members(group, [each.pod for each in records], succeeded)
+        def missing(infos):
+            return missing_members(group, [each.pod for each in infos], succeeded)
 
         if group is None or missing(members):
             self._check_skipped(unbound)
@@ -77,13 +77,13 @@ class SettledGangs:
             if group
             else Counter()
         )
-        for record in members[:1]:
-            assert Counter(record.gang.reserve[1].named()) <= unused, f"the gang of {record} keeps more than {unused}"
+        for info in members[:1]:
+            assert Counter(info.gang.reserve[1].named()) <= unused, f"the gang of {info} keeps more than {unused}"
 
     def _check_application(self, members):
         placeholders = [each for each in members if each.pod.is_placeholder and not each.pod.deleting]
         real = [each for each in members if not each.pod.is_placeholder]
-        waiting, unbound = ([each for each in records if not each.pod.node] for records in (real, placeholders))
+        waiting, unbound = ([each for each in infos if not each.pod.node] for infos in (real, placeholders))
         if not placeholders:
             is_flawed = any(_is_hard_and_broken(each.pod) for each in real)
             gated = [each for each in waiting if is_flawed and each.phase is FORMING]
@@ -96,13 +96,13 @@ class SettledGangs:
             self._check_forming(placeholders, real)
             return
         self.alone += unbound
-        for record in waiting:
-            role = record.pod.annotations.task_group_name
+        for info in waiting:
+            role = info.pod.annotations.task_group_name
             own = [each for each in placeholders if each.pod.node and each.pod.annotations.task_group_name == role]
             if own:
-                self._check_cannot_swap(record, own)
+                self._check_cannot_swap(info, own)
             else:
-                self.alone.append(record)
+                self.alone.append(info)
 
     def _check_purpose(self, placeholders, real):
         assert real, f"{placeholders} have outlived their application"
@@ -124,19 +124,19 @@ class SettledGangs:
         seniority = 1, placeholders[0].application.submitted_s
         self._contenders.append(_Contender(unbound, len(unbound), bound, seniority, Counter()))
 
-    def _check_cannot_swap(self, record, placeholders):
+    def _check_cannot_swap(self, info, placeholders):
         settled = self._settled
         for placeholder in placeholders:
-            nodes = reference.feasible_nodes(settled.facts(without=[placeholder]), record.pod)
+            nodes = reference.feasible_nodes(settled.facts(without=[placeholder]), info.pod)
             fits = placeholder.node in [node.name for node in nodes]
-            more = Charge(record.application, growth(placeholder.pod, record))
-            assert not fits or settled.is_over_limit([], extra=[more]), f"{record} fits {placeholder}"
+            more = Charge(info.application, growth(placeholder.pod, info))
+            assert not fits or settled.is_over_limit([], extra=[more]), f"{info} fits {placeholder}"
 
-    def _check_skipped(self, records):
-        for record in records:
-            reason = (condition := self._settled.pod(record).condition) and condition.reason
-            assert not record.node, f"{record} keeps a node, and its gang is not complete"
-            assert reason == "SchedulingSkipped", f"{record} is not in line, and says {condition}"
+    def _check_skipped(self, infos):
+        for info in infos:
+            reason = (condition := self._settled.pod(info).condition) and condition.reason
+            assert not info.node, f"{info} keeps a node, and its gang is not complete"
+            assert reason == "SchedulingSkipped", f"{info} is not in line, and says {condition}"
 
     def _check_contender(self, gang):
         assert not self._would_fit(gang), f"{gang.waiting} still wait, and {gang.missing} of them would fit"
@@ -153,10 +153,10 @@ class SettledGangs:
         """Whether the holder's part keeps the gang from becoming whole, or from seating one more member."""
         settled = self._settled
         return self._would_fit(gang, without=holder.part) or any(
-            not reference.feasible_nodes(settled.facts(), record.pod)
-            and settled.open_nodes(record, settled.facts(without=holder.part), record.pod)
-            and not settled.is_over_limit([record], without=holder.part)
-            for record in gang.waiting
+            not reference.feasible_nodes(settled.facts(), info.pod)
+            and settled.open_nodes(info, settled.facts(without=holder.part), info.pod)
+            and not settled.is_over_limit([info], without=holder.part)
+            for info in gang.waiting
             if len(gang.waiting) == gang.missing
         )
 

@@ -56,9 +56,9 @@ def main(seed):
     try:
         chaos.play()
     finally:
-        for record in simulation.engine.records.values() if simulation.scheduler else ():
-            queue = record.application and record.application.queue.path
-            say("end", record, queue, record.pod.request.named(), "leaving" * record.leaving, record.pod.condition)
+        for info in simulation.engine.pods.values() if simulation.scheduler else ():
+            queue = info.application and info.application.queue.path
+            say("end", info, queue, info.pod.request.named(), "leaving" * info.leaving, info.pod.condition)
 
 
 if __name__ == "__main__":

@@ -74,7 +74,7 @@ def walk(site, headers):
 
 
 def names_blue(site, text):
-    uids = (each.pod.uid for each in site.engine.records.values() if each.pod.namespace == "blue")
+    uids = (each.pod.uid for each in site.engine.pods.values() if each.pod.namespace == "blue")
     return re.findall(".{0,60}blue.{0,40}", text) or [uid for uid in uids if f'"{uid}"' in text]
 
 
@@ -164,7 +164,7 @@ def test_a_tenants_manifest_cannot_pose_as_anothers_pod(contested):
     assert submit(pod("new", namespace="blue")).status == 403
     assert submit(pod("new", namespace="red", annotations=identity("root.plain", "blue-user"))).status == 403
     borrowed = pod("new", namespace="red", annotations=identity("root.plain"))
-    uid = next(uid for uid, each in contested.engine.records.items() if each.pod.name == "blue-large")
+    uid = next(uid for uid, each in contested.engine.pods.items() if each.pod.name == "blue-large")
     borrowed["metadata"] |= {"uid": uid, "resourceVersion": "1"}
     assert [(each["name"], each["state"]) for each in json.loads(submit(borrowed).text)["pods"]] == [("new", "Fits")]
 

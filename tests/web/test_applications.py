@@ -1,7 +1,7 @@
 import pytest
 
-from moorage.engine.applications.history import KEPT_S
-from moorage.engine.applications.lifecycle import COMPLETING_S
+from moorage.engine.controllers.applications.history import KEPT_S
+from moorage.engine.controllers.applications.lifecycle import COMPLETING_S
 from moorage.model.kinds import POD
 from moorage.model.pod import YUNIKORN
 from moorage.simulator.timeline import EPOCH_S
@@ -166,7 +166,7 @@ def test_a_member_of_a_half_formed_gang_is_a_request_and_on_no_node(site):
     site.create(node("n", 4), pod("busy", 2, app="busy"))
     site.create(pod_group("g", 3), *group_pods("g", 3, cpu=1))
     site.world.run(5)
-    assert site.engine.tree.root.promised.pods == 2
+    assert site.engine.tree.root.nominated.pods == 2
     shown, [host] = site.applications()["g"], site.rest("partition/default/nodes")
     assert (len(shown["requests"]), "allocations" in shown) == (3, False)
     assert (len(host["allocations"]), host["available"]["vcore"]) == (1, 2000)

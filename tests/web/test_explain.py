@@ -5,9 +5,9 @@ import pytest
 import yaml
 
 from moorage.engine.audit import audit
+from moorage.engine.core.pod_info import ASSUMED, BACKOFF
 from moorage.engine.engine import Budget
 from moorage.engine.events import Outcome, Replied
-from moorage.engine.record import PLACED, RESTING
 from moorage.fit import explanation
 from moorage.model.kinds import POD
 from moorage.web.explain import BODY_MAX, PATH, PODS_MAX, SUPPOSED_MAX
@@ -86,12 +86,12 @@ def test_each_phase_has_its_own_answer(site):
     assert len(ask(site, "pod=gated")["pods"][0]["reasons"]) == 2
 
 
-@pytest.mark.parametrize("phase", [PLACED, RESTING])
+@pytest.mark.parametrize("phase", [ASSUMED, BACKOFF])
 def test_a_pod_that_gives_its_node_up_or_rests_afterwards_says_what_failed(site, phase):
     site.world.server.serve = lambda request: Replied(request, Outcome.REFUSED, detail="403 the webhook says no")
     site.create(node("n"), pod("p"))
-    (record,) = site.engine.records.values()
-    while record.phase is not phase or (phase is PLACED and not site.engine.binder.attempts[record.pod.uid].failure):
+    (info,) = site.engine.pods.values()
+    while info.phase is not phase or (phase is ASSUMED and not site.engine.binder.attempts[info.pod.uid].failure):
         assert site.world.step(math.inf)
     state, can_start, summary = about(site, "p")
     assert (state, can_start) == ("Retrying", False)

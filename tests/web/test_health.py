@@ -61,7 +61,7 @@ def adopt_ghost(engine, running, waiting):
 
 
 def lose_pod(engine, running, waiting):
-    engine.waiting.remove(waiting)
+    engine.pending.remove(waiting)
 
 
 def reserve_for_running_pod(engine, running, waiting):
@@ -83,7 +83,7 @@ def reserve_for_running_pod(engine, running, waiting):
 def test_a_corrupted_book_fails_its_own_check_and_no_probe(site, corrupt, check, named, inline_max, monkeypatch):
     monkeypatch.setattr(health, "INLINE_MAX", inline_max)
     _, *pods = site.create(node("worker"), pod("runs"), pod("waits", cpu=8))
-    corrupt(site.engine, *(site.engine.records[each.uid] for each in pods))
+    corrupt(site.engine, *(site.engine.pods[each.uid] for each in pods))
     failed = failures(site)
     assert failed.keys() == {check}
     assert named in failed[check]
@@ -114,7 +114,7 @@ def test_an_audit_is_reused_for_a_moment_so_that_polling_cannot_stall_the_schedu
 
 def test_a_flood_of_findings_is_cut_short(site):
     for each in site.create(*(pod(f"p{number}") for number in range(3 * FINDINGS_SHOWN_MAX))):
-        site.engine.waiting.remove(site.engine.records[each.uid])
+        site.engine.pending.remove(site.engine.pods[each.uid])
     assert failures(site)["Scheduling errors"].count("default/p") == FINDINGS_SHOWN_MAX
 
 

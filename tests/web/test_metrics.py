@@ -2,8 +2,8 @@ import asyncio
 import re
 from pathlib import Path
 
-from moorage.engine.applications.admission import REJECTION_WAIT_S
-from moorage.engine.applications.lifecycle import COMPLETING_S, EMPTY_QUEUE_KEPT_S
+from moorage.engine.controllers.applications.admission import REJECTION_WAIT_S
+from moorage.engine.controllers.applications.lifecycle import COMPLETING_S, EMPTY_QUEUE_KEPT_S
 from moorage.model.kinds import NODE, POD
 from moorage.web.metrics import bounds
 from moorage.web.metrics.exporter import Exporter

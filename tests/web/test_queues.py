@@ -1,4 +1,4 @@
-from moorage.engine.applications.lifecycle import EMPTY_QUEUE_KEPT_S
+from moorage.engine.controllers.applications.lifecycle import EMPTY_QUEUE_KEPT_S
 from moorage.model.kinds import NODE, POD
 from moorage.model.quantity import AMOUNT_MAX
 from tests.manifests import config_map, node, pod

@@ -60,6 +60,6 @@ def _bar(engine: Engine, queue: Queue, resource: str) -> Text:
 def _why_waiting(engine: Engine, queue: Queue) -> Text | None:
     for application in queue.applications:
         for uid in application.pods:
-            if refusal := engine.records[uid].refusal:
+            if refusal := engine.pods[uid].refusal:
                 return Text.assemble((f"{application.id} waits: ", "yellow"), (refusal.message, "dim"))
     return None

@@ -6,16 +6,16 @@ from dataclasses import dataclass
 from enum import Enum, auto
 from itertools import chain, compress
 
+from moorage.engine.core.pod_info import APPLYING, ASSUMED, BACKOFF, FORMING, WAITING, PodInfo, total_request
 from moorage.engine.engine import Engine
-from moorage.engine.record import APPLYING, FORMING, PLACED, RESTING, WAITING, Record, total_request
-from moorage.engine.waiting import Behind
+from moorage.engine.pending.pending import Behind
 from moorage.fit.devices.inventory import DeviceGrant
 from moorage.fit.storage.inventory import VolumeGrant
 from moorage.model.kinds import NODE
 from moorage.model.resources import Resources, Tally, sum_of
-from moorage.queues.allowance import Allowance, Usage
 from moorage.queues.application import Application, State
 from moorage.queues.priorities import NO_PRIORITY
+from moorage.queues.quota import Quota, Usage
 
 
 class Books(Enum):
@@ -36,10 +36,10 @@ class Mismatch:
 
 
 def audit(engine: Engine) -> list[Mismatch]:
-    residents = [(record.pod, record.node) for record in engine.records.values() if record.node]
+    residents = [(info.pod, info.node) for info in engine.pods.values() if info.node]
     findings = {
         Books.CAPACITY: _capacity(engine),
-        Books.NODES: chain(engine.cluster.audit(residents), _grants(engine), _promises(engine)),
+        Books.NODES: chain(engine.cluster.audit(residents), _grants(engine), _quota_view(engine)),
         Books.QUEUES: _accounts(engine),
         Books.APPLICATIONS: chain(_applications(engine), _gangs(engine)),
         Books.LINES: _lines(engine),
@@ -74,12 +74,12 @@ def _signs(engine: Engine) -> Iterator[str]:
 
 def _reservations(engine: Engine) -> Iterator[str]:
     for uid, (pod, node) in engine.cluster.reservations.by_owner.items():
-        if uid not in engine.records or engine.records[uid].phase is not WAITING:
+        if uid not in engine.pods or engine.pods[uid].phase is not WAITING:
             yield f"node {node} is reserved for pod {pod.key}, which is not waiting"
 
 
 def _grants(engine: Engine) -> Iterator[str]:
-    grants = [grant for record in engine.records.values() for grant in record.grants]
+    grants = [grant for info in engine.pods.values() for grant in info.grants]
     yield from engine.cluster.storage.audit([grant for grant in grants if isinstance(grant, VolumeGrant)])
     device_grants = [grant for grant in grants if isinstance(grant, DeviceGrant)]
     yield from engine.cluster.devices.audit(device_grants, engine.binder.device_writes.marks())
@@ -87,20 +87,20 @@ def _grants(engine: Engine) -> Iterator[str]:
 
 def _accounts(engine: Engine) -> Iterator[str]:
     """Each application against its pods, and then each queue, user and group against its applications."""
-    fresh, reserves = defaultdict[Allowance, Allowance](Allowance), defaultdict[object, list[Resources]](list)
+    fresh, reserves = defaultdict[Quota, Quota](Quota), defaultdict[object, list[Resources]](list)
     for holder, amounts in (gang.reserve for gang in engine.placer.gangs):
         reserves[holder].append(amounts)
     for application in engine.applications.active.values():
-        records = [engine.records[uid] for uid in application.pods if uid in engine.records]
-        yield from _application_totals(application, records, reserves[application])
-        for allowance in application.allowances:
-            fresh[allowance].include(application)
-            fresh[allowance].running += not application.needs_slot_of(allowance)
+        infos = [engine.pods[uid] for uid in application.pods if uid in engine.pods]
+        yield from _application_totals(application, infos, reserves[application])
+        for quota in application.quotas:
+            fresh[quota].include(application)
+            fresh[quota].running += not application.needs_slot_of(quota)
     queues = list(engine.tree.root.walk())
-    for allowance in {*queues, *fresh}:
-        booked, counted = ((each.tallies, each.running) for each in (allowance, fresh[allowance]))
+    for quota in {*queues, *fresh}:
+        booked, counted = ((each.tallies, each.running) for each in (quota, fresh[quota]))
         if booked != counted:
-            yield f"{allowance.holder} has {booked} booked as resources and slots, but its applications hold {counted}"
+            yield f"{quota.holder} has {booked} booked as resources and slots, but its applications hold {counted}"
     for queue in queues:
         demands = [sum(each.pending.named().values()) for each in queue.applications]
         priorities = [each.priorities.highest for each in queue.applications]
@@ -110,18 +110,18 @@ def _accounts(engine: Engine) -> Iterator[str]:
             yield f"{queue.holder} has a demand or a priority that its pending pods do not"
 
 
-def _application_totals(application: Application, records: list[Record], reserves: list[Resources]) -> Iterator[str]:
+def _application_totals(application: Application, infos: list[PodInfo], reserves: list[Resources]) -> Iterator[str]:
     usage, pending, highest = Usage(), Tally(), NO_PRIORITY
     for amounts in reserves:
         usage.allocated.add(amounts)
-        usage.promised.add(amounts)
-    for record in records:
-        counts_in = record.node, record.is_promised, record.leaving, record.is_asking
-        request = total_request([record])
-        charges = zip((*usage.tallies, pending), (request, request, record.refund, request), strict=True)
+        usage.nominated.add(amounts)
+    for info in infos:
+        counts_in = info.node, info.is_nominated, info.leaving, info.is_asking
+        request = total_request([info])
+        charges = zip((*usage.tallies, pending), (request, request, info.refund, request), strict=True)
         for tally, amounts in compress(charges, counts_in):
             tally.add(amounts)
-        highest = max(highest, record.pod.priority) if record.is_asking else highest
+        highest = max(highest, info.pod.priority) if info.is_asking else highest
     booked = application.tallies, application.pending, application.priorities.highest
     if booked != (counted := (usage.tallies, pending, highest)):
         yield f"application {application.id} has {booked} booked, but its pods come to {counted}"
@@ -130,7 +130,7 @@ def _application_totals(application: Application, records: list[Record], reserve
 def _gangs(engine: Engine) -> Iterator[str]:
     if sum_of(gang.expected for gang in engine.placer.gangs) != engine.ledger.expected.total():
         yield "the room that is kept for pods to come is not what the PodGroups expect"
-    members = {uid: record.gang for uid, record in engine.records.items() if record.gang}
+    members = {uid: info.gang for uid, info in engine.pods.items() if info.gang}
     if members != {uid: gang for gang in engine.placer.gangs for uid in gang.members}:
         yield "the gangs' members are not the pods that belong to them"
     yield from (
@@ -138,15 +138,15 @@ def _gangs(engine: Engine) -> Iterator[str]:
     )
 
 
-def _promises(engine: Engine) -> Iterator[str]:
-    for what, by_node in (("is_promised", engine.ledger.promised_on), ("leaving", engine.ledger.leaving_from)):
-        booked = {record: node for node, records in by_node.items() for record in records}
-        if booked != {record: record.node for record in engine.records.values() if getattr(record, what)}:
+def _quota_view(engine: Engine) -> Iterator[str]:
+    for what, by_node in (("is_nominated", engine.ledger.nominated_on), ("leaving", engine.ledger.leaving_from)):
+        booked = {info: node for node, infos in by_node.items() for info in infos}
+        if booked != {info: info.node for info in engine.pods.values() if getattr(info, what)}:
             yield "the nodes' promises and departures are not those of the pods"
 
 
 def _applications(engine: Engine) -> Iterator[str]:
-    members = {uid: record.application for uid, record in engine.records.items() if record.application}
+    members = {uid: info.application for uid, info in engine.pods.items() if info.application}
     active = engine.applications.active.values()
     if members != {uid: application for application in active for uid in application.pods}:
         yield "the applications' pods are not the pods that belong to them"
@@ -159,21 +159,21 @@ def _applications(engine: Engine) -> Iterator[str]:
 
 def _lines(engine: Engine) -> Iterator[str]:
     """No pod is lost: each that is not bound is in line, being bound, or about to return."""
-    turns = engine.waiting.turns
-    in_line = {uid for each in turns.applications() for batch in turns.batches_of(each) for uid in batch.pods}
-    for uid, record in engine.records.items():
+    line = engine.pending.line
+    in_line = {uid for each in line.applications() for batch in line.batches_of(each) for uid in batch.pods}
+    for uid, info in engine.pods.items():
         whereabouts = {
-            APPLYING: uid in engine.admissions.applicant_of and not record.node,
+            APPLYING: uid in engine.admissions.applicant_of and not info.node,
             WAITING: uid in in_line,
-            PLACED: uid in engine.binder.attempts,
-            FORMING: record.phase is FORMING and record.gang is not None,
-            RESTING: record.phase is RESTING and engine.clock.is_set(record),
+            ASSUMED: uid in engine.binder.attempts,
+            FORMING: info.phase is FORMING and info.gang is not None,
+            BACKOFF: info.phase is BACKOFF and engine.clock.is_set(info),
         }
-        if any(found != (phase is record.phase) for phase, found in whereabouts.items()):
-            yield f"pod {record.pod.key} is {record.phase.name.lower()}, but is not kept where such pods are"
-    if (in_line | engine.binder.attempts.keys()) - engine.records.keys():
+        if any(found != (phase is info.phase) for phase, found in whereabouts.items()):
+            yield f"pod {info.pod.key} is {info.phase.name.lower()}, but is not kept where such pods are"
+    if (in_line | engine.binder.attempts.keys()) - engine.pods.keys():
         yield "a pod that is gone is still in line or being bound"
-    closed = [bucket for bucket in engine.waiting.buckets.values() if not bucket.is_open]
-    woken_by_changes = sum(not isinstance(bucket.key, Behind) for bucket in closed)
-    if woken_by_changes != len(engine.waiting.sleepers) or not all(bucket.by_leaf for bucket in closed):
+    closed = [pool for pool in engine.pending.pools.values() if not pool.is_open]
+    woken_by_changes = sum(not isinstance(pool.key, Behind) for pool in closed)
+    if woken_by_changes != len(engine.pending.hints) or not all(pool.by_leaf for pool in closed):
         yield "the sleeping shapes are not those of the sleeping pods"

@@ -104,7 +104,7 @@ class ResolveGroups(_Command, frozen=True):
     resolver: ResolverType
 
 
-Errand = ReadQueues | ResolveGroups  # Slow work that needs no API server. Each is answered by one event.
+Task = ReadQueues | ResolveGroups  # Slow work that needs no API server. Each is answered by one event.
 # Each is tried once and answered by exactly one `Replied`.
 Request = Bind | Read | Patch | SetCondition | Create | Delete | MarkPreempted
-Command = Request | Errand | Announce | Log
+Command = Request | Task | Announce | Log

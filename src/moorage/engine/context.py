@@ -3,14 +3,14 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from moorage.engine.applications.lifecycle import Applications
-from moorage.engine.clock import Clock
-from moorage.engine.conditions import Conditions
-from moorage.engine.configuration import Configuration
-from moorage.engine.gangs.gang import Gang
-from moorage.engine.ledger import Ledger
-from moorage.engine.outbox import Outbox
-from moorage.engine.removals import Removals
+from moorage.engine.cache.ledger import Ledger
+from moorage.engine.controllers.applications.lifecycle import Applications
+from moorage.engine.core.clock import Clock
+from moorage.engine.core.configuration import Configuration
+from moorage.engine.core.gang import Gang
+from moorage.engine.core.outbox import Outbox
+from moorage.engine.writers.conditions import Conditions
+from moorage.engine.writers.evictions import Evictions
 
 
 @dataclass(frozen=True, slots=True)
@@ -18,7 +18,7 @@ class Context:
     configuration: Configuration
     ledger: Ledger
     applications: Applications
-    removals: Removals
+    evictions: Evictions
     conditions: Conditions
     clock: Clock
     outbox: Outbox

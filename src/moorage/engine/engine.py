@@ -7,15 +7,22 @@ from typing import NamedTuple, assert_never, cast
 
 from moorage.config.queues.schema import QueueConfig, QueueSpec
 from moorage.config.settings import Settings
-from moorage.engine.agenda import Agenda
-from moorage.engine.applications.admission import Admissions
-from moorage.engine.applications.lifecycle import Applications
-from moorage.engine.binding.binder import Binder
-from moorage.engine.clock import Clock
+from moorage.engine.actions.shadow import Shadow
+from moorage.engine.cache.ledger import Ledger
 from moorage.engine.commands import Bind, Command, Patch, Read, SetCondition
-from moorage.engine.conditions import Conditions
-from moorage.engine.configuration import Configuration
 from moorage.engine.context import Context
+from moorage.engine.controllers.applications.admission import Admissions
+from moorage.engine.controllers.applications.lifecycle import Applications
+from moorage.engine.controllers.pods import PodController
+from moorage.engine.core.clock import Clock
+from moorage.engine.core.configuration import Configuration
+from moorage.engine.core.gang import Gang
+from moorage.engine.core.outbox import Outbox
+from moorage.engine.core.pod_info import PodInfo
+from moorage.engine.core.store import Store
+from moorage.engine.core.sync_state import SyncState
+from moorage.engine.core.work_queue import WorkQueue
+from moorage.engine.cycle.cycle import Placer
 from moorage.engine.events import (
     Changed,
     Deleted,
@@ -30,17 +37,10 @@ from moorage.engine.events import (
     WatchResumed,
 )
 from moorage.engine.facts import NodeChanged, NodeReserved, QueueChanged
-from moorage.engine.gangs.gang import Gang
-from moorage.engine.intake import Intake
-from moorage.engine.ledger import Ledger
-from moorage.engine.mirror import Mirror
-from moorage.engine.outbox import Outbox
-from moorage.engine.placing import Placer
-from moorage.engine.record import Record
-from moorage.engine.removals import Removals
-from moorage.engine.shadow import Shadow
-from moorage.engine.sight import Sight
-from moorage.engine.waiting import Waiting
+from moorage.engine.pending.pending import Pending
+from moorage.engine.writers.binding.binder import Binder
+from moorage.engine.writers.conditions import Conditions
+from moorage.engine.writers.evictions import Evictions
 from moorage.fit.cluster import Cluster
 from moorage.model.kinds import CONFIG_MAP, JOB, NAMESPACE, POD, Kind
 from moorage.model.pod import Pod
@@ -67,8 +67,8 @@ class Engine:
         self.clock = clock = Clock()
         self.cluster = cluster = Cluster()
         self.tree = QueueTree()
-        self.sight = Sight()
-        self.records: dict[str, Record] = {}  # By UID.
+        self.sync_state = SyncState()
+        self.pods: dict[str, PodInfo] = {}  # By UID.
 
         self._outbox = outbox = Outbox(clock)
         self.journal = journal = outbox.journal
@@ -77,31 +77,31 @@ class Engine:
         cluster.reservations.on_change = lambda pod, node, sign: journal.note(NodeReserved(pod, node, sign))
         self.tree.on_change = self._queue_changed
         self.configuration = configuration = Configuration(scheduler_names, clock, outbox)
-        self._conditions = conditions = Conditions(self.records, clock, outbox)
-        self.waiting = Waiting(cluster, self.tree, conditions.tell, journal)
-        self.ledger = ledger = Ledger(self.records, cluster, self.waiting, clock)
-        self.applications = Applications(self.tree, self.waiting, clock, outbox)
+        self._conditions = conditions = Conditions(self.pods, clock, outbox)
+        self.pending = Pending(cluster, self.tree, conditions.tell, journal)
+        self.ledger = ledger = Ledger(self.pods, cluster, self.pending, clock)
+        self.applications = Applications(self.tree, self.pending, clock, outbox)
         self.binder = Binder(configuration, ledger, conditions, clock, outbox)
-        self.removals = Removals(ledger, clock, outbox)
-        self._agenda = Agenda()
+        self.evictions = Evictions(ledger, clock, outbox)
+        self._work_queue = WorkQueue()
         context = Context(
-            configuration, ledger, self.applications, self.removals, conditions, clock, outbox, self._gang_changed
+            configuration, ledger, self.applications, self.evictions, conditions, clock, outbox, self._gang_changed
         )
-        self.placer = placer = Placer(context, self.waiting, self.binder, self._agenda)
+        self.placer = placer = Placer(context, self.pending, self.binder, self._work_queue)
         placer.reserver.enabled = reserves
         placer.gangs.enabled = not shadows  # The real scheduler's placeholders are pods like any other to a shadow.
         placer.gangs.shows_progress = shows_progress
-        self.shadow = Shadow(context, self.waiting) if shadows else None
+        self.shadow = Shadow(context, self.pending) if shadows else None
         self.admissions = Admissions(context, placer.gangs)
-        self._intake = Intake(context, self.admissions, self.binder, placer.holds)
+        self._pod_controller = PodController(context, self.admissions, self.binder, placer.nominations)
 
-        followers = cluster.followers() | placer.gangs.followers() | placer.preemptor.losses.followers()
-        self._mirrors = {kind: Mirror(follower) for kind, follower in followers.items()}
+        followers = cluster.followers() | placer.gangs.followers() | placer.preemptor.victim_costs.followers()
+        self._stores = {kind: Store(follower) for kind, follower in followers.items()}
         for kind, follower in ledger.devices.followers().items():
-            self._mirrors[kind] = Mirror(followers[kind], follower)
-        self._mirrors[JOB] = Mirror(ledger.endings.follow_job)
-        self._mirrors[CONFIG_MAP] = Mirror(configuration.stage)
-        self._mirrors[NAMESPACE] = Mirror(cluster.followers()[NAMESPACE], self.admissions.follow_namespace)
+            self._stores[kind] = Store(followers[kind], follower)
+        self._stores[JOB] = Store(ledger.run_times.follow_job)
+        self._stores[CONFIG_MAP] = Store(configuration.stage)
+        self._stores[NAMESPACE] = Store(cluster.followers()[NAMESPACE], self.admissions.follow_namespace)
         self._queues_in_force: QueueConfig | None = None
         self._recovered = False
 
@@ -112,32 +112,32 @@ class Engine:
     @property
     def ready(self) -> bool:
         """Whether it has recovered, and sees the cluster. Otherwise it places nothing."""
-        return self._recovered and bool(self.sight)
+        return self._recovered and bool(self.sync_state)
 
     def knows(self, kind: Kind, key: str) -> bool:
         """For any kind but pods."""
-        return key in self._mirrors[kind]
+        return key in self._stores[kind]
 
     def keys_of(self, kind: Kind) -> Iterator[str]:
         """Likewise."""
-        return iter(self._mirrors[kind])
+        return iter(self._stores[kind])
 
     def handle(self, event: Event, now_s: float) -> None:
         self.clock.now_s = now_s
         match event:
             case Changed() if event.kind is POD:
-                self._intake.changed(cast("Pod", event.subject))
+                self._pod_controller.changed(cast("Pod", event.subject))
             case Replied():
                 self._replied(event)
             case Deleted() if event.kind is POD:
-                self._intake.deleted(event.subject.uid)
+                self._pod_controller.deleted(event.subject.uid)
             case Listed() if event.kind is POD:
-                self._intake.listed(cast("list[Pod]", event.objects), event.started_s)
-                self.sight.listed(POD)
+                self._pod_controller.listed(cast("list[Pod]", event.objects), event.started_s)
+                self.sync_state.listed(POD)
             case Changed() | Deleted() | Listed() | Unavailable():
                 self._others_seen(event)
             case WatchLost(kind) | WatchResumed(kind):
-                (self.sight.lost if isinstance(event, WatchLost) else self.sight.regained)(kind)
+                (self.sync_state.lost if isinstance(event, WatchLost) else self.sync_state.regained)(kind)
             case QueuesRead():
                 self.configuration.queues_read(event)
                 self._reconfigure()
@@ -149,8 +149,8 @@ class Engine:
             case _:
                 assert_never(event)
         self._recover()
-        self.waiting.has_news = True
-        self.waiting.news += 1
+        self.pending.has_news = True
+        self.pending.news += 1
 
     def decide(self, now_s: float, budget: Budget) -> list[Command]:
         self.clock.now_s = now_s
@@ -161,7 +161,7 @@ class Engine:
             self.placer.take_in_changes()
             self.binder.advance()
             self.placer.place(budget.placements)
-            self.removals.advance()
+            self.evictions.advance()
             self._conditions.write(budget.conditions)
         return self._outbox.take()
 
@@ -175,7 +175,7 @@ class Engine:
         return bool(
             self.cluster.changes
             or self.binder
-            or self.removals
+            or self.evictions
             or (budget.placements and self.placer)
             or (budget.conditions and self._conditions)
         )
@@ -185,20 +185,18 @@ class Engine:
 
         No quota can be trusted until every running pod is charged to its queue.
         """
-        if self._recovered or self.sight.unlisted or self.configuration.is_reading:
+        if self._recovered or self.sync_state.unlisted or self.configuration.is_reading:
             return
-        self._intake.open()
+        self._pod_controller.open()
         if not self.admissions.unbooked or self.configuration.queues is None:
             self._recovered = True
             if self.shadow is None:
                 self.placer.resume()
-            self._outbox.info(
-                "core.scheduler", "recovered", pods=len(self.records), nodes=len(self.cluster.table.hosts)
-            )
+            self._outbox.info("core.scheduler", "recovered", pods=len(self.pods), nodes=len(self.cluster.table.hosts))
 
     def _gang_changed(self, gang: Gang) -> None:
-        if gang not in self._agenda:
-            self._agenda[gang] = partial(self.placer.gangs.reconcile, gang)
+        if gang not in self._work_queue:
+            self._work_queue[gang] = partial(self.placer.gangs.reconcile, gang)
 
     def _queue_changed(self, queue: Queue, before: QueueSpec | None, after: QueueSpec | None) -> None:
         self.journal.note(QueueChanged(queue, before, after))
@@ -215,19 +213,19 @@ class Engine:
         self.admissions.review_all()
 
     def _others_seen(self, event: Changed | Deleted | Listed | Unavailable) -> None:
-        mirror = self._mirrors[event.kind]
+        store = self._stores[event.kind]
         match event:
             case Changed(_, subject):
-                mirror.changed(subject)
+                store.changed(subject)
             case Deleted(_, subject):
-                mirror.deleted(subject)
+                store.deleted(subject)
             case Listed(kind, subjects, started_s):
-                mirror.listed(subjects, started_s)
+                store.listed(subjects, started_s)
                 self.cluster.set_available(kind, None)
-                self.sight.listed(kind)
+                self.sync_state.listed(kind)
             case Unavailable(kind, why):
                 self.cluster.set_available(kind, why)
-                self.sight.listed(kind)
+                self.sync_state.listed(kind)
         if event.kind.custom and isinstance(event, Listed | Unavailable):
             self.placer.gangs.availability_changed()
         elif event.kind is CONFIG_MAP:
@@ -237,11 +235,11 @@ class Engine:
     def _replied(self, reply: Replied) -> None:
         request, now_s = reply.request, self.clock.now_s
         if isinstance(request, (Bind, SetCondition)):
-            self._intake.replied(request.pod, reply, now_s)
+            self._pod_controller.replied(request.pod, reply, now_s)
         elif isinstance(request, Read) and isinstance(request.subject, Pod):
-            self._intake.replied(request.subject, reply, now_s)
+            self._pod_controller.replied(request.subject, reply, now_s)
         elif isinstance(request, Read | Patch) and request.subject.uid:
-            self._mirrors[request.kind].replied(request.subject, reply, now_s)
+            self._stores[request.kind].replied(request.subject, reply, now_s)
         if self._outbox.askers and (on_reply := self._outbox.askers.pop(id(request), None)):
             on_reply(reply)
         elif isinstance(request, SetCondition) and not request.fence:

@@ -6,7 +6,7 @@ from enum import Enum, auto
 from msgspec import Struct
 
 from moorage.config.queues.schema import QueueSpec
-from moorage.engine.applications.history import Rejection
+from moorage.engine.controllers.applications.history import Rejection
 from moorage.model.node import Node
 from moorage.model.pod import NotScheduled, Pod
 from moorage.queues.application import Application, State

@@ -4,20 +4,20 @@ from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 
 from moorage.config.queues.schema import NodeSort, QueueConfig
 from moorage.config.settings import Settings
-from moorage.fit.census import Census
 from moorage.fit.changes import NODES, Changes
 from moorage.fit.devices.inventory import DeviceGrant, DeviceInventory
 from moorage.fit.eligibility import Eligibility
+from moorage.fit.node_counts import NodeCounts
 from moorage.fit.node_policy import NodePolicy
 from moorage.fit.peers.affinity import PodAffinity
 from moorage.fit.peers.anti_affinity import PodAntiAffinity
-from moorage.fit.peers.crowds import Crowds
+from moorage.fit.peers.selections import Selections
 from moorage.fit.peers.spread import TopologySpread
 from moorage.fit.ports import HostPorts
-from moorage.fit.preferences import Likings
+from moorage.fit.preferences import Scorer
 from moorage.fit.reservations import Reservations
 from moorage.fit.room import Room
-from moorage.fit.rule import BlockedError, Check, Rule
+from moorage.fit.rule import BlockedError, Filter, Rule
 from moorage.fit.storage.attach_limits import AttachLimits
 from moorage.fit.storage.exclusive import ExclusiveVolumes
 from moorage.fit.storage.inventory import Inventory, VolumeGrant
@@ -29,7 +29,7 @@ from moorage.model.node import Node
 from moorage.model.pod import Pod
 from moorage.model.refusal import Reason
 
-Shape = Hashable  # Pods of one shape fit the same nodes, so one refusal speaks for them all.
+Signature = Hashable  # Pods of one shape fit the same nodes, so one refusal speaks for them all.
 
 Grant = VolumeGrant | DeviceGrant
 
@@ -41,23 +41,23 @@ class Cluster:
         self.storage = storage = Inventory(changes)
         self.devices = DeviceInventory(table, changes)
         self.reservations = Reservations(table, changes)
-        self.suspects = Census(table)  # Nodes that every pod tries last.
+        self.suspects = NodeCounts(table)  # Nodes that every pod tries last.
         self.on_node_change: Callable[[Node | None, Node | None], None] = lambda _before, _after: None
         self._unavailable: dict[Kind, str] = {}
         self.eligibility, self._room = Eligibility(table), Room(table)
-        self._crowds = crowds = Crowds(table, changes)
-        self._anti_affinity, spread = PodAntiAffinity(crowds), TopologySpread(table, crowds)
-        self.likings = Likings(table, crowds, spread)
+        self._selections = selections = Selections(table, changes)
+        self._anti_affinity, spread = PodAntiAffinity(selections), TopologySpread(table, selections)
+        self.scorer = Scorer(table, selections, spread)
         self._ports = HostPorts(table, changes)
         self._volume_rules = ExclusiveVolumes(table, storage, changes), AttachLimits(table, storage, changes)
-        self._affinity = PodAffinity(crowds)
+        self._affinity = PodAffinity(selections)
         self._peer_rules = spread, self._affinity
 
     def followers(self) -> dict[Kind, Follower]:
         storage = self.storage
         return {
             kinds.NODE: self.set_node,
-            kinds.NAMESPACE: self._crowds.set_namespace,
+            kinds.NAMESPACE: self._selections.set_namespace,
             kinds.CLAIM: storage.set_claim,
             kinds.VOLUME: storage.set_volume,
             kinds.STORAGE_CLASS: storage.set_class,
@@ -94,7 +94,7 @@ class Cluster:
     def configure(self, settings: Settings, queues: QueueConfig | None) -> None:
         if queues is not None:
             self.table.set_policy(NodePolicy(queues.node_sort is NodeSort.BINPACKING, queues.node_weights))
-        self.likings.enabled = settings.preferences_enabled
+        self.scorer.enabled = settings.preferences_enabled
 
     def require(self, needed: Iterable[Kind]) -> None:
         for kind in needed if self._unavailable else ():
@@ -117,51 +117,57 @@ class Cluster:
 
     def renew(self, pod: Pod, node: str) -> None:
         """A newer copy of a pod that holds a node, with the same footprint."""
-        self._crowds.renew(pod, node)
+        self._selections.renew(pod, node)
 
     def expect(self, pod: Pod, sign: int) -> None:
         """The pod starts (1) or stops (-1) waiting. Meanwhile the pods that it selects are kept counted."""
         if pod.constraints.peers is not None:
-            self._crowds.count_waiting(pod.constraints.peers, sign)
+            self._selections.count_waiting(pod.constraints.peers, sign)
 
-    def shape_of(self, pod: Pod) -> Shape:
+    def signature_of(self, pod: Pod) -> Signature:
         """Labels count only through the selectors that they match, or each Spark executor would be a shape of its own.
 
         A selector that appears later can tell pods of one shape apart. It can only make things harder for those that
         it matches, so it is enough to work out a pod's shape again before its refusal is taken to speak for others.
         """
-        if self._crowds.tracked and (crowds := self._crowds.containing(pod)):
-            return pod.request, pod.node_rules, pod.constraints, pod.namespace, frozenset(each.pods for each in crowds)
+        if self._selections.tracked and (selections := self._selections.containing(pod)):
+            return (
+                pod.request,
+                pod.node_rules,
+                pod.constraints,
+                pod.namespace,
+                frozenset(each.pods for each in selections),
+            )
         return pod.request, pod.node_rules, pod.constraints
 
-    def local_checks(self, pod: Pod) -> Sequence[Check]:
+    def local_filters(self, pod: Pod) -> Sequence[Filter]:
         """The node is eligible and has room."""
         self.table.refresh()
-        return self.table.derived((pod.request, pod.node_rules), self._local_checks, pod)
+        return self.table.derived((pod.request, pod.node_rules), self._local_filters, pod)
 
-    def room_checks(self, pod: Pod) -> Sequence[Check]:
-        return self._room.checks(pod)
+    def room_filters(self, pod: Pod) -> Sequence[Filter]:
+        return self._room.filters(pod)
 
-    def lasting_checks(self, pod: Pod) -> Sequence[Check]:
+    def lasting_filters(self, pod: Pod) -> Sequence[Filter]:
         """Some of those that no pod's departure could make a node pass."""
         self.table.refresh()
-        return [*self.eligibility.checks(pod), *self._affinity.checks(pod)]
+        return [*self.eligibility.filters(pod), *self._affinity.filters(pod)]
 
-    def checks(self, pod: Pod) -> Sequence[Check]:
+    def filters(self, pod: Pod) -> Sequence[Filter]:
         """All but those for what the pod claims. Raises `BlockedError` if no node could do."""
         if pod.constraints is UNCONSTRAINED:
-            checks = self.local_checks(pod)
-            return [*checks, *self._anti_affinity.checks(pod)] if self._crowds.tracked else checks
+            filters = self.local_filters(pod)
+            return [*filters, *self._anti_affinity.filters(pod)] if self._selections.tracked else filters
         if pod.constraints.unsupported:
             why = f"Moorage cannot schedule a pod that uses {' and '.join(pod.constraints.unsupported)}"
             raise BlockedError(why, reason=Reason.SKIPPED)
-        checks = list(self.local_checks(pod))
+        filters = list(self.local_filters(pod))
         for rule in self._rules_for(pod.constraints):
-            checks += rule.checks(pod)
-        return checks
+            filters += rule.filters(pod)
+        return filters
 
     def audit(self, residents: Sequence[tuple[Pod, str]]) -> Iterator[str]:
-        for rule in (self._room, self._crowds, self._ports, *self._volume_rules):
+        for rule in (self._room, self._selections, self._ports, *self._volume_rules):
             yield from rule.audit(residents)
 
     def _rules_for(self, constraints: Constraints) -> list[Rule]:
@@ -175,12 +181,12 @@ class Cluster:
             rules.append(self.reservations)
         return [*rules, self._anti_affinity]
 
-    def _local_checks(self, pod: Pod) -> Sequence[Check]:
-        return (*self.eligibility.checks(pod), *self._room.checks(pod))
+    def _local_filters(self, pod: Pod) -> Sequence[Filter]:
+        return (*self.eligibility.filters(pod), *self._room.filters(pod))
 
     def _count(self, pod: Pod, node: str, sign: int) -> None:
         self.table.book(node, pod.request, sign)
-        self._crowds.count(pod, node, sign)
+        self._selections.count(pod, node, sign)
         if pod.constraints is not UNCONSTRAINED:
             for rule in self._rules_for(pod.constraints):
                 rule.count(pod, node, sign)

@@ -8,7 +8,7 @@ import numpy as np
 
 from moorage.fit.node_match import selected_by, with_labels
 from moorage.fit.remedy import RELAX, REPAIR, TOLERATE, Change, Fix, Remedy
-from moorage.fit.rule import ALL, Check, Rule
+from moorage.fit.rule import ALL, Filter, Rule
 from moorage.fit.table import Coded, Mask, NodeTable
 from moorage.model.constraints import NodeRules
 from moorage.model.node import BARRING_EFFECTS, Taint
@@ -25,36 +25,38 @@ class Eligibility(Rule):
     def __init__(self, table: NodeTable) -> None:
         self._table = table
 
-    def checks(self, pod: Pod) -> Sequence[Check]:
-        return self._table.derived(pod.node_rules, self._checks, pod.node_rules)
+    def filters(self, pod: Pod) -> Sequence[Filter]:
+        return self._table.derived(pod.node_rules, self._filters, pod.node_rules)
 
     def mask(self, rules: NodeRules) -> Mask:
         self._table.refresh()
         return self._table.derived((Eligibility, rules), self._mask, rules)
 
     def _mask(self, rules: NodeRules) -> Mask:
-        passes = (check.passes(ALL) for check in self._table.derived(rules, self._checks, rules))
+        passes = (filter_.passes(ALL) for filter_ in self._table.derived(rules, self._filters, rules))
         return reduce(np.logical_and, passes, self._table.everywhere())
 
-    def _checks(self, rules: NodeRules) -> list[Check]:
-        checks = (*self._cordons(rules), *self._labels(rules), *self._taints(rules))
-        return [check for check in checks if not check.passes(ALL).all()]
+    def _filters(self, rules: NodeRules) -> list[Filter]:
+        filters = (*self._cordons(rules), *self._labels(rules), *self._taints(rules))
+        return [filter_ for filter_ in filters if not filter_.passes(ALL).all()]
 
-    def _cordons(self, rules: NodeRules) -> Iterator[Check]:
+    def _cordons(self, rules: NodeRules) -> Iterator[Filter]:
         table = self._table
         if not rules.tolerates(_CORDON):
             is_open = table.derived("open", lambda: np.array([not n.cordoned for n in table.nodes], np.bool_))
-            yield Check.fixed("under cordon", is_open, remedy=_UNCORDON)
+            yield Filter.fixed("under cordon", is_open, remedy=_UNCORDON)
 
-    def _labels(self, rules: NodeRules) -> Iterator[Check]:
+    def _labels(self, rules: NodeRules) -> Iterator[Filter]:
         for requirement in rules.selector:
             drop = Change(f"drop {requirement} from the node selector", RELAX, has_side_effects=_spreads_by_labels)
-            yield Check.fixed(f"without the label {requirement}", with_labels(self._table, (requirement,)), remedy=drop)
+            yield Filter.fixed(
+                f"without the label {requirement}", with_labels(self._table, (requirement,)), remedy=drop
+            )
         if rules.affinity is not None:
             drop = Change("drop the required node affinity", RELAX, has_side_effects=_spreads_by_labels)
-            yield Check.fixed("outside the pod's node affinity", selected_by(self._table, rules.affinity), remedy=drop)
+            yield Filter.fixed("outside the pod's node affinity", selected_by(self._table, rules.affinity), remedy=drop)
 
-    def _taints(self, rules: NodeRules) -> Iterator[Check]:
+    def _taints(self, rules: NodeRules) -> Iterator[Filter]:
         """One mask for each key, since autoscalers give every node that they drain a value of its own."""
         taint_sets = _taint_sets(self._table)
         barred = defaultdict[str, list[tuple[Taint, int]]](list)
@@ -67,7 +69,7 @@ class Eligibility(Rule):
             verdicts[[code for _, code in uses]] = False
             names = {str(taint) for taint, _ in uses}
             obstacle = f"with the untolerated taint {names.pop() if len(names) == 1 else key}"
-            yield Check.fixed(obstacle, verdicts[taint_sets.column], remedy=self._remedy_for_taint(key))
+            yield Filter.fixed(obstacle, verdicts[taint_sets.column], remedy=self._remedy_for_taint(key))
 
     def _remedy_for_taint(self, key: str) -> Remedy | None:
         if key == _CORDON.key:  # A controller keeps this taint in step with the cordon.

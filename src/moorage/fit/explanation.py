@@ -2,10 +2,10 @@
 
 from itertools import compress, islice
 
-from moorage.fit.choice import every_check
+from moorage.fit.choice import all_filters
 from moorage.fit.cluster import Cluster
+from moorage.fit.diagnosis import Diagnosis, in_words
 from moorage.fit.rule import BlockedError
-from moorage.fit.sieve import Sieve, in_words
 from moorage.model.meta import Value
 from moorage.model.pod import Pod
 from moorage.model.refusal import Obstacle
@@ -33,14 +33,14 @@ def judge(cluster: Cluster, pod: Pod) -> Verdict:
     table.refresh()
     count = len(table.nodes)
     try:
-        sieve = Sieve(table, pod, every_check(cluster, pod))
+        diagnosis = Diagnosis(table, pod, all_filters(cluster, pod))
     except BlockedError as blocked:
         return Verdict(f"{blocked}.", count)
     if not count:
         return Verdict("The cluster has no nodes.", count)
-    if feasible := tuple(node.name for node in compress(table.nodes, sieve.feasible.tolist())):
+    if feasible := tuple(node.name for node in compress(table.nodes, diagnosis.feasible.tolist())):
         share = f"{len(feasible):,} of {count:,} nodes" if count > 1 else "the only node"
-        return Verdict(f"It fits {share}.", count, feasible, sieve.obstacles)
-    miss = Miss(*sieve.nearest_miss())
+        return Verdict(f"It fits {share}.", count, feasible, diagnosis.obstacles)
+    miss = Miss(*diagnosis.nearest_miss())
     summary = f"No node fits. The nearest miss, {miss.node}, is among those {in_words(miss.obstacles)}."
-    return Verdict(summary, count, (), sieve.obstacles, miss, tuple(islice(sieve.advice(), ADVICE_MAX)))
+    return Verdict(summary, count, (), diagnosis.obstacles, miss, tuple(islice(diagnosis.advice(), ADVICE_MAX)))

@@ -3,10 +3,10 @@
 from collections.abc import Iterator, Sequence
 from functools import lru_cache
 
-from moorage.fit.census import Censuses
 from moorage.fit.changes import Changes
+from moorage.fit.node_counts import NodeCountsByKey
 from moorage.fit.remedy import RELAX, Change, Remedy
-from moorage.fit.rule import Check, Rule
+from moorage.fit.rule import Filter, Rule
 from moorage.fit.table import NodeTable
 from moorage.model.constraints import HostPort
 from moorage.model.counts import Groups
@@ -15,10 +15,10 @@ from moorage.model.pod import Pod
 
 class HostPorts(Rule):
     def __init__(self, table: NodeTable, changes: Changes) -> None:
-        self._users = Censuses[HostPort](table, changes)
+        self._users = NodeCountsByKey[HostPort](table, changes)
         self._by_number = Groups[int, HostPort]()
 
-    def checks(self, pod: Pod) -> Sequence[Check]:
+    def filters(self, pod: Pod) -> Sequence[Filter]:
         return [
             self._users.is_absent(taken, *_clash(wanted))
             for wanted in pod.constraints.host_ports

@@ -3,7 +3,7 @@
 import numpy as np
 
 from moorage.fit.node_match import selected_by, untolerated
-from moorage.fit.peers.crowds import Crowds
+from moorage.fit.peers.selections import Selections
 from moorage.fit.peers.spread import TopologySpread
 from moorage.fit.rule import ALL
 from moorage.fit.table import Integers, Mask, NodeTable, Scores
@@ -15,22 +15,22 @@ from moorage.model.selectors import NodeSelector
 # kube-scheduler's weights.
 _TAINTS, _NODE_AFFINITY, _POD_AFFINITY, _SPREAD = 3, 2, 2, 2
 
-Liking = tuple[int, Integers]  # A weight, and a number for each node. Higher is better, on no particular scale.
+Score = tuple[int, Integers]  # A weight, and a number for each node. Higher is better, on no particular scale.
 
 
-class Likings:
-    def __init__(self, table: NodeTable, crowds: Crowds, spread: TopologySpread) -> None:
+class Scorer:
+    def __init__(self, table: NodeTable, selections: Selections, spread: TopologySpread) -> None:
         self.enabled = True
-        self._table, self._crowds, self._spread = table, crowds, spread
+        self._table, self._selections, self._spread = table, selections, spread
 
-    def of(self, pod: Pod) -> list[Liking]:
+    def of(self, pod: Pod) -> list[Score]:
         """Empty for a pod that is indifferent, which is then placed without a scan."""
         if not self.enabled:
             return []
         by_taints = self._table.derived(("soft taints", pod.node_rules), self._by_taints, pod.node_rules)
         wishes = pod.constraints.peers.preferences if pod.constraints.peers else INDIFFERENT
         if wishes is INDIFFERENT and not (
-            self._crowds.tracked and any(c.wishers for c in self._crowds.containing(pod))
+            self._selections.tracked and any(c.wishers for c in self._selections.containing(pod))
         ):
             return by_taints
         weighted = (
@@ -40,7 +40,7 @@ class Likings:
         )
         return by_taints + [(weight, np.sum(columns, axis=0)) for weight, columns in weighted if columns]
 
-    def _by_taints(self, rules: NodeRules) -> list[Liking]:
+    def _by_taints(self, rules: NodeRules) -> list[Score]:
         counts = untolerated(self._table, rules, ("PreferNoSchedule",))
         return [(_TAINTS, -counts)] if counts.any() else []
 
@@ -52,10 +52,14 @@ class Likings:
 
     def _by_pods(self, pod: Pod, wishes: Preferences) -> list[Integers]:
         """Its own wishes, and those that other pods have about it."""
-        crowds = self._crowds
-        own = [weight * crowds.of(term.pods).members.by(term.topology_key).around(ALL) for weight, term in wishes.pods]
+        selections = self._selections
+        own = [
+            weight * selections.of(term.pods).members.by(term.topology_key).around(ALL) for weight, term in wishes.pods
+        ]
         return own + [
-            each.by(key).around(ALL) for crowd in crowds.containing(pod) for key, each in crowd.wishers.items()
+            each.by(key).around(ALL)
+            for selection in selections.containing(pod)
+            for key, each in selection.wishers.items()
         ]
 
     def _by_spread(self, pod: Pod, wishes: Preferences) -> list[Integers]:
@@ -66,10 +70,10 @@ class Likings:
         return [-np.where(taking_part, counts, counts.max() + 1) for taking_part, counts in crowding]
 
 
-def points(likings: list[Liking], feasible: Mask) -> Scores:
+def points(weighted: list[Score], feasible: Mask) -> Scores:
     """Each liking, scaled to 0-100 over the nodes that fit. Whole numbers, so a node's own score only breaks ties."""
     total = np.zeros(len(feasible))
-    for weight, column in likings:
+    for weight, column in weighted:
         lowest, highest = column[feasible].min(), column[feasible].max()
         if highest > lowest:
             total += weight * np.ceil(100.0 * (column - lowest) / (highest - lowest))

@@ -5,9 +5,9 @@ from functools import reduce
 
 import numpy as np
 
-from moorage.fit.census import Censuses
 from moorage.fit.changes import Changes
-from moorage.fit.rule import Check, Rule, Topic
+from moorage.fit.node_counts import NodeCountsByKey
+from moorage.fit.rule import Filter, Rule, Topic
 from moorage.fit.table import Integers, NodeTable, Scores
 from moorage.model.counts import Groups
 from moorage.model.node import Node
@@ -26,7 +26,7 @@ class Reservations(Rule):
         self.on_change: Callable[[Pod, str, int], None] = lambda _owner, _node, _sign: None
         self.lifelong_moves = 0
         self._table, self._changes = table, changes
-        self._lifelong = Censuses[str](table, changes)  # By resource, what the pods that never end ask for.
+        self._lifelong = NodeCountsByKey[str](table, changes)  # By resource, what the pods that never end ask for.
 
     def reserve(self, owner: Pod, node: str) -> None:
         self.cancel(owner.uid)
@@ -43,7 +43,7 @@ class Reservations(Rule):
             self.on_change(*reservation, -1)
             self._changes.publish(RESERVED)
 
-    def barrier(self, pod: Pod, is_ahead: Callable[[str], bool]) -> Sequence[Check]:
+    def barrier(self, pod: Pod, is_ahead: Callable[[str], bool]) -> Sequence[Filter]:
         """A reservation bars a pod that comes after its owner and asks for something that the owner lacks there."""
         if pod.constraints.required_node:
             return ()
@@ -53,16 +53,16 @@ class Reservations(Rule):
             rivals = (owner for owner in owners if any(pod.request[name] for name in self._lacks(owner, node.name)))
             return not any(owner.constraints.required_node or is_ahead(owner.uid) for owner in rivals)
 
-        return [Check.costly("reserved for a pod ahead in line", self._table.everywhere, lets_in, (RESERVED,))]
+        return [Filter.costly("reserved for a pod ahead in line", self._table.everywhere, lets_in, (RESERVED,))]
 
     def drained(self, resource: str) -> Integers:
         """What each node would have free if every pod that can end had ended."""
         whole, staying = self._table.allocatable(resource), self._lifelong.get(resource)
         return np.maximum(whole - staying.column, 0) if staying else whole
 
-    def would_fit_drained(self, pod: Pod) -> Check:
+    def would_fit_drained(self, pod: Pod) -> Filter:
         fits = (self.drained(name) >= amount for name, amount in pod.request.named().items())
-        return Check.fixed("too small even when drained", reduce(np.logical_and, fits))
+        return Filter.fixed("too small even when drained", reduce(np.logical_and, fits))
 
     def still_awaited(self, pod: Pod, taken: Container[str]) -> str:
         """The pod's node, if it has one that is not taken and where it still lacks room."""

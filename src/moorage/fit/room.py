@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from moorage.fit.remedy import HOPELESS, RELAX, Fix, Remedy
-from moorage.fit.rule import Check, Rule
+from moorage.fit.rule import Filter, Rule
 from moorage.fit.table import NodeTable, Scores
 from moorage.model.pod import Pod
 from moorage.model.resources import CPU, PODS, Resources, Tally, format_amount, is_in_bytes
@@ -18,16 +18,16 @@ class Room(Rule):
     def __init__(self, table: NodeTable) -> None:
         self._table = table
 
-    def checks(self, pod: Pod) -> Sequence[Check]:
-        return self._table.derived(pod.request, self._checks, pod.request)
+    def filters(self, pod: Pod) -> Sequence[Filter]:
+        return self._table.derived(pod.request, self._filters, pod.request)
 
-    def _checks(self, request: Resources) -> list[Check]:
+    def _filters(self, request: Resources) -> list[Filter]:
         return [self._check(resource, amount) for resource, amount in request.named().items()]
 
-    def _check(self, resource: str, amount: int) -> Check:
+    def _check(self, resource: str, amount: int) -> Filter:
         free = self._table.free(resource)
         obstacle = "with no pod slot left" if resource == PODS else f"with too little {resource}"
-        return Check(obstacle, lambda rows: free[rows] >= amount, remedy=_Shortfall(self._table, resource, amount))
+        return Filter(obstacle, lambda rows: free[rows] >= amount, remedy=_Shortfall(self._table, resource, amount))
 
     def audit(self, residents: Sequence[tuple[Pod, str]]) -> Iterator[str]:
         table, used = self._table, defaultdict[str, Tally](Tally)

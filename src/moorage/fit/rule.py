@@ -22,7 +22,7 @@ ALL = slice(None)
 Topic = Hashable
 
 
-class Check(Struct, frozen=True):
+class Filter(Struct, frozen=True):
     obstacle: str  # Follows a count of the nodes that fail: "3 with too little cpu".
     passes: Callable[[Rows], Any]
     wakes_on: tuple[Topic, ...] = ()  # What could make a node pass, apart from a change to that node or to its room.
@@ -32,13 +32,13 @@ class Check(Struct, frozen=True):
     @classmethod
     def fixed(
         cls, obstacle: str, mask: Mask, wakes_on: tuple[Topic, ...] = (), remedy: Remedy | None = None
-    ) -> "Check":
+    ) -> "Filter":
         return cls(obstacle, mask.__getitem__, wakes_on, None, remedy)
 
     @classmethod
     def costly(
         cls, obstacle: str, shortlist: Callable[[], Mask], confirm: Callable[[Node], bool], wakes_on: tuple[Topic, ...]
-    ) -> "Check":
+    ) -> "Filter":
         """One that has no column form. It is put to the nodes on its shortlist one by one, best first."""
         return cls(obstacle, lambda rows: rows is not ALL or shortlist(), wakes_on, confirm)
 
@@ -52,7 +52,7 @@ class BlockedError(Exception):
 
 
 class Rule:
-    def checks(self, pod: Pod) -> Sequence[Check]:
+    def filters(self, pod: Pod) -> Sequence[Filter]:
         return ()
 
     def count(self, pod: Pod, node: str, sign: int) -> None:

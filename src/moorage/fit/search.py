@@ -6,9 +6,9 @@ import numpy as np
 from msgspec import Struct
 
 from moorage.fit.cluster import Cluster
+from moorage.fit.diagnosis import Diagnosis
 from moorage.fit.preferences import points
-from moorage.fit.rule import ALL, Check, Topic
-from moorage.fit.sieve import Sieve
+from moorage.fit.rule import ALL, Filter, Topic
 from moorage.fit.table import Mask, NodeTable, Scores
 from moorage.model.node import Node
 from moorage.model.pod import Pod
@@ -26,7 +26,7 @@ class NoChoice(Struct, frozen=True):
     stale_allocations: Sequence[str] = ()  # Likewise: the keys of resource claims.
 
 
-def best_node(cluster: Cluster, pod: Pod, checks: Sequence[Check], set_aside: Collection[str]) -> Node | NoChoice:
+def best_node(cluster: Cluster, pod: Pod, filters: Sequence[Filter], set_aside: Collection[str]) -> Node | NoChoice:
     """Of the nodes that pass every check, the one that the pod likes best, and then the one with the best score.
 
     Suspect nodes come after all others, and those set aside last of all, in the order given.
@@ -36,43 +36,43 @@ def best_node(cluster: Cluster, pod: Pod, checks: Sequence[Check], set_aside: Co
         return NoChoice(Refusal(Reason.UNSCHEDULABLE, "The cluster has no nodes"))
 
     scores = table.scores
-    if likings := cluster.likings.of(pod):
-        mask = feasible(table, checks)
-        scores = (scores + points(likings, mask)) * mask if mask.any() else scores
+    if weighted := cluster.scorer.of(pod):
+        mask = feasible(table, filters)
+        scores = (scores + points(weighted, mask)) * mask if mask.any() else scores
     if set_aside or cluster.suspects.by_node:
         scores = _demoted(cluster, scores.copy(), set_aside)
-    return first_to_pass(table, checks, scores) or _account_for(table, pod, checks)
+    return first_to_pass(table, filters, scores) or _account_for(table, pod, filters)
 
 
-def first_to_pass(table: NodeTable, checks: Sequence[Check], scores: Scores) -> Node | None:
+def first_to_pass(table: NodeTable, filters: Sequence[Filter], scores: Scores) -> Node | None:
     """The node with the highest score above zero that passes every check.
 
     The best node usually passes, and testing one row is ten times cheaper than a scan. So a check is put to all the
     nodes only once it has failed the best that is left.
     """
     while scores[row := int(scores.argmax())]:
-        if (failed := first_failed(table, checks, row)) is None:
+        if (failed := first_failed(table, filters, row)) is None:
             return table.nodes[row]
         if failed.confirm:
-            confirmations = [check.confirm for check in checks if check.confirm]
-            nodes = (table.nodes[each] for each in _best_first(scores * feasible(table, checks)))
+            confirmations = [filter_.confirm for filter_ in filters if filter_.confirm]
+            nodes = (table.nodes[each] for each in _best_first(scores * feasible(table, filters)))
             return next((node for node in nodes if all(confirm(node) for confirm in confirmations)), None)
         scores = scores * failed.passes(ALL)
     return None
 
 
-def first_failed(table: NodeTable, checks: Sequence[Check], row: int) -> Check | None:
-    for check in checks:
-        if not check.passes(row) or (check.confirm and not check.confirm(table.nodes[row])):
-            return check
+def first_failed(table: NodeTable, filters: Sequence[Filter], row: int) -> Filter | None:
+    for filter_ in filters:
+        if not filter_.passes(row) or (filter_.confirm and not filter_.confirm(table.nodes[row])):
+            return filter_
     return None
 
 
-def feasible(table: NodeTable, checks: Sequence[Check]) -> Mask:
+def feasible(table: NodeTable, filters: Sequence[Filter]) -> Mask:
     """The nodes that pass the checks' scans. Those of a costly check have yet to be confirmed."""
     mask = table.everywhere()
-    for check in checks:
-        mask &= check.passes(ALL)
+    for filter_ in filters:
+        mask &= filter_.passes(ALL)
     return mask
 
 
@@ -92,7 +92,7 @@ def _demoted(cluster: Cluster, scores: Scores, set_aside: Collection[str]) -> Sc
     return scores
 
 
-def _account_for(table: NodeTable, pod: Pod, checks: Sequence[Check]) -> NoChoice:
-    sieve = Sieve(table, pod, checks)
-    summary, advice = f"0/{len(table.nodes)} nodes fit", next(sieve.advice(), "")
-    return NoChoice(Refusal(Reason.UNSCHEDULABLE, summary, sieve.obstacles, advice), tuple(sieve.wakes_on))
+def _account_for(table: NodeTable, pod: Pod, filters: Sequence[Filter]) -> NoChoice:
+    diagnosis = Diagnosis(table, pod, filters)
+    summary, advice = f"0/{len(table.nodes)} nodes fit", next(diagnosis.advice(), "")
+    return NoChoice(Refusal(Reason.UNSCHEDULABLE, summary, diagnosis.obstacles, advice), tuple(diagnosis.wakes_on))

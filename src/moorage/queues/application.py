@@ -6,9 +6,9 @@ from typing import NamedTuple
 
 from moorage.model.counts import Counts
 from moorage.model.resources import Resources, Tally
-from moorage.queues.allowance import Allowance, OverLimit, Usage
 from moorage.queues.priorities import NO_PRIORITY, Priorities
 from moorage.queues.queue import Queue
+from moorage.queues.quota import OverLimit, Quota, Usage
 
 STATE_LOG_MAX = 100  # A namespace's shared application can go between Running and Completing for years.
 
@@ -61,8 +61,8 @@ class Application(Usage):
     originator: str  # The UID of its first pod.
     submitted_s: int
     id_on_pods: str = ""  # As its pods give it. `id` has a suffix where several applications share a generated one.
-    personal: tuple[Allowance, ...] = field(init=False)  # Those of its user and its group.
-    allowances: tuple[Allowance, ...] = field(init=False)  # Those, and its queues.
+    personal: tuple[Quota, ...] = field(init=False)  # Those of its user and its group.
+    quotas: tuple[Quota, ...] = field(init=False)  # Those, and its queues.
     pods: dict[str, None] = field(default_factory=dict)  # UIDs.
     pending: Tally = field(default_factory=Tally)
     priorities: Priorities = field(default_factory=Priorities)  # Of its pending pods.
@@ -77,63 +77,63 @@ class Application(Usage):
     def __post_init__(self) -> None:
         self.subject_to(())
 
-    def subject_to(self, personal: tuple[Allowance, ...]) -> None:
-        self.personal, self.allowances = personal, personal + self.queue.lineage
+    def subject_to(self, personal: tuple[Quota, ...]) -> None:
+        self.personal, self.quotas = personal, personal + self.queue.lineage
 
     @property
     def state(self) -> State:
         return self.state_log[-1][1]
 
     @property
-    def limits(self) -> list[Allowance]:
-        return [each for each in self.allowances if each.maximum or each.max_applications]
+    def limits(self) -> list[Quota]:
+        return [each for each in self.quotas if each.maximum or each.max_applications]
 
-    def needs_slot_of(self, allowance: Allowance) -> bool:
-        return not (self.holds_slot if isinstance(allowance, Queue) else self.allocated.pods)
+    def needs_slot_of(self, quota: Quota) -> bool:
+        return not (self.holds_slot if isinstance(quota, Queue) else self.allocated.pods)
 
     def over_limit(self, request: Resources) -> OverLimit | None:
         """The cluster's size is no limit: to run into it is to lack nodes."""
-        for allowance in self.allowances:
-            if allowance.maximum or allowance.max_applications:
-                needs_slot = not self.allocated.pods and self.needs_slot_of(allowance)
-                if (over := allowance.check(request, needs_slot=needs_slot)) is not None:
+        for quota in self.quotas:
+            if quota.maximum or quota.max_applications:
+                needs_slot = not self.allocated.pods and self.needs_slot_of(quota)
+                if (over := quota.check(request, needs_slot=needs_slot)) is not None:
                     return over
         return None
 
     def too_large(self, request: Resources) -> OverLimit | None:
-        return next(filter(None, (allowance.check_size(request) for allowance in self.limits)), None)
+        return next(filter(None, (quota.check_size(request) for quota in self.limits)), None)
 
     @property
     def has_lost_slot(self) -> bool:
         """It has only promises, and a limit on applications has been lowered since they were made."""
-        return self.allocated.pods == self.promised.pods and any(
+        return self.allocated.pods == self.nominated.pods and any(
             0 < each.max_applications < each.running and not (self.is_under_way and isinstance(each, Queue))
-            for each in self.allowances
+            for each in self.quotas
         )
 
     def promise(self, request: Resources, sign: int) -> None:
         """Mark what has been allocated as a promise, or with a sign of -1 take that mark back."""
-        for usage in (self, *self.allowances):
-            usage.promised.add(request, sign)
+        for usage in (self, *self.quotas):
+            usage.nominated.add(request, sign)
 
     def expect_back(self, request: Resources, sign: int) -> None:
-        for usage in (self, *self.allowances):
+        for usage in (self, *self.quotas):
             usage.leaving.add(request, sign)
 
     def set_aside(self, amounts: Resources, sign: int) -> None:
         """Keep quota for pods that do not exist yet. It must count no pods, and so takes no slot."""
-        for usage in (self, *self.allowances):
+        for usage in (self, *self.quotas):
             usage.allocated.add(amounts, sign)
         self.promise(amounts, sign)
 
     def allocate(self, request: Resources, sign: int) -> None:
         """Charge a pod that holds a node, or with a sign of -1 take that back."""
         self.allocated.add(request, sign)
-        for allowance in self.allowances:
-            allowance.allocated.add(request, sign)
+        for quota in self.quotas:
+            quota.allocated.add(request, sign)
         if self.allocated.pods == (sign > 0):  # Its first, or its last.
-            for allowance in self.personal:
-                allowance.running += sign
+            for quota in self.personal:
+                quota.running += sign
             self._keep_slot()
 
     def set_under_way(self, *, under_way: bool) -> None:

@@ -65,7 +65,7 @@ class Entitlement:
         if not left:
             return True
         for (queue, name), over in left.items():
-            was_met = over + request[name] + queue.promised[name] >= 0
+            was_met = over + request[name] + queue.nominated[name] >= 0
             if over < 0 and (name in lacking or was_met):
                 return False
         return any(left.get(claim, -1) >= 0 for claim in _guarantees_for(leaf, request))

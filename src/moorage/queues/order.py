@@ -8,7 +8,7 @@ from operator import itemgetter
 from moorage.model.pod import Pod
 from moorage.model.resources import Tally
 from moorage.queues.application import Application
-from moorage.queues.line import Rank
+from moorage.queues.heap import Rank
 from moorage.queues.policies import application_rank, pod_rank, standing
 from moorage.queues.queue import Queue
 

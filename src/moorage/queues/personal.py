@@ -4,25 +4,25 @@ from collections.abc import Iterator
 
 from moorage.config.queues.schema import WILDCARD, LimitSpec
 from moorage.model.counts import Counts
-from moorage.queues.allowance import Allowance
 from moorage.queues.application import Application
 from moorage.queues.queue import Queue
+from moorage.queues.quota import Quota
 
 
 class PersonalLimits:
     """An allowance exists only while an application is subject to it, since `*` gives every user their own."""
 
     def __init__(self) -> None:
-        self._allowances: dict[str, Allowance] = {}  # By holder.
+        self._quotas: dict[str, Quota] = {}  # By holder.
         self._subjects = Counts[str]()
 
-    def allowances_of(self, application: Application) -> tuple[Allowance, ...]:
-        return tuple(self._allowances.get(holder) or _new(holder, limit) for holder, limit in _limits_on(application))
+    def quotas_of(self, application: Application) -> tuple[Quota, ...]:
+        return tuple(self._quotas.get(holder) or _new(holder, limit) for holder, limit in _limits_on(application))
 
     def subject(self, application: Application) -> None:
         """Put the application, with what it holds already, under the limits that apply to it."""
-        application.subject_to(self.allowances_of(application))
-        self._allowances |= {allowance.holder: allowance for allowance in application.personal}
+        application.subject_to(self.quotas_of(application))
+        self._quotas |= {quota.holder: quota for quota in application.personal}
         self._count(application, 1)
 
     def release(self, application: Application) -> None:
@@ -30,18 +30,18 @@ class PersonalLimits:
         application.subject_to(())
 
     def _count(self, application: Application, sign: int) -> None:
-        for allowance in application.personal:
-            allowance.include(application, sign)
-            allowance.running += sign * (application.allocated.pods > 0)
-            self._subjects.add(allowance.holder, sign)
-            if allowance.holder not in self._subjects:
-                del self._allowances[allowance.holder]
+        for quota in application.personal:
+            quota.include(application, sign)
+            quota.running += sign * (application.allocated.pods > 0)
+            self._subjects.add(quota.holder, sign)
+            if quota.holder not in self._subjects:
+                del self._quotas[quota.holder]
 
 
-def _new(holder: str, limit: LimitSpec) -> Allowance:
-    allowance = Allowance(holder=holder)
-    allowance.limit_to(limit.maximum, limit.max_applications)
-    return allowance
+def _new(holder: str, limit: LimitSpec) -> Quota:
+    quota = Quota(holder=holder)
+    quota.limit_to(limit.maximum, limit.max_applications)
+    return quota
 
 
 def _limits_on(application: Application) -> Iterator[tuple[str, LimitSpec]]:

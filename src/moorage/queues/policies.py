@@ -4,7 +4,7 @@ from moorage.config.queues.schema import ApplicationSort
 from moorage.model.pod import Pod
 from moorage.model.resources import CPU, MEMORY, PODS, Tally
 from moorage.queues.application import Application
-from moorage.queues.line import Rank
+from moorage.queues.heap import Rank
 from moorage.queues.queue import Queue
 
 _FIFO = ApplicationSort.FIFO

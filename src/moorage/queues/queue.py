@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING
 
 from moorage.config.queues.schema import Amounts, PriorityPolicy, QueueSpec
 from moorage.model.resources import Tally
-from moorage.queues.allowance import Allowance
 from moorage.queues.priorities import NO_PRIORITY, Priorities
+from moorage.queues.quota import Quota
 
 if TYPE_CHECKING:
     from moorage.queues.application import Application
@@ -16,7 +16,7 @@ _PRIORITY_MAX = 2**31 - 1
 
 
 @dataclass(slots=True, eq=False, repr=False)
-class Queue(Allowance):
+class Queue(Quota):
     """A reload can turn a busy leaf into a parent, or the reverse, so a queue may have applications and children."""
 
     spec: QueueSpec

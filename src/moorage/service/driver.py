@@ -5,15 +5,15 @@ from collections import deque
 from collections.abc import Callable
 
 from moorage.config.settings import Settings
-from moorage.engine.commands import Errand, Log
+from moorage.engine.commands import Log, Task
 from moorage.engine.engine import Budget, Engine
 from moorage.engine.events import Event
 from moorage.kube.client import ApiClient
 from moorage.kube.waiting import Wakeup
 from moorage.kube.writer import Limits, Writer
 from moorage.service import collector
-from moorage.service.errands import Errands
 from moorage.service.logs import Logs
+from moorage.service.tasks import Tasks
 
 SLICE_PLACEMENTS = 64  # A few milliseconds' worth, after which watches and replies get their turn.
 
@@ -31,7 +31,7 @@ class Driver:
         self.recovered = asyncio.Event()
         self._stopping = False
         self.is_muted = False  # A standby or a shadow says nothing to the cluster, not even an Event.
-        self.errands = Errands(self.deliver)
+        self.tasks = Tasks(self.deliver)
         self.writer = Writer(client, limits, deliver=self.deliver, on_room=self._wakeup.set)
 
     def deliver(self, event: Event) -> None:
@@ -67,8 +67,8 @@ class Driver:
         for command in self._engine.decide(self._clock(), self._budget()):
             if isinstance(command, Log):
                 entries.append(command)
-            elif isinstance(command, Errand):
-                self.errands.submit(command)
+            elif isinstance(command, Task):
+                self.tasks.submit(command)
             elif not self.is_muted:
                 self.writer.submit(command)
         if entries:

@@ -30,7 +30,7 @@ class _Probe:
 
 def time_engine(engine: Engine, timings: Timings) -> None:
     """Steps that happen for each pod are timed in only some slices, and cost nothing in the others."""
-    placer, turns = engine.placer, engine.waiting.turns
+    placer, turns = engine.placer, engine.pending.line
     for_each_pod = (
         _Probe(turns.rank_application, timings.application_ranking),
         _Probe(turns.rank_queues, timings.queue_ranking),

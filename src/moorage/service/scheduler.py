@@ -104,7 +104,7 @@ class Scheduler:
 
     async def _run_parts(self, client: ApiClient, driver: Driver) -> None:
         """Returns when the driver does."""
-        workers = driver.writer.run(), driver.errands.run(), probes.measure_lag(self._exporter.timings.lag)
+        workers = driver.writer.run(), driver.tasks.run(), probes.measure_lag(self._exporter.timings.lag)
         upkeep = client.keep_credentials_fresh(), collector.collect_regularly()
         endless = [*upkeep, *workers, self._follow_cluster(client, driver)]
         if self._options.certificate is not None:
@@ -138,7 +138,9 @@ class Scheduler:
         ]
         async with asyncio.TaskGroup() as group:
             if leadership is not None:
-                self._stand_by(driver, StandingBy(standby.sight, lambda: leadership.leaders_address, self._leaders_key))
+                self._stand_by(
+                    driver, StandingBy(standby.sync_state, lambda: leadership.leaders_address, self._leaders_key)
+                )
                 await leadership.step()
                 group.create_task(leadership.run())
                 if not leadership.elected.is_set():  # Otherwise the first lists are current by themselves.
@@ -151,7 +153,7 @@ class Scheduler:
     def _stand_by(self, driver: Driver, view: StandingBy | None) -> None:
         assert self._relay is not None
         self._relay.standing_by, driver.is_muted, self._exporter.speaks_for_cluster = view, bool(view), not view
-        self._exporter.is_ready = lambda: bool(view.sight) if view else self._engine.ready
+        self._exporter.is_ready = lambda: bool(view.sync_state) if view else self._engine.ready
 
     async def _flush(self, driver: Driver, parts: asyncio.Task[None]) -> None:
         log.info("stopping")

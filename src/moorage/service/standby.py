@@ -2,15 +2,15 @@
 
 from collections.abc import Callable
 
+from moorage.engine.core.sync_state import SyncState
 from moorage.engine.events import Changed, Deleted, Event, Listed, Unavailable, WatchLost, WatchResumed
-from moorage.engine.sight import Sight
 from moorage.model.kinds import CONFIG_MAP, POD, Kind
 from moorage.model.meta import Object
 
 
 class Standby:
     def __init__(self, deliver: Callable[[Event], None], clock: Callable[[], float]) -> None:
-        self.sight = Sight()
+        self.sync_state = SyncState()
         self.is_over = False
         self._deliver, self._clock = deliver, clock
         self._objects: dict[Kind, dict[str, Object]] = {}
@@ -42,16 +42,16 @@ class Standby:
             case Listed(kind, subjects):
                 self._objects[kind] = {_key(kind, subject): subject for subject in subjects}
                 self._troubles.pop(kind, None)
-                self.sight.listed(kind)
+                self.sync_state.listed(kind)
             case Unavailable(kind):
                 self._troubles[kind] = event
-                self.sight.listed(kind)
+                self.sync_state.listed(kind)
             case WatchLost(kind):
                 self._troubles[kind] = event
-                self.sight.lost(kind)
+                self.sync_state.lost(kind)
             case WatchResumed(kind):
                 self._troubles.pop(kind, None)
-                self.sight.regained(kind)
+                self.sync_state.regained(kind)
 
 
 def _key(kind: Kind, subject: Object) -> str:

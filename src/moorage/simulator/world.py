@@ -1,7 +1,7 @@
 """The production engine, joined to a model API server on virtual time."""
 
 from moorage.config.queues.reader import read_queues
-from moorage.engine.commands import Announce, Errand, Log, ReadQueues, Request
+from moorage.engine.commands import Announce, Log, ReadQueues, Request, Task
 from moorage.engine.engine import Budget, Engine
 from moorage.engine.events import Changed, Deleted, Event, GroupsResolved, Listed, QueuesRead
 from moorage.model.kinds import KINDS
@@ -11,11 +11,11 @@ from moorage.simulator.timeline import Timeline
 LATENCY_S = 0.005
 
 
-def answer_to(errand: Errand) -> Event:
+def answer_to(task: Task) -> Event:
     """There is no directory here, so every user is in a group of their own name."""
-    if isinstance(errand, ReadQueues):
-        return QueuesRead(errand, read_queues(errand.text))
-    return GroupsResolved(errand, (errand.user,))
+    if isinstance(task, ReadQueues):
+        return QueuesRead(task, read_queues(task.text))
+    return GroupsResolved(task, (task.user,))
 
 
 class Scheduler:
@@ -36,8 +36,8 @@ class Scheduler:
     def send(self, request: Request) -> None:
         self.timeline.after(LATENCY_S, lambda: self.receive(self.server.serve(request)))
 
-    def run_errand(self, errand: Errand) -> None:
-        answer = answer_to(errand)
+    def run_task(self, task: Task) -> None:
+        answer = answer_to(task)
         self.timeline.after(LATENCY_S, lambda: self.receive(answer))
 
     def report(self, command: Announce | Log) -> None:
@@ -50,8 +50,8 @@ class Scheduler:
         for command in self.engine.decide(self.timeline.now_s, self.budget):
             if isinstance(command, (Announce, Log)):
                 self.report(command)
-            elif isinstance(command, Errand):
-                self.run_errand(command)
+            elif isinstance(command, Task):
+                self.run_task(command)
             else:
                 self.send(command)
 

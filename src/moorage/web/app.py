@@ -43,6 +43,6 @@ async def _alive(_request: web.Request) -> web.Response:
 @for_anyone
 async def _ready(request: web.Request) -> web.Response:
     engine = request.app[ENGINE]
-    if engine.sight and not engine.ready:
+    if engine.sync_state and not engine.ready:
         return web.Response(status=503, text="reading the queues, and the groups of the running pods' users\n")
-    return readiness(engine.sight.unseen)
+    return readiness(engine.sync_state.unseen)

@@ -6,12 +6,12 @@ from collections.abc import Callable, Iterable, Sequence
 import msgspec
 from aiohttp import web
 
+from moorage.engine.core.viewer import Viewer
 from moorage.engine.engine import Engine
 from moorage.engine.explain.answer import Explanation
 from moorage.engine.explain.explainer import Explainer, whose_pod
 from moorage.engine.explain.question import Question
 from moorage.engine.explain.supposing import supposing
-from moorage.engine.explain.viewer import Viewer
 from moorage.manifests.bundle import Bundle
 from moorage.manifests.parsing import documents_in
 from moorage.model.errors import UserError
@@ -33,9 +33,9 @@ routes = web.RouteTableDef()
 @for_tenants
 async def _explain_pods(request: web.Request) -> web.Response:
     engine, question, viewer = _seeing_engine(request), _question(request), request[VIEWER]
-    records = await finished(chosen(viewer.records(engine.records.values()), lambda each: question.is_about(each.pod)))
+    infos = await finished(chosen(viewer.pods_of(engine.pods.values()), lambda each: question.is_about(each.pod)))
     names = engine.configuration.scheduler_names
-    pods = sorted((each.pod for each in records), key=lambda pod: pod.scheduler not in names)
+    pods = sorted((each.pod for each in infos), key=lambda pod: pod.scheduler not in names)
     return await _answer(question, pods, Explainer(engine, request.app[CLOCK](), viewer).explain)
 
 
@@ -54,8 +54,8 @@ async def _explain_manifests(request: web.Request) -> web.Response:
 
     def explain(pod: Pod) -> Explanation:
         notes = [*bundle.notes[pod.uid], *filter(None, [whose_pod(engine, pod)])]
-        if (record := engine.records.get(pod.uid)) is not None:
-            if viewer.sees(record.pod.namespace):
+        if (info := engine.pods.get(pod.uid)) is not None:
+            if viewer.sees(info.pod.namespace):
                 return as_it_is.explain(pod)
             pod = msgspec.structs.replace(pod, uid=f"supposed/{pod.uid}")  # A manifest can claim any UID.
         with supposing(engine, others):
@@ -101,6 +101,6 @@ def _question(request: web.Request) -> Question:
 
 def _seeing_engine(request: web.Request) -> Engine:
     engine = request.app[ENGINE]
-    if unseen := engine.sight.unseen:
+    if unseen := engine.sync_state.unseen:
         raise RequestError(503, f"the scheduler places nothing until it can list and watch {', '.join(unseen)}")
     return engine

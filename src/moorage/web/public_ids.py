@@ -3,8 +3,8 @@
 import heapq
 from collections.abc import Iterable
 
+from moorage.engine.core.viewer import Viewer
 from moorage.engine.engine import Engine
-from moorage.engine.explain.viewer import Viewer
 from moorage.queues.application import Application, State
 from moorage.web.pacing.steps import Steps, parts
 

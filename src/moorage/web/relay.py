@@ -11,7 +11,7 @@ from aiohttp import web
 from aiohttp.typedefs import Handler
 from yarl import URL
 
-from moorage.engine.sight import Sight
+from moorage.engine.core.sync_state import SyncState
 from moorage.web.access.gate import RELAYED, is_local
 from moorage.web.responses import RequestError, errors_as_json, readiness
 
@@ -24,7 +24,7 @@ _OF_THE_HOP = frozenset(("connection", "keep-alive", "transfer-encoding", "host"
 
 
 class StandingBy(NamedTuple):
-    sight: Sight
+    sync_state: SyncState
     leaders_address: Callable[[], str]
     leaders_key: Callable[[], str]
 
@@ -54,7 +54,7 @@ class Relay:
         if self.standing_by is None or request.path in _OWN:
             return await handler(request)
         if request.path == "/readyz":
-            return readiness(self.standing_by.sight.unseen)
+            return readiness(self.standing_by.sync_state.unseen)
         return await errors_as_json(request, self._pass_on)
 
     async def _pass_on(self, request: web.Request) -> web.StreamResponse:

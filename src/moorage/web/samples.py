@@ -6,9 +6,9 @@ from typing import NamedTuple
 
 from aiohttp import web
 
+from moorage.engine.core.pod_info import FORMING
 from moorage.engine.engine import Engine
 from moorage.engine.facts import ApplicationEntered, Fact, PodBound
-from moorage.engine.record import FORMING
 from moorage.model.resources import PODS
 from moorage.queues.application import State
 from moorage.web.access.audience import for_tenants
@@ -47,7 +47,7 @@ class Samples:
         root, capacity = engine.tree.root, engine.cluster.table.capacity.named()
         used = {name: amount for name, amount in root.in_use.items() if name in capacity or name == PODS}
         at_gates = sum(len(gang.at[FORMING]) for gang in engine.placer.gangs)
-        waiting = engine.waiting.count + root.promised.pods + at_gates
+        waiting = engine.pending.count + root.nominated.pods + at_gates
         self.recent.append(Sample(now_s, self._running, used.get(PODS, 0), waiting, self._bound, used, capacity))
         if not self.by_minute or now_s - self.by_minute[-1].at_s > 60 - PERIOD_S / 2:
             self.by_minute.append(self.recent[-1])

@@ -2,7 +2,7 @@
 
 from aiohttp import web
 
-from moorage.engine.shadow import Matter, Shadow
+from moorage.engine.actions.shadow import Matter, Shadow
 from moorage.web.responses import ENGINE, RequestError, answer
 
 routes = web.RouteTableDef()

@@ -43,7 +43,7 @@ def queue_sums(engine: Engine, top: Queue) -> Steps[defaultdict[Queue, QueueSums
         for part in parts(queue.applications):
             _count(part, [totals[each] for each in queue.lineage])
             yield
-    for victims in parts(engine.removals.victims):
+    for victims in parts(engine.evictions.victims):
         for victim in victims:
             for queue in victim.leaf.lineage if victim.application else ():
                 totals[queue].preempting.add(victim.request)

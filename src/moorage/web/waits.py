@@ -2,8 +2,8 @@
 
 from enum import StrEnum, auto
 
-from moorage.engine.record import Record
-from moorage.engine.waiting import Barred, Behind, Stalled
+from moorage.engine.core.pod_info import PodInfo
+from moorage.engine.pending.pending import Barred, Behind, Stalled
 from moorage.model.refusal import Reason
 
 
@@ -16,17 +16,17 @@ class Wait(StrEnum):
     GANG = auto()
 
 
-def wait_in_line(record: Record) -> Wait:
-    batch = record.batch
-    if batch is None or batch.bucket is None or not batch.asleep:
+def wait_in_line(info: PodInfo) -> Wait:
+    batch = info.batch
+    if batch is None or batch.pool is None or not batch.is_parked:
         return Wait.TURN
-    bucket, told = batch.bucket, record.refusal
-    if bucket.refusal is None:
+    pool, told = batch.pool, info.refusal
+    if pool.refusal is None:
         return Wait.LIMIT
-    if bucket.is_blocked:
+    if pool.is_blocked:
         return Wait.BLOCKED
-    if isinstance(bucket.key, Stalled):
+    if isinstance(pool.key, Stalled):
         return Wait.GANG
-    if told is not None and told.reason is not bucket.refusal.reason and told.reason is Reason.SKIPPED:
+    if told is not None and told.reason is not pool.refusal.reason and told.reason is Reason.SKIPPED:
         return Wait.LIMIT  # A node would not help, since the pods ahead of it would use up its quota.
-    return Wait.RESERVATION if isinstance(bucket.key, Barred | Behind) else Wait.NODES
+    return Wait.RESERVATION if isinstance(pool.key, Barred | Behind) else Wait.NODES

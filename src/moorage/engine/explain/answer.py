@@ -4,7 +4,7 @@ from enum import StrEnum
 
 from msgspec import Struct
 
-from moorage.engine.backfill.estimates import Estimate
+from moorage.engine.actions.backfill.estimates import Estimate
 from moorage.fit.explanation import Miss
 from moorage.model.refusal import Obstacle
 
@@ -15,7 +15,7 @@ class State(StrEnum):
     APPLYING = "Applying"
     REJECTED = "Rejected"
     FORMING = "GangForming"
-    PROMISED = "RoomKept"
+    NOMINATED = "RoomKept"
     OVER_LIMIT = "OverLimit"
     UNSCHEDULABLE = "Unschedulable"
     FITS = "Fits"  # Said of a manifest, which is in no line yet.

@@ -4,7 +4,9 @@ from collections.abc import Hashable, Sequence
 from functools import cached_property
 from typing import NamedTuple
 
-from moorage.engine.binding.attempt import Attempt
+from moorage.engine.core.gang import Gang
+from moorage.engine.core.pod_info import APPLYING, ASSUMED, BACKOFF, FORMING, REJECTED, WAITING, PodInfo
+from moorage.engine.core.viewer import ADMINISTRATOR, Viewer
 from moorage.engine.engine import Engine
 from moorage.engine.explain.answer import Explanation, State
 from moorage.engine.explain.foresight import foresee
@@ -12,18 +14,16 @@ from moorage.engine.explain.prospects import (
     backfill_prospect,
     gang_prospect,
     holds_in_the_way,
+    nomination_in_words,
     preemption_prospect,
-    promise_in_words,
     start_prospect,
     swap_prospect,
 )
-from moorage.engine.explain.viewer import ADMINISTRATOR, Viewer
-from moorage.engine.gangs.gang import Gang
-from moorage.engine.line_up import line_up
-from moorage.engine.record import APPLYING, FORMING, PLACED, REJECTED, RESTING, WAITING, Record
-from moorage.engine.waiting import Barred
+from moorage.engine.pending.pending import Barred
+from moorage.engine.pending.quota_line import line_up
+from moorage.engine.writers.binding.attempt import Attempt
+from moorage.fit.diagnosis import in_words
 from moorage.fit.explanation import Verdict, judge
-from moorage.fit.sieve import in_words
 from moorage.model.pod import Pod
 from moorage.model.refusal import Reason, Refusal
 
@@ -49,12 +49,12 @@ class Explainer:
 
     def explain(self, pod: Pod, notes: Sequence[str] = ()) -> Explanation:
         """Of the engine's own copy of the pod. One that it does not know is judged as if it were submitted now."""
-        record = self._engine.records.get(pod.uid)
-        pod = record.pod if record else pod
-        gang = self._gang(record)
-        if settled := self._past_the_filters(pod, record):
+        info = self._engine.pods.get(pod.uid)
+        pod = info.pod if info else pod
+        gang = self._gang(info)
+        if settled := self._past_the_filters(pod, info):
             why = tuple(filter(None, (settled.summary, gang))) if settled.holds_back else ()
-            node = record.node if record else pod.node
+            node = info.node if info else pod.node
             return Explanation(
                 pod.namespace,
                 pod.name,
@@ -64,11 +64,11 @@ class Explainer:
                 why,
                 node,
                 gang=gang,
-                preemption=self._preemption(record) if record and record.is_nominated else "",
+                preemption=self._preemption(info) if info and info.is_preemptor else "",
             )
 
         verdict = self._verdict(pod)
-        standings = self._standings(pod, record, verdict)
+        standings = self._standings(pod, info, verdict)
         reasons = tuple(dict.fromkeys(each.summary for each in standings if each.holds_back))
         return Explanation(
             pod.namespace,
@@ -82,71 +82,71 @@ class Explainer:
             obstacles=verdict.obstacles,
             nearest_miss=verdict.nearest_miss,
             advice=verdict.advice,
-            notes=(*notes, _JUDGED_ALONE) if record is None and _is_in_a_gang(pod) else tuple(notes),
+            notes=(*notes, _JUDGED_ALONE) if info is None and _is_in_a_gang(pod) else tuple(notes),
             gang=gang,
-            preemption=self._preemption(record) if record and reasons else "",
-            estimate=start_prospect(self._engine, self._viewer, record) if record else None,
+            preemption=self._preemption(info) if info and reasons else "",
+            estimate=start_prospect(self._engine, self._viewer, info) if info else None,
         )
 
-    def _standings(self, pod: Pod, record: Record | None, verdict: Verdict) -> list[_Standing]:
+    def _standings(self, pod: Pod, info: PodInfo | None, verdict: Verdict) -> list[_Standing]:
         """Everything between the pod and a node, in the order in which it has to get past them."""
-        swap, gang = swap_prospect(self._engine, record) if record else None, self._gang(record)
-        is_at_gate = record is not None and record.phase is FORMING
+        swap, gang = swap_prospect(self._engine, info) if info else None, self._gang(info)
+        is_at_gate = info is not None and info.phase is FORMING
         if swap is not None:
             nodes = _Standing(State.IN_LINE if swap[1] else State.UNSCHEDULABLE, swap[0], holds_back=not swap[1])
         elif verdict.feasible or is_at_gate:  # Its own placeholders may be what fills the nodes.
             nodes = None
         else:
-            held = holds_in_the_way(self._engine, self._viewer, record) if record and record.batch else ""
+            held = holds_in_the_way(self._engine, self._viewer, info) if info and info.batch else ""
             nodes = _Standing(State.UNSCHEDULABLE, f"{verdict.summary} {held}".rstrip(), holds_back=True)
         hindrances = (
             _gates(pod),
-            self._other_scheduler(pod, verdict) if record else None,
-            _admission(record) if record else None,
-            self._limit(record) if record else self._foreseen(pod),
+            self._other_scheduler(pod, verdict) if info else None,
+            _admission(info) if info else None,
+            self._limit(info) if info else self._foreseen(pod),
             nodes,
             _Standing(State.FORMING, gang, holds_back=True) if gang else None,
-            self._backfill(record) if record and swap is None else None,
-            self._reservations(record, verdict) if record else None,
-            _retrying(record.refusal) if record and record.phase is RESTING else None,
+            self._backfill(info) if info and swap is None else None,
+            self._reservations(info, verdict) if info else None,
+            _retrying(info.refusal) if info and info.phase is BACKOFF else None,
         )
         if found := [each for each in hindrances if each]:
             return found
-        if record is None:
+        if info is None:
             return [_Standing(State.FITS, verdict.summary, holds_back=False)]
         return [_Standing(State.IN_LINE, f"{verdict.summary} It is in line for its turn.", holds_back=False)]
 
-    def _gang(self, record: Record | None) -> str:
-        if record is None or record.gang is None or not record.is_pending:
+    def _gang(self, info: PodInfo | None) -> str:
+        if info is None or info.gang is None or not info.is_pending:
             return ""
-        if record.gang not in self._gangs:
-            self._gangs[record.gang] = gang_prospect(self._engine, self._viewer, record.gang)
-        at_gate = record.gang.why_not_in_line(record) if record.phase is FORMING else None
-        return self._gangs[record.gang] or (at_gate.message if at_gate else "")
+        if info.gang not in self._gangs:
+            self._gangs[info.gang] = gang_prospect(self._engine, self._viewer, info.gang)
+        at_gate = info.gang.why_not_in_line(info) if info.phase is FORMING else None
+        return self._gangs[info.gang] or (at_gate.message if at_gate else "")
 
-    def _backfill(self, record: Record) -> _Standing | None:
+    def _backfill(self, info: PodInfo) -> _Standing | None:
         """A gang goes around whole or not at all, so one member that is in line speaks for the rest."""
-        gang = record.gang if record.gang and record.gang.is_contending and not record.gang.is_committed else None
-        if (key := gang or record) not in self._backfills:
-            asker = next(iter(gang.at[WAITING]), record) if gang else record
+        gang = info.gang if info.gang and info.gang.is_contending and not info.gang.is_committed else None
+        if (key := gang or info) not in self._backfills:
+            asker = next(iter(gang.at[WAITING]), info) if gang else info
             self._backfills[key] = backfill_prospect(self._engine, self._viewer, asker, self._now_s)
         why = self._backfills[key]
         return _Standing(State.UNSCHEDULABLE, why, holds_back=True) if why else None
 
-    def _preemption(self, record: Record) -> str:
-        key = record.gang if record.gang and record.gang.is_contending and not record.node else record
+    def _preemption(self, info: PodInfo) -> str:
+        key = info.gang if info.gang and info.gang.is_contending and not info.node else info
         if key not in self._preemptions:
-            self._preemptions[key] = preemption_prospect(self._engine, self._viewer, record)
+            self._preemptions[key] = preemption_prospect(self._engine, self._viewer, info)
         return self._preemptions[key]
 
     @cached_property
     def _held(self) -> dict[str, Refusal | None]:
         engine = self._engine
-        lined_up = line_up(engine.records, engine.waiting.turns, engine.cluster.table.capacity)
-        return {record.pod.uid: refusal for record, refusal in lined_up}
+        lined_up = line_up(engine.pods, engine.pending.line, engine.cluster.table.capacity)
+        return {info.pod.uid: refusal for info, refusal in lined_up}
 
-    def _limit(self, record: Record) -> _Standing | None:
-        refusal = self._held.get(record.pod.uid) if record.application and record.application.limits else None
+    def _limit(self, info: PodInfo) -> _Standing | None:
+        refusal = self._held.get(info.pod.uid) if info.application and info.application.limits else None
         return _Standing(State.OVER_LIMIT, refusal.message, holds_back=True) if refusal else None
 
     def _foreseen(self, pod: Pod) -> _Standing | None:
@@ -155,14 +155,14 @@ class Explainer:
         state = State.REJECTED if refusal.reason is Reason.REJECTED else State.OVER_LIMIT
         return _Standing(state, refusal.message, holds_back=True)
 
-    def _reservations(self, record: Record, verdict: Verdict) -> _Standing | None:
+    def _reservations(self, info: PodInfo, verdict: Verdict) -> _Standing | None:
         reservations = self._engine.cluster.reservations
-        if own := reservations.by_owner.get(record.pod.uid):
+        if own := reservations.by_owner.get(info.pod.uid):
             return _Standing(State.UNSCHEDULABLE, f"Node {own[1]} is being kept for it as it drains.", holds_back=False)
-        bucket = record.batch and record.batch.bucket
-        if not (verdict.feasible and bucket and isinstance(bucket.key, Barred)):
+        pool = info.batch and info.batch.pool
+        if not (verdict.feasible and pool and isinstance(pool.key, Barred)):
             return None
-        if self._engine.placer.reserver.is_crowding_out(record):
+        if self._engine.placer.reserver.is_crowding_out(info):
             why = "The room that is free is needed for the minResources of running PodGroups."
             return _Standing(State.UNSCHEDULABLE, why, holds_back=True)
         owners = [reservations.by_owner[uid][0] for node in verdict.feasible for uid in reservations.by_node[node]]
@@ -176,12 +176,12 @@ class Explainer:
     def _verdict(self, pod: Pod) -> Verdict:
         # A shape tells labels apart only by the selectors that the engine follows, which may not include this pod's.
         cluster = self._engine.cluster
-        key = cluster.shape_of(pod), pod.constraints.peers and frozenset(pod.labels.items())
+        key = cluster.signature_of(pod), pod.constraints.peers and frozenset(pod.labels.items())
         if key not in self._verdicts:
             self._verdicts[key] = judge(cluster, pod)
         return self._verdicts[key]
 
-    def _past_the_filters(self, pod: Pod, record: Record | None) -> _Standing | None:
+    def _past_the_filters(self, pod: Pod, info: PodInfo | None) -> _Standing | None:
         if pod.finished:
             return _Standing(State.ENDED, "It has ended.", holds_back=True)
         if pod.node:
@@ -190,11 +190,11 @@ class Explainer:
             )
         if pod.deleting:
             return _Standing(State.ENDED, "It is being deleted.", holds_back=True)
-        if record is not None and record.phase is PLACED:
+        if info is not None and info.phase is ASSUMED:
             return _progress(self._engine.binder.attempts[pod.uid])
-        if record is not None and record.is_promised:
-            kept = _Standing(State.PROMISED, promise_in_words(self._viewer, record), holds_back=True)
-            return _retrying(record.refusal) if record.phase is RESTING else kept
+        if info is not None and info.is_nominated:
+            kept = _Standing(State.NOMINATED, nomination_in_words(self._viewer, info), holds_back=True)
+            return _retrying(info.refusal) if info.phase is BACKOFF else kept
         return None
 
     def _other_scheduler(self, pod: Pod, verdict: Verdict) -> _Standing | None:
@@ -221,15 +221,15 @@ def _gates(pod: Pod) -> _Standing | None:
     return _Standing(State.GATED, f"It is gated by {in_words(pod.gates)} (spec.schedulingGates).", holds_back=True)
 
 
-def _admission(record: Record) -> _Standing | None:
-    if record.phase is FORMING and record.gang is not None:
-        refusal = record.gang.why_not_in_line(record)
+def _admission(info: PodInfo) -> _Standing | None:
+    if info.phase is FORMING and info.gang is not None:
+        refusal = info.gang.why_not_in_line(info)
         why = refusal.message if refusal else "It waits until the other placeholders of its gang exist."
         return _Standing(State.FORMING, why, holds_back=True)
-    if record.phase not in (APPLYING, REJECTED):
+    if info.phase not in (APPLYING, REJECTED):
         return None
-    why = record.refusal.message if record.refusal else "Its application is about to be given a queue."
-    return _Standing(State.REJECTED if record.phase is REJECTED else State.APPLYING, why, holds_back=True)
+    why = info.refusal.message if info.refusal else "Its application is about to be given a queue."
+    return _Standing(State.REJECTED if info.phase is REJECTED else State.APPLYING, why, holds_back=True)
 
 
 def _progress(attempt: Attempt) -> _Standing:
@@ -237,7 +237,7 @@ def _progress(attempt: Attempt) -> _Standing:
         return _retrying(attempt.failure.refusal)
     if attempt.claiming is None:
         return _Standing(State.BINDING, f"It is being bound to {attempt.node}.", holds_back=False)
-    claims = in_words([grant.claim_key.partition("/")[2] for grant in attempt.record.grants])
+    claims = in_words([grant.claim_key.partition("/")[2] for grant in attempt.info.grants])
     summary = f"It holds {attempt.node}, and waits there until claim {claims} is ready."
     return _Standing(State.BINDING, summary, holds_back=False)
 

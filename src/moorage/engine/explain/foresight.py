@@ -1,8 +1,8 @@
 """What the queues would make of a pod that has not been submitted."""
 
 from moorage.config.queues.schema import ResolverType
+from moorage.engine.controllers.gangs.declaration import flaw_in_words, objection_to
 from moorage.engine.engine import Engine
-from moorage.engine.gangs.declaration import flaw_in_words, objection_to
 from moorage.model.pod import Pod
 from moorage.model.refusal import Reason, Refusal
 from moorage.model.task_groups import TaskGroupsError, read_policy, read_task_groups
@@ -50,5 +50,5 @@ def _new_application(engine: Engine, pod: Pod) -> Application | None:
     submission = Submission(user, groups or (user,), identity.requested_queue(pod), tags)
     queue = engine.tree.imagine(place(engine.tree, queues.rules, submission), namespace)
     application = Application("", pod.namespace, queue, user, submission.groups, pod.uid, pod.created_s)
-    application.subject_to(engine.applications.personal.allowances_of(application))
+    application.subject_to(engine.applications.personal.quotas_of(application))
     return application

@@ -4,25 +4,25 @@ import math
 from collections.abc import Sequence
 from itertools import islice
 
-from moorage.engine.backfill.estimates import Estimate
-from moorage.engine.backfill.job import Job, job_of, jobs_in_line
-from moorage.engine.backfill.plan import Plan
-from moorage.engine.backfill.planner import DEPTH_MAX
+from moorage.engine.actions.backfill.estimates import Estimate
+from moorage.engine.actions.backfill.planner import DEPTH_MAX
+from moorage.engine.actions.preempt.eligibility import askers_with
+from moorage.engine.actions.preempt.rights import ByGuarantee, Right
+from moorage.engine.controllers.gangs.task_groups import TaskGroupGang
+from moorage.engine.core.gang import Gang
+from moorage.engine.core.job import Job, job_of, jobs_in_line
+from moorage.engine.core.pod_info import WAITING, WAITING_FOR_GANG, PodInfo
+from moorage.engine.core.viewer import Viewer
 from moorage.engine.engine import Engine
-from moorage.engine.explain.viewer import Viewer
-from moorage.engine.gangs.arranging import arrange
-from moorage.engine.gangs.gang import Gang
-from moorage.engine.gangs.task_groups import TaskGroupGang
-from moorage.engine.preemption.askers import askers_with
-from moorage.engine.preemption.rights import ByGuarantee, Right
-from moorage.engine.record import HELD, WAITING, Record
-from moorage.engine.waiting import Behind
+from moorage.engine.pending.pending import Behind
+from moorage.engine.placement.job_search import arrange
+from moorage.engine.placement.plan import Plan
 from moorage.fit.choice import Choice, choose
+from moorage.fit.diagnosis import in_words
 from moorage.fit.search import NoChoice
-from moorage.fit.sieve import in_words
 from moorage.fit.trial import trying
 from moorage.model.meta import timestamp
-from moorage.queues.promises import Promises
+from moorage.queues.quota_view import QuotaView
 
 NAMES_MAX = 3
 
@@ -35,14 +35,14 @@ def gang_prospect(engine: Engine, viewer: Viewer, gang: Gang) -> str:
     whole = gang.missing + gang.seated_count
     title = gang.title[0].upper() + gang.title[1:]
     need = f"{title} needs {whole:,} {what}{'s' * (whole > 1)} at once"
-    if over := gang.admit(Promises(), lacking):
+    if over := gang.admit(QuotaView(), lacking):
         return f"{need}. {over.refusal(None, 'The gang').message}"
-    arrangement = arrange(engine.cluster, gang, engine.placer.reserver.choose)
-    if not arrangement.misfits or not arrangement.short:
+    placement = arrange(engine.cluster, gang, engine.placer.reserver.choose)
+    if not placement.misfits or not placement.short:
         return ""
-    misfit, verdict = next(iter(arrangement.misfits.items()))
-    who = f"{misfit.pod.name} of {misfit.part.role}" if misfit.part.role else misfit.pod.name
-    fitting = whole - arrangement.short
+    misfit, verdict = next(iter(placement.misfits.items()))
+    who = f"{misfit.pod.name} of {misfit.membership.role}" if misfit.membership.role else misfit.pod.name
+    fitting = whole - placement.short
     beside = f" beside the {fitting:,} that {'do' if fitting > 1 else 'does'}" if fitting else ""
     turn = "It keeps room as that comes free." if gang.leads else "It holds nothing until it fits whole."
     if gang.has_plan and not gang.leads:
@@ -52,26 +52,26 @@ def gang_prospect(engine: Engine, viewer: Viewer, gang: Gang) -> str:
     return f"{need}, and {who} does not fit{beside}: {verdict.refusal.message} {turn}"
 
 
-def holds_in_the_way(engine: Engine, viewer: Viewer, record: Record) -> str:
+def holds_in_the_way(engine: Engine, viewer: Viewer, info: PodInfo) -> str:
     """Room that is only held looks free to anyone who adds up the pods."""
-    holders = [gang for gang in engine.placer.gangs.leaders if gang.at[HELD] and gang is not record.gang]
+    holders = [gang for gang in engine.placer.gangs.leaders if gang.at[WAITING_FOR_GANG] and gang is not info.gang]
     with trying(engine.cluster) as trial:
         for gang in holders:
-            for held in gang.at[HELD]:
+            for held in gang.at[WAITING_FOR_GANG]:
                 trial.remove(held.pod, held.node, held.grants)
-            if isinstance(choose(engine.cluster, record.pod), Choice):
+            if isinstance(choose(engine.cluster, info.pod), Choice):
                 return f"It would fit but for the room that is kept for {viewer.gang_title(gang)}."
     return ""
 
 
-def backfill_prospect(engine: Engine, viewer: Viewer, record: Record, now_s: float) -> str:
+def backfill_prospect(engine: Engine, viewer: Viewer, info: PodInfo, now_s: float) -> str:
     """For whom room is kept, and what would let the pod's job go around. Empty if no plan holds it back."""
     planner = engine.placer.planner
-    if record.phase is not WAITING or not (ahead := sorted(planner.ahead_of(record), key=lambda plan: plan.start_s)):
+    if info.phase is not WAITING or not (ahead := sorted(planner.ahead_of(info), key=lambda plan: plan.start_s)):
         return ""
-    job = job_of(record) or Job(record, None)
-    bucket = record.batch.bucket if record.batch and record.batch.asleep else None
-    own = planner.plan_of(record.leaf) if bucket and isinstance(bucket.key, Behind) else None
+    job = job_of(info) or Job(info, None)
+    pool = info.batch.pool if info.batch and info.batch.is_parked else None
+    own = planner.plan_of(info.leaf) if pool and isinstance(pool.key, Behind) else None
     if not _fits(engine, job, ()):
         if own is None:
             return ""
@@ -80,15 +80,15 @@ def backfill_prospect(engine: Engine, viewer: Viewer, record: Record, now_s: flo
     for count, plan in enumerate(ahead, 1):
         if not _fits(engine, job, ahead[:count]):
             return f"{_kept_for(viewer, plan, now_s)} {_way_around(engine, job, plan, now_s, 'It')}"
-    tried = islice(jobs_in_line(engine.waiting.turns, record.leaf, engine.records), DEPTH_MAX)
+    tried = islice(jobs_in_line(engine.pending.line, info.leaf, engine.pods), DEPTH_MAX)
     if own and all(each.identity is not job.identity for each in tried):
         return f"{_kept_for(viewer, own, now_s)} Only the first {DEPTH_MAX:,} jobs in its queue may go around."
     return ""
 
 
 def _fits(engine: Engine, job: Job, plans: Sequence[Plan]) -> bool:
-    def choose_for(record: Record) -> Choice | NoChoice:
-        return choose(engine.cluster, record.pod, (), engine.placer.planner.barrier(record, plans))
+    def choose_for(info: PodInfo) -> Choice | NoChoice:
+        return choose(engine.cluster, info.pod, (), engine.placer.planner.barrier(info, plans))
 
     if job.gang is None:
         return isinstance(choose_for(job.first), Choice)
@@ -108,8 +108,8 @@ def _way_around(engine: Engine, job: Job, plan: Plan, now_s: float, opening: str
     longest_s = plan.start_s - int(now_s)
     if longest_s <= 0:
         return "No time limit is short enough to go around it."
-    pods = [engine.records[batch.pods.first].pod for batch in job.batches]
-    limit_s = max(map(engine.ledger.endings.if_started_now, pods)) - int(engine.clock.now_s)
+    pods = [engine.pods[batch.pods.first].pod for batch in job.batches]
+    limit_s = max(map(engine.ledger.run_times.if_started_now, pods)) - int(engine.clock.now_s)
     if limit_s <= longest_s:
         return "Its own time limit is short enough to go around, once there is room."
     if job.gang and job.gang.has_placeholders and limit_s == math.inf:
@@ -118,69 +118,67 @@ def _way_around(engine: Engine, job: Job, plan: Plan, now_s: float, opening: str
     return f"{opening} could go around with a time limit of at most {longest_s:,} s, but {own}."
 
 
-def swap_prospect(engine: Engine, record: Record) -> tuple[str, bool] | None:
+def swap_prospect(engine: Engine, info: PodInfo) -> tuple[str, bool] | None:
     """For a pod that has a placeholder to take over: how that stands, and whether it can."""
-    gang = record.gang
-    if record.phase is not WAITING or not isinstance(gang, TaskGroupGang):
+    gang = info.gang
+    if info.phase is not WAITING or not isinstance(gang, TaskGroupGang):
         return None
-    if (first := gang.placeholder_for(record)) is None:
+    if (first := gang.placeholder_for(info)) is None:
         return None
-    placeholder, verdict = engine.placer.swapper.find(gang, record, first)
+    placeholder, verdict = engine.placer.swapper.find(gang, info, first)
     if isinstance(verdict, NoChoice):
-        is_larger = any(gang.uncovered(record).named())
+        is_larger = any(gang.uncovered(info).named())
         flaw = "asks for more than its placeholders hold" if is_larger else "cannot run where its placeholders are"
         return f"It {flaw}, and fits nowhere else: {verdict.refusal.message}", False
     return f"It is in line to take over placeholder {placeholder.pod.name}.", True
 
 
-def promise_in_words(viewer: Viewer, record: Record) -> str:
-    if not record.awaited:
-        return f"Room is kept for it on {record.node} until the rest of its gang have theirs."
-    count, names = len(record.awaited), viewer.pod_names(each.pod for each in record.awaited)
+def nomination_in_words(viewer: Viewer, info: PodInfo) -> str:
+    if not info.awaited:
+        return f"Room is kept for it on {info.node} until the rest of its gang have theirs."
+    count, names = len(info.awaited), viewer.pod_names(each.pod for each in info.awaited)
     shown = names if len(names) == count <= NAMES_MAX else names[: NAMES_MAX - 1]
     if rest := count - len(shown):
         shown.append(f"{rest:,} more" if shown else f"{rest:,} other pod{'s' * (rest > 1)}")
     verb = "have" if count > 1 else "has"
-    return f"Room is kept for it on {record.node}. It starts when {in_words(shown)} {verb} gone."
+    return f"Room is kept for it on {info.node}. It starts when {in_words(shown)} {verb} gone."
 
 
-def start_prospect(engine: Engine, viewer: Viewer, record: Record) -> Estimate | None:
+def start_prospect(engine: Engine, viewer: Viewer, info: PodInfo) -> Estimate | None:
     """The engine's estimate names the first job in the queue, or the last pod that this job waits for."""
-    estimate = engine.placer.backfill.estimates.of(record)
-    front = engine.placer.planner.fronts.get(record.leaf) if estimate else None
-    if estimate is None or front is None:
+    estimate = engine.placer.backfill.estimates.of(info)
+    top_job = engine.placer.planner.top_jobs.get(info.leaf) if estimate else None
+    if estimate is None or top_job is None:
         return estimate
-    if not viewer.sees(front.job.first.pod.namespace):
+    if not viewer.sees(top_job.job.first.pod.namespace):
         return Estimate(None, "Its start time is unknown, because a job of another namespace is first in its queue.")
-    if estimate.start_time is not None and front.plan and not viewer.sees(front.plan.awaited[-1].pod.namespace):
+    if estimate.start_time is not None and top_job.plan and not viewer.sees(top_job.plan.awaited[-1].pod.namespace):
         when = timestamp(estimate.start_time)
         return Estimate(estimate.start_time, f"It is due at {when}, going by the time limits of other pods.")
     return estimate
 
 
-def preemption_prospect(engine: Engine, viewer: Viewer, record: Record) -> str:
+def preemption_prospect(engine: Engine, viewer: Viewer, info: PodInfo) -> str:
     """For a member that is not in line itself, that of the members that are."""
-    gang, preemptor = record.gang, engine.placer.preemptor
-    if record.is_nominated and record.awaited:
-        return promise_in_words(viewer, record)
-    if record.phase is not WAITING:
-        record = next(iter(gang.at[WAITING]), record) if gang and gang.is_contending else record
-    if record.phase is not WAITING or not (askers := askers_with(record)):
+    gang, preemptor = info.gang, engine.placer.preemptor
+    if info.is_preemptor and info.awaited:
+        return nomination_in_words(viewer, info)
+    if info.phase is not WAITING:
+        info = next(iter(gang.at[WAITING]), info) if gang and gang.is_contending else info
+    if info.phase is not WAITING or not (askers := askers_with(info)):
         return ""
     standing = preemptor.standing(askers)
     if standing.denial:
         return f"It may not preempt, because {standing.denial}."
-    if why := preemptor.last_failure(record, standing):
-        return f"Preemption would not help, because {why}.{_out_of_reach(engine, record, standing.rights[record.leaf])}"
+    if why := preemptor.last_failure(info, standing):
+        return f"Preemption would not help, because {why}.{_out_of_reach(engine, info, standing.rights[info.leaf])}"
     return "It may preempt, and a plan is about to be tried."
 
 
-def _out_of_reach(engine: Engine, record: Record, right: Right) -> str:
+def _out_of_reach(engine: Engine, info: PodInfo, right: Right) -> str:
     safe = " It may remove no pod of a higher priority"
     if not isinstance(right, ByGuarantee):
         return f"{safe}."
-    busy = (
-        each for each in engine.tree.root.walk() if each.applications and each.allocated and each is not record.leaf
-    )
+    busy = (each for each in engine.tree.root.walk() if each.applications and each.allocated and each is not info.leaf)
     reasons = (f"queue {leaf.path} {why}" for leaf in busy if (why := right.entitlement.protection(leaf)))
     return "; ".join([safe, *islice(reasons, NAMES_MAX)]) + "."

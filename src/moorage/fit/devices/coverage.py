@@ -1,6 +1,6 @@
 """Which nodes can reach a device, and how many devices each can reach."""
 
-from moorage.fit.census import Census
+from moorage.fit.node_counts import NodeCounts
 from moorage.fit.node_match import selected_by
 from moorage.fit.table import Integers, Mask, NodeTable
 from moorage.model.counts import Counts
@@ -13,7 +13,7 @@ class Coverage:
 
     def __init__(self, table: NodeTable) -> None:
         self._table = table
-        self._local = Census(table)
+        self._local = NodeCounts(table)
         self._shared = Counts[NodeSelector | None]()
 
     def __bool__(self) -> bool:

@@ -12,7 +12,7 @@ from moorage.fit.devices.offer import Offer
 from moorage.fit.devices.selectors import TooCostlyError
 from moorage.fit.eligibility import Eligibility
 from moorage.fit.node_match import selected_by
-from moorage.fit.rule import ALL, BlockedError, Check, Topic
+from moorage.fit.rule import ALL, BlockedError, Filter, Topic
 from moorage.fit.table import Mask, NodeTable
 from moorage.model.constraints import DeviceClaimUse
 from moorage.model.device_claims import CONSUMERS_MAX, Alternative, Consumer, DeviceClaim
@@ -42,7 +42,7 @@ class DeviceSearch:
         self._matcher = Matcher()
         self._picks: dict[str, tuple[Pick, ...] | None] = {}  # By node.
         self._cut_short: set[str] = set()
-        self.checks = [*self._reach_checks(), *self._supply_checks()]
+        self.filters = [*self._reach_filters(), *self._supply_filters()]
 
     def grants_on(self, node: Node) -> tuple[DeviceGrant, ...]:
         """For a node that has passed the checks."""
@@ -95,18 +95,18 @@ class DeviceSearch:
     def _eligible(self) -> Mask:
         """A selector's error counts on any node that the pod could go to, so the order of tries cannot matter."""
         mask = self._table.everywhere()
-        for check in Eligibility(self._table).checks(self._pod):
-            mask &= check.passes(ALL)
+        for filter_ in Eligibility(self._table).filters(self._pod):
+            mask &= filter_.passes(ALL)
         return mask
 
-    def _reach_checks(self) -> Iterator[Check]:
+    def _reach_filters(self) -> Iterator[Filter]:
         for claim in self._claims:
             allocation = claim.allocation or self._inventory.promised_to(claim)
             if allocation and allocation.node_selector:
                 reach = selected_by(self._table, allocation.node_selector)
-                yield Check.fixed(_out_of_reach(claim), reach, ((DEVICE_CLAIM, claim.key),))
+                yield Filter.fixed(_out_of_reach(claim), reach, ((DEVICE_CLAIM, claim.key),))
 
-    def _supply_checks(self) -> Iterator[Check]:
+    def _supply_filters(self) -> Iterator[Filter]:
         if not self._requests:
             return
         names = " and ".join(claim.name for claim in self._fresh)
@@ -116,9 +116,9 @@ class DeviceSearch:
             *((DEVICE_CLAIM, claim.key) for claim in self._fresh),
             *((DEVICE_CLASS, want.alternative.device_class) for request in self._requests for want in request),
         )
-        yield Check.costly(f"with no devices to be had for claim {names}", self._shortlist, self._may_serve, topics)
+        yield Filter.costly(f"with no devices to be had for claim {names}", self._shortlist, self._may_serve, topics)
         obstacle = f"where the search for claim {names}'s devices took too many steps"
-        yield Check.costly(obstacle, self._table.everywhere, self._was_searched, topics)
+        yield Filter.costly(obstacle, self._table.everywhere, self._was_searched, topics)
 
     def _may_serve(self, node: Node) -> bool:
         return self._picks_on(node.name) is not None or node.name in self._cut_short

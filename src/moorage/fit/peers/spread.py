@@ -4,10 +4,10 @@ from collections.abc import Sequence
 
 from moorage.fit.changes import NODES
 from moorage.fit.node_match import selected_by, untolerated, with_labels
-from moorage.fit.peers.crowds import Crowds
 from moorage.fit.peers.domains import Domains, has_label
+from moorage.fit.peers.selections import Selections
 from moorage.fit.remedy import RELAX, Change
-from moorage.fit.rule import Check, Rule
+from moorage.fit.rule import Filter, Rule
 from moorage.fit.table import Mask, NodeTable
 from moorage.model.constraints import NodeRules
 from moorage.model.node import BARRING_EFFECTS
@@ -18,10 +18,10 @@ _SOFTEN = Change("make the topology spread ScheduleAnyway", RELAX)
 
 
 class TopologySpread(Rule):
-    def __init__(self, table: NodeTable, crowds: Crowds) -> None:
-        self._table, self._crowds = table, crowds
+    def __init__(self, table: NodeTable, selections: Selections) -> None:
+        self._table, self._selections = table, selections
 
-    def checks(self, pod: Pod) -> Sequence[Check]:
+    def filters(self, pod: Pod) -> Sequence[Filter]:
         spreads = pod.constraints.peers.spread if pod.constraints.peers else ()
         if not spreads:
             return ()
@@ -33,20 +33,20 @@ class TopologySpread(Rule):
         """A node takes part only if it has the keys of all its kind of constraints, and passes this one's policies."""
         table = self._table
         who = keys, pod.node_rules, spread.honours_node_affinity, spread.honours_taints
-        members = self._crowds.of(spread.term.pods).members
+        members = self._selections.of(spread.term.pods).members
         return members.among(spread.term.topology_key, who, lambda: table.derived(who, self._taking_part, *who))
 
-    def _labelled(self, keys: tuple[str, ...]) -> list[Check]:
+    def _labelled(self, keys: tuple[str, ...]) -> list[Filter]:
         masks = {key: has_label(self._table, key) for key in keys}
         return [
-            Check.fixed(f"without the label {key}", mask, (), _SOFTEN) for key, mask in masks.items() if not mask.all()
+            Filter.fixed(f"without the label {key}", mask, (), _SOFTEN) for key, mask in masks.items() if not mask.all()
         ]
 
-    def _within_skew(self, pod: Pod, spread: Spread, keys: tuple[str, ...]) -> Check:
-        crowd, domains = self._crowds.of(spread.term.pods), self.domains(pod, spread, keys)
-        most = domains.lowest(spread.min_domains) + spread.max_skew - self._crowds.selects(crowd.pods, pod)
+    def _within_skew(self, pod: Pod, spread: Spread, keys: tuple[str, ...]) -> Filter:
+        selection, domains = self._selections.of(spread.term.pods), self.domains(pod, spread, keys)
+        most = domains.lowest(spread.min_domains) + spread.max_skew - self._selections.selects(selection.pods, pod)
         obstacle = f"whose {spread.term.topology_key} would be skewed by more than {spread.max_skew}"
-        return Check(obstacle, lambda rows: domains.around(rows) <= most, (crowd.pods, NODES), None, _SOFTEN)
+        return Filter(obstacle, lambda rows: domains.around(rows) <= most, (selection.pods, NODES), None, _SOFTEN)
 
     def _taking_part(self, keys: tuple[str, ...], rules: NodeRules, by_affinity: bool, by_taints: bool) -> Mask:  # noqa: FBT001
         table, mask = self._table, self._table.everywhere()

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 
 from moorage.fit.changes import Changes
-from moorage.fit.rule import Check, Rule
+from moorage.fit.rule import Filter, Rule
 from moorage.fit.storage.inventory import SLOTS, Inventory
 from moorage.fit.table import NodeTable
 from moorage.model.counts import Groups
@@ -22,12 +22,12 @@ class AttachLimits(Rule):
         self._table, self._inventory, self._changes = table, inventory, changes
         self._uses = Groups[str, _Use]()  # By node.
 
-    def checks(self, pod: Pod) -> Sequence[Check]:
+    def filters(self, pod: Pod) -> Sequence[Filter]:
         wanted = self._resolve(_uses(pod)) if self._inventory.csi_nodes else set()
         if not wanted:
             return ()
         obstacle = "at the limit of attached volumes"
-        return [Check.costly(obstacle, self._table.everywhere, lambda node: self._has_slots(node, wanted), (SLOTS,))]
+        return [Filter.costly(obstacle, self._table.everywhere, lambda node: self._has_slots(node, wanted), (SLOTS,))]
 
     def count(self, pod: Pod, node: str, sign: int) -> None:
         for use in _uses(pod):

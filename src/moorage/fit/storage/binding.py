@@ -1,7 +1,7 @@
 """Every claim of a pod is usable on its node: bound to a volume in reach, or able to get one there."""
 
-from moorage.fit.rule import BlockedError, Check, Topic
-from moorage.fit.storage.bound import bound_checks
+from moorage.fit.rule import BlockedError, Filter, Topic
+from moorage.fit.storage.bound import bound_filters
 from moorage.fit.storage.inventory import STOCK, Inventory, VolumeGrant
 from moorage.fit.storage.late import LateClaim
 from moorage.fit.table import Mask, NodeTable
@@ -16,7 +16,7 @@ class VolumeSearch:
     """One pod's claims, classified once and then tried on any number of nodes. Raises `BlockedError`."""
 
     def __init__(self, table: NodeTable, inventory: Inventory, pod: Pod, *, keep_pins: bool = True) -> None:
-        self.checks: list[Check] = []
+        self.filters: list[Filter] = []
         self._table, self._inventory = table, inventory
         self._late: list[LateClaim] = []
         for use in pod.constraints.claims:
@@ -25,7 +25,7 @@ class VolumeSearch:
             self._late.sort(key=lambda late: late.claim.size)  # Greedy and smallest first, as in Kubernetes.
             names = " and ".join(late.claim.name for late in self._late)
             obstacle = f"with no volume to be had for claim {names}"
-            self.checks.append(Check.costly(obstacle, self._shortlist, self._serves, self._topics()))
+            self.filters.append(Filter.costly(obstacle, self._shortlist, self._serves, self._topics()))
 
     @property
     def loosely_pinned(self) -> list[Claim]:
@@ -77,7 +77,7 @@ class VolumeSearch:
         if claim.bound:
             if (volume := self._inventory.volumes.get(claim.volume)) is None:
                 raise _blocked(claim.key, f"is bound to {claim.volume}, which does not exist", (VOLUME, claim.volume))
-            self.checks += bound_checks(self._table, claim, volume, is_ephemeral=bool(use.owner_uid))
+            self.filters += bound_filters(self._table, claim, volume, is_ephemeral=bool(use.owner_uid))
         elif not claim.volume and storage_class and storage_class.waits_for_consumer:
             self._late.append(LateClaim(self._inventory, claim, storage_class, keep_pin))
         elif not claim.volume and class_name and storage_class is None:

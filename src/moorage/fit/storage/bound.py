@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from moorage.fit.node_match import in_any, with_labels
-from moorage.fit.rule import Check
+from moorage.fit.rule import Filter
 from moorage.fit.table import Mask, NodeTable
 from moorage.model.kinds import CLAIM, VOLUME
 from moorage.model.selectors import Requirement
@@ -16,15 +16,15 @@ _SUCCESSORS = {
 _ZONE_KEYS = (*_SUCCESSORS, *_SUCCESSORS.values())
 
 
-def bound_checks(table: NodeTable, claim: Claim, volume: Volume, *, is_ephemeral: bool) -> Iterator[Check]:
+def bound_filters(table: NodeTable, claim: Claim, volume: Volume, *, is_ephemeral: bool) -> Iterator[Filter]:
     topics = (CLAIM, claim.key), (VOLUME, volume.name)
     reach = table.derived(("reach", volume.topologies), in_any, table, volume.topologies)
-    yield Check.fixed(f"out of reach of claim {claim.name}'s volume", reach, topics)
+    yield Filter.fixed(f"out of reach of claim {claim.name}'s volume", reach, topics)
     for key in () if is_ephemeral else _ZONE_KEYS:  # kube-scheduler reads zone labels only for named claims.
         zones = tuple(zone.strip() for zone in volume.labels.get(key, "").split("__"))
         if all(zones):
             mask = table.derived(("zones", key, zones), _in_zones, table, key, zones)
-            yield Check.fixed(f"outside the zone of claim {claim.name}'s volume", mask, topics)
+            yield Filter.fixed(f"outside the zone of claim {claim.name}'s volume", mask, topics)
 
 
 def _in_zones(table: NodeTable, key: str, zones: tuple[str, ...]) -> Mask:

@@ -3,9 +3,9 @@
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
-from moorage.fit.census import Censuses
 from moorage.fit.changes import Changes
-from moorage.fit.rule import BlockedError, Check, Rule
+from moorage.fit.node_counts import NodeCountsByKey
+from moorage.fit.rule import BlockedError, Filter, Rule
 from moorage.fit.storage.inventory import Inventory
 from moorage.fit.table import NodeTable
 from moorage.model.counts import Counts
@@ -18,9 +18,9 @@ class ExclusiveVolumes(Rule):
     def __init__(self, table: NodeTable, inventory: Inventory, changes: Changes) -> None:
         self._inventory, self._changes = inventory, changes
         self._claim_users = Counts[str]()
-        self._disk_users = Censuses[DiskUse](table, changes)
+        self._disk_users = NodeCountsByKey[DiskUse](table, changes)
 
-    def checks(self, pod: Pod) -> Sequence[Check]:
+    def filters(self, pod: Pod) -> Sequence[Filter]:
         for use in pod.constraints.claims:
             claim = self._inventory.claims.get(use.key)
             if claim and "ReadWriteOncePod" in claim.access_modes and self._claim_users[use.key]:

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from typing import TypeVar
 
 from moorage.fit.changes import Changes
-from moorage.fit.storage.shelf import Item, Shelf
+from moorage.fit.storage.size_index import Item, SizeIndex
 from moorage.model.counts import Counts, Groups
 from moorage.model.kinds import CLAIM, CSI_DRIVER, STORAGE_CLASS, VOLUME
 from moorage.model.meta import Value
@@ -35,8 +35,8 @@ class Inventory:
         self.classes: dict[str, StorageClass] = {}
         self.drivers: dict[str, CsiDriver] = {}
         self.csi_nodes: dict[str, CsiNode] = {}
-        self.free_volumes: dict[str, Shelf[Volume]] = {}  # By class.
-        self.capacity: dict[str, Shelf[StorageCapacity]] = {}  # By class.
+        self.free_volumes: dict[str, SizeIndex[Volume]] = {}  # By class.
+        self.capacity: dict[str, SizeIndex[StorageCapacity]] = {}  # By class.
         self.reserved = Groups[str, str]()  # By claim key, the volumes whose `claimRef` names it.
         self.attached = Groups[str, str]()  # By node, the volumes that have a VolumeAttachment.
         self.granted: dict[str, VolumeGrant] = {}  # By claim UID.
@@ -108,15 +108,15 @@ class Inventory:
         if volume and volume.available and not volume.claim_key and volume.name not in self._marked:
             self._stock(self.free_volumes, volume.terms.storage_class, volume, sign)
 
-    def _stock(self, shelves: dict[str, Shelf[Item]], storage_class: str, item: Item, sign: int) -> None:
-        shelf = shelves.setdefault(storage_class, Shelf())
+    def _stock(self, size_indexes: dict[str, SizeIndex[Item]], storage_class: str, item: Item, sign: int) -> None:
+        size_index = size_indexes.setdefault(storage_class, SizeIndex())
         if sign > 0:
-            shelf.add(item)
+            size_index.add(item)
             self._changes.publish((STOCK, storage_class))
         else:
-            shelf.remove(item)
-        if not shelf:
-            del shelves[storage_class]
+            size_index.remove(item)
+        if not size_index:
+            del size_indexes[storage_class]
 
 
 def _replace(objects: dict[str, _Object], key: str, new: _Object | None) -> _Object | None:

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 from moorage.fit.node_match import in_any
 from moorage.fit.storage.inventory import Inventory, VolumeGrant
-from moorage.fit.storage.shelf import Anchor, Shelf, order
+from moorage.fit.storage.size_index import Anchor, SizeIndex, order
 from moorage.fit.table import Mask, NodeTable
 from moorage.model.node import Node
 from moorage.model.selectors import matches
@@ -45,10 +45,10 @@ class LateClaim:
         inventory, name = self.inventory, self.storage_class.name
         if self.claim.uid in inventory.granted or self.claim.key in inventory.reserved:
             return table.everywhere()
-        mask = inventory.free_volumes.get(name, Shelf()).stocked(table)
+        mask = inventory.free_volumes.get(name, SizeIndex()).stocked(table)
         if self.storage_class.provisions:
             allowed = in_any(table, self.storage_class.topologies)
-            mask |= allowed & inventory.capacity.get(name, Shelf()).stocked(table) if self._metered else allowed
+            mask |= allowed & inventory.capacity.get(name, SizeIndex()).stocked(table) if self._metered else allowed
         return mask
 
     def _existing(self, node: Node, taken: Container[str]) -> Volume | None:
@@ -60,12 +60,12 @@ class LateClaim:
 
     def _smallest_free(self, node: Node, taken: Container[str]) -> Iterator[Volume]:
         """The best under each of the node's labels."""
-        shelf = self.inventory.free_volumes.get(self.storage_class.name, Shelf())
-        for anchor in shelf.anchors_of(node.labels):
+        size_index = self.inventory.free_volumes.get(self.storage_class.name, SizeIndex())
+        for anchor in size_index.anchors_of(node.labels):
             if anchor in self._barren:
                 continue
             self._barren.add(anchor)
-            for volume in shelf.at_least(self.claim.size, anchor):
+            for volume in size_index.at_least(self.claim.size, anchor):
                 if volume.is_free_for(self.claim):
                     self._barren.discard(anchor)
                     if volume.name not in taken and volume.reaches(node.labels):
@@ -76,8 +76,12 @@ class LateClaim:
         storage_class = self.storage_class
         if not storage_class.provisions or not any(matches(each, node.labels) for each in storage_class.topologies):
             return False
-        shelf = self.inventory.capacity.get(storage_class.name, Shelf())
-        pools = (pool for anchor in shelf.anchors_of(node.labels) for pool in shelf.at_least(self.claim.size, anchor))
+        size_index = self.inventory.capacity.get(storage_class.name, SizeIndex())
+        pools = (
+            pool
+            for anchor in size_index.anchors_of(node.labels)
+            for pool in size_index.at_least(self.claim.size, anchor)
+        )
         return not self._metered or any(matches(each, node.labels) for pool in pools for each in pool.topologies)
 
     @property

@@ -5,12 +5,12 @@ from collections.abc import Callable
 from functools import partial
 from typing import cast
 
-from moorage.engine.commands import Errand, Request
+from moorage.engine.commands import Request, Task
+from moorage.engine.core.pod_info import REJECTED
 from moorage.engine.engine import Budget, Engine
 from moorage.engine.events import Changed, Deleted
 from moorage.engine.explain.explainer import Explainer
 from moorage.engine.facts import ApplicationEntered, Fact, PodAsked, PodBound
-from moorage.engine.record import REJECTED
 from moorage.manifests.defaults import namespace_labels
 from moorage.model.kinds import NAMESPACE, NODE, POD
 from moorage.model.node import Node
@@ -54,8 +54,8 @@ class _InstantScheduler(Scheduler):
     def send(self, request: Request) -> None:
         self.engine.handle(self.server.serve(request), self.timeline.now_s)
 
-    def run_errand(self, errand: Errand) -> None:
-        self.receive(answer_to(errand))
+    def run_task(self, task: Task) -> None:
+        self.receive(answer_to(task))
 
 
 class Replay:
@@ -141,9 +141,9 @@ class Replay:
     def _drop_failed(self, application: Application) -> None:
         """On a cluster its pods' conditions would fail them, and so make way for other applications."""
         for uid in list(application.pods):
-            member, record = self._jobs.members.get(uid), self.engine.records.get(uid)
-            if member and record and record.phase is REJECTED and record.refusal:
-                self._jobs.give_up(member.course, record.refusal.message)
+            member, info = self._jobs.members.get(uid), self.engine.pods.get(uid)
+            if member and info and info.phase is REJECTED and info.refusal:
+                self._jobs.give_up(member.course, info.refusal.message)
 
     def _explain_the_waiting(self) -> None:
         explainer = Explainer(self.engine)

@@ -7,8 +7,8 @@ from http import HTTPStatus
 from aiohttp import hdrs, web
 from aiohttp.typedefs import Handler
 
+from moorage.engine.core.viewer import ADMINISTRATOR, Viewer
 from moorage.engine.engine import Engine
-from moorage.engine.explain.viewer import ADMINISTRATOR, Viewer
 from moorage.kube import tickets
 from moorage.kube.reviews import Ticket, Token
 from moorage.web.access import origins

@@ -4,11 +4,11 @@ from collections import defaultdict
 
 from aiohttp import web
 
-from moorage.engine.applications.history import Rejection
+from moorage.engine.controllers.applications.history import Rejection
+from moorage.engine.core.gang import Gang
+from moorage.engine.core.pod_info import BOUND, PodInfo
+from moorage.engine.core.viewer import Viewer
 from moorage.engine.engine import Engine
-from moorage.engine.explain.viewer import Viewer
-from moorage.engine.gangs.gang import Gang
-from moorage.engine.record import BOUND, Record
 from moorage.queues.application import Application
 from moorage.web.access.audience import VIEWER, for_tenants
 from moorage.web.dashboard import events
@@ -70,9 +70,9 @@ def _application(request: web.Request) -> Steps[Document]:
         return {"application": None}
     # An id can be used again. A link that does not say which run it means gets the latest.
     found = next((each for each in namesakes if str(each.submitted_s) == query.get("submitted")), namesakes[-1])
-    records: list[Record] = []
+    infos: list[PodInfo] = []
     for uids in parts(found.pods):
-        records += viewer.records(filter(None, map(engine.records.get, uids)))
+        infos += viewer.pods_of(filter(None, map(engine.pods.get, uids)))
         yield
     ids = yield from names_only(engine, viewer)
     details = {
@@ -80,7 +80,7 @@ def _application(request: web.Request) -> Steps[Document]:
         "groups": [clipped(group) for group in found.groups[:_GROUPS_SHOWN_MAX]],
     }
     document = {
-        "pods": (yield from page_with_estimates(request, records)),
+        "pods": (yield from page_with_estimates(request, infos)),
         "events": (yield from events.of_application(request, found)),
     }
     return document | {"application": _row(engine, viewer, found, (yield from _gangs(engine))[found]) | details}

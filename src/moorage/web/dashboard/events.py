@@ -7,8 +7,8 @@ from itertools import count
 from aiohttp import web
 
 from moorage.engine import facts
+from moorage.engine.core.viewer import Viewer
 from moorage.engine.engine import Engine
-from moorage.engine.explain.viewer import Viewer
 from moorage.queues.application import Application
 from moorage.web.access.audience import VIEWER, for_tenants
 from moorage.web.dashboard.listing import Document, Listing, clipped, view

@@ -12,7 +12,7 @@ from typing import Any, Generic, TypeVar
 
 from aiohttp import web
 
-from moorage.queues.allowance import Usage
+from moorage.queues.quota import Usage
 from moorage.web.pacing.steps import PART, Steps, chosen, finished, parts
 from moorage.web.responses import ENGINE, answer
 
@@ -58,7 +58,7 @@ def by_use(request: web.Request) -> dict[str, Callable[[Any], Any]]:
 
 
 def _in_use(resource: str, usage: Usage) -> int:
-    return usage.allocated[resource] - usage.promised[resource]
+    return usage.allocated[resource] - usage.nominated[resource]
 
 
 @dataclass(frozen=True)

@@ -45,8 +45,8 @@ def _node(request: web.Request) -> Steps[Document]:
     host = engine.cluster.table.hosts.get(request.query.get("name", ""))
     if host is None:
         return {"node": None}
-    records = yield from chosen(engine.records.values(), lambda record: record.node == host.name)
-    pods = yield from listing_for(request[VIEWER]).page(request, request[VIEWER].records(records))
+    infos = yield from chosen(engine.pods.values(), lambda info: info.node == host.name)
+    pods = yield from listing_for(request[VIEWER]).page(request, request[VIEWER].pods_of(infos))
     return {"node": _row(engine, host) | {"labels": host.node.labels if host.node else {}}, "pods": pods}
 
 

@@ -7,9 +7,9 @@ from collections.abc import Hashable
 from aiohttp import web
 
 from moorage import version
+from moorage.engine.core.pod_info import PodInfo
+from moorage.engine.core.viewer import Viewer
 from moorage.engine.engine import Engine
-from moorage.engine.explain.viewer import Viewer
-from moorage.engine.record import Record
 from moorage.queues.queue import Queue
 from moorage.web.access.audience import VIEWER, for_tenants
 from moorage.web.dashboard import pods
@@ -41,7 +41,7 @@ async def _status(request: web.Request) -> web.Response:
             "ready": engine.ready,
             "disagreements": engine.shadow.counts.total() if sees_all and engine.shadow is not None else None,
             "seesAll": sees_all,
-            "unseen": list(engine.sight.unseen),
+            "unseen": list(engine.sync_state.unseen),
             "queuesChecksum": configuration.queues and configuration.queues.checksum,
             "findings": [{"text": str(each), "error": each.is_error} for each in findings],
             "capacity": engine.cluster.table.capacity.named(),
@@ -81,16 +81,16 @@ def _holders(engine: Engine) -> Steps[list[Document]]:
     return [{"path": queue.path, "used": queue.in_use} for queue in sorted(largest, key=lambda queue: queue.path)]
 
 
-def _waiters(viewer: Viewer, waiting: list[Record]) -> Steps[list[Document]]:
+def _waiters(viewer: Viewer, waiting: list[PodInfo]) -> Steps[list[Document]]:
     """The applications with the most pods waiting, each with the one that has most to say."""
     groups = defaultdict[Hashable, int](int)
-    examples: dict[Hashable, Record] = {}
+    examples: dict[Hashable, PodInfo] = {}
     for part in parts(waiting):
-        for record in part:
-            owner = record.application or record.pod.namespace
+        for info in part:
+            owner = info.application or info.pod.namespace
             groups[owner] += 1
-            if owner not in examples or _eloquence(record) > _eloquence(examples[owner]):
-                examples[owner] = record
+            if owner not in examples or _eloquence(info) > _eloquence(examples[owner]):
+                examples[owner] = info
         yield
     largest: list[Hashable] = []
     for owners in parts(groups):
@@ -99,9 +99,9 @@ def _waiters(viewer: Viewer, waiting: list[Record]) -> Steps[list[Document]]:
     return [pods.row(viewer, examples[owner]) | {"count": groups[owner]} for owner in largest]
 
 
-def _eloquence(record: Record) -> int:
+def _eloquence(info: PodInfo) -> int:
     """A pod that is in line and was refused knows the cause. Those behind a placeholder know only of that."""
-    return (record.refusal is not None) + (record.batch is not None)
+    return (info.refusal is not None) + (info.batch is not None)
 
 
 def _history(request: web.Request) -> Document:

@@ -6,8 +6,8 @@ from dataclasses import dataclass, field
 from aiohttp import web
 
 from moorage.config.queues.schema import WILDCARD
-from moorage.queues.allowance import Allowance, Usage
 from moorage.queues.application import Application
+from moorage.queues.quota import Quota, Usage
 from moorage.web.access.audience import VIEWER, for_tenants
 from moorage.web.dashboard.listing import Document, Listing, by_use, clipped, view
 from moorage.web.pacing.steps import Steps
@@ -24,7 +24,7 @@ class _Account(Usage):
     name: str
     applications: int = 0
     waiting: int = 0
-    limits: dict[Allowance, None] = field(default_factory=dict)
+    limits: dict[Quota, None] = field(default_factory=dict)
 
 
 @view(routes, "people")

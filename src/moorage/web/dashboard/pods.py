@@ -7,9 +7,9 @@ from functools import partial
 
 from aiohttp import web
 
+from moorage.engine.core.pod_info import BOUND, PodInfo
+from moorage.engine.core.viewer import Viewer
 from moorage.engine.explain.prospects import start_prospect
-from moorage.engine.explain.viewer import Viewer
-from moorage.engine.record import BOUND, Record
 from moorage.web.access.audience import VIEWER, for_tenants
 from moorage.web.dashboard.listing import Document, Listing, clipped, view
 from moorage.web.dashboard.standing import standing, waiting_pods, why
@@ -19,59 +19,59 @@ from moorage.web.responses import ENGINE
 routes = web.RouteTableDef()
 
 
-def row(viewer: Viewer, record: Record) -> Document:
-    pod, application = record.pod, record.application
+def row(viewer: Viewer, info: PodInfo) -> Document:
+    pod, application = info.pod, info.application
     return {
         "uid": pod.uid,
         "namespace": pod.namespace,
         "name": pod.name,
-        "state": standing(record),
-        "why": why(viewer, record),
-        "node": record.node,
-        "request": record.request.named(),
+        "state": standing(info),
+        "why": why(viewer, info),
+        "node": info.node,
+        "request": info.request.named(),
         "priority": pod.priority,
         "scheduler": pod.scheduler,
-        "placeholder": record.part.is_placeholder,
+        "placeholder": info.membership.is_placeholder,
         "created": pod.created_s,
-        "bound": record.bound_s if record.phase is BOUND else None,
+        "bound": info.bound_s if info.phase is BOUND else None,
         "application": application and {"namespace": application.namespace, "id": clipped(application.id)},
-        "queue": _queue(record),
+        "queue": _queue(info),
     }
 
 
-def _queue(record: Record) -> str:
-    return record.application.queue.path if record.application else ""
+def _queue(info: PodInfo) -> str:
+    return info.application.queue.path if info.application else ""
 
 
-def _text(viewer: Viewer, record: Record) -> str:
-    owner = f"{clipped(record.application.id)} {clipped(record.application.user)}" if record.application else ""
-    return f"{record.pod.key} {record.node} {_queue(record)} {owner} {why(viewer, record)}"
+def _text(viewer: Viewer, info: PodInfo) -> str:
+    owner = f"{clipped(info.application.id)} {clipped(info.application.user)}" if info.application else ""
+    return f"{info.pod.key} {info.node} {_queue(info)} {owner} {why(viewer, info)}"
 
 
-def listing_for(viewer: Viewer) -> Listing[Record]:
-    orders: dict[str, Callable[[Record], object]] = {
-        "name": lambda record: record.pod.name,
+def listing_for(viewer: Viewer) -> Listing[PodInfo]:
+    orders: dict[str, Callable[[PodInfo], object]] = {
+        "name": lambda info: info.pod.name,
         "state": standing,
         "queue": _queue,
-        "node": lambda record: record.node,
-        "request": lambda record: record.pod.request.cpu,
-        "age": lambda record: -record.pod.created_s,
+        "node": lambda info: info.node,
+        "request": lambda info: info.pod.request.cpu,
+        "age": lambda info: -info.pod.created_s,
     }
-    return Listing[Record](partial(_text, viewer), orders, "-age", partial(row, viewer))
+    return Listing[PodInfo](partial(_text, viewer), orders, "-age", partial(row, viewer))
 
 
-def page_with_estimates(request: web.Request, records: Iterable[Record]) -> Steps[Document]:
+def page_with_estimates(request: web.Request, infos: Iterable[PodInfo]) -> Steps[Document]:
     engine, viewer = request.app[ENGINE], request[VIEWER]
 
-    def with_estimate(record: Record) -> Document:
-        return row(viewer, record) | {"estimate": start_prospect(engine, viewer, record)}
+    def with_estimate(info: PodInfo) -> Document:
+        return row(viewer, info) | {"estimate": start_prospect(engine, viewer, info)}
 
-    return (yield from replace(listing_for(viewer), row=with_estimate).page(request, records))
+    return (yield from replace(listing_for(viewer), row=with_estimate).page(request, infos))
 
 
-def count_standings(records: Iterable[Record]) -> Steps[Counter[str]]:
+def count_standings(infos: Iterable[PodInfo]) -> Steps[Counter[str]]:
     counts = Counter[str]()
-    for part in parts(records):
+    for part in parts(infos):
         counts.update(map(standing, part))
         yield
     return counts
@@ -80,17 +80,17 @@ def count_standings(records: Iterable[Record]) -> Steps[Counter[str]]:
 @view(routes, "waiting")
 @for_tenants
 def _waiting(request: web.Request) -> Steps[Document]:
-    records = yield from waiting_pods(request.app[ENGINE], request[VIEWER])
-    states = yield from count_standings(records)
+    infos = yield from waiting_pods(request.app[ENGINE], request[VIEWER])
+    states = yield from count_standings(infos)
     if state := request.query.get("state"):
-        records = yield from chosen(records, lambda record: standing(record) == state)
-    return (yield from page_with_estimates(request, records)) | {"states": states}
+        infos = yield from chosen(infos, lambda info: standing(info) == state)
+    return (yield from page_with_estimates(request, infos)) | {"states": states}
 
 
 @view(routes, "pod")
 @for_tenants
 def _pod(request: web.Request) -> Steps[Document]:
     name, namespace = request.query.get("name"), request.query.get("namespace")
-    records = request[VIEWER].records(request.app[ENGINE].records.values())
-    found = yield from chosen(records, lambda record: record.pod.name == name and record.pod.namespace == namespace)
+    infos = request[VIEWER].pods_of(request.app[ENGINE].pods.values())
+    found = yield from chosen(infos, lambda info: info.pod.name == name and info.pod.namespace == namespace)
     return {"pod": row(request[VIEWER], found[-1]) if found else None}

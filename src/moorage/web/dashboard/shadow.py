@@ -5,7 +5,7 @@ from operator import attrgetter
 import msgspec
 from aiohttp import web
 
-from moorage.engine.shadow import Disagreement
+from moorage.engine.actions.shadow import Disagreement
 from moorage.web.dashboard.listing import Document, Listing, clipped, view
 from moorage.web.pacing.steps import Steps
 from moorage.web.shadow import shadow_of, totals

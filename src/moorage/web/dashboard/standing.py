@@ -1,64 +1,68 @@
 """Where a pod stands, from what its record already says. A full explanation costs too much to give for a list."""
 
+from moorage.engine.core.pod_info import APPLYING, ASSUMED, BACKOFF, BOUND, FORMING, IDLE, REJECTED, PodInfo
+from moorage.engine.core.viewer import Viewer
 from moorage.engine.engine import Engine
-from moorage.engine.explain.prospects import promise_in_words
-from moorage.engine.explain.viewer import Viewer
-from moorage.engine.record import APPLYING, BOUND, FORMING, IDLE, PLACED, REJECTED, RESTING, Record
+from moorage.engine.explain.prospects import nomination_in_words
 from moorage.model.refusal import Reason
 from moorage.web.dashboard.listing import clipped
 from moorage.web.pacing.steps import Steps, chosen
 from moorage.web.waits import Wait, wait_in_line
 
-_BY_PHASE = {PLACED: "Binding", APPLYING: "Applying", REJECTED: "Rejected", RESTING: "Retrying", FORMING: "GangForming"}
+_BY_PHASE = {
+    ASSUMED: "Binding",
+    APPLYING: "Applying",
+    REJECTED: "Rejected",
+    BACKOFF: "Retrying",
+    FORMING: "GangForming",
+}
 _BY_REASON = {Reason.SKIPPED: "HeldBack", Reason.ERROR: "Retrying"}
 
 
-def standing(record: Record) -> str:
-    if record.phase is BOUND:
-        return "Leaving" if record.leaving or record.pod.deleting else "Bound"
-    if record.phase is IDLE:
-        return (
-            "Ended" if record.pod.finished or record.pod.deleting else "Gated" if record.pod.gates else "OtherScheduler"
-        )
-    if named := _BY_PHASE.get(record.phase):
+def standing(info: PodInfo) -> str:
+    if info.phase is BOUND:
+        return "Leaving" if info.leaving or info.pod.deleting else "Bound"
+    if info.phase is IDLE:
+        return "Ended" if info.pod.finished or info.pod.deleting else "Gated" if info.pod.gates else "OtherScheduler"
+    if named := _BY_PHASE.get(info.phase):
         return named
-    if record.is_promised:
+    if info.is_nominated:
         return "RoomKept"
-    if record.refusal is None:
+    if info.refusal is None:
         return "InLine"
-    if record.refusal.reason is Reason.UNSCHEDULABLE:
-        return _without_room(record)
-    return _BY_REASON.get(record.refusal.reason, "InLine")
+    if info.refusal.reason is Reason.UNSCHEDULABLE:
+        return _without_room(info)
+    return _BY_REASON.get(info.refusal.reason, "InLine")
 
 
-def _without_room(record: Record) -> str:
+def _without_room(info: PodInfo) -> str:
     """Its condition says "Unschedulable" for the autoscalers' sake, even if a node would fit it."""
-    match wait_in_line(record):
+    match wait_in_line(info):
         case Wait.RESERVATION:
             return "RoomKeptForAnother"
-        case Wait.GANG if record.gang and record.gang.is_contending:
+        case Wait.GANG if info.gang and info.gang.is_contending:
             return "GangForming"
     return "Unschedulable"
 
 
-def why(viewer: Viewer, record: Record) -> str:
-    if record.phase is BOUND:
+def why(viewer: Viewer, info: PodInfo) -> str:
+    if info.phase is BOUND:
         return ""
-    if record.is_promised and record.phase is not RESTING:
-        return clipped(promise_in_words(viewer, record))
-    refusal = record.refusal
-    if refusal is None and record.phase is FORMING and record.gang is not None:
-        refusal = record.gang.why_not_in_line(record)
+    if info.is_nominated and info.phase is not BACKOFF:
+        return clipped(nomination_in_words(viewer, info))
+    refusal = info.refusal
+    if refusal is None and info.phase is FORMING and info.gang is not None:
+        refusal = info.gang.why_not_in_line(info)
     return clipped(refusal.message) if refusal else ""
 
 
-def waiting_pods(engine: Engine, viewer: Viewer) -> Steps[list[Record]]:
+def waiting_pods(engine: Engine, viewer: Viewer) -> Steps[list[PodInfo]]:
     """With those that no queue counts as pending: gated, not yet admitted, or behind their gang's placeholders."""
     names = engine.configuration.scheduler_names
 
-    def waits(record: Record) -> bool:
-        if record.phase is IDLE:
-            return record.pod.gated and record.pod.scheduler in names and not record.pod.deleting
-        return record.phase is not BOUND and record.phase is not REJECTED and record.is_pending
+    def waits(info: PodInfo) -> bool:
+        if info.phase is IDLE:
+            return info.pod.gated and info.pod.scheduler in names and not info.pod.deleting
+        return info.phase is not BOUND and info.phase is not REJECTED and info.is_pending
 
-    return (yield from chosen(viewer.records(engine.records.values()), waits))
+    return (yield from chosen(viewer.pods_of(engine.pods.values()), waits))

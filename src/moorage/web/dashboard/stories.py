@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 from moorage.engine import facts
-from moorage.engine.explain.viewer import Viewer
+from moorage.engine.core.viewer import Viewer
 from moorage.engine.facts import Ending, Fact
 from moorage.model.node import Node
 from moorage.model.pod import Pod

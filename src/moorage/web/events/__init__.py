@@ -2,9 +2,9 @@
 
 from aiohttp import web
 
+from moorage.web.events.recorder import EventRecorder
 from moorage.web.events.ring import Ring
 from moorage.web.events.routes import EventRoutes
-from moorage.web.events.scribe import Scribe
 from moorage.web.responses import ENGINE
 
 _ROUTES = web.AppKey("event routes", EventRoutes)
@@ -13,7 +13,7 @@ _ROUTES = web.AppKey("event routes", EventRoutes)
 def install(app: web.Application) -> None:
     engine = app[ENGINE]
     ring = Ring(engine.settings.events_kept)
-    engine.journal.append(Scribe(engine, ring).hear)
+    engine.journal.append(EventRecorder(engine, ring).hear)
     routes = app[_ROUTES] = EventRoutes(ring)
     app.add_routes([web.get("/ws/v1/events/batch", routes.batch), web.get("/ws/v1/events/stream", routes.stream)])
 

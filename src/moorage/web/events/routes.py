@@ -9,7 +9,7 @@ import msgspec
 from aiohttp import web
 
 from moorage.config.settings import Settings
-from moorage.engine.explain.viewer import Viewer
+from moorage.engine.core.viewer import Viewer
 from moorage.model.meta import timestamp
 from moorage.web.access.audience import VIEWER, for_tenants
 from moorage.web.access.gate import GATE

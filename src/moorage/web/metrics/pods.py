@@ -1,7 +1,7 @@
 """What has become of the pods, and what the others are waiting for."""
 
+from moorage.engine.core.pod_info import APPLYING, ASSUMED, BACKOFF, FORMING, NOMINATED, WAITING, WAITING_FOR_GANG
 from moorage.engine.engine import Engine
-from moorage.engine.record import APPLYING, FORMING, HELD, PLACED, PROMISED, RESTING, WAITING
 from moorage.web.metrics.exposition import Family, Text
 from moorage.web.metrics.totals import Totals
 from moorage.web.pacing.steps import parts
@@ -18,10 +18,10 @@ _GANGS = Family("moorage_waiting_gangs", "gauge", "Gangs that lack members or ro
 _BY_PHASE = {
     APPLYING: "admission",
     FORMING: "gang",
-    HELD: "gang",
-    PROMISED: "departures",
-    PLACED: "binding",
-    RESTING: "retry",
+    WAITING_FOR_GANG: "gang",
+    NOMINATED: "departures",
+    ASSUMED: "binding",
+    BACKOFF: "retry",
 }
 _REASONS = (*Wait, *_BY_PHASE.values())
 
@@ -36,9 +36,9 @@ def text(engine: Engine, totals: Totals) -> Text:
     yield _ATTEMPTS.by("state", attempts)
 
     pods = dict.fromkeys(_REASONS, 0)
-    for records in parts(engine.records.values()):
-        for record in records:
-            if reason := wait_in_line(record) if record.phase is WAITING else _BY_PHASE.get(record.phase):
+    for infos in parts(engine.pods.values()):
+        for info in infos:
+            if reason := wait_in_line(info) if info.phase is WAITING else _BY_PHASE.get(info.phase):
                 pods[reason] += 1
         yield None
     yield _WAITING.by("reason", pods)

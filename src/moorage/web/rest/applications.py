@@ -4,9 +4,9 @@ from collections.abc import Iterable, Iterator
 from functools import partial
 
 from moorage.config.queues.schema import DEFAULT_PARTITION
-from moorage.engine.applications.history import Rejection
+from moorage.engine.controllers.applications.history import Rejection
+from moorage.engine.core.viewer import Viewer
 from moorage.engine.engine import Engine
-from moorage.engine.explain.viewer import Viewer
 from moorage.model.resources import Tally
 from moorage.queues.application import Application, PlaceholderCount, State, Use
 from moorage.queues.priorities import NO_PRIORITY
@@ -35,15 +35,15 @@ def rejected(engine: Engine, viewer: Viewer) -> Iterator[object]:
 def application(engine: Engine, ids: PublicIds, shown: Application) -> Steps[Document]:
     asking, allocated, reservations, used = [], [], [], Tally()
     for part in parts(shown.pods):
-        for record in ids.viewer.records(filter(None, map(engine.records.get, part))):
-            if pods.is_allocated(record):
-                allocated.append(record)
-                if not record.part.is_placeholder:
-                    used.add(record.request)
-            elif record.is_asking:
-                asking.append(record)
-                if record.pod.uid in engine.cluster.reservations.by_owner:
-                    reservations.append(record.pod.uid)
+        for info in ids.viewer.pods_of(filter(None, map(engine.pods.get, part))):
+            if pods.is_allocated(info):
+                allocated.append(info)
+                if not info.membership.is_placeholder:
+                    used.add(info.request)
+            elif info.is_asking:
+                asking.append(info)
+                if info.pod.uid in engine.cluster.reservations.by_owner:
+                    reservations.append(info.pod.uid)
         yield
     return _always(ids.of(shown), shown.queue.path, shown.started_s) | unless_empty(
         applicationState=shown.state,

@@ -14,7 +14,7 @@ from aiohttp import web
 
 from moorage.config.queues import rendering
 from moorage.config.queues.schema import DEFAULT_PARTITION
-from moorage.engine.explain.viewer import ADMINISTRATOR
+from moorage.engine.core.viewer import ADMINISTRATOR
 from moorage.web import events, samples
 from moorage.web.config import other_keys
 from moorage.web.pacing.steps import Steps
@@ -51,7 +51,7 @@ def _state(request: web.Request) -> Steps[object]:
         appHistory=samples.application_history(app),
         containerHistory=samples.container_history(app),
         eventStreams=events.open_streams(app),
-        rmDiagnostics={"ready": engine.ready, "unseen": list(engine.sight.unseen), "pods": len(engine.records)},
+        rmDiagnostics={"ready": engine.ready, "unseen": list(engine.sync_state.unseen), "pods": len(engine.pods)},
     )
 
 

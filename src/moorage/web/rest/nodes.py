@@ -6,8 +6,8 @@ from dataclasses import dataclass, field
 from functools import partial
 
 from moorage.config.queues.schema import DEFAULT_PARTITION
+from moorage.engine.core.pod_info import PodInfo
 from moorage.engine.engine import Engine
-from moorage.engine.record import Record
 from moorage.model.node import Node
 from moorage.model.resources import Tally
 from moorage.web.pacing.steps import Steps, in_turn, lazily, parts
@@ -23,7 +23,7 @@ _BUCKETS = 10
 
 @dataclass(slots=True)
 class _Tenants:
-    records: list[Record] = field(default_factory=list)
+    pods: list[PodInfo] = field(default_factory=list)
     total: Tally = field(default_factory=Tally)
 
 
@@ -62,30 +62,30 @@ def _spread(resource: str, buckets: list[list[str]]) -> Document:
     return {"type": resource, "utilization": documents}
 
 
-def _pods_by_node(engine: Engine) -> Steps[defaultdict[str, list[Record]]]:
-    by_node = defaultdict[str, list[Record]](list)
-    for part in parts(engine.records.values()):
-        for record in part:
-            by_node[record.node].append(record)
+def _pods_by_node(engine: Engine) -> Steps[defaultdict[str, list[PodInfo]]]:
+    by_node = defaultdict[str, list[PodInfo]](list)
+    for part in parts(engine.pods.values()):
+        for info in part:
+            by_node[info.node].append(info)
         yield
     return by_node
 
 
-def _tenants(shown: Node, records: list[Record]) -> Steps[tuple[_Tenants, _Tenants]]:
+def _tenants(shown: Node, infos: list[PodInfo]) -> Steps[tuple[_Tenants, _Tenants]]:
     """Those that a queue pays for, and the others. Sums are taken from the very pods that are listed, so they agree."""
     own, foreign = _Tenants(), _Tenants()
-    for part in parts(records):
-        for record in part:
-            if record.node == shown.name and pods.is_allocated(record):
-                tenants = foreign if record.application is None else own
-                tenants.records.append(record)
-                tenants.total.add(record.pod.request)
+    for part in parts(infos):
+        for info in part:
+            if info.node == shown.name and pods.is_allocated(info):
+                tenants = foreign if info.application is None else own
+                tenants.pods.append(info)
+                tenants.total.add(info.pod.request)
         yield
     return own, foreign
 
 
-def _node(engine: Engine, ids: PublicIds, shown: Node, records: list[Record]) -> Steps[Document]:
-    own, foreign = yield from _tenants(shown, records)
+def _node(engine: Engine, ids: PublicIds, shown: Node, infos: list[PodInfo]) -> Steps[Document]:
+    own, foreign = yield from _tenants(shown, infos)
     capacity, allocated, available = shown.allocatable.named(), own.total.named(), Tally()
     available.add(shown.allocatable)
     for tenants in (own, foreign):
@@ -106,7 +106,7 @@ def _node(engine: Engine, ids: PublicIds, shown: Node, records: list[Record]) ->
         occupied=wire_amounts(foreign.total.named()),
         available=wire_amounts(dict.fromkeys(capacity, 0) | available.named()),
         utilized=percentages(allocated, capacity),
-        allocations=lazily(list(viewer.records(own.records)), partial(pods.allocation, engine, ids)),
-        foreignAllocations=lazily(list(viewer.records(foreign.records)), pods.foreign_allocation),
+        allocations=lazily(list(viewer.pods_of(own.pods)), partial(pods.allocation, engine, ids)),
+        foreignAllocations=lazily(list(viewer.pods_of(foreign.pods)), pods.foreign_allocation),
         reservations=[pod.uid for pod in viewer.only(awaited)],
     )

@@ -1,67 +1,67 @@
 """A pod as a request or an allocation. Each function gives None for a pod that has ceased to be one."""
 
+from moorage.engine.core.pod_info import PodInfo
 from moorage.engine.engine import Engine
-from moorage.engine.record import Record
 from moorage.model.refusal import Reason
 from moorage.web.public_ids import PublicIds
 from moorage.web.rest.fields import Document, unless_empty
 from moorage.web.units import nanoseconds, wire_amounts
 
 
-def is_allocated(record: Record) -> bool:
-    return bool(record.node) and not record.is_promised
+def is_allocated(info: PodInfo) -> bool:
+    return bool(info.node) and not info.is_nominated
 
 
-def request(engine: Engine, ids: PublicIds, record: Record) -> Document | None:
-    if not record.is_asking or record.application is None:
+def request(engine: Engine, ids: PublicIds, info: PodInfo) -> Document | None:
+    if not info.is_asking or info.application is None:
         return None
-    pod, refusal = record.pod, record.refusal
+    pod, refusal = info.pod, info.refusal
     attempts = refusal and [{"message": refusal.message, "lastOccurrence": nanoseconds(engine.clock.now_s), "count": 1}]
-    return _own(ids, record) | unless_empty(
+    return _own(ids, info) | unless_empty(
         requiredNodeId=pod.constraints.required_node,
         schedulingAttempted=refusal is not None,
-        triggeredPreemption=record.is_nominated,
+        triggeredPreemption=info.is_preemptor,
         triggeredScaleUp=pod.condition is not None and pod.condition.reason == Reason.UNSCHEDULABLE,
         allocationLog=attempts,
     )
 
 
-def allocation(engine: Engine, ids: PublicIds, record: Record) -> Document | None:
-    if not is_allocated(record) or record.application is None:
+def allocation(engine: Engine, ids: PublicIds, info: PodInfo) -> Document | None:
+    if not is_allocated(info) or info.application is None:
         return None
-    allocated_ns = nanoseconds(record.bound_s)  # Zero until the binding has been confirmed.
-    return _own(ids, record) | unless_empty(
-        nodeId=record.node,
+    allocated_ns = nanoseconds(info.bound_s)  # Zero until the binding has been confirmed.
+    return _own(ids, info) | unless_empty(
+        nodeId=info.node,
         allocationTime=allocated_ns,
-        allocationDelay=max(allocated_ns - nanoseconds(record.pod.created_s), 0),
-        placeholderUsed=record.is_swapped and not record.part.is_placeholder,
-        preempted=record in engine.removals.victims,
+        allocationDelay=max(allocated_ns - nanoseconds(info.pod.created_s), 0),
+        placeholderUsed=info.is_swapped and not info.membership.is_placeholder,
+        preempted=info in engine.evictions.victims,
     )
 
 
-def foreign_allocation(record: Record) -> Document | None:
-    if not is_allocated(record):
+def foreign_allocation(info: PodInfo) -> Document | None:
+    if not is_allocated(info):
         return None
-    pod = record.pod
+    pod = info.pod
     is_static = pod.constraints.lifelong and not pod.constraints.required_node
-    return _common(record, {"foreign": "static" if is_static else "default"}) | unless_empty(
-        nodeId=record.node, allocationTime=nanoseconds(pod.scheduled_s or pod.created_s), preemptable=not is_static
+    return _common(info, {"foreign": "static" if is_static else "default"}) | unless_empty(
+        nodeId=info.node, allocationTime=nanoseconds(pod.scheduled_s or pod.created_s), preemptable=not is_static
     )
 
 
-def _own(ids: PublicIds, record: Record) -> Document:
-    pod, owner = record.pod, record.payer
-    return _common(record, {}) | unless_empty(
+def _own(ids: PublicIds, info: PodInfo) -> Document:
+    pod, owner = info.pod, info.payer
+    return _common(info, {}) | unless_empty(
         applicationId=ids.of(owner),
         originator=pod.uid == owner.originator,
         requestTime=nanoseconds(pod.created_s),
         taskGroupName=pod.annotations.task_group_name,
-        placeholder=record.part.is_placeholder,
+        placeholder=info.membership.is_placeholder,
     )
 
 
-def _common(record: Record, tags: dict[str, str]) -> Document:
-    pod = record.pod
+def _common(info: PodInfo, tags: dict[str, str]) -> Document:
+    pod = info.pod
     tags["creationTime"] = str(pod.created_s)
     tags["kubernetes.io/meta/namespace"], tags["kubernetes.io/meta/podName"] = pod.namespace, pod.name
     for key, value in pod.labels.items():
@@ -69,6 +69,6 @@ def _common(record: Record, tags: dict[str, str]) -> Document:
     return {
         "allocationKey": pod.uid,
         "allocationTags": tags,
-        "resource": wire_amounts(record.request.named()),
+        "resource": wire_amounts(info.request.named()),
         "priority": str(pod.priority),
     }

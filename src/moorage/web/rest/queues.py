@@ -4,8 +4,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 
 from moorage.config.queues.schema import DEFAULT_PARTITION, ApplicationSort, PreemptionPolicy, PriorityPolicy, Template
+from moorage.engine.core.viewer import Viewer
 from moorage.engine.engine import Engine
-from moorage.engine.explain.viewer import Viewer
 from moorage.queues.queue import Queue
 from moorage.web.pacing.steps import Steps
 from moorage.web.public_ids import PublicIds, public_ids

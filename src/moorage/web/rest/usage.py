@@ -6,8 +6,8 @@ from dataclasses import dataclass, field
 from re import Pattern
 
 from moorage.config.queues.schema import GROUP_NAME, USER_NAME, WILDCARD, LimitSpec
+from moorage.engine.core.viewer import Viewer
 from moorage.engine.engine import Engine
-from moorage.engine.explain.viewer import Viewer
 from moorage.model.resources import Tally
 from moorage.queues.application import Application
 from moorage.queues.personal import charged_group, user_limit
@@ -80,7 +80,7 @@ class Payers:
         _open(shares, application.queue)
         if application.allocated.pods:
             used = application.allocated.total()
-            used = used.beyond(application.promised) if application.promised else used
+            used = used.beyond(application.nominated) if application.nominated else used
             for queue in application.queue.lineage:
                 shares[queue].used.add(used)
                 shares[queue].running.append(self.ids.of(application))

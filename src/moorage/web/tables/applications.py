@@ -2,10 +2,10 @@
 
 from msgspec.structs import replace
 
-from moorage.engine.applications.history import Rejection
+from moorage.engine.controllers.applications.history import Rejection
+from moorage.engine.core.gang import Gang
+from moorage.engine.core.pod_info import PodInfo
 from moorage.engine.engine import Engine
-from moorage.engine.gangs.gang import Gang
-from moorage.engine.record import Record
 from moorage.model.refusal import Refusal
 from moorage.queues.application import Application, State
 from moorage.web.estimates import estimate_of
@@ -19,14 +19,14 @@ def application_row(engine: Engine, ids: PublicIds, shown: Application) -> Steps
     gangs: dict[Gang, None] = {}
     refusals: dict[bool, Refusal] = {}  # A pod that only waits for its placeholder knows less than one that asks.
     for part in parts(shown.pods):
-        for record in ids.viewer.records(filter(None, map(engine.records.get, part))):
-            if not record.part.is_placeholder:
-                running += _is_running(record)
-                waiting += record.is_pending
-            if record.gang is not None:
-                gangs[record.gang] = None
-            if record.refusal is not None and record.is_pending:
-                refusals.setdefault(record.is_asking, record.refusal)
+        for info in ids.viewer.pods_of(filter(None, map(engine.pods.get, part))):
+            if not info.membership.is_placeholder:
+                running += _is_running(info)
+                waiting += info.is_pending
+            if info.gang is not None:
+                gangs[info.gang] = None
+            if info.refusal is not None and info.is_pending:
+                refusals.setdefault(info.is_asking, info.refusal)
         yield
     refusal, needed, missing = refusals.get(True) or refusals.get(False), 0, 0
     for gang in gangs:
@@ -59,5 +59,5 @@ def _in_short(refusal: Refusal) -> str:
     return replace(refusal, obstacles=tuple(sorted(refusal.obstacles, key=lambda each: -each.nodes)), advice="").message
 
 
-def _is_running(record: Record) -> bool:
-    return bool(record.node) and not record.is_pending
+def _is_running(info: PodInfo) -> bool:
+    return bool(info.node) and not info.is_pending

@@ -5,9 +5,9 @@ from itertools import chain
 
 from aiohttp import web
 
-from moorage.engine.applications.history import Rejection
+from moorage.engine.controllers.applications.history import Rejection
+from moorage.engine.core.viewer import Viewer
 from moorage.engine.engine import Engine
-from moorage.engine.explain.viewer import Viewer
 from moorage.model.node import Node
 from moorage.model.resources import Tally
 from moorage.queues.application import Application, State
@@ -112,10 +112,10 @@ def _queue_row(engine: Engine, shown: Queue, totals: QueueSums) -> QueueRow:
 def _node_row(engine: Engine, viewer: Viewer, shown: Node) -> NodeRow | None:
     if (host := engine.cluster.table.hosts.get(shown.name)) is None:
         return None
-    used, reservations, promised = Tally(), engine.cluster.reservations, engine.ledger.promised_on[shown.name]
+    used, reservations, promised = Tally(), engine.cluster.reservations, engine.ledger.nominated_on[shown.name]
     used.add(host.used.total())
-    for record in promised:
-        used.add(record.pod.request, -1)
+    for info in promised:
+        used.add(info.pod.request, -1)
     awaited = [reservations.by_owner[uid][0] for uid in reservations.by_node[shown.name]]
     return NodeRow(
         name=shown.name,
@@ -123,5 +123,5 @@ def _node_row(engine: Engine, viewer: Viewer, shown: Node) -> NodeRow | None:
         capacity=dict(shown.allocatable.named()),
         used=used.named(),
         taints=[f"{taint}:{taint.effect}" for taint in shown.taints],
-        reserved_for=viewer.pod_names([*awaited, *(record.pod for record in promised)]),
+        reserved_for=viewer.pod_names([*awaited, *(info.pod for info in promised)]),
     )

@@ -1,0 +1,1 @@
+"""Background work that looks at many pods. No action imports another."""

@@ -1,0 +1,87 @@
+"""When a waiting pod will start, or why that cannot be said."""
+
+from msgspec import Struct
+
+from moorage.engine.actions.backfill.planner import Planner, TopJob
+from moorage.engine.context import Context
+from moorage.engine.core.job import Job
+from moorage.engine.core.pod_info import FORMING, WAITING, PodInfo
+from moorage.engine.placement.plan import Plan
+from moorage.model.meta import timestamp
+from moorage.queues.queue import Queue
+
+SHIFT_MIN_S, SHIFT_MIN_PART = 60, 0.1  # A condition is rewritten if its time is off by both, the latter of the wait.
+
+
+class Estimate(Struct, frozen=True, rename="camel"):
+    start_time: float | None  # Unix seconds.
+    basis: str  # A sentence with the time and what it rests on, or with why there is none.
+
+
+class Estimates:
+    def __init__(self, context: Context, planner: Planner) -> None:
+        self._context, self._planner, self._clock = context, planner, context.clock
+        self._shown: dict[Queue, tuple[Job, Estimate]] = {}  # What the conditions say.
+        context.conditions.remark_on = self._remark_on
+
+    def of(self, info: PodInfo) -> Estimate | None:
+        """None for a pod that is not waiting in a queue."""
+        if info.application is None or not (info.phase is WAITING or info.phase is FORMING):
+            return None
+        leaf = info.leaf
+        if not leaf.spec.properties.backfill:
+            return _unknown(f"queue {leaf.path} does not plan ahead (its property moorage.backfill is off)")
+        top_job = self._planner.top_jobs.get(leaf)
+        if top_job is None or not top_job.job.is_waiting:
+            return _unknown("it does not only wait for other pods to end")
+        if top_job.job.identity in (info, info.gang):
+            return self._estimate(top_job)
+        start_s = top_job.plan.start_s if top_job.plan else 0
+        when = f", and should start by {timestamp(start_s)}" if start_s > self._clock.now_s else ""
+        return _unknown(f"only the first job in a queue is planned for. That is {top_job.job.title}{when}")
+
+    def publish(self, leaf: Queue) -> None:
+        """Have the conditions of the queue's first job rewritten, if what they say is far off."""
+        top_job, shown = self._planner.top_jobs.get(leaf), self._shown.pop(leaf, None)
+        if top_job and shown and shown[0] == top_job.job and self._is_near(shown[1].start_time, top_job.plan):
+            self._shown[leaf] = shown
+            return
+        current = (top_job.job, self._estimate(top_job)) if top_job else None
+        if current:
+            self._shown[leaf] = current
+        for job, _ in filter(None, (shown, current)):
+            for info in job.members:
+                if info.phase is WAITING:
+                    self._context.conditions.reword(info.pod.uid)
+
+    def _remark_on(self, info: PodInfo) -> str:
+        shown = self._shown.get(info.leaf) if self._shown and info.application else None
+        return shown[1].basis if shown and info.phase is WAITING and shown[0].identity in (info, info.gang) else ""
+
+    def _is_near(self, shown_s: float | None, plan: Plan | None) -> bool:
+        if plan is None or not plan.awaited:
+            return shown_s is None
+        if shown_s is None:
+            return False
+        return abs(shown_s - plan.start_s) < max(SHIFT_MIN_S, SHIFT_MIN_PART * (shown_s - self._clock.now_s))
+
+    def _estimate(self, top_job: TopJob) -> Estimate:
+        plan = top_job.plan
+        if plan is None:
+            return _unknown("it needs room that no time limit will free")
+        if not plan.awaited:
+            return _unknown("room is not what it waits for")
+        last = plan.awaited[-1].pod.key
+        if plan.start_s < int(self._clock.now_s):
+            return Estimate(plan.start_s, f"It was due at {timestamp(plan.start_s)}, but {last} has outrun its limit.")
+        return Estimate(plan.start_s, f"It should start by {timestamp(plan.start_s)}, {_grounds(plan, last)}.")
+
+
+def _grounds(plan: Plan, last: str) -> str:
+    if not (others := plan.others_awaited):
+        return f"when the time limit of {last} ends"
+    return f"when the time limits of {last} and {others:,} other pod{'s' * (others > 1)} have ended"
+
+
+def _unknown(why: str) -> Estimate:
+    return Estimate(None, f"Its start time is unknown, because {why}.")

@@ -1,0 +1,1 @@
+"""Which waiting gangs may keep a part of their room."""

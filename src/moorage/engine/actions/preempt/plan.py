@@ -1,0 +1,121 @@
+"""One preemption, from the first promise to the evictions."""
+
+from collections.abc import Iterator
+
+from moorage.engine.actions.preempt.victims import Candidate
+from moorage.engine.cache.ledger import Ledger
+from moorage.engine.cache.victim_costs import VictimCosts
+from moorage.engine.controllers.nominations import Nominations
+from moorage.engine.core.gang import Gang
+from moorage.engine.core.pod_info import BOUND, NOMINATED, WAITING_FOR_GANG, PodInfo
+from moorage.engine.writers.conditions import Conditions
+from moorage.engine.writers.evictions import Evictions
+from moorage.model.refusal import Reason, Refusal
+from moorage.model.resources import sum_of
+from moorage.queues.quota_view import LEAVING_PART, QuotaView
+
+
+class Plan:
+    """A large gang takes many steps to plan for. Each step is booked, as promises and as victims marked as leaving, so
+    that the next can build on it whatever happens in between. The cluster hears of none of it before `carry_out`.
+    """
+
+    def __init__(
+        self,
+        ledger: Ledger,
+        victim_costs: VictimCosts,
+        nominations: Nominations,
+        evictions: Evictions,
+        conditions: Conditions,
+    ) -> None:
+        self._ledger, self._victim_costs, self._nominations = ledger, victim_costs, nominations
+        self._evictions, self._conditions = evictions, conditions
+        self._nominated: dict[PodInfo, None] = {}
+        self._victims: dict[PodInfo, PodInfo] = {}  # Each with the pod that it makes way for.
+        self._gangs: dict[Gang, None] = {}  # Those of the running victims.
+
+    def add(self, info: PodInfo, candidate: Candidate) -> None:
+        for victim in candidate.victims:
+            self._victims[victim] = info
+            if victim.phase is BOUND:
+                self._victim_costs.spend(victim)
+                if victim.gang is not None:
+                    self._gangs[victim.gang], victim.gang.is_in_doubt = None, True
+            self._ledger.set_leaving(victim, leaving=True)
+        self._nominations.promise(info, candidate.choice, candidate.victims)
+        self._nominated[info] = None
+
+    def spare_the_needless(self) -> Iterator[None]:
+        """A later member's victim may have left room that makes an earlier one's unnecessary."""
+        for victim, info in reversed(list(self._victims.items())) if len(self._nominated) > 1 else ():
+            if victim.phase is BOUND and victim.leaving and self._leaves_room_for(victim, info):
+                self._ledger.set_leaving(victim, leaving=False)
+                awaited, info.awaited = info.awaited, tuple(each for each in info.awaited if each is not victim)
+                if self._stands_without(victim):
+                    self._victim_costs.refund(victim)
+                    del self._victims[victim]
+                else:
+                    self._ledger.set_leaving(victim, leaving=True)
+                    info.awaited = awaited
+                yield
+
+    def _leaves_room_for(self, victim: PodInfo, info: PodInfo) -> bool:
+        if victim.pod.deleting or victim.is_discarded or info.phase is not NOMINATED:
+            return False
+        host, others = self._ledger.cluster.table.hosts[victim.node], self._ledger.leaving_from[victim.node]
+        freed = sum_of(each.pod.request for each in others if each is not victim)
+        return all(host.used[name] - freed[name] <= host.allocatable[name] for name in info.pod.request.named())
+
+    def _stands_without(self, victim: PodInfo) -> bool:
+        for info in {each.payer: each for each in self._nominated if each.is_nominated}.values():
+            quota_view = QuotaView(without=LEAVING_PART)
+            quota_view.refund(info.payer, info.request)
+            if quota_view.over_limit(info.payer, info.request):
+                return False
+        staying = [each for each in self._ledger.nominated_on[victim.node] if not each.leaving]
+        return all(map(self._nominations.will_fit, staying))
+
+    @property
+    def is_intact(self) -> bool:
+        return all(info.phase is NOMINATED for info in self._nominated) and all(
+            victim.leaving or not victim.node for victim in self._victims
+        )
+
+    def carry_out(self, cause: str) -> None:
+        self._end_doubts()
+        for victim, info in self._running_victims():
+            application = info.payer
+            whom = f"pod {info.pod.key} of application {application.id} in queue {application.queue.path}"
+            self._evictions.evict(victim, f"Preempted for {whom}, because {cause}.", info)
+        for victim in self._victims:
+            if victim.phase is WAITING_FOR_GANG:
+                self._nominations.drop(victim)
+        for info in self._nominated:
+            info.awaited = tuple(each for each in info.awaited if each.node)
+            info.is_preemptor = True
+            self._nominations.pursue(info)
+            reason = Reason.SKIPPED if info.pod.constraints.required_node else Reason.UNSCHEDULABLE
+            why = f"Waiting for other pods to leave node {info.node}, which is kept for it"
+            self._conditions.tell([info.pod.uid], Refusal(reason, why))
+
+    def abandon(self) -> None:
+        self._end_doubts()
+        for info in self._nominated:
+            if info.phase is NOMINATED:
+                self._nominations.drop(info)
+        for victim in self._victims:
+            if not (victim.pod.deleting or victim.is_discarded):
+                self._victim_costs.refund(victim)
+                self._ledger.set_leaving(victim, leaving=False)
+
+    def _end_doubts(self) -> None:
+        for gang in self._gangs:
+            if gang.members:
+                gang.changed()
+            gang.is_in_doubt = False
+
+    def _running_victims(self) -> Iterator[tuple[PodInfo, PodInfo]]:
+        """Some may have begun to leave of their own accord."""
+        for victim, info in self._victims.items():
+            if victim.phase is BOUND and not (victim.pod.deleting or victim.is_discarded):
+                yield victim, info

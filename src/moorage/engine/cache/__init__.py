@@ -1,0 +1,1 @@
+"""What is booked where, and asking what would be if that changed."""

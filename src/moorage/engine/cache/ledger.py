@@ -1,0 +1,240 @@
+"""The one place where a pod is charged to a node, an application and its queues, and where that is undone."""
+
+from collections.abc import Iterable
+from typing import TYPE_CHECKING
+
+from moorage.engine.cache.device_charges import DeviceCharges
+from moorage.engine.cache.run_times import RunTimes
+from moorage.engine.cache.victim_index import VictimIndex
+from moorage.engine.core.clock import Clock
+from moorage.engine.core.pod_info import (
+    APPLYING,
+    ASSUMED,
+    BOUND,
+    NOMINATED,
+    WAITING,
+    WAITING_FOR_GANG,
+    DeviceCharge,
+    Phase,
+    PodInfo,
+    total_request,
+)
+from moorage.engine.pending.pending import Pending
+from moorage.fit.choice import Choice
+from moorage.fit.cluster import Cluster, same_footprint
+from moorage.fit.reservations import RESERVED
+from moorage.fit.trial import Trial
+from moorage.model.counts import Groups
+from moorage.model.pod import Pod
+from moorage.model.resources import Resources, Tally
+from moorage.queues.application import Application
+
+if TYPE_CHECKING:
+    from moorage.engine.core.gang import Gang
+
+_WITH_GRANTS = ASSUMED, NOMINATED, WAITING_FOR_GANG
+
+
+class Ledger:
+    """What a record is charged follows from its phase, node and pod. So every change is the same two steps: take back
+    what the old state was charged, and charge the new one. Nothing can be given back twice, or forgotten.
+
+    A promise is charged like any placement. Its node is overbooked until those that are leaving it have gone, and so
+    nobody else can have their room.
+    """
+
+    def __init__(self, infos: dict[str, PodInfo], cluster: Cluster, pending: Pending, clock: Clock) -> None:
+        self.pods, self.cluster, self._pending, self.run_times = infos, cluster, pending, RunTimes(clock)
+        self.devices = DeviceCharges(cluster, clock, self._charge_devices)
+        self.bookings = 0  # How often a pod has come to a node, or left one.
+        self.victim_index = VictimIndex()
+        self.nominated_on = Groups[str, PodInfo]()  # By node.
+        self.leaving_from = Groups[str, PodInfo]()
+        self.expected = Tally()  # What running PodGroups have yet to use of their `minResources`.
+        self.expecting = False  # Whether that is anything. Each decision asks.
+
+    def place(self, info: PodInfo, choice: Choice, phase: Phase = ASSUMED) -> None:
+        """Room, quota, volumes and devices are taken in one step. `move` gives them all back, from the record."""
+        if info.grants:
+            self._drop_grants(info)
+        self.move(info, phase, choice.node)
+        info.grants = choice.grants
+        for grant in info.grants:
+            self.cluster.hold(grant, 1)
+
+    def assign(self, info: PodInfo, application: Application) -> None:
+        """Until now the pod had no application, and was charged to its node alone. One without a node moves next."""
+        self._take_back_marks(info)
+        info.application = application
+        if info.node:
+            self._allocate(application, info.request, 1)
+            self._charge_marks(info)
+            self._moved(info)
+            if info.pod.constraints.device_claims:
+                self.devices.follow(info)
+
+    def enrol(self, info: PodInfo, gang: "Gang") -> None:
+        info.gang = gang
+        if info.batch is not None:
+            self._pending.refile(info, info.payer)
+        if info.phase is not APPLYING:
+            self._moved(info)
+
+    def move(self, info: PodInfo, phase: Phase, node: str = "", pod: Pod | None = None) -> None:
+        """Change a record's phase, its node, its copy of the pod, or all three at once."""
+        if info.grants and phase not in _WITH_GRANTS:
+            self._drop_grants(info)
+        had_limit, had_claims = info.pod.time_limit is not None, info.pod.constraints.device_claims
+        is_promise = phase is not ASSUMED and phase is not BOUND and node != ""
+        if is_promise or info.is_nominated or info.leaving:
+            self._move_with_marks(info, phase, node, pod or info.pod, is_promise=is_promise)
+        else:
+            self._recharge(info, phase, node, pod or info.pod)
+        if node and not is_promise:
+            info.refusal = None
+        elif info.is_swapped and not node and not info.membership.is_placeholder:
+            info.is_swapped = False
+        self.victim_index.note(info)
+        if had_limit or info.pod.time_limit is not None:
+            self.run_times.note(info)
+        if info.gang is not None:
+            info.gang.file(info)
+        if had_claims or info.pod.constraints.device_claims:
+            self.devices.follow(info)
+
+    def set_leaving(self, info: PodInfo, *, leaving: bool) -> None:
+        """The record is the topic of its own departure, and of the news that it will not go after all."""
+        if info.node and leaving != info.leaving:
+            self._take_back_marks(info)
+            info.leaving = leaving
+            self._charge_marks(info)
+            self.cluster.changes.publish(info)
+        self._moved(info)
+
+    def set_aside(self, application: Application | None, amounts: Resources, sign: int) -> None:
+        if application is not None:
+            application.set_aside(amounts, sign)
+            self._pending.line.reconsider(application)
+            if sign < 0:
+                self._pending.eased(application)
+
+    def expect(self, amounts: Resources, sign: int) -> None:
+        self.expected.add(amounts, sign)
+        self.expecting = bool(self.expected)
+        if sign < 0:
+            self.cluster.changes.publish(RESERVED)
+
+    def is_expected_to_run_short(self, request: Resources) -> bool:
+        """Whether, with this gone, the cluster as a whole would have too little left for what is expected."""
+        free, expected = self.cluster.table.free, self.expected
+        self.cluster.table.refresh()
+        return any(
+            expected[name] and free(name).sum(dtype=float) < expected[name] + amount
+            for name, amount in request.named().items()
+        )
+
+    def look_ahead(self, trial: Trial, node: str, others: Iterable[PodInfo] = ()) -> None:
+        """Show the node as it will be when the pods that are leaving it, and these others, have gone."""
+        for info in dict.fromkeys((*self.leaving_from[node], *others)):
+            if info.node:  # One of the others may have gone already.
+                trial.remove(info.pod, info.node)
+
+    def look_at_present(self, trial: Trial, node: str) -> None:
+        """Show the node without the pods whose room there has yet to come."""
+        for info in self.nominated_on[node]:
+            if info.awaited:
+                trial.remove(info.pod, node)
+
+    def _recharge(self, info: PodInfo, phase: Phase, node: str, pod: Pod) -> None:
+        if node == info.node and (node or phase is info.phase) and same_footprint(pod, info.pod):
+            info.phase, info.pod = phase, pod
+            if node:
+                self.cluster.renew(pod, node)
+            return
+        self._take_back(info)
+        info.phase, info.node, info.pod = phase, node, pod
+        info.request = total_request([info]) if info.devices else pod.request
+        self._charge(info)
+        if info.application is not None:
+            self._pending.line.reconsider(info.application)
+
+    def _charge_devices(self, info: PodInfo, devices: DeviceCharge | None) -> None:
+        self._take_back_marks(info)
+        self._take_back(info)
+        info.devices = devices
+        info.request = total_request([info])
+        self._charge(info)
+        self._charge_marks(info)
+        self._moved(info)
+
+    def _move_with_marks(self, info: PodInfo, phase: Phase, node: str, pod: Pod, *, is_promise: bool) -> None:
+        stays = node == info.node
+        self._take_back_marks(info)
+        if info.leaving and not stays:
+            info.leaving = False
+            self.cluster.changes.publish(info)
+        info.is_nominated = False
+        self._recharge(info, phase, node, pod)
+        info.is_nominated = is_promise
+        self._charge_marks(info)
+        if not (stays and is_promise):
+            info.awaited, info.is_preemptor = (), False
+            info.refusal = None if node else info.refusal
+        if info.application is not None:
+            self._pending.line.reconsider(info.application)
+
+    def _moved(self, info: PodInfo) -> None:
+        self.victim_index.note(info)
+        if info.application is not None:
+            self._pending.line.reconsider(info.application)
+        if info.gang is not None:
+            info.gang.file(info)
+
+    def _drop_grants(self, info: PodInfo) -> None:
+        for grant in info.grants:
+            self.cluster.hold(grant, -1)
+        info.grants = ()
+
+    def _allocate(self, application: Application, request: Resources, sign: int) -> None:
+        application.allocate(request, sign)
+        if sign < 0:
+            self._pending.eased(application)
+        elif application.allocated.pods == 1:  # It has its slots now, so its other pods need not wait for any.
+            self._pending.line.rouse(application)
+
+    def _charge(self, info: PodInfo) -> None:
+        pod, application = info.pod, info.application
+        if info.node:
+            self.cluster.occupy(pod, info.node)
+            self.bookings += 1
+            if application is not None:
+                self._allocate(application, info.request, 1)
+        elif application is not None and info.is_asking:
+            application.ask(info.request, pod.priority, 1)
+            if info.phase is WAITING:
+                self._pending.add(info, application)
+
+    def _take_back(self, info: PodInfo) -> None:
+        pod, application = info.pod, info.application
+        if info.node:
+            self.cluster.vacate(pod, info.node)
+            self.bookings += 1
+            if application is not None:
+                self._allocate(application, info.request, -1)
+        elif application is not None and (info.batch or info.is_asking):
+            self._pending.remove(info)
+            application.ask(info.request, pod.priority, -1)
+
+    def _charge_marks(self, info: PodInfo, sign: int = 1) -> None:
+        pod, application = info.pod, info.application
+        if info.is_nominated:
+            self.nominated_on.add(info.node, info, sign)
+            info.payer.promise(info.request, sign)
+            info.payer.ask(info.request, pod.priority, sign)
+        if info.leaving:
+            self.leaving_from.add(info.node, info, sign)
+            if application is not None:
+                application.expect_back(info.refund, sign)
+
+    def _take_back_marks(self, info: PodInfo) -> None:
+        self._charge_marks(info, -1)

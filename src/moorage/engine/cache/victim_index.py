@@ -1,0 +1,116 @@
+"""The pods whose room could be had, as NumPy columns, so that a plan can shortlist nodes from totals."""
+
+from collections.abc import Callable, Hashable
+from typing import Generic, TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+from moorage.engine.core.pod_info import PodInfo
+from moorage.fit.table import Scores
+from moorage.model.counts import Counts, Groups
+from moorage.model.resources import CPU, MEMORY, PODS
+from moorage.queues.queue import Queue
+
+_Key = TypeVar("_Key", bound=Hashable)
+
+VACANT = -1  # In the place of a loss.
+
+
+class Numbering(dict[_Key, int], Generic[_Key]):
+    """Small numbers for the things that are in use, each of which may be used many times."""
+
+    def __init__(self) -> None:
+        self._uses = Counts[_Key]()
+        self._spare: list[int] = []
+
+    @property
+    def size(self) -> int:
+        return len(self) + len(self._spare)
+
+    def take(self, key: _Key) -> int:
+        if key not in self:
+            self[key] = self._spare.pop() if self._spare else len(self)
+        self._uses.add(key, 1)
+        return self[key]
+
+    def give_back(self, key: _Key) -> None:
+        self._uses.add(key, -1)
+        if key not in self._uses:
+            self._spare.append(self.pop(key))
+            if not self:
+                self._spare.clear()
+
+
+class VictimIndex:
+    """A change is only noted. The columns catch up when a plan needs them, so it is nearly free until then."""
+
+    def __init__(self) -> None:
+        self.stale: dict[PodInfo, None] = {}
+        self.on_node = Groups[str, PodInfo]()
+        self.nodes, self.leaves = Numbering[str](), Numbering[Queue | None]()
+        self._entries: dict[PodInfo, tuple[int, str, Queue | None, tuple[tuple[str, int], ...]]] = {}
+        self._spare: list[int] = []
+        self._whole = np.zeros((5, 0), np.int64)  # A slot is a column of these two.
+        self._amounts = np.zeros((2, 0))
+        self._others: dict[str, dict[int, int]] = {}  # By resource and slot. Tenants can invent resources.
+
+    @property
+    def columns(self) -> NDArray[np.int64]:
+        """Loss, node, leaf, priority and time of creation."""
+        return self._whole[:, : len(self._entries) + len(self._spare)]
+
+    def amounts(self, resource: str) -> Scores:
+        size = self.columns.shape[1]
+        if resource in (CPU, MEMORY):
+            return self._amounts[int(resource == MEMORY), :size]
+        column, sparse = np.full(size, float(resource == PODS)), self._others.get(resource, {})
+        column[np.fromiter(sparse, np.int64, len(sparse))] = np.fromiter(sparse.values(), float, len(sparse))
+        return column
+
+    def note(self, info: PodInfo) -> None:
+        if info.node:
+            self.stale[info] = None
+        else:
+            self.stale.pop(info, None)
+            if info in self._entries:
+                self._remove(info)
+
+    def note_all(self, namespace: str | None = None) -> None:
+        self.stale |= {each: None for each in self._entries if namespace in (None, each.pod.namespace)}
+
+    def catch_up(self, loss_of: Callable[[PodInfo], int | None], most: int) -> None:
+        """`loss_of` gives None for a pod whose room cannot be had."""
+        for _ in range(min(most, len(self.stale))):
+            info, _ = self.stale.popitem()
+            if info in self._entries:
+                self._remove(info)
+            if (loss := loss_of(info)) is not None:
+                self._add(info, loss)
+
+    def _add(self, info: PodInfo, loss: int) -> None:
+        pod, leaf = info.pod, info.leaf if info.application else None
+        slot = self._spare.pop() if self._spare else len(self._entries)
+        if slot == self._whole.shape[1]:
+            more = (0, 0), (0, max(slot, 64))
+            self._whole, self._amounts = np.pad(self._whole, more), np.pad(self._amounts, more)
+        self._entries[info] = slot, info.node, leaf, pod.request.others
+        self._whole[:, slot] = loss, self.nodes.take(info.node), self.leaves.take(leaf), pod.priority, pod.created_s
+        self._amounts[0, slot], self._amounts[1, slot] = pod.request.cpu, pod.request.memory
+        for name, amount in pod.request.others:
+            self._others.setdefault(name, {})[slot] = amount
+        self.on_node.add(info.node, info, 1)
+
+    def _remove(self, info: PodInfo) -> None:
+        slot, node, leaf, others = self._entries.pop(info)
+        self._whole[:3, slot] = VACANT, 0, 0
+        self._spare.append(slot)
+        if not self._entries:
+            self._spare.clear()
+        self.nodes.give_back(node)
+        self.leaves.give_back(leaf)
+        self.on_node.add(node, info, -1)
+        for name, _ in others:
+            del self._others[name][slot]
+            if not self._others[name]:
+                del self._others[name]

@@ -1,0 +1,1 @@
+"""Keeping pods, applications, gangs and nominations in step with what has happened."""

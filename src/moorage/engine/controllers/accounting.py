@@ -1,0 +1,60 @@
+"""Recording a pod's milestones: in the journal, and in what its application has spent."""
+
+from itertools import product
+
+from moorage.engine.context import Context
+from moorage.engine.core.pod_info import ASSUMED, BOUND, IDLE, REJECTED, Phase, PodInfo
+from moorage.engine.facts import Ending, PodAsked, PodBound, PodEnded
+from moorage.model.resources import sum_of
+from moorage.queues.application import Application, Spending, Use
+
+
+class Accounting:
+    def __init__(self, context: Context) -> None:
+        self._context, self._clock, self._journal = context, context.clock, context.outbox.journal
+
+    def admitted(self, info: PodInfo) -> None:
+        if info.node:
+            self._bound(info, by_us=False)
+        else:
+            info.asked_s = self._clock.now_s
+            self._journal.note(PodAsked(info.payer, info.pod))
+
+    def moved(self, info: PodInfo, before: Phase, held: str) -> None:
+        """The API server has shown the pod in another phase. `held` is the node that it had."""
+        if info.phase is BOUND:
+            self._bound(info, by_us=before is ASSUMED and held == info.node)
+        elif before is BOUND or info.phase is IDLE:
+            self._ended(info, before, held if before is BOUND else "")
+
+    def _bound(self, info: PodInfo, *, by_us: bool) -> None:
+        pod, now_s = info.pod, self._clock.now_s
+        info.bound_s = now_s if info.asked_s else pod.scheduled_s or pod.created_s
+        self._journal.note(PodBound(info.application, pod, now_s - info.asked_s if by_us else None))
+
+    def _ended(self, info: PodInfo, before: Phase, node: str) -> None:
+        """`node` is empty unless it was bound."""
+        ending = self._ending(info, before, node)
+        if node and info.application is not None:
+            self._charge(info, info.application, node, ending)
+        self._journal.note(PodEnded(info.application, info.pod, node, ending))
+
+    def _ending(self, info: PodInfo, before: Phase, node: str) -> Ending:
+        if info in self._context.evictions.victims:
+            return Ending.PREEMPTED
+        if info.is_discarded or before is REJECTED:
+            return Ending.REPLACED if info.is_swapped else Ending.TIMED_OUT
+        return Ending.NODE_REMOVED if node and self._context.ledger.cluster.node(node) is None else Ending.ORDINARY
+
+    def _charge(self, info: PodInfo, application: Application, node_name: str, ending: Ending) -> None:
+        node, label = self._context.ledger.cluster.node(node_name), self._context.configuration.settings.instance_label
+        instance_type, spells = node.labels.get(label, "") if node else "", [(info.pod.request, info.bound_s)]
+        if devices := info.devices:
+            spells.append((sum_of(devices.claims.values()), max(info.bound_s, devices.since_s)))
+        uses = [Use.PLACEHOLDER if info.membership.is_placeholder else Use.WORK]
+        if ending is Ending.PREEMPTED:
+            uses.append(Use.PREEMPTED)
+        for use, (amounts, since_s) in product(uses, spells):
+            seconds = max(int(self._clock.now_s - since_s), 0)
+            for resource, amount in amounts.named().items():
+                application.spent.add(Spending(use, instance_type, resource), amount * seconds)

@@ -1,0 +1,228 @@
+"""The dialects that have a PodGroup object. The real pods are the members, and all are placed in one step."""
+
+from collections.abc import Hashable, Iterable
+from functools import partial
+
+from msgspec.structs import replace
+
+from moorage.engine.commands import Read
+from moorage.engine.context import Context
+from moorage.engine.core.clock import back_off
+from moorage.engine.core.gang import Gang
+from moorage.engine.core.pod_info import BOUND, GONE, NOMINATED, WAITING_FOR_GANG, PodInfo
+from moorage.engine.events import Outcome, Replied
+from moorage.engine.writers.pod_group_status import StatusWriter
+from moorage.model.kinds import POD, POD_GROUPS
+from moorage.model.meta import Object
+from moorage.model.pod import Pod
+from moorage.model.pod_groups import Dialect, PodGroup, Progress, Stage
+from moorage.model.refusal import Reason, Refusal
+from moorage.model.resources import NOTHING, Resources, sum_of
+from moorage.queues.application import Application
+from moorage.queues.quota import OverLimit
+from moorage.queues.quota_view import NOMINATED_PART, QuotaView
+
+RUN_ENDS_S = 30  # A pod that comes so long after the last one went begins a new run, which must be whole again.
+UNCLAIMED_S = 3  # If Volcano's own scheduler is there too, it will have taken up a group without pods by then.
+RETRY_FIRST_S, RETRY_LONGEST_S = 0.5, 30
+
+
+class PodGroupGang(Gang):
+    def __init__(self, dialect: Dialect, subject: Object, context: Context) -> None:
+        super().__init__(f"PodGroup {subject.name}", context.on_gang_change)
+        self.dialect, self.subject = dialect, subject
+        self.group: PodGroup | None = None
+        self._context = context
+        self._status = StatusWriter(context.clock, context.outbox, self.changed)
+        self._succeeded = self._failed = 0
+        self._ran_before = 0  # By the status that we found.
+        self._is_ours = False  # It has had a member.
+        self._is_unserved = False  # There is no such API to be had.
+        self._has_been_asked = False
+        self._reserve: tuple[Application | None, Resources] = None, NOTHING
+        self._is_filled = False  # Its pods have once used all of `minResources`.
+
+    def follow(self, group: PodGroup | None) -> None:
+        if group is not None and (self.group is None or self.group.uid != group.uid):
+            self._succeeded = self.excused = max(group.progress.succeeded, 0)
+            self._failed, self._is_filled, self._ran_before = group.progress.failed, False, group.progress.running
+            self._status = StatusWriter(self._context.clock, self._context.outbox, self.changed)
+            if self.excused and not self.members:
+                self._plan_end_of_run()
+        self.group = group
+        self.minimum, self.minimum_by_role = (group.min_member, group.min_by_role) if group else (0, {})
+        self.changed()
+
+    def welcome(self, info: PodInfo) -> None:
+        if not self.members and not self._context.clock.is_set((self, Stage)):
+            self._succeeded = self._failed = self.excused = 0
+            self._is_filled = False
+        self._context.clock.cancel((self, Stage))
+        self._is_ours = True
+        super().welcome(info)
+
+    def part_with(self, info: PodInfo) -> None:
+        has_run = info.pod.node and not info.pod.deleting
+        super().part_with(info)
+        self._book_reserve()  # At once, since the application that is charged for it may end with this pod.
+        if has_run and self.group is not None:
+            self._learn_end(info.pod, self.group.uid, 0)
+        if not self.members:
+            self._plan_end_of_run()
+
+    @property
+    def is_idle(self) -> bool:
+        return not self.members and self.group is None
+
+    def close(self) -> None:
+        self._context.clock.cancel(self)
+        self._context.clock.cancel((self, Stage))
+
+    @property
+    def policy_at_gate(self) -> Hashable:
+        return self.is_open
+
+    def admits(self, info: PodInfo) -> bool:
+        return self.is_open
+
+    def why_not_in_line(self, info: PodInfo | None = None) -> Refusal:
+        if self.group is None:
+            return Refusal(Reason.SKIPPED, f"Waiting for its {self.title} of {self.dialect}, which does not exist")
+        short = self.shortfall(self.existing).count
+        advice = f"It has {sum(self.existing.values()):,}, and needs {short:,} more." if short else ""
+        return Refusal(Reason.SKIPPED, f"Waiting for the other pods of {self.title} to be created", advice=advice)
+
+    def reconcile(self) -> None:
+        if self._ran_before and self.at[BOUND]:  # Those that ended unseen may have succeeded, and then never come back.
+            self.excused += max(self._ran_before - len(self.at[BOUND]), 0)
+        self._ran_before = 0
+        if self.group is not None:
+            self.is_open = not self.shortfall(self.existing).count
+        elif self._context.ledger.cluster.is_available(POD_GROUPS[self.dialect]):
+            self.is_open = self._has_been_asked = self._is_unserved = False
+        else:
+            self.is_open = self._is_unserved
+            if not self._has_been_asked and self.members:
+                self._ask_whether_served()
+        self._book_reserve()
+
+    # Quota for the members that do not exist yet.
+
+    @property
+    def reserve(self) -> tuple[Application | None, Resources]:
+        return self._reserve
+
+    @property
+    def unused_minimum(self) -> Resources:
+        if self.group is None or self._is_filled:
+            return NOTHING
+        return replace(self.group.min_resources.beyond(self.seated_total), pods=0)
+
+    def uncovered(self, info: PodInfo) -> Resources:
+        holder, reserve = self._reserve
+        return info.request.beyond(reserve) if holder is info.application else info.request
+
+    def over_limit(self, info: PodInfo) -> OverLimit | None:
+        """A leader's reserve is booked before there is room for it, and a limit can be lowered beneath one."""
+        over = super().over_limit(info)
+        if over is None and self._reserve[0] is not None:
+            return QuotaView(without=NOMINATED_PART).over_limit(info.payer, info.request)
+        return over
+
+    def charges(self, infos: Iterable[PodInfo]) -> dict[Application, Resources]:
+        charges = super().charges(infos)
+        if self.members and (extra := self.unused_minimum.beyond(sum_of(charges.values()))) != NOTHING:
+            payer = next(iter(self.members.values())).payer
+            charges[payer] = sum_of((charges.get(payer, NOTHING), extra))
+        return charges
+
+    def _book_reserve(self) -> None:
+        is_due = bool(self.members) and (self.leads or self.is_half_started or (self.seated and not self.missing))
+        amounts = self.unused_minimum if is_due else NOTHING
+        if is_due and amounts == NOTHING and not (self.at[WAITING_FOR_GANG] or self.at[NOMINATED] or self.missing):
+            self._is_filled = self.group is not None
+        reserve = (next(iter(self.members.values())).payer if amounts != NOTHING else None), amounts
+        if reserve != self._reserve:
+            self._context.ledger.set_aside(*self._reserve, -1)
+            self._context.ledger.set_aside(*reserve, 1)
+            self._reserve = reserve
+        is_realistic = amounts.beyond(self._context.ledger.cluster.table.capacity) == NOTHING
+        if (expected := amounts if self.is_half_started and is_realistic else NOTHING) != self.expected:
+            self._context.ledger.expect(self.expected, -1)
+            self._context.ledger.expect(expected, 1)
+            self.expected = expected
+
+    # What only the API server can say.
+
+    def _ask_whether_served(self) -> None:
+        """The API may have been installed since we last looked. If not, its label means nothing, as on YuniKorn."""
+
+        def replied(reply: Replied) -> None:
+            lacks_only_object = f'"{self.subject.name}" not found' in reply.detail
+            self._is_unserved = reply.outcome in (Outcome.MISSING, Outcome.REFUSED) and not lacks_only_object
+            if reply.outcome is Outcome.REFUSED and (first := next(iter(self.members.values()), None)):
+                why = (
+                    f"The pods of {self.title} are scheduled one by one, since Moorage may not read it: {reply.detail}"
+                )
+                self._context.outbox.announce(first.pod, "Warning", "GangScheduling", why)
+            if not (self._is_unserved or self.is_idle):
+                self._context.clock.after(RETRY_LONGEST_S / 10, self, ask_again)
+            self.changed()
+
+        def ask_again() -> None:
+            self._has_been_asked = False
+            self.changed()
+
+        self._has_been_asked = True
+        self._context.outbox.ask(Read(POD_GROUPS[self.dialect], self.subject), replied)
+
+    def _learn_end(self, pod: Pod, group_uid: str, failures: int) -> None:
+        """The watch shows a pod that has ended as deleted. A member that has succeeded is not missing."""
+
+        def replied(reply: Replied) -> None:
+            found = reply.subject
+            if self.group is None or self.group.uid != group_uid:
+                return
+            if reply.outcome in (Outcome.DEFERRED, Outcome.UNKNOWN):
+                delay_s = back_off(failures + 1, RETRY_FIRST_S, RETRY_LONGEST_S)
+                self._context.clock.after(
+                    delay_s, (self, pod.uid), partial(self._learn_end, pod, group_uid, failures + 1)
+                )
+            elif isinstance(found, Pod) and found.uid == pod.uid and found.finished:
+                self._note_end(found)
+
+        if pod.finished and pod.version != GONE:
+            self._note_end(pod)
+        else:
+            self._context.outbox.ask(Read(POD, pod), replied)
+
+    def _note_end(self, pod: Pod) -> None:
+        self._failed += pod.failed
+        self._succeeded += not pod.failed
+        self.excused += not pod.failed
+        self.changed()
+
+    def _plan_end_of_run(self) -> None:
+        self._context.clock.after(RUN_ENDS_S, (self, Stage), lambda: None)
+
+    def show_progress(self) -> None:
+        group, clock = self.group, self._context.clock
+        if group is None:
+            return
+        if not self._is_ours:
+            if group.dialect is not Dialect.VOLCANO or group.progress.stage or group.has_conditions:
+                return
+            if (young_s := group.created_s + UNCLAIMED_S - clock.now_s) > 0:
+                clock.after(young_s, self, self.changed)
+                return
+        stage = self._stage
+        message = {Stage.PENDING: "Too few pods exist", Stage.QUEUED: "Waiting for room"}.get(stage, "")
+        self._status.show(group, Progress(stage, len(self.at[BOUND]), self._succeeded, self._failed, message))
+
+    @property
+    def _stage(self) -> Stage:
+        if not self.members and (self._succeeded or self._failed):
+            return Stage.FAILED if self._failed and self._succeeded < self.minimum else Stage.SUCCEEDED
+        if self.at[BOUND]:
+            return Stage.BROKEN if self.missing else Stage.RUNNING
+        return Stage.QUEUED if self.members and self.is_open else Stage.PENDING

@@ -1,0 +1,183 @@
+"""Which gang a pod belongs to, and what follows for any gang once its members have changed."""
+
+from collections.abc import Iterator
+from functools import partial
+
+from moorage.engine.context import Context
+from moorage.engine.controllers.gangs.pod_groups import PodGroupGang
+from moorage.engine.controllers.gangs.task_groups import TaskGroupGang
+from moorage.engine.controllers.nominations import Nominations
+from moorage.engine.core.gang import Gang
+from moorage.engine.core.pod_info import (
+    BACKOFF,
+    BOUND,
+    FORMING,
+    NOMINATED,
+    WAITING,
+    WAITING_FOR_GANG,
+    Membership,
+    PodInfo,
+)
+from moorage.engine.pending.pending import Pending
+from moorage.model.kinds import POD_GROUPS, Follower, Kind
+from moorage.model.meta import Object
+from moorage.model.pod_groups import Dialect, PodGroup
+from moorage.queues.application import Application
+from moorage.queues.queue import Queue
+
+TELL_AFTER_S = 1  # Most gangs form sooner, and a condition costs the API server as much as three bindings.
+
+
+class Gangs:
+    def __init__(self, context: Context, pending: Pending, nominations: Nominations) -> None:
+        self.enabled = True
+        self.shows_progress = True  # In the status of PodGroups.
+        self.contenders: dict[Gang, None] = {}
+        self.leaders: dict[Gang, None] = {}  # The senior first.
+        self._by_application: dict[Application, TaskGroupGang] = {}
+        self._by_group: dict[tuple[Dialect, str], PodGroupGang] = {}
+        self._context, self._ledger, self._pending, self._nominations = context, context.ledger, pending, nominations
+
+    def __iter__(self) -> Iterator[Gang]:
+        yield from self._by_application.values()
+        yield from self._by_group.values()
+
+    def followers(self) -> dict[Kind, Follower]:
+        return {kind: partial(self._follow_group, dialect) for dialect, kind in POD_GROUPS.items()}
+
+    def availability_changed(self) -> None:
+        for gang in self._by_group.values():
+            gang.changed()
+
+    def queue_changed(self, queue: Queue) -> None:
+        for application in queue.applications:
+            if (gang := self._by_application.get(application)) is not None and gang.flaw:
+                gang.changed()
+
+    def join(self, info: PodInfo) -> None:
+        """The pod has just joined its application."""
+        pod, application = info.pod, info.payer
+        if not self.enabled:
+            return
+        if pod.group is not None and not (pod.is_placeholder or pod.annotations.task_groups):
+            gang = self._pod_group(pod.group.dialect, f"{pod.namespace}/{pod.group.name}")
+            self._enrol(info, gang, Membership(pod.group.role))
+        elif application in self._by_application:
+            self._enrol_by_task_group(info, self._by_application[application])
+        elif pod.is_placeholder or pod.annotations.task_groups:
+            self._found(info, application)
+
+    def set_leads(self, gang: Gang, *, leads: bool) -> None:
+        self.leaders.pop(gang, None)
+        if leads:
+            self.leaders[gang] = None
+        if leads != gang.leads:
+            gang.leads, self._pending.has_news = leads, True
+            gang.changed()
+
+    def reconcile(self, gang: Gang) -> None:
+        is_settled = not (gang.is_in_doubt and gang.members)
+        if is_settled:
+            gang.reconcile()
+            if self.shows_progress and isinstance(gang, PodGroupGang):
+                gang.show_progress()
+        self._sort_at_gate(gang)
+        if is_settled:
+            self._note_contention(gang)
+        if gang.at[WAITING_FOR_GANG] and not (gang.missing or self._awaits_members(gang)):
+            self._nominations.start_together(list(gang.at[WAITING_FOR_GANG]))
+        if (vital_roles := gang.find_vital_roles({})) != gang.vital_roles:
+            gang.vital_roles = vital_roles
+            for info in gang.at[BOUND]:
+                self._ledger.victim_index.note(info)
+        self._rouse(gang)
+        if gang.is_idle:
+            self._forget(gang)
+
+    def _rouse(self, gang: Gang) -> None:
+        """A member that fits no node on its own sleeps on, unless it has come to lead or to have a placeholder."""
+        rights = gang.leads, gang.is_favoured, len(gang.at[BOUND]) if gang.has_placeholders else 0
+        needs = gang.missing, len(gang.at[WAITING]), len(gang.at[BOUND]), gang.is_open, gang.reserve
+        if rights != gang.known_rights:
+            self._pending.rouse(gang.batches)
+        elif needs != gang.known_needs:
+            self._pending.rouse(batch for batch in gang.batches if batch.pool and batch.pool.key != batch.signature)
+        gang.known_rights, gang.known_needs = rights, needs
+
+    @staticmethod
+    def _awaits_members(gang: Gang) -> bool:
+        """Whether it would be short without those whose room is not ready."""
+        ready = dict(gang.seated)
+        for info in (*gang.at[NOMINATED], *gang.at[BACKOFF]):
+            ready[info.membership.role] = ready.get(info.membership.role, 0) - bool(info.node)
+        return gang.shortfall(ready).count > 0 or any(info.leaving for info in gang.at[WAITING_FOR_GANG])
+
+    def _found(self, info: PodInfo, application: Application) -> None:
+        """Only an application's first pod can declare a gang. A placeholder shows that one was declared."""
+        pod, context = info.pod, self._context
+        if not pod.is_placeholder and len(application.pods) > 1:
+            if not (pod.node or context.configuration.settings.gang_scheduling_disabled):
+                why = f"The task groups are ignored, because application {application.id} began without any."
+                context.outbox.announce(pod, "Warning", "GangScheduling", why, action="TaskGroupsError")
+            return
+        gang = self._by_application[application] = TaskGroupGang(application, context)
+        for member in (self._ledger.pods[uid] for uid in application.pods):
+            if member.gang is None:
+                self._enrol_by_task_group(member, gang)
+
+    def _enrol_by_task_group(self, info: PodInfo, gang: TaskGroupGang) -> None:
+        self._enrol(info, gang, Membership(info.pod.annotations.task_group_name, info.pod.is_placeholder))
+
+    def _enrol(self, info: PodInfo, gang: Gang, part: Membership) -> None:
+        info.membership = part
+        gang.welcome(info)
+        self._ledger.enrol(info, gang)
+
+    def _pod_group(self, dialect: Dialect, key: str) -> PodGroupGang:
+        if (dialect, key) not in self._by_group:
+            namespace, _, name = key.partition("/")
+            self._by_group[dialect, key] = PodGroupGang(dialect, Object(namespace, name, "", 0), self._context)
+        return self._by_group[dialect, key]
+
+    def _follow_group(self, dialect: Dialect, key: str, group: PodGroup | None) -> None:
+        if self.enabled:
+            self._pod_group(dialect, key).follow(group)
+
+    def _sort_at_gate(self, gang: Gang) -> None:
+        if gang.gate != gang.policy_at_gate:
+            gang.gate = gang.policy_at_gate
+            gang.unsorted |= gang.at[WAITING] | gang.at[FORMING]
+            for info in (*gang.at[WAITING_FOR_GANG], *gang.at[NOMINATED]):
+                if not gang.admits(info):
+                    self._nominations.drop(info)
+        for info in list(gang.unsorted):
+            if (phase := WAITING if gang.admits(info) else FORMING) is not info.phase:
+                self._ledger.move(info, phase)
+        gang.unsorted.clear()
+        clock = self._context.clock
+        if gang.at[FORMING] and not clock.is_set((gang, FORMING)):
+            clock.after(TELL_AFTER_S, (gang, FORMING), partial(self._tell_those_at_gate, gang))
+
+    def _tell_those_at_gate(self, gang: Gang) -> None:
+        for info in gang.at[FORMING]:
+            if (refusal := gang.why_not_in_line(info)) and refusal != info.refusal:
+                self._context.conditions.tell([info.pod.uid], refusal)
+
+    def _note_contention(self, gang: Gang) -> None:
+        if not gang.is_contending:
+            self.contenders.pop(gang, None)
+            gang.yields_to = None
+            if gang.leads:
+                self.set_leads(gang, leads=False)
+        elif gang not in self.contenders:
+            self.contenders[gang], self._pending.has_news = None, True
+            if gang.seated:  # It has lost a member. That one's room must not go to others before the next election.
+                self.set_leads(gang, leads=True)
+
+    def _forget(self, gang: Gang) -> None:
+        gang.close()
+        self._context.clock.cancel((gang, FORMING))
+        if isinstance(gang, TaskGroupGang) and self._by_application.get(gang.application) is gang:
+            del self._by_application[gang.application]
+        elif isinstance(gang, PodGroupGang) and self._by_group.get(key := (gang.dialect, gang.subject.key)) is gang:
+            del self._by_group[key]

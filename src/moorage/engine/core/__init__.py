@@ -1,0 +1,1 @@
+"""The things that the engine reasons about, and the little machinery that all its parts share."""

@@ -1,0 +1,240 @@
+"""The one model of a gang. A dialect says who its members are, how many it needs, and when they may get in line."""
+
+from abc import ABC, abstractmethod
+from collections import defaultdict
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping
+from typing import ClassVar
+
+from msgspec import Struct
+
+from moorage.engine.core.pod_info import (
+    ASSUMED,
+    BOUND,
+    FORMING,
+    WAITING,
+    WAITING_FOR_GANG,
+    Phase,
+    PodInfo,
+    total_request,
+)
+from moorage.engine.core.shortfall import Shortfall
+from moorage.fit.demand import Demand, demand_of
+from moorage.fit.table import NodeTable
+from moorage.model.counts import Counts
+from moorage.model.pod import Pod
+from moorage.model.refusal import Refusal
+from moorage.model.resources import NOTHING, Resources, Tally
+from moorage.queues.application import Application
+from moorage.queues.policies import pod_rank
+from moorage.queues.quota import OverLimit
+from moorage.queues.quota_view import QuotaView
+from moorage.queues.scheduling_queue import Batch
+
+
+class Entry(Struct, frozen=True, gc=False):
+    """How a member was last counted."""
+
+    phase: Phase
+    stays: bool  # It is not being deleted.
+    seat: Resources | None  # Its request, if it stays and holds a node.
+    demand: Demand | None  # If it is in line.
+
+
+class Gang(ABC):
+    """The ledger files each change to a member here, so no question about a gang needs a walk over its members."""
+
+    has_placeholders: ClassVar[bool] = False  # Its part is then bound, and otherwise only held.
+
+    def __init__(self, title: str, on_change: Callable[["Gang"], None]) -> None:
+        self.title = title  # As a sentence would name it.
+        self.members: dict[str, PodInfo] = {}  # By UID.
+        self.minimum = 0
+        self.minimum_by_role: Mapping[str, int] = {}
+        self.excused = 0
+        self.is_open = False  # Enough members exist to make it whole.
+        self.leads = False  # It may hold a part while it waits for the rest.
+        self.has_plan = False  # Backfill keeps room for it instead.
+        self.is_in_doubt = False  # An unfinished preemption plan counts some members out, and may yet be dropped.
+        self.yields_to: Gang | None = None  # It has given up a part to that one, and takes none while that leads.
+        self.rival = ""  # The title of the leader that it lost the last election to.
+        self.rests_until_s = 0.0  # After a costly trial has failed.
+        self.vital_roles = frozenset[str]()  # It is whole, and would not be without a member in one of these.
+        self.expected = NOTHING  # Its reserve, once it runs. The cluster as a whole is kept from running short of that.
+        self.known_rights: Hashable = None  # What its sleeping batches last knew of it.
+        self.known_needs: Hashable = None
+        self.gate: Hashable = None  # What its members were last sorted by.
+        self.unsorted: dict[PodInfo, None] = {}  # Those that have come to the gate since.
+
+        self.at = defaultdict[Phase, dict[PodInfo, None]](dict)
+        self.existing = Counts[str]()  # By role: the members that are not being deleted.
+        self.seated = Counts[str]()  # Those of them that hold a node.
+        self.seated_count = 0
+        self.seated_total = Tally()
+        self.wanting = Counts[Demand]()
+        self.batches: dict[Batch, None] = {}
+        self._entries: dict[PodInfo, Entry] = {}
+        self._on_change = on_change
+
+    @abstractmethod
+    def reconcile(self) -> None:
+        """Do whatever follows from the members as they are now."""
+
+    @abstractmethod
+    def admits(self, info: PodInfo) -> bool:
+        """Whether a member may be in line."""
+
+    @property
+    @abstractmethod
+    def policy_at_gate(self) -> Hashable:
+        """Changes whenever `admits` may answer otherwise for a member that has not changed."""
+
+    @abstractmethod
+    def why_not_in_line(self, info: PodInfo) -> Refusal | None: ...
+
+    @abstractmethod
+    def uncovered(self, info: PodInfo) -> Resources:
+        """As much of a member's request as no quota has been kept for."""
+
+    @abstractmethod
+    def close(self) -> None:
+        """It is about to be forgotten."""
+
+    def welcome(self, info: PodInfo) -> None:
+        self.members[info.pod.uid] = info
+
+    def part_with(self, info: PodInfo) -> None:
+        del self.members[info.pod.uid]
+        info.gang = None
+        self.file(info)
+
+    def file(self, info: PodInfo) -> None:
+        if (old := self._entries.pop(info, None)) is not None:
+            self.count(info, old, -1)
+        if info.gang is self:
+            entry = self._entries[info] = entry_for(info)
+            self.count(info, entry, 1)
+        self._on_change(self)
+
+    def count(self, info: PodInfo, entry: Entry, sign: int) -> None:
+        if sign > 0:
+            self.at[entry.phase][info] = None
+            if entry.phase is WAITING or entry.phase is FORMING:
+                self.unsorted[info] = None
+        else:
+            del self.at[entry.phase][info]
+            self.unsorted.pop(info, None)
+        if entry.stays:
+            self.existing.add(info.membership.role, sign)
+        if entry.seat is not None:
+            self.seated.add(info.membership.role, sign)
+            self.seated_count += sign
+            self.seated_total.add(entry.seat, sign)
+        if entry.demand is not None:
+            self.wanting.add(entry.demand, sign)
+
+    def changed(self) -> None:
+        self._on_change(self)
+
+    def is_filed_rightly(self) -> bool:
+        return self._entries == {info: entry_for(info) for info in self.members.values()}
+
+    @property
+    def is_idle(self) -> bool:
+        return not self.members
+
+    @property
+    def is_contending(self) -> bool:
+        """Whether its waiting members can start only together."""
+        return self.is_open and self.missing > 0
+
+    @property
+    def missing(self) -> int:
+        if self.minimum_by_role:
+            return self.shortfall().count
+        short = self.minimum - self.seated_count - self.excused  # The same, and far more often asked.
+        return short if short > 0 else 0  # noqa: FURB136
+
+    def shortfall(self, present: Mapping[str, int] | None = None) -> Shortfall:
+        return Shortfall(self.minimum, self.minimum_by_role, self.seated if present is None else present, self.excused)
+
+    def lacking(self) -> list[PodInfo]:
+        """The waiting members that would make it whole, as far as they exist."""
+        return self.shortfall().take(sorted(self.at[WAITING], key=lambda info: pod_rank(info.pod)))
+
+    def find_vital_roles(self, gone: Mapping[str, int]) -> frozenset[str]:
+        present = {role: count - gone.get(role, 0) for role, count in self.seated.items()}
+        if self.shortfall(present).count:
+            return frozenset()
+        return frozenset(role for role in present if self.shortfall(present | {role: present[role] - 1}).count)
+
+    @property
+    def revocable(self) -> list[PodInfo]:
+        """The part that it could give up without any work being lost."""
+        infos = (*self.at[ASSUMED], *self.at[BOUND]) if self.has_placeholders else self.at[WAITING_FOR_GANG]
+        return [info for info in infos if not info.leaving]
+
+    @property
+    def is_half_started(self) -> bool:
+        return not self.has_placeholders and bool(self.at[BOUND] or self.at[ASSUMED])
+
+    @property
+    def is_committed(self) -> bool:
+        """Whether it has members on nodes for more than a hold."""
+        return self.seated_count > len(self.at[WAITING_FOR_GANG])
+
+    @property
+    def is_favoured(self) -> bool:
+        """Whether its members can have room that is kept from other pods of their shape."""
+        return self.leads or self.has_plan or self.expected != NOTHING
+
+    def placeholder_for(self, info: PodInfo) -> PodInfo | None:
+        """The first that the member could take over."""
+        return None
+
+    def may_reserve(self, info: PodInfo) -> bool:
+        return self.leads or not self.is_contending
+
+    def crowded_nodes(self, table: NodeTable, pod: Pod) -> Iterator[str]:
+        """Those where its own part leaves no room for this member, however long it waits."""
+        taken, wanted = defaultdict[str, Tally](Tally), pod.request.named().items()
+        for info in self.revocable:
+            taken[info.node].add(info.pod.request)
+        for node, own in taken.items():
+            whole = table.hosts[node].allocatable
+            if any(whole[name] - own[name] < amount for name, amount in wanted):
+                yield node
+
+    def over_limit(self, info: PodInfo) -> OverLimit | None:
+        return info.payer.over_limit(self.uncovered(info))
+
+    def charges(self, infos: Iterable[PodInfo]) -> dict[Application, Resources]:
+        """The quota that it takes to start these members. They need not all be of one application."""
+        by_payer = defaultdict[Application, list[PodInfo]](list)
+        for info in infos:
+            by_payer[info.payer].append(info)
+        return {payer: total_request(members) for payer, members in by_payer.items()}
+
+    @property
+    def reserve(self) -> tuple[Application | None, Resources]:
+        """Quota that is kept for it and belongs to no member, with the application that is charged for it."""
+        return None, NOTHING
+
+    def admit(self, quota_view: QuotaView, infos: Iterable[PodInfo]) -> OverLimit | None:
+        """Promise it the quota to start these members, unless a limit forbids that."""
+        (holder, reserve), over = self.reserve, None
+        if holder is not None:
+            quota_view.refund(holder, reserve)
+        for payer, charge in self.charges(infos).items():
+            if (over := quota_view.over_limit(payer, charge)) is not None:
+                break
+            quota_view.make(payer, charge)
+        if over is not None and holder is not None:
+            quota_view.refund(holder, reserve, -1)
+        return over
+
+
+def entry_for(info: PodInfo) -> Entry:
+    pod = info.pod
+    stays = not (info.leaving or info.is_discarded or pod.deleting)
+    demand = demand_of(pod) if info.phase is WAITING else None
+    return Entry(info.phase, stays, info.request if stays and info.node else None, demand)

@@ -1,0 +1,36 @@
+"""What a gang still needs."""
+
+from collections.abc import Mapping
+
+from moorage.engine.core.pod_info import PodInfo
+from moorage.model.counts import Counts
+
+
+class Shortfall:
+    """So many more members, of which some must have certain roles."""
+
+    def __init__(self, count: int, by_role: Mapping[str, int], present: Mapping[str, int], excused: int) -> None:
+        """`excused` members have done their work, in roles that are no longer known."""
+        self._by_role = Counts({role: short for role in by_role if (short := by_role[role] - present.get(role, 0)) > 0})
+        self._named, self._excused = sum(self._by_role.values()), excused
+        self.count = max(max(count - sum(present.values()), self._named) - excused, 0)
+
+    def wants(self, role: str) -> bool:
+        return self.count > 0 and (role in self._by_role or self.count + self._excused > self._named)
+
+    def fill(self, role: str) -> None:
+        self.count -= 1
+        if role in self._by_role:
+            self._by_role.add(role, -1)
+            self._named -= 1
+
+    def take(self, members: list[PodInfo]) -> list[PodInfo]:
+        """The first of these that would make it good."""
+        if not self._by_role:
+            return members[: self.count]
+        taken = []
+        for info in members:
+            if self.wants(info.membership.role):
+                self.fill(info.membership.role)
+                taken.append(info)
+        return taken

@@ -1,0 +1,1 @@
+"""Getting decisions into the API server, whatever it answers."""

@@ -1,0 +1,70 @@
+"""The steps that make a ResourceClaim ready for a placed pod: protect it, then allocate and reserve it."""
+
+from dataclasses import dataclass
+
+import msgspec
+
+from moorage.engine.commands import Patch
+from moorage.engine.writers.binding.device_writes import DeviceWrites
+from moorage.engine.writers.binding.steps import Broken, Step, Wait
+from moorage.fit.devices.inventory import DeviceGrant, DeviceInventory
+from moorage.fit.node_match import selected_by
+from moorage.fit.table import NodeTable
+from moorage.model.device_claims import CONSUMERS_MAX, DELETE_PROTECTION, Allocation, DeviceClaim
+from moorage.model.kinds import DEVICE_CLAIM
+from moorage.model.node import Node
+
+
+@dataclass(frozen=True, slots=True)
+class DeviceSteps:
+    table: NodeTable
+    inventory: DeviceInventory
+    writes: DeviceWrites
+
+    def next_step(self, grant: DeviceGrant, node: Node) -> Step | None:
+        claim = self.inventory.claims.get(grant.claim_key)
+        if claim is None or claim.uid != grant.claim_uid or claim.deleting:
+            return Broken(f"resource claim {grant.claim_key} was deleted")
+        if why_not := self._objection(claim, grant, node):
+            return Broken(why_not)
+        is_reserved = grant.consumer in claim.reserved_for
+        # A reservation is no basis for a binding while an earlier write might still take it away.
+        if self.writes.is_in_flight(claim) or (is_reserved and self.writes.is_in_doubt(claim)):
+            return Wait(f"a write to resource claim {claim.name} to be settled", ((DEVICE_CLAIM, claim.key),))
+        if is_reserved:
+            return None
+        if claim.allocation is None and DELETE_PROTECTION not in claim.finalizers:
+            return Patch(DEVICE_CLAIM, claim, {"metadata": {"finalizers": [*claim.finalizers, DELETE_PROTECTION]}})
+        return self._reserve(claim, grant)
+
+    def _objection(self, claim: DeviceClaim, grant: DeviceGrant, node: Node) -> str | None:
+        allocation = claim.allocation or grant.allocation
+        if allocation is None:
+            return f"resource claim {claim.name} lost its allocation"
+        if not self._reaches(allocation, node):
+            return f"the node cannot reach the devices of resource claim {claim.name}"
+        if claim.allocation is None and not self._is_to_be_had(allocation):
+            return f"the devices for resource claim {claim.name} are no longer to be had"
+        if grant.consumer.uid not in list(self.inventory.consumers_of(claim))[:CONSUMERS_MAX]:
+            return f"resource claim {claim.name} can have no more consumers"
+        return None
+
+    def _reaches(self, allocation: Allocation, node: Node) -> bool:
+        self.table.refresh()
+        selector = allocation.node_selector
+        return selector is None or bool(selected_by(self.table, selector)[self.table.hosts[node.name].row])
+
+    def _is_to_be_had(self, allocation: Allocation) -> bool:
+        exist = all(result.device_id in self.inventory.pools for result in allocation.devices.results)
+        return exist and not any(map(self.inventory.is_contested, allocation.taken))
+
+    def _reserve(self, claim: DeviceClaim, grant: DeviceGrant) -> Patch:
+        """One write serves all the placed pods that share the claim."""
+        status: dict[str, object] = {"reservedFor": list(self.inventory.consumers_of(claim).values())[:CONSUMERS_MAX]}
+        if claim.allocation is None:
+            status["allocation"] = grant.allocation
+        return status_patch(claim, status)
+
+
+def status_patch(claim: DeviceClaim, status: dict[str, object]) -> Patch:
+    return Patch(DEVICE_CLAIM, claim, {"status": msgspec.to_builtins(status)}, "status")

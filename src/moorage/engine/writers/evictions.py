@@ -1,0 +1,146 @@
+"""Pods on their way out: deleting victims and placeholders, and how long anyone may count on a pod's going."""
+
+from dataclasses import dataclass
+from functools import partial
+
+from moorage.engine.cache.ledger import Ledger
+from moorage.engine.commands import Delete, MarkPreempted
+from moorage.engine.core.clock import Clock, back_off
+from moorage.engine.core.decisions import Evicting
+from moorage.engine.core.outbox import Outbox
+from moorage.engine.core.pod_info import PodInfo
+from moorage.engine.events import Outcome, Replied
+from moorage.engine.facts import PodPreempted
+
+OVERDUE_S = 60  # Past its grace period, or past the decision to evict it.
+UNDELETABLE_S = 300  # A pod that could not be deleted is not chosen again for so long.
+IN_FLIGHT_MAX = 32  # Bindings share the lane, and must not queue behind a thousand victims.
+RETRY_FIRST_S, RETRY_LONGEST_S = 0.2, 15
+_MARK_TRIES_MAX = 3
+
+
+@dataclass(slots=True, eq=False)
+class Eviction:
+    info: PodInfo
+    why: str = ""  # Empty for a placeholder that has merely served its purpose.
+    beneficiary: PodInfo | None = None
+    is_marked: bool = False
+    is_sent: bool = False
+    is_announced: bool = False
+    failures: int = 0
+    failing_since_s: float | None = None
+
+
+class Evictions:
+    """A deletion is sent again and again until the watch shows it, since it names a UID and can do no harm twice."""
+
+    def __init__(self, ledger: Ledger, clock: Clock, outbox: Outbox) -> None:
+        self.under_way: dict[str, Eviction] = {}  # By UID.
+        self.victims: dict[PodInfo, None] = {}  # From the decision until they are gone.
+        self.undeletable: set[PodInfo] = set()
+        self._ledger, self._clock, self._outbox = ledger, clock, outbox
+        self._due: dict[Eviction, None] = {}
+        self._in_flight = 0
+
+    def __bool__(self) -> bool:
+        return bool(self._due) and self._in_flight < IN_FLIGHT_MAX
+
+    def evict(self, info: PodInfo, why: str, beneficiary: PodInfo | None) -> None:
+        """It is called off if the beneficiary stops waiting for it before the deletion is sent."""
+        for check in self._outbox.checkers:
+            check(Evicting(info, beneficiary))
+        self.victims[info] = None
+        self._begin(Eviction(info, why, beneficiary))
+
+    def discard(self, placeholder: PodInfo) -> None:
+        placeholder.is_discarded = True
+        self._begin(Eviction(placeholder, is_marked=True, is_announced=True))
+
+    def follow(self, info: PodInfo) -> None:
+        """Take in news of a pod that has ended or is being deleted, by us or by anyone."""
+        pod = info.pod
+        if (eviction := self.under_way.get(pod.uid)) is not None and eviction.is_sent:  # The watch can beat the reply.
+            self._announce(eviction)
+        self._close(info)
+        if not info.node:
+            self.victims.pop(info, None)
+            self.undeletable.discard(info)
+            return
+        if pod.was_preempted and info.application:
+            self.victims[info] = None
+        left_s = pod.deadline_s + OVERDUE_S - self._clock.now_s
+        self._ledger.set_leaving(info, leaving=left_s > 0)
+        if left_s > 0:
+            self._clock.after(left_s, (Evictions, info), lambda: self._ledger.set_leaving(info, leaving=False))
+
+    def advance(self) -> None:
+        while self:
+            del self._due[eviction := next(iter(self._due))]
+            info, beneficiary = eviction.info, eviction.beneficiary
+            if beneficiary is not None and info not in beneficiary.awaited:
+                self._call_off(info)
+                continue
+            pod = info.pod
+            request = Delete(pod) if eviction.is_marked else MarkPreempted(pod, eviction.why, self._clock.now_s)
+            self._in_flight += 1
+            eviction.is_sent = eviction.is_marked
+            self._outbox.ask(request, partial(self._replied, eviction))
+
+    def _replied(self, eviction: Eviction, reply: Replied) -> None:
+        self._in_flight -= 1
+        info, is_done = eviction.info, reply.outcome is Outcome.DONE
+        if is_done and isinstance(reply.request, Delete):
+            self._announce(eviction)
+        if self.under_way.get(info.pod.uid) is not eviction:
+            return
+        if isinstance(reply.request, MarkPreempted):
+            may_pass = reply.outcome in (Outcome.DEFERRED, Outcome.UNKNOWN) and eviction.failures < _MARK_TRIES_MAX
+            if not may_pass:  # The mark is a courtesy, and no reason to keep the preemptor waiting.
+                eviction.is_marked, self._due[eviction] = True, None
+                return
+        if not is_done and self._is_hopeless(eviction):
+            self._shun(info, reply.detail)
+            return
+        eviction.failures += 1
+        delay_s = RETRY_LONGEST_S if is_done else back_off(eviction.failures, RETRY_FIRST_S, RETRY_LONGEST_S)
+        self._clock.after(max(delay_s, reply.retry_after_s), (Evictions, info), lambda: self._due.setdefault(eviction))
+
+    def _begin(self, eviction: Eviction) -> None:
+        info = eviction.info
+        if not info.pod.deleting:
+            self._close(info)
+            self.under_way[info.pod.uid], self._due[eviction] = eviction, None
+        self._ledger.set_leaving(info, leaving=info.leaving or not info.pod.deleting)
+
+    def _announce(self, eviction: Eviction) -> None:
+        if not eviction.is_announced:
+            eviction.is_announced, pod = True, eviction.info.pod
+            self._outbox.announce(pod, "Normal", "Preempted", eviction.why)
+            if eviction.info.application is not None:
+                self._outbox.journal.note(PodPreempted(eviction.info.application, pod, eviction.why))
+            self._outbox.info("core.scheduler.preemption", "pod preempted", pod=pod.key, why=eviction.why)
+
+    def _is_hopeless(self, eviction: Eviction) -> bool:
+        """Nothing else would ever remove a placeholder, so those are tried for ever."""
+        eviction.failing_since_s = eviction.failing_since_s or self._clock.now_s
+        return not eviction.info.is_discarded and self._clock.now_s - eviction.failing_since_s >= OVERDUE_S
+
+    def _shun(self, info: PodInfo, why: str) -> None:
+        self._outbox.warn("core.scheduler.preemption", "a victim could not be deleted", pod=info.pod.key, why=why)
+        self._call_off(info)
+        self.undeletable.add(info)
+        self._clock.after(UNDELETABLE_S, (Evictions, info), lambda: self._pardon(info))
+
+    def _pardon(self, info: PodInfo) -> None:
+        self.undeletable.discard(info)
+        self._ledger.victim_index.note(info)
+
+    def _call_off(self, info: PodInfo) -> None:
+        self._close(info)
+        del self.victims[info]
+        self._ledger.set_leaving(info, leaving=False)
+
+    def _close(self, info: PodInfo) -> None:
+        self._clock.cancel((Evictions, info))
+        if (eviction := self.under_way.pop(info.pod.uid, None)) is not None:
+            self._due.pop(eviction, None)

@@ -1,0 +1,85 @@
+"""How many pods of one kind the nodes could take at most. It costs microseconds, and rules most gangs out."""
+
+from collections.abc import Callable
+from functools import reduce
+
+import numpy as np
+
+from moorage.fit.cluster import Cluster
+from moorage.fit.table import Integers, Mask
+from moorage.model.constraints import HostPort, NodeRules
+from moorage.model.meta import Value
+from moorage.model.peers import PodTerm
+from moorage.model.pod import Pod
+from moorage.model.resources import Resources
+
+_PER_NODE_MAX = 2**20  # Keeps a sum over the nodes within 64 bits.
+
+Supply = Callable[[str], Integers]  # A column for each resource.
+
+
+class Demand(Value, frozen=True):
+    """As much of a pod as a count can take into account."""
+
+    request: Resources
+    node_rules: NodeRules
+    host_ports: tuple[HostPort, ...] = ()  # With any, no two such pods can share a node.
+    is_alone_in: str = ""  # No two can share a domain of this label.
+
+
+def demand_of(pod: Pod) -> Demand:
+    ports, peers = pod.constraints.host_ports, pod.constraints.peers
+    if peers is None:
+        return Demand(pod.request, pod.node_rules, ports)
+    keys = (term.topology_key for term in peers.anti_affinity if _selects_itself(term, pod))
+    return Demand(pod.request, pod.node_rules, ports, next(keys, ""))
+
+
+def places(cluster: Cluster, demand: Demand, supply: Supply) -> Integers:
+    """How many each node could take."""
+    cluster.table.refresh()
+    most = 1 if demand.host_ports else _PER_NODE_MAX
+    counts = cluster.table.derived((places, demand.node_rules, most), _ceilings, cluster, demand.node_rules, most)
+    for name, amount in demand.request.named().items():
+        counts = np.minimum(counts, supply(name) // amount if amount > 1 else supply(name))
+    return counts
+
+
+def count_fitting(cluster: Cluster, demand: Demand, supply: Supply) -> int:
+    counts = places(cluster, demand, supply)
+    if not demand.is_alone_in:
+        return int(counts.sum())
+    label = cluster.table.label(demand.is_alone_in)
+    by_domain = np.bincount(label.column, counts, len(label.codes))
+    unlabelled = int(by_domain[label.codes[None]]) if None in label.codes else 0
+    return int(np.count_nonzero(by_domain)) + max(unlabelled - 1, 0)
+
+
+def count_fitting_drained(cluster: Cluster, demand: Demand) -> int:
+    """Once every pod that can end has ended. That seldom changes."""
+    cluster.table.refresh()
+    key = count_fitting_drained, demand, cluster.reservations.lifelong_moves
+    return cluster.table.derived(key, count_fitting, cluster, demand, cluster.reservations.drained)
+
+
+def scarce(cluster: Cluster, demand: Demand, count: int) -> list[str]:
+    """The resources that by themselves leave no room for so many."""
+    eligible, free = cluster.eligibility.mask(demand.node_rules), cluster.table.free
+    wanted = demand.request.named().items()
+    return [name for name, amount in wanted if np.minimum(free(name) // amount, count)[eligible].sum() < count]
+
+
+def could_serve(cluster: Cluster, demand: Demand) -> Mask:
+    """The nodes that would take such a pod if they were empty."""
+    eligible = cluster.eligibility.mask(demand.node_rules)
+    large_enough = (cluster.table.allocatable(name) >= amount for name, amount in demand.request.named().items())
+    return reduce(np.logical_and, large_enough, eligible)
+
+
+def _ceilings(cluster: Cluster, rules: NodeRules, most: int) -> Integers:
+    ceilings: Integers = cluster.eligibility.mask(rules) * most
+    return ceilings
+
+
+def _selects_itself(term: PodTerm, pod: Pod) -> bool:
+    return term.pods.takes_in(pod.namespace, pod.labels, in_doubt=False)

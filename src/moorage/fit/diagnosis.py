@@ -1,0 +1,136 @@
+"""A pod's checks, put to every node: how many each removed, which node came nearest, and what would get the pod in."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+
+import numpy as np
+
+from moorage.fit.remedy import Fix, Remedy
+from moorage.fit.rule import ALL, BlockedError, Filter, Topic
+from moorage.fit.table import Mask, NodeTable, Scores
+from moorage.model.pod import Pod
+from moorage.model.refusal import Obstacle
+
+CHANGES_MAX = 4  # A longer recipe describes some other pod.
+CONFIRMATIONS_MAX = 4  # How many nodes are put to the costly checks for the sake of one piece of advice.
+
+
+@dataclass(slots=True, eq=False)
+class _Hurdle:
+    """The checks that one remedy overcomes."""
+
+    remedy: Remedy
+    clear: Mask
+    parts: list[tuple[str, Mask]] = field(default_factory=list)  # Each check's obstacle, and the nodes that pass it.
+
+
+class Diagnosis:
+    """Good until the cluster next changes. Advice is worked out only when asked for, one piece at a time."""
+
+    def __init__(self, table: NodeTable, pod: Pod, filters: Sequence[Filter]) -> None:
+        self.feasible = table.everywhere()
+        self.wakes_on: list[Topic] = []  # The topics of the checks that removed a node.
+        self._table, self._pod = table, pod
+        self._costly = [filter_ for filter_ in filters if filter_.confirm]
+        self._removed = Counter[str]()
+        self._last_removed = table.everywhere()
+        self._hurdles: dict[Remedy | str, _Hurdle] = {}
+        for filter_ in filters:
+            self._sift(filter_)
+
+    @property
+    def obstacles(self) -> tuple[Obstacle, ...]:
+        return tuple(Obstacle(rule, nodes) for rule, nodes in self._removed.items())
+
+    def nearest_miss(self) -> tuple[str, tuple[str, ...]]:
+        """A node's name, and all that is wrong with it."""
+        if (row := self._nearest) is None:  # The costly checks refuse all that look near, so take one that got far.
+            row = int(np.where(self._last_removed, self._efforts, np.inf).argmin())
+        failed = [each for hurdle in self._hurdles.values() for each, passes in hurdle.parts if not passes[row]]
+        return self._table.nodes[row].name, tuple(dict.fromkeys(failed + self._unconfirmed(row)))
+
+    def advice(self) -> Iterator[str]:
+        """The way onto the nearest miss, and then each single change that would do, easiest first."""
+        return filter(None, map(self._way_onto, self._candidates()))
+
+    def _sift(self, filter_: Filter) -> None:
+        left, passes = self.feasible, self._table.everywhere() & filter_.passes(ALL)
+        if filter_.confirm:
+            asked = np.flatnonzero(left & passes)
+            passes[asked] = [filter_.confirm(self._table.nodes[row]) for row in asked.tolist()]
+        if passes.all():
+            return
+        if (lost := left & ~passes).any():
+            self._removed[filter_.obstacle] += int(np.count_nonzero(lost))
+            self._last_removed = lost
+            self.wakes_on += filter_.wakes_on
+            left &= passes
+        fresh = _Hurdle(filter_.remedy or Remedy(), self._table.everywhere())
+        hurdle = self._hurdles.setdefault(filter_.remedy or filter_.obstacle, fresh)
+        hurdle.clear &= passes
+        hurdle.parts.append((filter_.obstacle, passes))
+
+    @cached_property
+    def _efforts(self) -> Scores:
+        efforts = np.zeros(len(self._table.nodes))
+        for hurdle in self._hurdles.values():
+            efforts += ~hurdle.clear * hurdle.remedy.effort()
+        return efforts
+
+    @cached_property
+    def _nearest(self) -> int | None:
+        return self._easiest(self._table.everywhere())
+
+    def _candidates(self) -> Iterator[int]:
+        if self._nearest is not None:
+            yield self._nearest
+        failures = sum(~hurdle.clear for hurdle in self._hurdles.values())
+        rows = {self._easiest(~hurdle.clear & (failures == 1)) for hurdle in self._hurdles.values()}
+        others = (row for row in rows if row is not None and row != self._nearest)
+        yield from sorted(others, key=lambda row: (self._efforts[row], row))
+
+    def _easiest(self, among: Mask) -> int | None:
+        """The costly checks have not seen the nodes that were removed before their turn, so they are asked now."""
+        efforts = np.where(among, self._efforts, np.inf)
+        for _ in range(CONFIRMATIONS_MAX):
+            row = int(efforts.argmin())
+            if efforts[row] == np.inf:
+                break
+            if not self._unconfirmed(row):
+                return row
+            efforts[row] = np.inf
+        return None
+
+    def _unconfirmed(self, row: int) -> list[str]:
+        return [filter_.obstacle for filter_ in self._costly if not self._confirms(filter_, row)]
+
+    def _confirms(self, filter_: Filter, row: int) -> bool:
+        try:
+            return filter_.confirm is None or filter_.confirm(self._table.nodes[row])
+        except BlockedError:  # The search never came to this node, so its trouble must not become the verdict.
+            return False
+
+    def _way_onto(self, row: int) -> str:
+        hurdles = self._hurdles.values()
+        in_the_way = [hurdle for hurdle in hurdles if not hurdle.clear[row]]
+        fixes: dict[_Hurdle, Fix] = {}
+        for hurdle in in_the_way:
+            if len(fixes) == CHANGES_MAX or (fix := hurdle.remedy.fix(self._pod, row)) is None:
+                return ""
+            fixes[hurdle] = fix
+        opened = self._table.everywhere()
+        for hurdle in hurdles:
+            opened &= (hurdle.clear | fixes[hurdle].helps) if hurdle in fixes else hurdle.clear
+        # Only one node has been confirmed, so with a costly check no more can be promised.
+        count = 1 if self._costly else int(np.count_nonzero(opened))
+        if count > 1 and all(fix.helps is not False for fix in fixes.values()):
+            gain = f"open {count:,} nodes"
+        else:
+            gain = f"fit {self._table.nodes[row].name}"
+        return f"To {gain}, {in_words([fix.change for fix in fixes.values()])}."
+
+
+def in_words(items: Sequence[str]) -> str:
+    return f"{', '.join(items[:-1])} and {items[-1]}" if len(items) > 1 else items[0]

@@ -1,0 +1,66 @@
+"""How many of something each node has."""
+
+from collections import Counter
+from collections.abc import Hashable, Iterable
+from typing import TypeVar
+
+import numpy as np
+
+from moorage.fit.changes import Changes
+from moorage.fit.remedy import Remedy
+from moorage.fit.rule import Filter
+from moorage.fit.table import Integers, NodeTable
+from moorage.model.counts import Counts
+
+_Key = TypeVar("_Key", bound=Hashable)
+
+
+class NodeCounts:
+    """Counts by node name, which outlive the nodes, with a column that is made on demand and then kept up."""
+
+    __slots__ = ("_column", "_generation", "_table", "by_node")
+
+    def __init__(self, table: NodeTable) -> None:
+        self.by_node = Counts[str]()
+        self._table = table
+        self._generation = -1
+        self._column: Integers = np.zeros(0, np.int64)
+
+    def add(self, node: str, count: int) -> None:
+        self.by_node.add(node, count)
+        if self._generation == self._table.generation and (row := self._table.row_of(node)) is not None:
+            self._column[row] += count
+
+    @property
+    def column(self) -> Integers:
+        if self._generation != self._table.generation:
+            self._generation, self._column = self._table.generation, np.zeros(len(self._table.nodes), np.int64)
+            for node, count in self.by_node.items():
+                if (row := self._table.row_of(node)) is not None:
+                    self._column[row] = count
+        return self._column
+
+
+class NodeCountsByKey(dict[_Key, NodeCounts]):
+    """A census for each thing that is in use anywhere. The thing is the topic of its decreases."""
+
+    def __init__(self, table: NodeTable, changes: Changes) -> None:
+        self._table, self._changes = table, changes
+
+    def add(self, key: _Key, node: str, count: int) -> None:
+        node_counts = self[key] = self.get(key) or NodeCounts(self._table)
+        node_counts.add(node, count)
+        if count < 0:
+            self._changes.publish(key)
+        if not node_counts.by_node:
+            del self[key]
+
+    def is_absent(self, key: _Key, obstacle: str, remedy: Remedy | None = None) -> Filter:
+        column = self[key].column
+        return Filter(obstacle, lambda rows: column[rows] == 0, wakes_on=(key,), remedy=remedy)
+
+    def differ_from(self, uses: Iterable[tuple[_Key, str]]) -> bool:
+        counted = {
+            (key, node): count for key, node_counts in self.items() for node, count in node_counts.by_node.items()
+        }
+        return counted != Counter(uses)

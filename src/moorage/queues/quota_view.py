@@ -1,0 +1,53 @@
+"""Limits as they would stand if some waiting pods had started.
+
+A pod that fits its limits but no node would run if there were room. Yet if a limit leaves space for two such pods and a
+hundred are waiting, only two would. Only those may be shown to an autoscaler, or have a node reserved.
+"""
+
+from collections.abc import Callable
+from operator import attrgetter
+
+from moorage.model.resources import Resources, Tally
+from moorage.queues.application import Application
+from moorage.queues.quota import OverLimit, Quota
+
+Part = Callable[[Quota], Tally]
+NOMINATED_PART: Part = attrgetter("promised")
+LEAVING_PART: Part = attrgetter("leaving")
+
+
+class QuotaView:
+    def __init__(self, without: Part | None = None) -> None:
+        """`without` is a part of what is allocated that is to count as free."""
+        self._without = without
+        self._copies: dict[Quota, Quota] = {}
+        self._started: set[Application] = set()
+
+    def over_limit(self, application: Application, request: Resources) -> OverLimit | None:
+        for quota in application.limits:
+            copy = self._copy(quota) if self._without else self._copies.get(quota, quota)
+            if over := copy.check(request, needs_slot=self._needs_slot(application, quota)):
+                return OverLimit(quota, over.resource, over.wanted, over.used, over.limit, counts_promises=True)
+        return None
+
+    def make(self, application: Application, request: Resources) -> None:
+        for quota in application.limits:
+            copy = self._copy(quota)
+            copy.allocated.add(request)
+            copy.running += self._needs_slot(application, quota)
+        self._started.add(application)
+
+    def refund(self, application: Application, request: Resources, sign: int = 1) -> None:
+        """The application keeps its slots."""
+        for quota in application.limits:
+            self._copy(quota).allocated.add(request, -sign)
+
+    def _copy(self, quota: Quota) -> Quota:
+        if (copy := self._copies.get(quota)) is None:
+            copy = self._copies[quota] = quota.copy()
+            if self._without is not None:
+                copy.allocated.add(self._without(quota).total(), -1)
+        return copy
+
+    def _needs_slot(self, application: Application, quota: Quota) -> bool:
+        return application not in self._started and application.needs_slot_of(quota)
