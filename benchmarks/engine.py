@@ -86,11 +86,11 @@ def cluster(workload, nodes, pods):
     }
 
 
-def drain(engine):
+def drain(engine, decide=Engine.decide):
     bound, deciding_s, budget = 0, 0, Budget(placements=64)
     while engine.next_decision_s(budget) <= 0:
         started = time.perf_counter()
-        commands = engine.decide(0, budget)
+        commands = decide(engine, 0, budget)
         deciding_s += time.perf_counter() - started
         for command in commands:
             if isinstance(command, Bind):

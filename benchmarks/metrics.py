@@ -24,8 +24,6 @@ from moorage.web.metrics.exporter import Exporter
 def backlog(objects, *, measured):
     engine = Engine()
     exporter = Exporter(engine, lambda: 0) if measured else None
-    if exporter:
-        probes.time_engine(engine, exporter.timings)
     for kind in KINDS.values():
         engine.handle(Listed(kind, objects.get(kind, []), 0), 0)
     for command in engine.decide(0, Budget()):
@@ -38,9 +36,10 @@ def backlog(objects, *, measured):
 def per_pod(rounds=25):
     objects, best_s = cluster("tenants", 200, 2000), {False: math.inf, True: math.inf}
     for measured in (False, True) * rounds:
-        engine, _ = backlog(objects, measured=measured)
+        engine, exporter = backlog(objects, measured=measured)
+        decide = probes.SliceTimer(exporter.timings).decide if exporter else Engine.decide
         started_s = time.process_time()
-        bound, _ = drain(engine)
+        bound, _ = drain(engine, decide)
         best_s[measured] = min(best_s[measured], (time.process_time() - started_s) / bound)
         gc.unfreeze()
     print(f"{best_s[False] * 1e6:.1f} µs for each pod bound, and {best_s[True] * 1e6:.1f} µs with metrics")

@@ -102,8 +102,8 @@ def test_the_workload_has_something_of_everything_and_keeps_the_books_straight()
     for _ in range(30):
         running.world.run(30)
         assert audit(running.engine) == []
-        gangs |= {gang.has_placeholders for gang in running.engine.placer.gangs}
+        gangs |= {gang.has_placeholders for gang in running.engine.gangs}
     assert gangs == {True, False}
     assert {facts.PodPreempted, facts.PodRolledBack, facts.ApplicationRejected} <= seen.keys()
     assert running.engine.applications.completed
-    assert running.engine.placer.sweeper.rescued == 0
+    assert running.engine.rescued == 0

@@ -111,7 +111,7 @@ def test_a_watch_does_not_repeat_a_row_because_the_estimate_of_the_job_ahead_has
     bases = []
 
     def move_the_plan(_):
-        bases.append(live.engine.placer.backfill.estimates.of(waiting).basis)
+        bases.append(live.engine.backfill.estimates.of(waiting).basis)
         if len(bases) > 1:
             raise KeyboardInterrupt
         live.change(lambda server: server.patch(POD, "default/old-0", {"spec": {"activeDeadlineSeconds": 500}}))

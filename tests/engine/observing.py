@@ -76,5 +76,5 @@ def placeholder_figures(cluster, name):
 
 
 def rest_cores(cluster, path="root", field="allocatedResource"):
-    shown = whole(queue(cluster.engine, cluster.engine.tree.find(path), subtree=False))
+    shown = whole(queue(cluster.engine, ADMINISTRATOR, cluster.engine.tree.find(path), subtree=False))
     return shown.get(field, {}).get("vcore", 0) / 1000

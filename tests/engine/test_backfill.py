@@ -23,7 +23,7 @@ def within(seconds):
 
 
 def estimate(cluster, name):
-    return cluster.engine.placer.backfill.estimates.of(cluster.engine.pods[cluster.pod(name).uid])
+    return cluster.engine.backfill.estimates.of(cluster.engine.pods[cluster.pod(name).uid])
 
 
 def message(cluster, name):
@@ -142,7 +142,7 @@ def test_without_limits_it_is_the_plain_reservation(cluster):
     cluster.settle(*job("big", cpu=4), seconds=5)
     cluster.settle(*job("short", **within(1)))
     assert running(cluster) == {"old": 1}
-    assert list(cluster.engine.cluster.reservations.by_node) == ["n"]
+    assert list(cluster.engine.reservations.owners_of) == ["n"]
     assert "unknown, because it needs room that no time limit will free" in message(cluster, "big-0")
 
 

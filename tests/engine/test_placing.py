@@ -4,7 +4,7 @@ from collections import Counter
 
 import pytest
 
-from moorage.engine.actions.flush import SWEEP_S
+from moorage.engine.actions.flush import FLUSH_S
 from moorage.engine.commands import Bind, SetCondition
 from moorage.engine.engine import Budget
 from moorage.engine.events import Outcome, WatchLost, WatchResumed
@@ -150,14 +150,14 @@ def test_an_engine_that_cannot_see_places_nothing(cluster, kind):
     assert cluster.placed() == {"p": "n"}
 
 
-def test_the_sweep_rescues_a_missed_wake_up_and_counts_it(cluster, monkeypatch):
+def test_the_flush_rescues_a_missed_wake_up_and_counts_it(cluster, monkeypatch):
     cluster.checking = False
     cluster.create(pod("p"))
     cluster.run(1)
     monkeypatch.setattr(cluster.engine.pending.hints, "helped_by", lambda *_: [])
     cluster.create(node("n"))
-    cluster.run(SWEEP_S)
-    assert (cluster.placed(), cluster.engine.placer.sweeper.rescued) == ({"p": "n"}, 1)
+    cluster.run(FLUSH_S)
+    assert (cluster.placed(), cluster.engine.rescued) == ({"p": "n"}, 1)
     cluster.restart()
 
 

@@ -1,8 +1,9 @@
 """A large pod gets a node kept for it, and that holds up no more than it must."""
 
-from moorage.engine.actions import reserve as reserving
+from moorage.engine.actions import reserve
 from moorage.engine.actions.flush import RECOUNT_S
 from moorage.engine.commands import SetCondition
+from moorage.engine.engine import Engine
 from moorage.engine.explain.explainer import Explainer
 from moorage.engine.writers import conditions
 from moorage.engine.writers.conditions import REWORDINGS_BURST, REWORDINGS_PER_S
@@ -14,7 +15,7 @@ GPU = "example.com/gpu"
 
 
 def reserved(cluster):
-    return {owner.name: where for owner, where in cluster.engine.cluster.reservations.by_owner.values()}
+    return {owner.pod.name: where for owner, where in cluster.engine.reservations.node_of.items()}
 
 
 def test_a_stream_of_small_pods_does_not_starve_a_large_one(cluster):
@@ -30,7 +31,7 @@ def test_a_stream_of_small_pods_does_not_starve_a_large_one(cluster):
 
 
 def test_reservations_can_be_turned_off(cluster):
-    cluster.engine.placer.reserver.enabled = False
+    cluster.restart(Engine(reserves=False))
     cluster.settle(node("n"), pod("old", app="old"))
     cluster.settle(pod("large", cpu=4, app="large"))
     cluster.settle(pod("small", app="small"))
@@ -115,7 +116,7 @@ def test_no_more_nodes_are_reserved_than_the_limit_would_let_be_used(cluster):
 
 
 def test_waiting_daemon_pods_use_up_none_of_the_ordinary_reservations(cluster, monkeypatch):
-    monkeypatch.setattr(reserving, "ORDINARY_MAX", 1)
+    monkeypatch.setattr(reserve, "ORDINARY_MAX", 1)
     cluster.settle(*(node(name) for name in "abc"), *job("old", count=3, priority=1))
     cluster.settle(daemon_pod("agent-a", "a", cpu=4), daemon_pod("agent-b", "b", cpu=4), *job("large", count=2, cpu=4))
     assert reserved(cluster) == {"agent-a": "a", "agent-b": "b", "large-0": "c"}
@@ -141,7 +142,7 @@ def test_new_advice_alone_reaches_a_long_line_a_part_at_each_recount(cluster, mo
         return sum(isinstance(request, SetCondition) for request in cluster.requests)
 
     monkeypatch.setattr(conditions, "ADVICE_BACKLOG_MAX", 4)
-    cluster.engine.placer.reserver.enabled = False
+    cluster.restart(Engine(reserves=False))
     cluster.settle(node("a"), node("b"), pod("on-a", 3, nodeName="a"), pod("on-b", 3, nodeName="b"))
     cluster.settle(*job("large", count=10, cpu=2))
     cluster.settle(pod("small", "100m", nodeName="a"))

@@ -2,7 +2,9 @@
 
 import pytest
 
-from moorage.engine.pending import pending as waiting
+from moorage.engine.pending import pending
+from moorage.engine.placement import finder
+from moorage.fit.find import choose
 from tests.engine.observing import running
 from tests.manifests import node
 from tests.queue_files import document, job, queue
@@ -10,10 +12,11 @@ from tests.queue_files import document, job, queue
 TEAMS = [f"team{number}" for number in range(6)]
 
 
-def searches_in(cluster, monkeypatch):
-    searched, reserver = [], cluster.engine.placer.reserver
-    choose = reserver.choose
-    monkeypatch.setattr(reserver, "choose", lambda info: searched.append(info.pod.name) or choose(info))
+def searches(monkeypatch):
+    searched = []
+    monkeypatch.setattr(
+        finder, "choose", lambda cluster, pod, *more: searched.append(pod.name) or choose(cluster, pod, *more)
+    )
     return searched
 
 
@@ -41,16 +44,16 @@ def full(cluster, request):
 
 
 def test_one_pods_room_costs_one_search_and_goes_to_the_queue_with_the_least(full, monkeypatch):
-    searched = searches_in(full, monkeypatch)
+    searched = searches(monkeypatch)
     full.finish("old-team4-0")
     full.run(0.1)
     assert searched == ["team2-0a-0"]
     assert running(full) == {"old": 11, "team2": 1}
 
 
-@pytest.mark.parametrize("turns_max", [waiting.HINTED_TURNS_MAX, 2])
+@pytest.mark.parametrize("turns_max", [pending.HINTED_TURNS_MAX, 2])
 def test_much_room_at_once_is_shared_fairly(full, monkeypatch, turns_max):
-    monkeypatch.setattr(waiting, "HINTED_TURNS_MAX", turns_max)
+    monkeypatch.setattr(pending, "HINTED_TURNS_MAX", turns_max)
     for name in list(full.placed()):
         full.finish(name)
     full.settle()

@@ -4,7 +4,8 @@ from collections import Counter
 from random import Random
 
 from moorage.engine.engine import Budget
-from moorage.fit.choice import Choice, choose
+from moorage.fit.choice import Choice
+from moorage.fit.find import choose
 from moorage.model.kinds import CLAIM, NODE, POD, VOLUME
 from tests import manifests, reference
 from tests.simulation import objects

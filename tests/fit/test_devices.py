@@ -6,10 +6,12 @@ from random import Random
 
 import pytest
 
-from moorage.fit.choice import Choice, all_filters, choose
+from moorage.fit.choice import Choice
+from moorage.fit.claims import all_filters
 from moorage.fit.cluster import Cluster
 from moorage.fit.devices import cel, selectors
 from moorage.fit.devices.pools import Pools
+from moorage.fit.find import choose
 from moorage.fit.rule import BlockedError
 from moorage.fit.search import feasible, first_failed
 from moorage.model.kinds import DEVICE_CLAIM, DEVICE_SLICE, KINDS, NODE, POD

@@ -6,9 +6,9 @@ from random import Random
 import pytest
 
 from moorage.engine.explain.supposing import engine_of
-from moorage.fit.choice import choose
 from moorage.fit.diagnosis import Diagnosis
 from moorage.fit.explanation import Miss, judge
+from moorage.fit.find import choose
 from moorage.fit.rule import BlockedError, Filter
 from moorage.model.kinds import KINDS, POD
 from moorage.model.quantity import thousandths

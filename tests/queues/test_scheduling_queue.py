@@ -10,12 +10,13 @@ import pytest
 from moorage.model.pod import Pod
 from moorage.model.resources import Tally, resources
 from moorage.queues.application import Application
+from moorage.queues.order import Order
 from moorage.queues.priorities import NO_PRIORITY
 from moorage.queues.scheduling_queue import SchedulingQueue, UnschedulablePool
 from moorage.queues.tree import QueueTree
 
 NODE = resources({"cpu": 16, "memory": 64, "pods": 50})
-SHAPES = SMALL, WIDE, GPU = (
+SIGNATURES = SMALL, WIDE, GPU = (
     resources({"cpu": 1, "memory": 1, "pods": 1}),
     resources({"cpu": 1, "memory": 16, "pods": 1}),
     resources({"cpu": 2, "gpu": 1, "pods": 1}),
@@ -27,13 +28,13 @@ class Entry(NamedTuple):
     application: Application
 
 
-class Harbour:
+class Rig:
     """Drives the queue as the engine does. A request is a signature, and any of those can be declared not to fit."""
 
     def __init__(self):
         self.tree, self.capacity = QueueTree(), Tally()
         self.capacity.add(NODE)
-        self.line = SchedulingQueue(self.tree.root, self.capacity, lambda pool: self._pools.pop(pool.key))
+        self.line = SchedulingQueue(self.tree.root, Order(self.capacity), lambda pool: self._pools.pop(pool.reason))
         self.waiting, self.running = {}, {}  # By UID.
         self.blocked = set()
         self.looks = 0  # How many turns have been handed out.
@@ -80,19 +81,19 @@ class Harbour:
                 pod, application = self.running[uid] = self.withdraw(uid)
                 application.allocate(pod.request, 1)
                 return uid
-            self.line.sleep(batch, self._pools.setdefault(batch.signature, UnschedulablePool(batch.signature)))
+            self.line.park(batch, self._pools.setdefault(batch.signature, UnschedulablePool(batch.signature)))
         return None
 
 
-def due(harbour):
+def due(rig):
     """The pod that should start next, from the lists of pods alone."""
-    waiting, running = harbour.waiting.values(), harbour.running.values()
+    waiting, running = rig.waiting.values(), rig.running.values()
 
     def queue_order(queue):
         asking = [pod for pod, application in waiting if queue in application.queue.lineage]
         using = (pod for pod, application in running if queue in application.queue.lineage)
         used = sum((Counter(pod.request.named()) for pod in using), Counter())
-        share = max((amount / (harbour.capacity[name] or amount) for name, amount in used.items()), default=0)
+        share = max((amount / (rig.capacity[name] or amount) for name, amount in used.items()), default=0)
         demand = sum(sum(pod.request.named().values()) for pod in asking)
         return -max(pod.priority for pod in asking), share, -demand, queue.path
 
@@ -107,73 +108,73 @@ def due(harbour):
             (-pod.priority, pod.created_s, pod.name),
         )
 
-    first = min((entry for entry in waiting if entry.pod.request not in harbour.blocked), key=order, default=None)
+    first = min((entry for entry in waiting if entry.pod.request not in rig.blocked), key=order, default=None)
     return first and first.pod.uid
 
 
-def disturb(harbour, applications, chance):
+def disturb(rig, applications, chance):
     match chance.choice(["submit"] * 6 + ["withdraw", "finish", "block", "unblock", "grow"]):
         case "submit":
             priority = chance.choice([0, 0, 0, 0, 1, 2, -1, NO_PRIORITY])
-            harbour.submit(chance.choice(applications), chance.choice(SHAPES), priority, chance.randrange(20))
-        case "withdraw" if harbour.waiting:
-            harbour.withdraw(chance.choice(list(harbour.waiting)))
-        case "finish" if harbour.running:
-            harbour.finish(chance.choice(list(harbour.running)))
+            rig.submit(chance.choice(applications), chance.choice(SIGNATURES), priority, chance.randrange(20))
+        case "withdraw" if rig.waiting:
+            rig.withdraw(chance.choice(list(rig.waiting)))
+        case "finish" if rig.running:
+            rig.finish(chance.choice(list(rig.running)))
         case "block":
-            harbour.blocked.update(chance.sample(SHAPES, 2))
+            rig.blocked.update(chance.sample(SIGNATURES, 2))
         case "unblock":
-            harbour.unblock(chance.choice(SHAPES))
+            rig.unblock(chance.choice(SIGNATURES))
         case "grow":
-            harbour.grow({chance.choice(["cpu", "memory", "gpu"]): chance.randint(1, 30)})
+            rig.grow({chance.choice(["cpu", "memory", "gpu"]): chance.randint(1, 30)})
 
 
 @pytest.mark.parametrize("seed", range(40))
 def test_the_next_pod_is_always_the_one_that_sorting_everything_would_pick(seed):
-    chance, harbour = Random(seed), Harbour()
+    chance, rig = Random(seed), Rig()
     leaves = ["a", "b.x", "b.y", "c.d.e"][: 1 + seed % 4]
-    applications = [harbour.application(chance.choice(leaves), f"app{number}", 20) for number in range(8)]
+    applications = [rig.application(chance.choice(leaves), f"app{number}", 20) for number in range(8)]
     for _ in range(120):
         for _ in range(chance.randrange(4)):
-            disturb(harbour, applications, chance)
-        assert due(harbour) == harbour.place()
+            disturb(rig, applications, chance)
+        assert due(rig) == rig.place()
 
-    for signature in SHAPES:
-        harbour.unblock(signature)
-    while harbour.waiting:
-        assert due(harbour) == harbour.place()
-    assert (harbour.line.next(), list(harbour.line.applications())) == (None, [])
+    for signature in SIGNATURES:
+        rig.unblock(signature)
+    while rig.waiting:
+        assert due(rig) == rig.place()
+    assert (rig.line.next(), list(rig.line.applications())) == (None, [])
 
 
 def test_queues_take_turns_so_that_their_largest_shares_stay_level():
-    harbour = Harbour()
+    rig = Rig()
     for path, signature in (("small", SMALL), ("wide", WIDE)):  # A sixteenth of the cluster, and a quarter.
-        application = harbour.application(path, path)
+        application = rig.application(path, path)
         for _ in range(10):
-            harbour.submit(application, signature)
+            rig.submit(application, signature)
     for _ in range(10):
-        harbour.place()
-    assert Counter(entry.application.id for entry in harbour.running.values()) == {"small": 8, "wide": 2}
+        rig.place()
+    assert Counter(entry.application.id for entry in rig.running.values()) == {"small": 8, "wide": 2}
 
 
 def test_priority_comes_before_fairness():
-    harbour = Harbour()
-    busy, idle = harbour.application("busy", "busy"), harbour.application("idle", "idle")
-    ordinary = harbour.submit(idle)
-    urgent = [harbour.submit(busy, priority=1) for _ in range(3)]
-    assert list(iter(harbour.place, None)) == [*urgent, ordinary]
+    rig = Rig()
+    busy, idle = rig.application("busy", "busy"), rig.application("idle", "idle")
+    ordinary = rig.submit(idle)
+    urgent = [rig.submit(busy, priority=1) for _ in range(3)]
+    assert list(iter(rig.place, None)) == [*urgent, ordinary]
 
 
 @pytest.fixture
 def is_parked():
     """A hundred applications in one leaf, none of whose pods fit."""
-    harbour = Harbour()
+    rig = Rig()
     for number in range(100):
-        harbour.submit(harbour.application("leaf", f"app{number}", submitted_s=number))
-    harbour.blocked.add(SMALL)
-    assert harbour.place() is None
-    harbour.looks = 0
-    return harbour
+        rig.submit(rig.application("leaf", f"app{number}", submitted_s=number))
+    rig.blocked.add(SMALL)
+    assert rig.place() is None
+    rig.looks = 0
+    return rig
 
 
 def test_sleeping_pods_cost_nothing_and_hold_up_no_other_shape(is_parked):

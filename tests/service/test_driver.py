@@ -8,6 +8,7 @@ from moorage.engine.events import WatchResumed
 from moorage.kube.writer import Limits
 from moorage.model.kinds import POD
 from moorage.service.driver import Driver
+from moorage.web.metrics.timings import Timings
 
 
 def idle_engine():
@@ -24,7 +25,7 @@ async def many_turns():
 
 def drive(engine, logs, scenario):
     async def run():
-        driver = Driver(engine, Mock(), Limits(), lambda: 0, logs)
+        driver = Driver(engine, Mock(), Limits(), lambda: 0, logs, Timings())
         running = asyncio.create_task(driver.run())
         await many_turns()
         await scenario(driver)
@@ -55,7 +56,7 @@ def test_new_settings_reach_the_log_and_slow_the_engine_to_the_rate_limit():
         driver.deliver(WatchResumed(POD))
         await many_turns()
         logs.set_levels.assert_called_with({"": logging.DEBUG})
-        _, budget = engine.decide.call_args.args
+        _, budget, _ = engine.decide.call_args.args
         assert (budget.placements, budget.conditions) == (5, 5)
 
     drive(engine, logs, scenario)

@@ -15,13 +15,12 @@ def read(timings):
 
 def test_a_timed_engine_places_its_pods_and_the_searches_of_one_slice_in_so_many_are_measured():
     world, timings, count = World(), Timings(), 3 * probes.SAMPLED_ONE_IN
-    scheduler = Scheduler(world.server, world.timeline)
-    scheduler.budget = Budget(placements=1)
-    probes.time_engine(scheduler.engine, timings)
+    scheduler, timer = Scheduler(world.server, world.timeline), probes.SliceTimer(timings)
     for manifest in (node("n", cpu=count), *(pod(f"p{number}") for number in range(count))):
         world.server.create(manifest)
     world.start(scheduler)
-    world.run(1)
+    while scheduler.engine.pending.count:
+        timer.decide(scheduler.engine, world.timeline.now_s, Budget(placements=1))
     metrics = read(timings)
 
     def seconds(name):
@@ -29,6 +28,7 @@ def test_a_timed_engine_places_its_pods_and_the_searches_of_one_slice_in_so_many
 
     assert scheduler.engine.tree.root.in_use["pods"] == count
     assert metrics("yunikorn_scheduler_trynode_evaluation_milliseconds_count") == 3
+    assert metrics("yunikorn_scheduler_trynode_latency_milliseconds_count") == 3
     assert seconds("scheduling_cycle") > seconds("scheduling_latency") > seconds("trynode_evaluation") > 0
 
 

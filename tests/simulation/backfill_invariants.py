@@ -11,11 +11,11 @@ from tests.reference_limits import broken_limit, charges
 
 
 def check_delays_no_plan(process, info, node):
-    engine, planner = process.engine, process.engine.placer.planner
+    engine = process.engine
     has_own_claim = info.is_nominated or info.pod.constraints.required_node
-    for plan in filter(None, map(planner.plan_of, planner.top_jobs)):
-        is_member = plan.job.identity in (info, info.gang)
-        if not (has_own_claim or is_member) and precedes(plan.job.first, info, engine.cluster.table.capacity):
+    for plan in filter(None, map(engine.plans.of, engine.plans.owners)):
+        is_member = plan.job.includes(info)
+        if not (has_own_claim or is_member) and precedes(plan.job.first, info, engine.pending.order):
             _check(process, plan, info, node)
 
 
@@ -43,7 +43,7 @@ def _end_s(process, info):
 
 def _fits(process, plan, residents):
     residents = list(residents)
-    for info, name in plan.seats.items():
+    for info, name in plan.placements.items():
         facts, node = reference.Facts(process.told, residents), process.told[NODE].get(name)
         if node is None or not all(rule(facts, info.pod, node) for rule in reference.EXCLUSIONS):
             return False
@@ -53,7 +53,7 @@ def _fits(process, plan, residents):
 
 def _is_within_limits(process, plan, staying):
     beside = charges(staying)
-    for charge in charges(plan.seats):
+    for charge in charges(plan.placements):
         if broken_limit(process.engine, charge, beside):
             return False
         beside.append(charge)

@@ -44,7 +44,7 @@ class GangInvariants:
         """The engine has just taken this in."""
         if isinstance(event, Replied) and isinstance(event.request, Create):
             self._was_refused |= event.outcome is Outcome.REFUSED
-        for gang in self._engine.placer.gangs:
+        for gang in self._engine.gangs:
             if gang.has_placeholders and gang.application not in self._released and _has_formed(gang):
                 self._released.add(gang.application)
 
@@ -66,7 +66,7 @@ class GangInvariants:
 
     def reserves(self):
         """The quota that is kept for the pods that PodGroups have yet to create."""
-        kept = (gang.reserve for gang in self._engine.placer.gangs)
+        kept = (gang.reserve for gang in self._engine.gangs)
         return [Charge(holder, Counter(amounts.named())) for holder, amounts in kept if holder]
 
     def succeeded(self, info):

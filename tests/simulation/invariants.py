@@ -52,7 +52,7 @@ def check_totals(engine):
 def check_books(simulation, process):
     """No pod that is running is missing from the books."""
     engine = process.engine
-    assert engine.placer.sweeper.rescued == 0, "a wake-up was missed"
+    assert engine.rescued == 0, "a wake-up was missed"
     if engine.sync_state.unlisted or not (engine.pods or engine.ready):
         assert not engine.binder.attempts, "a pod was placed before every first list was in"
         return

@@ -64,12 +64,12 @@ class Settled:
 
     def check_waits_rightly(self, info):
         """For a pod that could start alone."""
-        pod, reservations = self.pod(info), self.engine.cluster.reservations
+        pod, reservations = self.pod(info), self.engine.reservations
         assert not info.node, f"{info} keeps a node, and has nothing to wait for"
         if self.is_over_limit([info]):
             assert pod.condition.message.startswith("Held by"), f"{info} is over a limit, and says {pod.condition}"
             assert pod.condition.reason == "SchedulingSkipped", f"{info} is over a limit, and says {pod.condition}"
-            assert pod.uid not in reservations.by_owner, f"{info} is over a limit, and has a reservation"
+            assert info not in reservations.node_of, f"{info} is over a limit, and has a reservation"
             return
         for node in self.open_nodes(info, self.facts(), pod):
             raise AssertionError(f"{info} still waits, and would fit {node.name}: {pod.condition}")
@@ -96,11 +96,11 @@ class Settled:
             return []  # The API server does not show which volumes are kept in memory.
         if self._would_crowd_out(info, facts):
             return []
-        by_node, infos = self.engine.cluster.reservations.by_node, self.engine.pods
+        owners_of = self.engine.reservations.owners_of
         return [
             node
             for node in reference.feasible_nodes(facts, pod)
-            if not any(self._is_kept_from(facts, node, infos[uid], info) for uid in by_node[node.name])
+            if not any(self._is_kept_from(facts, node, owner, info) for owner in owners_of[node.name])
         ]
 
     def _would_crowd_out(self, info, facts):
@@ -113,7 +113,7 @@ class Settled:
         return any(free[name] - info.pod.request[name] < expected[name] for name in expected if info.pod.request[name])
 
     def _is_kept_from(self, facts, node, owner, info):
-        has_claim = precedes(owner, info, self.engine.cluster.table.capacity) or owner.pod.constraints.required_node
+        has_claim = precedes(owner, info, self.engine.pending.order) or owner.pod.constraints.required_node
         return has_claim and not self.is_over_limit([owner]) and not reference.has_room(facts, owner.pod, node)
 
     def _charges(self, infos):

@@ -15,7 +15,7 @@ def check_cannot_preempt(settled, info):
         return  # The rest of its quota is due to the pods ahead of it.
     holders, asker = {each: holder_of(each) for each in settled.running + settled.held}, holder_of(info)
     for victim in settled.running:
-        if victim.pod.deleting or victim.pod.constraints.lifelong or victim in engine.evictions.undeletable:
+        if victim.pod.deleting or victim.pod.constraints.lifelong or victim.is_undeletable:
             continue
         if required:
             has_right = victim.pod.priority <= pod.priority
@@ -29,7 +29,7 @@ def _is_enough(settled, info, victim):
     constraints = info.pod.constraints
     if constraints.peers or constraints.claims or constraints.device_claims or settled.is_over_limit([info]):
         return False
-    owners = (settled.engine.pods[uid] for uid in settled.engine.cluster.reservations.by_node[victim.node])
+    owners = settled.engine.reservations.owners_of[victim.node]
     if not constraints.required_node and any(owner.pod.constraints.required_node for owner in owners):
         return False
     nodes = reference.feasible_nodes(settled.facts(without=[victim]), info.pod)

@@ -3,9 +3,12 @@
 from collections import Counter
 from hashlib import sha256
 
+from msgspec.structs import astuple
+
 from moorage.engine.commands import Bind, Delete, Patch
 from moorage.engine.events import Outcome
 from moorage.model.kinds import CLAIM, CONFIG_MAP, DEVICE_CLAIM, KINDS, POD, VOLUME
+from moorage.model.meta import Object
 from moorage.simulator.world import LATENCY_S, World
 from tests import manifests, reference
 from tests.simulation import invariants
@@ -64,7 +67,9 @@ class Simulation(World):
         return stepped
 
     def note(self, command):
-        self.digest.update(repr((self.timeline.now_s, command)).encode())
+        """An object stands as its UID and version, since the order of the sets in it differs between processes."""
+        fields = [(each.uid, each.version) if isinstance(each, Object) else each for each in astuple(command)]
+        self.digest.update(repr((self.timeline.now_s, type(command).__name__, fields)).encode())
 
     def serve(self, process, request, knowledge):
         before = (

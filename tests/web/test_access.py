@@ -98,7 +98,7 @@ def test_no_route_tells_a_tenant_of_another(contested):
     assert "etl.red" not in everything
     for words in (
         "being kept for a pod ahead in line.",
-        "because another gang is ahead of it",
+        "because a gang of another namespace is ahead of it",
         "the room that is kept for a gang of another namespace",
         "Room is kept for a job of another namespace",
         "going by the time limits of other pods",

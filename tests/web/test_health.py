@@ -65,7 +65,7 @@ def lose_pod(engine, running, waiting):
 
 
 def reserve_for_running_pod(engine, running, waiting):
-    engine.cluster.reservations.reserve(running.pod, running.node)
+    engine.reservations.reserve(running, running.node)
 
 
 @pytest.mark.parametrize("inline_max", [health.INLINE_MAX, 0], ids=["in place", "in a copy of the process"])

@@ -8,7 +8,7 @@ from itertools import chain, compress
 
 from moorage.engine.core.pod_info import APPLYING, ASSUMED, BACKOFF, FORMING, WAITING, PodInfo, total_request
 from moorage.engine.engine import Engine
-from moorage.engine.pending.pending import Behind
+from moorage.engine.pending.reasons import BehindPlan, OverQuota
 from moorage.fit.devices.inventory import DeviceGrant
 from moorage.fit.storage.inventory import VolumeGrant
 from moorage.model.kinds import NODE
@@ -39,7 +39,7 @@ def audit(engine: Engine) -> list[Mismatch]:
     residents = [(info.pod, info.node) for info in engine.pods.values() if info.node]
     findings = {
         Books.CAPACITY: _capacity(engine),
-        Books.NODES: chain(engine.cluster.audit(residents), _grants(engine), _quota_view(engine)),
+        Books.NODES: chain(engine.cluster.audit(residents), _grants(engine), _nominations(engine)),
         Books.QUEUES: _accounts(engine),
         Books.APPLICATIONS: chain(_applications(engine), _gangs(engine)),
         Books.LINES: _lines(engine),
@@ -73,9 +73,9 @@ def _signs(engine: Engine) -> Iterator[str]:
 
 
 def _reservations(engine: Engine) -> Iterator[str]:
-    for uid, (pod, node) in engine.cluster.reservations.by_owner.items():
-        if uid not in engine.pods or engine.pods[uid].phase is not WAITING:
-            yield f"node {node} is reserved for pod {pod.key}, which is not waiting"
+    for owner, node in engine.reservations.node_of.items():
+        if owner.phase is not WAITING:
+            yield f"node {node} is reserved for pod {owner.pod.key}, which is not waiting"
 
 
 def _grants(engine: Engine) -> Iterator[str]:
@@ -88,7 +88,7 @@ def _grants(engine: Engine) -> Iterator[str]:
 def _accounts(engine: Engine) -> Iterator[str]:
     """Each application against its pods, and then each queue, user and group against its applications."""
     fresh, reserves = defaultdict[Quota, Quota](Quota), defaultdict[object, list[Resources]](list)
-    for holder, amounts in (gang.reserve for gang in engine.placer.gangs):
+    for holder, amounts in (gang.reserve for gang in engine.gangs):
         reserves[holder].append(amounts)
     for application in engine.applications.active.values():
         infos = [engine.pods[uid] for uid in application.pods if uid in engine.pods]
@@ -128,21 +128,19 @@ def _application_totals(application: Application, infos: list[PodInfo], reserves
 
 
 def _gangs(engine: Engine) -> Iterator[str]:
-    if sum_of(gang.expected for gang in engine.placer.gangs) != engine.ledger.expected.total():
+    if sum_of(gang.expected for gang in engine.gangs) != engine.min_resources.total.total():
         yield "the room that is kept for pods to come is not what the PodGroups expect"
     members = {uid: info.gang for uid, info in engine.pods.items() if info.gang}
-    if members != {uid: gang for gang in engine.placer.gangs for uid in gang.members}:
+    if members != {uid: gang for gang in engine.gangs for uid in gang.members}:
         yield "the gangs' members are not the pods that belong to them"
-    yield from (
-        f"{gang.title} has miscounted its members" for gang in engine.placer.gangs if not gang.is_filed_rightly()
-    )
+    yield from (f"{gang.title} has miscounted its members" for gang in engine.gangs if not gang.is_filed_rightly())
 
 
-def _quota_view(engine: Engine) -> Iterator[str]:
+def _nominations(engine: Engine) -> Iterator[str]:
     for what, by_node in (("is_nominated", engine.ledger.nominated_on), ("leaving", engine.ledger.leaving_from)):
         booked = {info: node for node, infos in by_node.items() for info in infos}
         if booked != {info: info.node for info in engine.pods.values() if getattr(info, what)}:
-            yield "the nodes' promises and departures are not those of the pods"
+            yield "the nodes' nominations and departures are not those of the pods"
 
 
 def _applications(engine: Engine) -> Iterator[str]:
@@ -174,6 +172,6 @@ def _lines(engine: Engine) -> Iterator[str]:
     if (in_line | engine.binder.attempts.keys()) - engine.pods.keys():
         yield "a pod that is gone is still in line or being bound"
     closed = [pool for pool in engine.pending.pools.values() if not pool.is_open]
-    woken_by_changes = sum(not isinstance(pool.key, Behind) for pool in closed)
-    if woken_by_changes != len(engine.pending.hints) or not all(pool.by_leaf for pool in closed):
-        yield "the sleeping shapes are not those of the sleeping pods"
+    refused = sum(not isinstance(pool.reason, BehindPlan | OverQuota) for pool in closed)
+    if refused != len(engine.pending.hints) or not all(pool.by_leaf for pool in closed):
+        yield "the queueing hints are not those of the parked pods"

@@ -1,28 +1,42 @@
 """The scheduler as a state machine. `handle` takes in what has happened, and `decide` says what to do about it."""
 
 import math
-from collections.abc import Iterator
-from functools import partial
+from collections.abc import Iterator, Mapping
+from itertools import chain
 from typing import NamedTuple, assert_never, cast
 
 from moorage.config.queues.schema import QueueConfig, QueueSpec
 from moorage.config.settings import Settings
+from moorage.engine.actions.backfill.backfill import Backfill
+from moorage.engine.actions.backfill.planner import Planner
+from moorage.engine.actions.flush import Flush, Report
+from moorage.engine.actions.gang_order.election import Election
+from moorage.engine.actions.move_preemptors import MovePreemptors
+from moorage.engine.actions.preempt.preempt import Preempt
+from moorage.engine.actions.preempt.quota import EnforceMaxima
+from moorage.engine.actions.reserve import Reserve
 from moorage.engine.actions.shadow import Shadow
 from moorage.engine.cache.ledger import Ledger
+from moorage.engine.cache.victim_costs import VictimCosts
 from moorage.engine.commands import Bind, Command, Patch, Read, SetCondition
-from moorage.engine.context import Context
 from moorage.engine.controllers.applications.admission import Admissions
 from moorage.engine.controllers.applications.lifecycle import Applications
+from moorage.engine.controllers.gangs.registry import Gangs
+from moorage.engine.controllers.handle import Handle
+from moorage.engine.controllers.nominations import Nominations
 from moorage.engine.controllers.pods import PodController
+from moorage.engine.core.action import Actions
 from moorage.engine.core.clock import Clock
 from moorage.engine.core.configuration import Configuration
-from moorage.engine.core.gang import Gang
+from moorage.engine.core.node_reservations import NodeReservations
 from moorage.engine.core.outbox import Outbox
 from moorage.engine.core.pod_info import PodInfo
+from moorage.engine.core.policy import DEFAULT_POLICY, Policy
 from moorage.engine.core.store import Store
 from moorage.engine.core.sync_state import SyncState
+from moorage.engine.core.topics import EVENT
 from moorage.engine.core.work_queue import WorkQueue
-from moorage.engine.cycle.cycle import Placer
+from moorage.engine.cycle.cycle import Cycle
 from moorage.engine.events import (
     Changed,
     Deleted,
@@ -36,14 +50,23 @@ from moorage.engine.events import (
     WatchLost,
     WatchResumed,
 )
-from moorage.engine.facts import NodeChanged, NodeReserved, QueueChanged
+from moorage.engine.facts import NodeChanged, QueueChanged
 from moorage.engine.pending.pending import Pending
+from moorage.engine.pending.reasons import OverQuota
+from moorage.engine.placement.bind_failures import BindFailures
+from moorage.engine.placement.draining import DaemonSetNodes, DrainingNodes
+from moorage.engine.placement.finder import NodeFinder
+from moorage.engine.placement.min_resources import MinResources
+from moorage.engine.placement.plans import Plans
 from moorage.engine.writers.binding.binder import Binder
 from moorage.engine.writers.conditions import Conditions
 from moorage.engine.writers.evictions import Evictions
+from moorage.fit.changes import NODES
 from moorage.fit.cluster import Cluster
-from moorage.model.kinds import CONFIG_MAP, JOB, NAMESPACE, POD, Kind
+from moorage.model.kinds import CONFIG_MAP, JOB, KINDS, NAMESPACE, POD, Follower, Kind
 from moorage.model.pod import Pod
+from moorage.model.timing import Step, Timer
+from moorage.queues.order import Order
 from moorage.queues.queue import Queue
 from moorage.queues.tree import QueueTree
 
@@ -56,52 +79,89 @@ class Budget(NamedTuple):
 
 
 class Engine:
+    """Its attributes are for the queries beside it in this package. Code outside reads through a `View`."""
+
     def __init__(
         self,
         scheduler_names: frozenset[str] = frozenset({"yunikorn"}),
         *,
+        policy: Policy = DEFAULT_POLICY,
         reserves: bool = True,
         shadows: bool = False,
         shows_progress: bool = True,
     ) -> None:
+        # The books.
         self.clock = clock = Clock()
-        self.cluster = cluster = Cluster()
-        self.tree = QueueTree()
-        self.sync_state = SyncState()
+        self.cluster = cluster = Cluster(policy.node_score)
+        self.tree, self.sync_state = QueueTree(), SyncState()
         self.pods: dict[str, PodInfo] = {}  # By UID.
-
         self._outbox = outbox = Outbox(clock)
-        self.journal = journal = outbox.journal
-        self.checkers = outbox.checkers
-        cluster.on_node_change = lambda before, after: journal.note(NodeChanged(before, after))
-        cluster.reservations.on_change = lambda pod, node, sign: journal.note(NodeReserved(pod, node, sign))
+        self.journal, self.checkers = outbox.journal, outbox.checkers
+        cluster.on_node_change = lambda before, after: self.journal.note(NodeChanged(before, after))
         self.tree.on_change = self._queue_changed
         self.configuration = configuration = Configuration(scheduler_names, clock, outbox)
-        self._conditions = conditions = Conditions(self.pods, clock, outbox)
-        self.pending = Pending(cluster, self.tree, conditions.tell, journal)
-        self.ledger = ledger = Ledger(self.pods, cluster, self.pending, clock)
-        self.applications = Applications(self.tree, self.pending, clock, outbox)
-        self.binder = Binder(configuration, ledger, conditions, clock, outbox)
-        self.evictions = Evictions(ledger, clock, outbox)
-        self._work_queue = WorkQueue()
-        context = Context(
-            configuration, ledger, self.applications, self.evictions, conditions, clock, outbox, self._gang_changed
-        )
-        self.placer = placer = Placer(context, self.pending, self.binder, self._work_queue)
-        placer.reserver.enabled = reserves
-        placer.gangs.enabled = not shadows  # The real scheduler's placeholders are pods like any other to a shadow.
-        placer.gangs.shows_progress = shows_progress
-        self.shadow = Shadow(context, self.pending) if shadows else None
-        self.admissions = Admissions(context, placer.gangs)
-        self._pod_controller = PodController(context, self.admissions, self.binder, placer.nominations)
+        self._conditions = conditions = Conditions(self.pods, outbox)
+        self.reservations = reservations = NodeReservations(cluster.changes, self.journal)
+        order = Order(cluster.table.capacity, policy.queue_key, policy.application_key)
+        self.pending = pending = Pending(cluster, self.tree.root, order, reservations, conditions.tell, self.journal)
+        self.ledger = ledger = Ledger(self.pods, cluster, pending, clock)
+        victim_costs = VictimCosts(ledger.victim_index)
 
-        followers = cluster.followers() | placer.gangs.followers() | placer.preemptor.victim_costs.followers()
-        self._stores = {kind: Store(follower) for kind, follower in followers.items()}
-        for kind, follower in ledger.devices.followers().items():
-            self._stores[kind] = Store(followers[kind], follower)
-        self._stores[JOB] = Store(ledger.run_times.follow_job)
-        self._stores[CONFIG_MAP] = Store(configuration.stage)
-        self._stores[NAMESPACE] = Store(cluster.followers()[NAMESPACE], self.admissions.follow_namespace)
+        # Finding nodes.
+        self.min_resources, self.plans = MinResources(cluster), Plans(cluster.changes, ledger.run_times, order)
+        reservation_kinds = (
+            self.min_resources,
+            self.plans,
+            DaemonSetNodes(cluster.table, reservations),
+            DrainingNodes(cluster.table, reservations, order),
+        )
+        self.finder = finder = NodeFinder(ledger, BindFailures(cluster.suspects, clock), reservation_kinds)
+
+        # Writers and controllers.
+        self.binder, self.evictions = Binder(configuration, finder, conditions, outbox), Evictions(ledger, outbox)
+        self.applications = Applications(self.tree, pending, clock, outbox)
+        handle = Handle(
+            configuration, ledger, self.applications, self.min_resources, self.evictions, conditions, clock, outbox
+        )
+        self._work_queue = work_queue = WorkQueue()
+        self._nominations = nominations = Nominations(finder, self.binder, work_queue, outbox)
+        # To a shadow, the real scheduler's placeholders are pods like any other.
+        self.gangs = gangs = Gangs(
+            handle, pending, nominations, work_queue, enabled=not shadows, shows_progress=shows_progress
+        )
+        self.admissions = Admissions(handle, gangs)
+        self._pod_controller = PodController(handle, self.admissions, self.binder, nominations)
+
+        # The cycle, and the actions in the order in which they run.
+        self.cycle = cycle = Cycle(handle, pending, finder, reservations, self.binder, nominations, gangs)
+        self.planner = Planner(pending, finder, self.plans, reservations, clock)
+        self.backfill = Backfill(handle, pending, self.planner, cycle)
+        cycle.gates.append(self.backfill)
+        self.preempt = Preempt(handle, pending, gangs, nominations, finder, reservations, victim_costs)
+        self._election = Election(handle, pending, gangs, nominations, finder, self.plans)
+        report = Report(handle, pending, self.binder.device_cleanup)
+        self._flushes = [Flush(handle, pending, finder, cycle, report, recounts=each) for each in (False, True)]
+        actions = (
+            MovePreemptors(ledger, pending, nominations, clock),
+            self.backfill,
+            self.preempt,
+            self._election,
+            Reserve(ledger, pending, reservations, self.plans, clock, enabled=reserves),
+            EnforceMaxima(handle, pending, victim_costs),
+            report,
+            *self._flushes,
+        )
+        self.shadow = Shadow(handle, pending, finder) if shadows else None
+        self._actions = Actions((self.shadow,) if self.shadow else actions)
+
+        self._stores = _stores(
+            cluster.followers(),
+            ledger.devices.followers(),
+            gangs.followers(),
+            victim_costs.followers(),
+            {JOB: ledger.run_times.follow_job, CONFIG_MAP: configuration.stage},
+            {NAMESPACE: self.admissions.follow_namespace},
+        )
         self._queues_in_force: QueueConfig | None = None
         self._recovered = False
 
@@ -113,6 +173,11 @@ class Engine:
     def ready(self) -> bool:
         """Whether it has recovered, and sees the cluster. Otherwise it places nothing."""
         return self._recovered and bool(self.sync_state)
+
+    @property
+    def rescued(self) -> int:
+        """How many wake-ups only a flush has caught. Each is a bug."""
+        return sum(flush.rescued for flush in self._flushes)
 
     def knows(self, kind: Kind, key: str) -> bool:
         """For any kind but pods."""
@@ -149,34 +214,68 @@ class Engine:
             case _:
                 assert_never(event)
         self._recover()
-        self.pending.has_news = True
-        self.pending.news += 1
+        self.ledger.generation += 1
+        self.cluster.changes.topics[EVENT] = None
 
-    def decide(self, now_s: float, budget: Budget) -> list[Command]:
+    def decide(self, now_s: float, budget: Budget, timer: Timer | None = None) -> list[Command]:
         self.clock.now_s = now_s
         self.clock.run_due()
-        if self.ready and self.shadow is not None:
-            self.shadow.advance(budget.placements)
-        elif self.ready:
-            self.placer.take_in_changes()
-            self.binder.advance()
-            self.placer.place(budget.placements)
+        if self.ready:
+            self._take_in_changes()
+            if self.shadow is None:
+                self.binder.advance()
+            if timer:
+                timer.begin()
+            self._work(budget.placements, timer)
+            if timer:
+                timer.lap(Step.PLACING)
             self.evictions.advance()
-            self._conditions.write(budget.conditions)
+            self._conditions.write(0 if self.shadow else budget.conditions)
         return self._outbox.take()
 
     def next_decision_s(self, budget: Budget) -> float:
         """When `decide` next has something to do, if no event comes first."""
         return -math.inf if (self.ready and self._has_work(budget)) or self._outbox else self.clock.next_deadline_s
 
+    def _work(self, steps: int, timer: Timer | None) -> None:
+        """Follow-ups come first, then the pod whose turn it is, and actions when no pod is active."""
+        changes, pending, work_queue = self.cluster.changes, self.pending, self._work_queue
+        pod_timer = timer if timer and timer.times_pods else None
+        while steps > 0:
+            steps -= 1
+            if changes.nodes or changes.topics:
+                self._take_in_changes()
+            if pod_timer:
+                pod_timer.lap(None)
+                pending.line.settle(pod_timer)
+            if work_queue:
+                work_queue.step()
+            elif self.shadow is None and (batch := pending.next()) is not None:
+                self.cycle.take_turn(batch, pod_timer)
+            else:
+                self.cycle.leaders_first.clear()
+                if not (weight := self._actions.step(timer)):
+                    return
+                steps -= weight - 1
+
+    def _take_in_changes(self) -> None:
+        if NODES in self.cluster.changes.topics and not all(isinstance(each, OverQuota) for each in self.pending.pools):
+            self._flushes[0].schedule(self.pending.soon_s)  # Reasons change, even where nothing comes to fit.
+        self.pending.take_in_changes()
+        self.binder.take_in_changes()
+        self._nominations.take_in_changes()
+        self._actions.take_in(self.cluster.changes)
+        self.cluster.changes.clear()
+
     def _has_work(self, budget: Budget) -> bool:
         if self.shadow is not None:
-            return bool(budget.placements and self.shadow)
+            return bool(self.cluster.changes or (budget.placements and self._actions))
+        line = self.pending.line
         return bool(
             self.cluster.changes
             or self.binder
             or self.evictions
-            or (budget.placements and self.placer)
+            or (budget.placements and (self._work_queue or self._actions or line.hinted or line.next()))
             or (budget.conditions and self._conditions)
         )
 
@@ -190,18 +289,14 @@ class Engine:
         self._pod_controller.open()
         if not self.admissions.unbooked or self.configuration.queues is None:
             self._recovered = True
-            if self.shadow is None:
-                self.placer.resume()
+            if self.shadow is None:  # The room that was kept before a restart is taken again before any pod's turn.
+                self._work_queue.add_steps(chain(self.preempt.resume(), self._election.run()))
             self._outbox.info("core.scheduler", "recovered", pods=len(self.pods), nodes=len(self.cluster.table.hosts))
-
-    def _gang_changed(self, gang: Gang) -> None:
-        if gang not in self._work_queue:
-            self._work_queue[gang] = partial(self.placer.gangs.reconcile, gang)
 
     def _queue_changed(self, queue: Queue, before: QueueSpec | None, after: QueueSpec | None) -> None:
         self.journal.note(QueueChanged(queue, before, after))
         self.admissions.queues_changed()
-        self.placer.gangs.queue_changed(queue)
+        self.gangs.queue_changed(queue)
 
     def _reconfigure(self) -> None:
         queues = self.configuration.queues
@@ -227,7 +322,7 @@ class Engine:
                 self.cluster.set_available(kind, why)
                 self.sync_state.listed(kind)
         if event.kind.custom and isinstance(event, Listed | Unavailable):
-            self.placer.gangs.availability_changed()
+            self.gangs.availability_changed()
         elif event.kind is CONFIG_MAP:
             self.configuration.reload()
             self._reconfigure()
@@ -240,9 +335,11 @@ class Engine:
             self._pod_controller.replied(request.subject, reply, now_s)
         elif isinstance(request, Read | Patch) and request.subject.uid:
             self._stores[request.kind].replied(request.subject, reply, now_s)
-        if self._outbox.askers and (on_reply := self._outbox.askers.pop(id(request), None)):
-            on_reply(reply)
-        elif isinstance(request, SetCondition) and not request.fence:
-            self._conditions.replied(request, reply)
-        else:
-            self.binder.replied(reply)
+        self._outbox.replied(reply)
+
+
+def _stores(*followers: Mapping[Kind, Follower]) -> dict[Kind, Store]:
+    """The followers of a kind are told in the order given."""
+    return {
+        kind: Store(*(each[kind] for each in followers if kind in each)) for kind in KINDS.values() if kind is not POD
+    }

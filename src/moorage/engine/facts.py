@@ -2,15 +2,25 @@
 
 from collections.abc import Callable
 from enum import Enum, auto
+from typing import NamedTuple
 
 from msgspec import Struct
 
 from moorage.config.queues.schema import QueueSpec
-from moorage.engine.controllers.applications.history import Rejection
 from moorage.model.node import Node
 from moorage.model.pod import NotScheduled, Pod
 from moorage.queues.application import Application, State
 from moorage.queues.queue import Queue
+
+
+class Rejection(NamedTuple):
+    id: str
+    user: str
+    groups: tuple[str, ...]
+    submitted_s: int
+    rejected_s: float
+    why: str
+    namespace: str = ""
 
 
 class Fact(Struct, frozen=True, gc=False):

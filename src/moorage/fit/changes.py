@@ -1,7 +1,6 @@
 """What has happened lately, and who wants to know."""
 
-from collections.abc import Hashable, Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Hashable, Iterable
 from dataclasses import dataclass, field
 from typing import Generic, TypeVar
 
@@ -29,41 +28,40 @@ class Changes:
     def __bool__(self) -> bool:
         return bool(self.nodes or self.topics)
 
-    @contextmanager
-    def muted(self) -> Iterator[None]:
-        """For changes that will be undone before anybody looks."""
-        pending, self.nodes, self.topics = (self.nodes, self.topics), {}, {}
-        try:
-            yield
-        finally:
-            self.nodes, self.topics = pending
+    def mute(self) -> "Changes":
+        """For changes that will be undone before anybody looks. Returns what `unmute` is to put back."""
+        unheard, self.nodes, self.topics = Changes(self.nodes, self.topics), {}, {}
+        return unheard
+
+    def unmute(self, unheard: "Changes") -> None:
+        self.nodes, self.topics = unheard.nodes, unheard.topics
 
 
 class Subscriptions(Generic[_Subscriber]):
     def __init__(self) -> None:
         self._topics: dict[_Subscriber, tuple[Topic, ...]] = {}
-        self._subscribers = Groups[Topic, _Subscriber]()
+        self.subscribers = Groups[Topic, _Subscriber]()
 
     def __len__(self) -> int:
         return len(self._topics)
 
     @property
     def topics(self) -> list[Topic]:
-        return list(self._subscribers)
+        return list(self.subscribers)
 
     def subscribe(self, subscriber: _Subscriber, topics: Iterable[Topic]) -> None:
         """In place of whatever it had subscribed to."""
         self.cancel(subscriber)
         self._topics[subscriber] = tuple(topics)
         for topic in self._topics[subscriber]:
-            self._subscribers.add(topic, subscriber, 1)
+            self.subscribers.add(topic, subscriber, 1)
 
     def cancel(self, subscriber: _Subscriber) -> None:
         for topic in self._topics.pop(subscriber, ()):
-            self._subscribers.add(topic, subscriber, -1)
+            self.subscribers.add(topic, subscriber, -1)
 
     def subscribers_of(self, topic: Topic) -> list[_Subscriber]:
-        return list(self._subscribers[topic])
+        return list(self.subscribers[topic])
 
     def touched_by(self, changes: Changes) -> dict[_Subscriber, None]:
-        return {subscriber: None for topic in changes.topics for subscriber in self._subscribers.get(topic, ())}
+        return {subscriber: None for topic in changes.topics for subscriber in self.subscribers.get(topic, ())}

@@ -6,6 +6,7 @@ from moorage.config.queues.schema import NodeSort, QueueConfig
 from moorage.config.settings import Settings
 from moorage.fit.changes import NODES, Changes
 from moorage.fit.devices.inventory import DeviceGrant, DeviceInventory
+from moorage.fit.drained import Drained
 from moorage.fit.eligibility import Eligibility
 from moorage.fit.node_counts import NodeCounts
 from moorage.fit.node_policy import NodePolicy
@@ -15,13 +16,12 @@ from moorage.fit.peers.selections import Selections
 from moorage.fit.peers.spread import TopologySpread
 from moorage.fit.ports import HostPorts
 from moorage.fit.preferences import Scorer
-from moorage.fit.reservations import Reservations
 from moorage.fit.room import Room
 from moorage.fit.rule import BlockedError, Filter, Rule
 from moorage.fit.storage.attach_limits import AttachLimits
 from moorage.fit.storage.exclusive import ExclusiveVolumes
 from moorage.fit.storage.inventory import Inventory, VolumeGrant
-from moorage.fit.table import NodeTable
+from moorage.fit.table import NodeTable, Scores
 from moorage.model import kinds
 from moorage.model.constraints import UNCONSTRAINED, Constraints
 from moorage.model.kinds import Follower, Kind
@@ -33,14 +33,18 @@ Signature = Hashable  # Pods of one shape fit the same nodes, so one refusal spe
 
 Grant = VolumeGrant | DeviceGrant
 
+# A number for each node, where higher is better. None leaves the pod to the node sort policy.
+NodeScore = Callable[[Pod, NodeTable], Scores | None]
+
 
 class Cluster:
-    def __init__(self) -> None:
+    def __init__(self, node_score: NodeScore | None = None) -> None:
+        self.node_score = node_score
         self.table = table = NodeTable()
         self.changes = changes = Changes()
         self.storage = storage = Inventory(changes)
         self.devices = DeviceInventory(table, changes)
-        self.reservations = Reservations(table, changes)
+        self.drained = Drained(table, changes)
         self.suspects = NodeCounts(table)  # Nodes that every pod tries last.
         self.on_node_change: Callable[[Node | None, Node | None], None] = lambda _before, _after: None
         self._unavailable: dict[Kind, str] = {}
@@ -178,7 +182,7 @@ class Cluster:
         if constraints.peers is not None:
             rules += self._peer_rules
         if constraints.lifelong:
-            rules.append(self.reservations)
+            rules.append(self.drained)
         return [*rules, self._anti_affinity]
 
     def _local_filters(self, pod: Pod) -> Sequence[Filter]:

@@ -58,8 +58,8 @@ def count_fitting(cluster: Cluster, demand: Demand, supply: Supply) -> int:
 def count_fitting_drained(cluster: Cluster, demand: Demand) -> int:
     """Once every pod that can end has ended. That seldom changes."""
     cluster.table.refresh()
-    key = count_fitting_drained, demand, cluster.reservations.lifelong_moves
-    return cluster.table.derived(key, count_fitting, cluster, demand, cluster.reservations.drained)
+    key = count_fitting_drained, demand, cluster.drained.generation
+    return cluster.table.derived(key, count_fitting, cluster, demand, cluster.drained.free)
 
 
 def scarce(cluster: Cluster, demand: Demand, count: int) -> list[str]:

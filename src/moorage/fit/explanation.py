@@ -2,7 +2,7 @@
 
 from itertools import compress, islice
 
-from moorage.fit.choice import all_filters
+from moorage.fit.claims import all_filters
 from moorage.fit.cluster import Cluster
 from moorage.fit.diagnosis import Diagnosis, in_words
 from moorage.fit.rule import BlockedError

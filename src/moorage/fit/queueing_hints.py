@@ -1,43 +1,47 @@
-"""Shapes that fit nowhere, and which of them a change could help."""
+"""Pods that fit nowhere, and which of them a change could help."""
 
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Hashable, Iterable
 from dataclasses import dataclass
+from typing import Generic, TypeVar
 
 import numpy as np
 
 from moorage.fit.changes import NODES, Subscriptions
-from moorage.fit.cluster import Cluster, Signature
-from moorage.fit.search import NoChoice, feasible
+from moorage.fit.choice import NoChoice
+from moorage.fit.cluster import Cluster
+from moorage.fit.search import feasible
 from moorage.fit.table import Integers, Mask
 from moorage.model.constraints import NodeRules
 from moorage.model.pod import Pod
 from moorage.model.resources import Resources
 
-_ROWS_AT_ONCE = 256  # Each takes a byte for every shape.
+_ROWS_AT_ONCE = 256  # Each takes a byte for every key.
+
+_Key = TypeVar("_Key", bound=Hashable)  # Stands for pods that were refused alike.
 
 
 @dataclass(slots=True)
-class _Hint:
-    signature: Signature
+class _Hint(Generic[_Key]):
+    key: _Key
     node_rules: NodeRules
     generation: int
     usable: Mask  # The eligible nodes, but for those that had room, and that some other rule removed.
 
 
-class QueueingHints:
-    """A shape wakes when one of its topics changes, or when a node newly is eligible and has room for it.
+class QueueingHints(Generic[_Key]):
+    """A key is hinted when one of its topics changes, or when a node newly is eligible and has room for it.
 
-    That misses nothing. A node that comes to fit either became eligible and roomy since the shape fell asleep, or
-    was so already; then the check that removed it has changed its mind, and that check named its topics.
+    That misses nothing. A node that comes to fit either became eligible and roomy since the refusal, or
+    was so already; then the filter that removed it has changed its mind, and that filter named its topics.
 
-    Requests are kept as columns, one slot for each shape, so a pod that ends is tested against them all at once.
+    Requests are kept as columns, one slot for each key, so a pod that ends is tested against them all at once.
     """
 
     def __init__(self, cluster: Cluster) -> None:
         self._cluster = cluster
-        self._subscriptions = Subscriptions[Signature]()
-        self._slots: dict[Signature, int] = {}
-        self._hints: dict[int, _Hint] = {}
+        self._subscriptions = Subscriptions[_Key]()
+        self._slots: dict[_Key, int] = {}
+        self._hints: dict[int, _Hint[_Key]] = {}
         self._vacant: list[int] = []
         self._size = 0
         self._requests: dict[str, Integers] = {}
@@ -45,34 +49,38 @@ class QueueingHints:
     def __len__(self) -> int:
         return len(self._subscriptions)
 
-    def add(self, signature: Signature, example: Pod, verdict: NoChoice, *, wants_more: bool = False) -> None:
-        """With `wants_more`, it is of use even if a node that had room for the example gains some."""
-        self.discard(signature)
+    def __contains__(self, key: _Key) -> bool:
+        """Whether room on a node could help it at all."""
+        return key in self._slots
+
+    def add(self, key: _Key, example: Pod, verdict: NoChoice, *, wants_more: bool = False) -> None:
+        """With `wants_more`, a node that had room for the example already still helps by gaining more."""
+        self.discard(key)
         cluster = self._cluster
         if verdict.blocked:
-            self._subscriptions.subscribe(signature, verdict.wakes_on)
+            self._subscriptions.subscribe(key, verdict.wakes_on)
         elif not all(cluster.table.capacity[resource] for resource, _ in example.request.others):
             # Tenants can invent resources. Those get no column: only a change to the nodes can bring them.
-            self._subscriptions.subscribe(signature, [NODES])
+            self._subscriptions.subscribe(key, [NODES])
         else:
-            self._subscriptions.subscribe(signature, verdict.wakes_on)
+            self._subscriptions.subscribe(key, verdict.wakes_on)
             usable = cluster.eligibility.mask(example.node_rules)
             if verdict.wakes_on and not wants_more:
                 usable = usable & ~feasible(cluster.table, cluster.local_filters(example))
-            self._give_slot(_Hint(signature, example.node_rules, cluster.table.generation, usable), example.request)
+            self._give_slot(_Hint(key, example.node_rules, cluster.table.generation, usable), example.request)
 
-    def discard(self, signature: Signature) -> None:
-        self._subscriptions.cancel(signature)
-        if (slot := self._slots.pop(signature, None)) is not None:
+    def discard(self, key: _Key) -> None:
+        self._subscriptions.cancel(key)
+        if (slot := self._slots.pop(key, None)) is not None:
             del self._hints[slot]
             self._vacant.append(slot)
 
-    def touched(self) -> Collection[Signature]:
-        """The shapes with a topic among the cluster's recent changes."""
+    def touched(self) -> Collection[_Key]:
+        """The keys with a topic among the cluster's recent changes."""
         return self._subscriptions.touched_by(self._cluster.changes)
 
-    def helped_by(self, nodes: Iterable[str], among: Iterable[Signature] | None = None) -> list[Signature]:
-        """The shapes that one of these nodes has room for, and is not known to be of no use to."""
+    def helped_by(self, nodes: Iterable[str], among: Iterable[_Key] | None = None) -> list[_Key]:
+        """The keys that one of these nodes has room for, and is not known to be of no use to."""
         if not self._slots:
             return []
         table = self._cluster.table
@@ -80,10 +88,10 @@ class QueueingHints:
         rows = [row for name in nodes if (row := table.row_of(name)) is not None]
         slots = np.fromiter(self._hints if among is None else map(self._slots.__getitem__, among), np.int64)
         chunks = (rows[first : first + _ROWS_AT_ONCE] for first in range(0, len(rows), _ROWS_AT_ONCE))
-        return list({signature: None for chunk in chunks for signature in self._helped_by(chunk, slots)})
+        return list({key: None for chunk in chunks for key in self._helped_by(chunk, slots)})
 
-    def _helped_by(self, rows: list[int], slots: Integers) -> list[Signature]:
-        table, helped = self._cluster.table, list[Signature]()
+    def _helped_by(self, rows: list[int], slots: Integers) -> list[_Key]:
+        table, helped = self._cluster.table, list[_Key]()
         fits = np.ones((len(slots), len(rows)), np.bool_)
         for resource, requests in self._requests.items():
             fits &= requests[slots, None] <= table.free(resource)[rows]
@@ -99,13 +107,13 @@ class QueueingHints:
                     table.generation,
                 )
             if hint.usable[rows[first]] or (len(rows) > 1 and (hint.usable[rows] & fits[index]).any()):
-                helped.append(hint.signature)
+                helped.append(hint.key)
         return helped
 
-    def _give_slot(self, hint: _Hint, request: Resources) -> None:
+    def _give_slot(self, hint: _Hint[_Key], request: Resources) -> None:
         if not self._vacant:
             self._grow()
-        slot = self._slots[hint.signature] = self._vacant.pop()
+        slot = self._slots[hint.key] = self._vacant.pop()
         self._hints[slot] = hint
         for requests in self._requests.values():
             requests[slot] = 0

@@ -3,31 +3,22 @@
 from collections.abc import Collection, Iterator, Sequence
 
 import numpy as np
-from msgspec import Struct
 
+from moorage.fit.choice import NoChoice
 from moorage.fit.cluster import Cluster
 from moorage.fit.diagnosis import Diagnosis
 from moorage.fit.preferences import points
-from moorage.fit.rule import ALL, Filter, Topic
+from moorage.fit.rule import ALL, Filter
 from moorage.fit.table import Mask, NodeTable, Scores
 from moorage.model.node import Node
 from moorage.model.pod import Pod
 from moorage.model.refusal import Reason, Refusal
-from moorage.model.volumes import Claim
 
 _SUSPECT, _SET_ASIDE = 1e-30, 1e-60  # Each is below the score of even the most overbooked node before it.
 
 
-class NoChoice(Struct, frozen=True):
-    refusal: Refusal
-    wakes_on: tuple[Topic, ...] = ()
-    blocked: bool = False  # The nodes have nothing to do with it.
-    stale_pins: Sequence[Claim] = ()  # Tied to a node that is of no use to the pod.
-    stale_allocations: Sequence[str] = ()  # Likewise: the keys of resource claims.
-
-
 def best_node(cluster: Cluster, pod: Pod, filters: Sequence[Filter], set_aside: Collection[str]) -> Node | NoChoice:
-    """Of the nodes that pass every check, the one that the pod likes best, and then the one with the best score.
+    """Of the nodes that pass every check, the one that the pod prefers, and then the one with the best score.
 
     Suspect nodes come after all others, and those set aside last of all, in the order given.
     """
@@ -36,6 +27,8 @@ def best_node(cluster: Cluster, pod: Pod, filters: Sequence[Filter], set_aside: 
         return NoChoice(Refusal(Reason.UNSCHEDULABLE, "The cluster has no nodes"))
 
     scores = table.scores
+    if cluster.node_score is not None and (own := cluster.node_score(pod, table)) is not None:
+        scores = (1 + own - own.min()) / (1 + np.ptp(own))  # Into the range of the table's scores, in the same order.
     if weighted := cluster.scorer.of(pod):
         mask = feasible(table, filters)
         scores = (scores + points(weighted, mask)) * mask if mask.any() else scores

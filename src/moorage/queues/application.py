@@ -105,18 +105,18 @@ class Application(Usage):
 
     @property
     def has_lost_slot(self) -> bool:
-        """It has only promises, and a limit on applications has been lowered since they were made."""
+        """It has only nominations, and a limit on applications has been lowered since they were made."""
         return self.allocated.pods == self.nominated.pods and any(
             0 < each.max_applications < each.running and not (self.is_under_way and isinstance(each, Queue))
             for each in self.quotas
         )
 
-    def promise(self, request: Resources, sign: int) -> None:
-        """Mark what has been allocated as a promise, or with a sign of -1 take that mark back."""
+    def mark_nominated(self, request: Resources, sign: int) -> None:
+        """Mark an allocation as kept for a pod that has yet to start, or with a sign of -1 undo that."""
         for usage in (self, *self.quotas):
             usage.nominated.add(request, sign)
 
-    def expect_back(self, request: Resources, sign: int) -> None:
+    def mark_leaving(self, request: Resources, sign: int) -> None:
         for usage in (self, *self.quotas):
             usage.leaving.add(request, sign)
 
@@ -124,7 +124,7 @@ class Application(Usage):
         """Keep quota for pods that do not exist yet. It must count no pods, and so takes no slot."""
         for usage in (self, *self.quotas):
             usage.allocated.add(amounts, sign)
-        self.promise(amounts, sign)
+        self.mark_nominated(amounts, sign)
 
     def allocate(self, request: Resources, sign: int) -> None:
         """Charge a pod that holds a node, or with a sign of -1 take that back."""

@@ -1,30 +1,45 @@
-"""Scheduling order, looked at from outside: who is ahead of whom."""
+"""Scheduling order: who is ahead of whom."""
 
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
 from itertools import chain
 from operator import itemgetter
 
 from moorage.model.pod import Pod
 from moorage.model.resources import Tally
+from moorage.queues import policies
 from moorage.queues.application import Application
 from moorage.queues.heap import Rank
-from moorage.queues.policies import application_rank, pod_rank, standing
+from moorage.queues.policies import pod_key
 from moorage.queues.queue import Queue
 
-
-def position(application: Application, pod: Pod, capacity: Tally) -> Rank:
-    """Lower for the pod that would be tried first, as things stand."""
-    return standing(application.queue, capacity), application_rank(application), pod_rank(pod)
+QueueKey = Callable[[Queue, Queue, Tally], Rank]  # Of a queue, given its parent and the cluster's capacity.
+ApplicationKey = Callable[[Application], Rank]
 
 
-def in_order(applications: Iterable[Application], capacity: Tally) -> list[Application]:
-    """Exact within a leaf. Leaves take turns, which is roughly what fair shares will make them do."""
-    by_leaf = defaultdict[Queue, list[Application]](list)
-    for application in applications:
-        by_leaf[application.queue].append(application)
-    if len(by_leaf) <= 1:
-        return sorted(chain(*by_leaf.values()), key=application_rank)
-    leaves = sorted(by_leaf, key=lambda leaf: standing(leaf, capacity))
-    lines = [enumerate(sorted(by_leaf[leaf], key=application_rank)) for leaf in leaves]
-    return [application for _, application in sorted(chain(*lines), key=itemgetter(0))]
+@dataclass(frozen=True, slots=True)
+class Order:
+    capacity: Tally  # Live: it follows the nodes.
+    queue_key: QueueKey = policies.queue_key
+    application_key: ApplicationKey = policies.application_key
+
+    def of_queue(self, queue: Queue) -> Rank:
+        """The keys of a queue and its ancestors from the root down, by which any two queues compare."""
+        lineage = reversed(queue.lineage)
+        return tuple(self.queue_key(each, each.parent, self.capacity) for each in lineage if each.parent)
+
+    def of_pod(self, application: Application, pod: Pod) -> Rank:
+        """Lower for the pod that would be tried first, as things stand."""
+        return self.of_queue(application.queue), self.application_key(application), pod_key(pod)
+
+    def sort(self, applications: Iterable[Application]) -> list[Application]:
+        """Exact within a leaf. Leaves take turns, which is roughly what fair shares will make them do."""
+        by_leaf = defaultdict[Queue, list[Application]](list)
+        for application in applications:
+            by_leaf[application.queue].append(application)
+        if len(by_leaf) <= 1:
+            return sorted(chain(*by_leaf.values()), key=self.application_key)
+        leaves = sorted(by_leaf, key=self.of_queue)
+        lines = [enumerate(sorted(by_leaf[leaf], key=self.application_key)) for leaf in leaves]
+        return [application for _, application in sorted(chain(*lines), key=itemgetter(0))]

@@ -1,4 +1,4 @@
-"""The order among sibling queues, among a leaf's applications, and among an application's pods."""
+"""The default order among sibling queues, among a leaf's applications, and among an application's pods."""
 
 from moorage.config.queues.schema import ApplicationSort
 from moorage.model.pod import Pod
@@ -10,26 +10,21 @@ from moorage.queues.queue import Queue
 _FIFO = ApplicationSort.FIFO
 
 
-def queue_rank(queue: Queue, parent: Queue, capacity: Tally) -> Rank:
+def queue_key(queue: Queue, parent: Queue, capacity: Tally) -> Rank:
     if parent.spec.properties.priority_first:
         return -queue.priority, share(queue, capacity), -queue.demand, queue.spec.name
     return share(queue, capacity), -queue.priority, -queue.demand, queue.spec.name
 
 
-def application_rank(application: Application) -> Rank:
+def application_key(application: Application) -> Rank:
     properties, priority = application.queue.spec.properties, -application.priorities.highest
     claim = application.submitted_s if properties.application_sort is _FIFO else _usage(application)
     first, second = (priority, claim) if properties.priority_first else (claim, priority)
     return first, second, application.submitted_s, application.id, application.namespace
 
 
-def pod_rank(pod: Pod) -> Rank:
+def pod_key(pod: Pod) -> Rank:
     return -pod.priority, pod.created_s, pod.name
-
-
-def standing(queue: Queue, capacity: Tally) -> Rank:
-    """A queue's ranks from the root down, by which any two queues compare."""
-    return tuple(queue_rank(each, each.parent, capacity) for each in reversed(queue.lineage) if each.parent)
 
 
 def share(queue: Queue, capacity: Tally) -> float:

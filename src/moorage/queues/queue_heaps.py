@@ -2,26 +2,25 @@
 
 from collections.abc import Container, Iterator
 
-from moorage.model.resources import Tally
 from moorage.queues.heap import Heaps
-from moorage.queues.policies import queue_rank
+from moorage.queues.order import Order
 from moorage.queues.queue import Queue
 
 
 class QueueHeaps(Heaps[Queue, Queue]):
-    """By parent. A queue is in its parent's line while it, or one below it, is among the occupied."""
+    """By parent. A queue is in its parent's heap while it, or a queue below it, is among the occupied."""
 
-    __slots__ = ("_capacity", "_occupied")
+    __slots__ = ("_capacity", "_key", "_occupied")
 
-    def __init__(self, occupied: Container[Queue], capacity: Tally) -> None:
-        self._occupied, self._capacity = occupied, capacity
+    def __init__(self, occupied: Container[Queue], order: Order) -> None:
+        self._occupied, self._key, self._capacity = occupied, order.queue_key, order.capacity
 
     def rank(self, queue: Queue) -> None:
         """Its totals have changed, or whether it is occupied."""
         has_work = queue in self._occupied or queue in self
         while (parent := queue.parent) is not None:
             if has_work:
-                self[parent].put(queue, queue_rank(queue, parent, self._capacity))
+                self[parent].put(queue, self._key(queue, parent, self._capacity))
             else:
                 self.discard(parent, queue)
                 has_work = parent in self._occupied or parent in self
@@ -30,7 +29,7 @@ class QueueHeaps(Heaps[Queue, Queue]):
     def rank_all(self) -> None:
         for parent, line in self.items():
             for queue in list(line):
-                line.put(queue, queue_rank(queue, parent, self._capacity))
+                line.put(queue, self._key(queue, parent, self._capacity))
 
     def first_below(self, queue: Queue) -> Queue | None:
         while queue not in self._occupied:  # Those left in what became a parent go first.

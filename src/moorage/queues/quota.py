@@ -92,10 +92,10 @@ class OverLimit(Struct, frozen=True):
     wanted: int
     used: int
     limit: int
-    counts_promises: bool = False  # `used` includes pods ahead in line that still lack a node.
+    counts_waiting: bool = False  # `used` includes pods ahead in line that still lack a node.
 
     def refusal(self, place: int | None, asker: str = "It") -> Refusal:
-        holder, taken = self.quota.holder, "in use or due to pods ahead of it" if self.counts_promises else "in use"
+        holder, taken = self.quota.holder, "in use or due to pods ahead of it" if self.counts_waiting else "in use"
         if self.resource:
             limit, wanted, used = (format_amount(self.resource, each) for each in (self.limit, self.wanted, self.used))
             over = format_amount(self.resource, self.used + self.wanted - self.limit)

@@ -1,8 +1,4 @@
-"""Limits as they would stand if some waiting pods had started.
-
-A pod that fits its limits but no node would run if there were room. Yet if a limit leaves space for two such pods and a
-hundred are waiting, only two would. Only those may be shown to an autoscaler, or have a node reserved.
-"""
+"""Quotas as they would stand if some pods had started and others had gone."""
 
 from collections.abc import Callable
 from operator import attrgetter
@@ -12,11 +8,13 @@ from moorage.queues.application import Application
 from moorage.queues.quota import OverLimit, Quota
 
 Part = Callable[[Quota], Tally]
-NOMINATED_PART: Part = attrgetter("promised")
+NOMINATED_PART: Part = attrgetter("nominated")
 LEAVING_PART: Part = attrgetter("leaving")
 
 
 class QuotaView:
+    """A quota is copied when it is first changed, so a view changes nothing and can be kept while the engine runs."""
+
     def __init__(self, without: Part | None = None) -> None:
         """`without` is a part of what is allocated that is to count as free."""
         self._without = without
@@ -27,10 +25,10 @@ class QuotaView:
         for quota in application.limits:
             copy = self._copy(quota) if self._without else self._copies.get(quota, quota)
             if over := copy.check(request, needs_slot=self._needs_slot(application, quota)):
-                return OverLimit(quota, over.resource, over.wanted, over.used, over.limit, counts_promises=True)
+                return OverLimit(quota, over.resource, over.wanted, over.used, over.limit, counts_waiting=True)
         return None
 
-    def make(self, application: Application, request: Resources) -> None:
+    def charge(self, application: Application, request: Resources) -> None:
         for quota in application.limits:
             copy = self._copy(quota)
             copy.allocated.add(request)

@@ -1,9 +1,9 @@
-"""Whose turn it is, kept up as pods come and go so that no decision sorts anything.
+"""The line of waiting pods, kept in order as pods come and go so that no decision sorts anything.
 
     root ─▶ queues ─▶ applications ─▶ batches ─▶ pods
 
-Each arrow is a `Heap` that holds only what has a pod awake below it. A batch that cannot be served leaves the lines
-for a bucket, where it costs nothing until the bucket opens.
+Each arrow is a `Heap` that holds only what has an active pod below it. A batch that cannot start is parked in an
+`UnschedulablePool`, where it costs nothing until something happens that could help.
 """
 
 from collections.abc import Callable, Collection, Hashable, Iterable, Iterator
@@ -13,46 +13,48 @@ from operator import attrgetter
 from moorage.model.counts import Groups
 from moorage.model.pod import Pod
 from moorage.model.refusal import Refusal
-from moorage.model.resources import Tally
+from moorage.model.timing import Step, Timer
 from moorage.queues.application import Application
 from moorage.queues.heap import Heap, Heaps, Rank
-from moorage.queues.policies import application_rank, pod_rank, standing
+from moorage.queues.order import Order
+from moorage.queues.policies import pod_key
 from moorage.queues.queue import Queue
 from moorage.queues.queue_heaps import QueueHeaps
 
 
 @dataclass(slots=True, eq=False, repr=False)
 class Batch:
-    """The waiting pods of one application that have one shape, and are alike to gangs and to preemption."""
+    """The waiting pods of one application that have one signature, and are alike to gangs and to preemption."""
 
     application: Application
     signature: Hashable
     key: Hashable  # Among the application's batches.
     pods: Heap[str] = field(default_factory=Heap)  # UIDs.
-    pool: "UnschedulablePool | None" = None  # Where it sleeps; or if it is awake, the bucket whose baton it carries.
+    pool: "UnschedulablePool | None" = None  # Where it is parked. An active batch keeps this until it has had its turn.
     is_parked: bool = False
-    refusal: Refusal | None = None  # Why it last fell asleep.
+    refusal: Refusal | None = None  # Why it was last parked.
     newcomers: dict[str, None] = field(default_factory=dict)  # Pods that have joined since then.
 
 
 @dataclass(slots=True, eq=False, repr=False)
 class UnschedulablePool:
-    """Batches that one obstacle has stopped.
+    """The batches that wait for one reason.
 
-    Waking every batch at each change would be a waste. So an *open* bucket lets out only the first batch of each leaf,
-    which passes the baton to the next once it has had its turn. The room of one pod that ends is seldom enough for
-    even that many. It only sets buckets *ajar*, and of all those together just the batch that is due comes out.
+    Activating them all at each change would waste searches, so they come out gradually, in one of two ways. An *open*
+    pool activates the first batch of each leaf, and the next after that one's turn. A *hinted* pool might be helped by
+    a little room: of all the hinted pools together, only the batch whose turn it is comes out. A refusal closes the
+    pool again.
     """
 
-    key: Hashable  # Its owner's name for it.
+    reason: Hashable
     refusal: Refusal | None = None
     is_blocked: bool = False  # The refusal has nothing to do with the nodes.
     is_open: bool = False
     by_leaf: Heaps[Queue, Batch] = field(default_factory=Heaps)
 
     def __iter__(self) -> Iterator[Batch]:
-        for line in self.by_leaf.values():
-            yield from line
+        for heap in self.by_leaf.values():
+            yield from heap
 
 
 @dataclass(slots=True)
@@ -66,39 +68,43 @@ class _Backlog:
 
 
 class SchedulingQueue:
-    def __init__(self, root: Queue, capacity: Tally, on_emptied: Callable[[UnschedulablePool], None]) -> None:
-        self._root, self._capacity, self._on_emptied = root, capacity, on_emptied
+    def __init__(self, root: Queue, order: Order, on_emptied: Callable[[UnschedulablePool], None]) -> None:
+        self.backfill_lines = Heaps[Queue, Application]()  # With the parked too, for the leaves that backfill.
+        self.hinted: dict[UnschedulablePool, None] = {}
+        self._root, self._order, self._on_emptied = root, order, on_emptied
         self._applications = Heaps[Queue, Application]()
-        self._queues = QueueHeaps(self._applications, capacity)
+        self._queues = QueueHeaps(self._applications, order)
         self._pools = Groups[Queue, UnschedulablePool]()  # Those in which each leaf has a batch.
-        self._sleeping_queues = QueueHeaps(self._pools, capacity)
+        self._parked_queues = QueueHeaps(self._pools, order)
         self._backlogs: dict[Application, _Backlog] = {}
         self._unranked: dict[Application, None] = {}
-        self.backfill_lines = Heaps[Queue, Application]()  # Sleepers too, for the leaves that backfill.
-        self.hinted: dict[UnschedulablePool, None] = {}
 
     def next(self) -> Batch | None:
-        """The batch whose first pod is due."""
-        self._settle()
+        """The active batch whose first pod is due."""
+        self.settle()
         leaf = self._queues.first_below(self._root)
         return None if leaf is None else self._backlogs[self._applications[leaf].first].active.first
 
     def first_hinted(self) -> Batch | None:
-        """The first in line of the batches whose buckets are ajar."""
-        self._settle()
-        for leaf in self._sleeping_queues.all_below(self._root) if self.hinted else ():
+        """The first in line of the batches in hinted pools."""
+        self.settle()
+        for leaf in self._parked_queues.all_below(self._root) if self.hinted else ():
             if pools := self._pools[leaf].keys() & self.hinted.keys():
                 return min((pool.by_leaf[leaf] for pool in pools), key=attrgetter("first_rank")).first
         return None
 
     def is_due(self, batch: Batch) -> bool:
-        """Whether a batch that is asleep would have the next turn if it woke."""
+        """Whether a parked batch would have the next turn if it were active."""
         rival = self.next()
         return rival is None or self._position(batch) < self._position(rival)
 
-    def is_shut(self, pool: UnschedulablePool) -> bool:
+    def is_closed(self, pool: UnschedulablePool) -> bool:
         """Nothing has happened, since its last refusal, that could help it."""
         return not (pool.is_open or pool in self.hinted)
+
+    def is_stuck(self, batch: Batch) -> bool:
+        """It is parked, and nothing has happened since that could help it."""
+        return batch.is_parked and batch.pool is not None and self.is_closed(batch.pool)
 
     def applications(self) -> Iterable[Application]:
         """Those with a waiting pod."""
@@ -106,32 +112,38 @@ class SchedulingQueue:
 
     def line_of(self, leaf: Queue) -> Iterator[Application]:
         """For a leaf that backfills."""
-        self._settle()
-        line = self.backfill_lines.get(leaf)
-        return (entry[-1] for entry in (line.entries_in_order() if line else ()))
+        self.settle()
+        heap = self.backfill_lines.get(leaf)
+        return (entry[-1] for entry in (heap.entries_in_order() if heap else ()))
 
     def batches_of(self, application: Application) -> Collection[Batch]:
         backlog = self._backlogs.get(application)
         return backlog.by_key.values() if backlog else ()
 
-    def would_lead(self, batch: Batch, pool: UnschedulablePool) -> bool:
-        """Whether the batch is ahead of all those of its leaf in the bucket."""
-        line = pool.by_leaf.get(batch.application.queue)
-        return not line or self._backlogs[batch.application].rank + batch.pods.first_rank < line.first_rank
+    def in_order(self, applications: Iterable[Application]) -> Iterator[Batch]:
+        """The batches of these applications, active or not. The line may change while this is being read."""
+        for application in self._order.sort(applications):
+            yield from sorted(self.batches_of(application), key=attrgetter("pods.first_rank"))
 
-    def join(self, application: Application, signature: Hashable, pod: Pod, part: Hashable = None) -> Batch:
-        backlog, key = self._backlogs.get(application), signature if part is None else (signature, part)
+    def would_lead(self, batch: Batch, pool: UnschedulablePool) -> bool:
+        """Whether the batch is ahead of all those of its leaf in the pool."""
+        heap = pool.by_leaf.get(batch.application.queue)
+        return not heap or self._backlogs[batch.application].rank + batch.pods.first_rank < heap.first_rank
+
+    def join(self, application: Application, signature: Hashable, pod: Pod, traits: Hashable = None) -> Batch:
+        """Pods share a batch only if their `traits` are equal too."""
+        backlog, key = self._backlogs.get(application), signature if traits is None else (signature, traits)
         if backlog is None:
-            backlog = self._backlogs[application] = _Backlog(application_rank(application))
+            backlog = self._backlogs[application] = _Backlog(self._order.application_key(application))
         batch = backlog.by_key.get(key)
         if batch is None:
             for only in backlog.by_key.values() if len(backlog.by_key) == 1 else ():
-                self._line_up(only, backlog)
+                self._file(only, backlog)
             batch = backlog.by_key[key] = Batch(application, signature, key)
-        batch.pods.put(pod.uid, pod_rank(pod))
+        batch.pods.put(pod.uid, pod_key(pod))
         if batch.refusal is not None:
             batch.newcomers[pod.uid] = None
-        self._line_up(batch, backlog)
+        self._file(batch, backlog)
         self._unranked[application] = None
         return batch
 
@@ -144,11 +156,12 @@ class SchedulingQueue:
         if not batch.pods:
             backlog.active.discard(batch)
             del backlog.by_key[batch.key]
-        elif batch.is_parked or len(backlog.by_key) > 1:  # An only batch need not move up until another comes.
-            self._line_up(batch, backlog)
+        elif batch.is_parked or len(backlog.by_key) > 1:  # An only batch need not be ranked until another comes.
+            self._file(batch, backlog)
         self._unranked[batch.application] = None
 
-    def sleep(self, batch: Batch, pool: UnschedulablePool) -> None:
+    def park(self, batch: Batch, pool: UnschedulablePool) -> None:
+        """A refusal closes the pool."""
         pool.is_open = False
         self.hinted.pop(pool, None)
         if batch.is_parked and batch.pool is pool:
@@ -157,24 +170,23 @@ class SchedulingQueue:
         backlog = self._backlogs[batch.application]
         backlog.active.discard(batch)
         batch.pool, batch.is_parked, backlog.with_pool[batch] = pool, True, None
-        self._line_up(batch, backlog)
+        self._file(batch, backlog)
         self._unranked[batch.application] = None
 
     def open(self, pool: UnschedulablePool) -> None:
         pool.is_open = True
         self.hinted.pop(pool, None)
-        for line in list(pool.by_leaf.values()):
-            self._wake(line.first, pool)
+        for heap in list(pool.by_leaf.values()):
+            self._activate(heap.first, pool)
 
-    def rouse(self, application: Application) -> None:
-        """Wake all the application's batches."""
+    def activate(self, batch: Batch) -> None:
+        if batch.is_parked and batch.pool is not None:
+            self._activate(batch, batch.pool)
+
+    def activate_all(self, application: Application) -> None:
         backlog = self._backlogs.get(application)
         for batch in list(backlog.with_pool) if backlog else ():
-            self.wake(batch)
-
-    def wake(self, batch: Batch) -> None:
-        if batch.is_parked and batch.pool is not None:
-            self._wake(batch, batch.pool)
+            self.activate(batch)
 
     def reconsider(self, application: Application) -> None:
         """The application's totals have changed, and with them its queues'."""
@@ -183,43 +195,57 @@ class SchedulingQueue:
     def reconsider_queues(self) -> None:
         """Shares are fractions of the cluster, so they all change when it does."""
         self._queues.rank_all()
-        self._sleeping_queues.rank_all()
+        self._parked_queues.rank_all()
 
     def reorder(self) -> None:
-        """Wake every batch and make the lines anew, since ranks under different policies do not compare."""
-        for lines in (self._queues, self._sleeping_queues, self._applications, self.backfill_lines):
-            lines.clear()
+        """Activate every batch and build the heaps anew, since keys under different settings do not compare."""
+        for heaps in (self._queues, self._parked_queues, self._applications, self.backfill_lines):
+            heaps.clear()
         for application, backlog in self._backlogs.items():
             for batch in backlog.with_pool:
                 if batch.is_parked and batch.pool is not None:
-                    self._get_up(batch, batch.pool)
+                    self._unpark(batch, batch.pool)
                 batch.pool = None
-                self._line_up(batch, backlog)
+                self._file(batch, backlog)
             backlog.with_pool.clear()
             self._unranked[application] = None
 
+    def settle(self, timer: Timer | None = None) -> None:
+        """Move each application that has changed to its new place, and then its queues."""
+        while self._unranked:
+            application, _ = self._unranked.popitem()
+            self._rank_application(application)
+            if timer:
+                timer.lap(Step.APPLICATION_RANKING)
+            self._queues.rank(application.queue)
+            if self._pools or self._parked_queues:
+                self._parked_queues.rank(application.queue)
+            if timer:
+                timer.lap(Step.QUEUE_RANKING)
+
     def _position(self, batch: Batch) -> Rank:
         application = batch.application
-        return standing(application.queue, self._capacity), self._backlogs[application].rank, batch.pods.first_rank
+        return self._order.of_queue(application.queue), self._backlogs[application].rank, batch.pods.first_rank
 
-    def _line_up(self, batch: Batch, backlog: _Backlog) -> None:
+    def _file(self, batch: Batch, backlog: _Backlog) -> None:
+        """Put the batch in its place among the active ones, or in its pool."""
         if batch.pool is None or not batch.is_parked:
             backlog.active.put(batch, batch.pods.first_rank)
             return
         leaf = batch.application.queue
         if leaf not in batch.pool.by_leaf:
             self._pools.add(leaf, batch.pool, 1)
-        line = batch.pool.by_leaf[leaf]
-        line.put(batch, backlog.rank + batch.pods.first_rank)
-        if batch.pool.is_open and line.first is batch:  # It may have overtaken the one with the baton.
-            self._wake(batch, batch.pool)
+        heap = batch.pool.by_leaf[leaf]
+        heap.put(batch, backlog.rank + batch.pods.first_rank)
+        if batch.pool.is_open and heap.first is batch:  # It may have overtaken the batch that was let out.
+            self._activate(batch, batch.pool)
 
-    def _wake(self, batch: Batch, pool: UnschedulablePool) -> None:
-        self._get_up(batch, pool)
-        self._line_up(batch, self._backlogs[batch.application])
+    def _activate(self, batch: Batch, pool: UnschedulablePool) -> None:
+        self._unpark(batch, pool)
+        self._file(batch, self._backlogs[batch.application])
         self._unranked[batch.application] = None
 
-    def _get_up(self, batch: Batch, pool: UnschedulablePool) -> None:
+    def _unpark(self, batch: Batch, pool: UnschedulablePool) -> None:
         batch.is_parked, leaf = False, batch.application.queue
         pool.by_leaf.discard(leaf, batch)
         if leaf not in pool.by_leaf:
@@ -233,32 +259,26 @@ class SchedulingQueue:
         if pool is None:
             return
         if batch.is_parked:
-            self._get_up(batch, pool)
-        elif pool.is_open and leaf in pool.by_leaf:
-            self._wake(pool.by_leaf[leaf].first, pool)
+            self._unpark(batch, pool)
+        elif pool.is_open and leaf in pool.by_leaf:  # It has had its turn, so the next one comes out.
+            self._activate(pool.by_leaf[leaf].first, pool)
         batch.pool = None
         del self._backlogs[batch.application].with_pool[batch]
 
-    def _settle(self) -> None:
-        while self._unranked:
-            application, _ = self._unranked.popitem()
-            self.rank_application(application)
-            self.rank_queues(application.queue)
-
-    def rank_application(self, application: Application) -> None:
+    def _rank_application(self, application: Application) -> None:
         backlog, leaf = self._backlogs.get(application), application.queue
         if backlog is None:
             return
-        rank = application_rank(application)
+        rank = self._order.application_key(application)
         if moved := rank != backlog.rank:
             backlog.rank = rank
             for batch in list(backlog.with_pool):
                 if batch.is_parked:
-                    self._line_up(batch, backlog)
+                    self._file(batch, backlog)
                 else:
                     self._leave_pool(batch)
         if leaf.spec.properties.backfill:
-            self._file_in_whole_line(application, backlog, moved=moved)
+            self._file_for_backfill(application, backlog, moved=moved)
         if not backlog.active:
             self._applications.discard(leaf, application)
             if not backlog.by_key:
@@ -266,13 +286,8 @@ class SchedulingQueue:
         elif moved or application not in self._applications.get(leaf, ()):
             self._applications[leaf].put(application, rank)
 
-    def _file_in_whole_line(self, application: Application, backlog: _Backlog, *, moved: bool) -> None:
+    def _file_for_backfill(self, application: Application, backlog: _Backlog, *, moved: bool) -> None:
         if not backlog.by_key:
             self.backfill_lines.discard(application.queue, application)
         elif moved or application not in self.backfill_lines.get(application.queue, ()):
             self.backfill_lines[application.queue].put(application, backlog.rank)
-
-    def rank_queues(self, queue: Queue) -> None:
-        self._queues.rank(queue)
-        if self._pools or self._sleeping_queues:
-            self._sleeping_queues.rank(queue)

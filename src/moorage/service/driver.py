@@ -1,4 +1,4 @@
-"""The one task that touches the engine: events in, commands out, asleep when there are neither."""
+"""The one task that touches the engine: events in, commands out, waiting when there are neither."""
 
 import asyncio
 from collections import deque
@@ -13,18 +13,27 @@ from moorage.kube.waiting import Wakeup
 from moorage.kube.writer import Limits, Writer
 from moorage.service import collector
 from moorage.service.logs import Logs
+from moorage.service.probes import SliceTimer
 from moorage.service.tasks import Tasks
+from moorage.web.metrics.timings import Timings
 
 SLICE_PLACEMENTS = 64  # A few milliseconds' worth, after which watches and replies get their turn.
 
 
 class Driver:
     def __init__(
-        self, engine: Engine, client: ApiClient, limits: Limits, clock: Callable[[], float], logs: Logs
+        self,
+        engine: Engine,
+        client: ApiClient,
+        limits: Limits,
+        clock: Callable[[], float],
+        logs: Logs,
+        timings: Timings,
     ) -> None:
         self._engine = engine
         self._clock = clock
         self._logs = logs
+        self._timer = SliceTimer(timings)
         self._inbox: deque[Event] = deque()
         self._wakeup = Wakeup()
         self._settings: Settings | None = None
@@ -64,7 +73,7 @@ class Driver:
 
     def _decide(self) -> None:
         entries = []
-        for command in self._engine.decide(self._clock(), self._budget()):
+        for command in self._timer.decide(self._engine, self._clock(), self._budget()):
             if isinstance(command, Log):
                 entries.append(command)
             elif isinstance(command, Task):

@@ -1,12 +1,13 @@
-"""Measuring how long the engine takes, from outside it, and how late the event loop runs."""
+"""Measuring how long the engine takes, and how late the event loop runs."""
 
 import asyncio
-from collections.abc import Callable
 from itertools import cycle
 from time import perf_counter
-from typing import Any, NoReturn
+from typing import NoReturn
 
-from moorage.engine.engine import Engine
+from moorage.engine.commands import Command
+from moorage.engine.engine import Budget, Engine
+from moorage.model.timing import Step
 from moorage.web.metrics.histogram import Histogram
 from moorage.web.metrics.timings import Timings
 
@@ -14,42 +15,27 @@ SAMPLED_ONE_IN = 17  # Slices. A prime, so as not to fall in step with the write
 LAG_PROBE_S = 0.1
 
 
-class _Probe:
-    """While it is attached, it shadows a method on that method's own object, and times each call."""
+class SliceTimer:
+    """The engine's `Timer`. Each pod's turn is timed in only some slices, and costs nothing in the rest."""
 
-    def __init__(self, method: Any, histogram: Histogram) -> None:  # noqa: ANN401 - No type says "a bound method".
-        self._owner, self._name = method.__self__, method.__name__
-        self._timed = _timed(method, histogram)
+    def __init__(self, timings: Timings) -> None:
+        self.times_pods = False
+        self._timings, self._phases = timings, cycle(range(SAMPLED_ONE_IN))
+        self._begun_s = self._lapped_s = 0.0
 
-    def attach(self) -> None:
-        setattr(self._owner, self._name, self._timed)
+    def decide(self, engine: Engine, now_s: float, budget: Budget) -> list[Command]:
+        started_s = perf_counter()
+        commands = engine.decide(now_s, budget, self)
+        self._timings.cycle.observe(perf_counter() - started_s)
+        return commands
 
-    def detach(self) -> None:
-        delattr(self._owner, self._name)
+    def begin(self) -> None:
+        self.times_pods, self._begun_s = not next(self._phases), perf_counter()
 
-
-def time_engine(engine: Engine, timings: Timings) -> None:
-    """Steps that happen for each pod are timed in only some slices, and cost nothing in the others."""
-    placer, turns = engine.placer, engine.pending.line
-    for_each_pod = (
-        _Probe(turns.rank_application, timings.application_ranking),
-        _Probe(turns.rank_queues, timings.queue_ranking),
-        _Probe(placer.reserver.choose, timings.search),
-        _Probe(engine.binder.start, timings.booking),
-    )
-    place, phases = _timed(placer.place, timings.placing), cycle(range(SAMPLED_ONE_IN))
-
-    def place_and_sample(attempts: int) -> None:
-        sampled = () if next(phases) else for_each_pod
-        for probe in sampled:
-            probe.attach()
-        place(attempts)
-        for probe in sampled:
-            probe.detach()
-
-    placer.place = place_and_sample  # type: ignore[method-assign]
-    _Probe(engine.decide, timings.cycle).attach()
-    _Probe(placer.preemptor.review.step, timings.preemption).attach()
+    def lap(self, step: Step | None) -> None:
+        since_s, self._lapped_s = self._begun_s if step is Step.PLACING else self._lapped_s, perf_counter()
+        if step is not None:
+            self._timings.steps[step].observe(self._lapped_s - since_s)
 
 
 async def measure_lag(lag: Histogram) -> NoReturn:
@@ -57,13 +43,3 @@ async def measure_lag(lag: Histogram) -> NoReturn:
         due_s = perf_counter() + LAG_PROBE_S
         await asyncio.sleep(LAG_PROBE_S)
         lag.observe(max(perf_counter() - due_s, 0))
-
-
-def _timed(function: Callable[..., object], histogram: Histogram) -> Callable[..., object]:
-    def timed(*arguments: object) -> object:
-        started_s = perf_counter()
-        result = function(*arguments)
-        histogram.observe(perf_counter() - started_s)
-        return result
-
-    return timed

@@ -67,7 +67,6 @@ class Scheduler:
         self._relay = Relay(self._app, fingerprint) if options.elects else None
         self._leadership: Leadership | None = None
         self._leaders_key: Callable[[], str] = lambda: ""
-        probes.time_engine(self._engine, self._exporter.timings)
 
     async def run(self) -> None:
         """Schedule until cancelled, then finish the writes that were begun. If any part fails, all are stopped."""
@@ -81,7 +80,7 @@ class Scheduler:
             names = sorted(options.scheduler_names)
             log.info("starting", server=client.server, listen=address, namespace=options.namespace, names=names)
             gate.verdicts = Verdicts(Reviews(client, options.namespace), lambda: self._engine.applications.namespaces)
-            driver = Driver(self._engine, client, Limits(), self._clock, self._logs)
+            driver = Driver(self._engine, client, Limits(), self._clock, self._logs, self._exporter.timings)
             self._exporter.connection = client.traffic, driver.writer.recorder
             if options.shadows:
                 driver.is_muted = True

@@ -61,7 +61,7 @@ class HealthCheck:
         while True:
             interval_s = self._engine.settings.health_interval_s
             await asyncio.sleep(max(interval_s, 1) if interval_s > 0 else REUSE_MAX_S)
-            if interval_s > 0 and self._engine.ready and self._engine.pending.news != self._news:
+            if interval_s > 0 and self._engine.ready and self._engine.ledger.generation != self._news:
                 await self._audit_if_older_than(max(interval_s - 1, UNASKED_FACTOR * self._took_s))
 
     async def _audit_if_older_than(self, age_s: float) -> None:
@@ -69,7 +69,7 @@ class HealthCheck:
         async with self._auditing:
             if self._audited_s > due_s:
                 return
-            engine, started_s, self._news = self._engine, self._clock(), self._engine.pending.news
+            engine, started_s, self._news = self._engine, self._clock(), self._engine.ledger.generation
             size = len(engine.pods) + len(engine.cluster.table.hosts) + len(engine.applications.active)
             try:
                 found = audit(engine) if size <= INLINE_MAX else await run_forked(partial(audit, engine))

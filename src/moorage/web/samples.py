@@ -46,7 +46,7 @@ class Samples:
             return
         root, capacity = engine.tree.root, engine.cluster.table.capacity.named()
         used = {name: amount for name, amount in root.in_use.items() if name in capacity or name == PODS}
-        at_gates = sum(len(gang.at[FORMING]) for gang in engine.placer.gangs)
+        at_gates = sum(len(gang.at[FORMING]) for gang in engine.gangs)
         waiting = engine.pending.count + root.nominated.pods + at_gates
         self.recent.append(Sample(now_s, self._running, used.get(PODS, 0), waiting, self._bound, used, capacity))
         if not self.by_minute or now_s - self.by_minute[-1].at_s > 60 - PERIOD_S / 2:

@@ -5,18 +5,21 @@ only if it is still there at a second look.
 """
 
 from collections import Counter, deque
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from enum import StrEnum
 from functools import partial
 
 from msgspec import Struct
 
-from moorage.engine.context import Context
+from moorage.engine.controllers.handle import Handle
 from moorage.engine.core.action import Action
 from moorage.engine.core.pod_info import BOUND, PodInfo
 from moorage.engine.facts import ApplicationEntered, ApplicationRemoved, Fact, PodBound, PodEnded
 from moorage.engine.pending.pending import Pending
-from moorage.fit.choice import Choice, choose, objection
+from moorage.engine.placement.finder import NodeFinder
+from moorage.engine.placement.reservation import Access
+from moorage.fit.choice import Choice
+from moorage.fit.rule import Topic
 from moorage.queues.application import Application
 from moorage.queues.quota_view import QuotaView
 from moorage.queues.tree import RECOVERY
@@ -43,35 +46,29 @@ class Disagreement(Struct, rename="camel"):
     is_over: bool = False  # The pod no longer waits.
 
 
-class Shadow:
-    def __init__(self, context: Context, pending: Pending) -> None:
+class Shadow(Action):
+    """A shadow's only action, which looks for pods that wait although they fit."""
+
+    weight = 8
+
+    def __init__(self, handle: Handle, pending: Pending, finder: NodeFinder) -> None:
+        super().__init__(handle.clock)
         self.bindings = 0  # Those that it has judged.
         self.counts = Counter[Matter]()
         self.latest = deque[Disagreement](maxlen=KEPT_MAX)
         self.queues_compared_s: float | None = None
-        self._context, self._pending, self._clock = context, pending, context.clock
-        self._pods, self._cluster = context.ledger.pods, context.ledger.cluster
-        self._review = Action(context.clock, self._look_at_the_waiting)
+        self._handle, self._pending, self._finder, self._pods = handle, pending, finder, handle.ledger.pods
         self._fitting_since_s: dict[str, float] = {}  # By UID, here and below.
         self._left_waiting: dict[str, Disagreement] = {}
         self._misplaced: set[Application] = set()
-        context.outbox.journal.append(self._hear)
+        handle.outbox.journal.append(self._hear)
 
-    def __bool__(self) -> bool:
-        return bool(self._review or self._pending.has_news)
-
-    def advance(self, steps: int) -> None:
-        self._cluster.changes.clear()  # No pod has a turn, so none sleeps, and none needs waking.
-        self._pending.line.next()
-        if self._pending.has_news:
-            self._pending.has_news = False
-            self._review.plan(PATIENCE_S / 2 + self._pending.count / 1000)
-        for _ in range(-(-steps // 8)):
-            self._review.step()
+    def delay_s(self, topics: Collection[Topic]) -> float | None:
+        return PATIENCE_S / 2 + self._pending.count / 1000
 
     def compare_queues(self, theirs: Mapping[str, str]) -> None:
         self.queues_compared_s = self._clock.now_s
-        active = self._context.applications.active.values()
+        active = self._handle.applications.active.values()
         shared_ids = {name for name, count in Counter(each.id for each in active).items() if count > 1}
         for application in active:
             ours, queue = application.queue.path, theirs.get(application.id, "").lower()
@@ -95,7 +92,7 @@ class Shadow:
     def _objection(self, info: PodInfo) -> str | None:
         if over := self._over_limit(info):
             return over
-        why_not = objection(self._cluster, info.pod, info.node, with_claims=True)
+        why_not = self._finder.objection(info, with_claims=True)
         return why_not and f"{why_not.replace('is now one', 'is one', 1)}."
 
     @staticmethod
@@ -113,18 +110,21 @@ class Shadow:
         if info.phase is BOUND and (why_not := self._objection(info)):
             self._note_pod(Matter.BINDING, info, info.node, f"It would not have been bound to {info.node}: {why_not}")
 
-    def _look_at_the_waiting(self) -> Iterator[None]:
+    def run(self) -> Iterator[None]:
         """The first pod of each batch speaks for the rest. A gang's members wait for each other, so they are let be."""
+        self._pending.line.settle()  # No pod has a turn here, and this is what lets the line forget applications.
         line, known, self._fitting_since_s = self._pending.line, self._fitting_since_s, {}
         for batch in [batch for application in line.applications() for batch in line.batches_of(application)]:
             info = self._pods[batch.pods.first] if batch.pods else None
             if info is None or info.pod.uid in self._left_waiting or _waits_for_others(info):
                 continue
             pod, now_s = info.pod, self._clock.now_s
-            if not info.payer.over_limit(info.request) and isinstance(choice := choose(self._cluster, pod), Choice):
+            if not info.payer.over_limit(info.request) and isinstance(
+                choice := self._finder.find_node(info, Access.UNRESTRICTED), Choice
+            ):
                 since_s = self._fitting_since_s[pod.uid] = known.get(pod.uid, now_s)
                 if now_s - since_s < PATIENCE_S:
-                    self._review.plan(PATIENCE_S / 2)
+                    self.schedule(PATIENCE_S / 2)
                 else:
                     others = f", like {len(batch.pods) - 1:,} more of its application," if len(batch.pods) > 1 else ""
                     why = f"It waits{others} and would have started on {choice.node}."
@@ -145,7 +145,7 @@ class Shadow:
         self.latest.append(disagreement)
         about = {name: getattr(disagreement, name) for name in ("kind", "namespace", "application", "pod", "message")}
         about["why"] = about.pop("message")
-        self._context.outbox.warn("core.scheduler", "the shadow disagrees", **about)
+        self._handle.outbox.warn("core.scheduler", "the shadow disagrees", **about)
         return disagreement
 
 

@@ -1,10 +1,10 @@
 """The one place where a pod is charged to a node, an application and its queues, and where that is undone."""
 
-from collections.abc import Iterable
 from typing import TYPE_CHECKING
 
 from moorage.engine.cache.device_charges import DeviceCharges
 from moorage.engine.cache.run_times import RunTimes
+from moorage.engine.cache.statement import Moment, Statement
 from moorage.engine.cache.victim_index import VictimIndex
 from moorage.engine.core.clock import Clock
 from moorage.engine.core.pod_info import (
@@ -22,11 +22,9 @@ from moorage.engine.core.pod_info import (
 from moorage.engine.pending.pending import Pending
 from moorage.fit.choice import Choice
 from moorage.fit.cluster import Cluster, same_footprint
-from moorage.fit.reservations import RESERVED
-from moorage.fit.trial import Trial
 from moorage.model.counts import Groups
 from moorage.model.pod import Pod
-from moorage.model.resources import Resources, Tally
+from moorage.model.resources import Resources
 from moorage.queues.application import Application
 
 if TYPE_CHECKING:
@@ -36,25 +34,28 @@ _WITH_GRANTS = ASSUMED, NOMINATED, WAITING_FOR_GANG
 
 
 class Ledger:
-    """What a record is charged follows from its phase, node and pod. So every change is the same two steps: take back
-    what the old state was charged, and charge the new one. Nothing can be given back twice, or forgotten.
+    """What a pod is charged follows from its phase, its node and its latest copy. So every change takes back what
+    the old state was charged, and charges the new one. Nothing can be given back twice, or forgotten.
 
-    A promise is charged like any placement. Its node is overbooked until those that are leaving it have gone, and so
+    A nomination is charged like any placement. Its node is overbooked until the pods that are leaving it have gone, so
     nobody else can have their room.
     """
 
-    def __init__(self, infos: dict[str, PodInfo], cluster: Cluster, pending: Pending, clock: Clock) -> None:
-        self.pods, self.cluster, self._pending, self.run_times = infos, cluster, pending, RunTimes(clock)
+    def __init__(self, pods: dict[str, PodInfo], cluster: Cluster, pending: Pending, clock: Clock) -> None:
+        self.pods, self.cluster, self._pending, self.run_times = pods, cluster, pending, RunTimes(clock)
         self.devices = DeviceCharges(cluster, clock, self._charge_devices)
         self.bookings = 0  # How often a pod has come to a node, or left one.
         self.victim_index = VictimIndex()
         self.nominated_on = Groups[str, PodInfo]()  # By node.
         self.leaving_from = Groups[str, PodInfo]()
-        self.expected = Tally()  # What running PodGroups have yet to use of their `minResources`.
-        self.expecting = False  # Whether that is anything. Each decision asks.
+        self.generation = 0  # How many events have come in. While that stands still, a failed search would fail again.
+
+    def what_if(self, moment: Moment = Moment.BOOKED) -> Statement:
+        absent = self.nominated_on if moment is Moment.NOW else self.leaving_from
+        return Statement(self.cluster, moment, Groups() if moment is Moment.BOOKED else absent)
 
     def place(self, info: PodInfo, choice: Choice, phase: Phase = ASSUMED) -> None:
-        """Room, quota, volumes and devices are taken in one step. `move` gives them all back, from the record."""
+        """Room, quota, volumes and devices are taken in one step. A later `move` gives them all back."""
         if info.grants:
             self._drop_grants(info)
         self.move(info, phase, choice.node)
@@ -63,12 +64,12 @@ class Ledger:
             self.cluster.hold(grant, 1)
 
     def assign(self, info: PodInfo, application: Application) -> None:
-        """Until now the pod had no application, and was charged to its node alone. One without a node moves next."""
-        self._take_back_marks(info)
+        """Give the pod its application. If it runs, it has so far been charged to its node alone."""
+        self._take_back_flags(info)
         info.application = application
         if info.node:
             self._allocate(application, info.request, 1)
-            self._charge_marks(info)
+            self._charge_flags(info)
             self._moved(info)
             if info.pod.constraints.device_claims:
                 self.devices.follow(info)
@@ -81,16 +82,16 @@ class Ledger:
             self._moved(info)
 
     def move(self, info: PodInfo, phase: Phase, node: str = "", pod: Pod | None = None) -> None:
-        """Change a record's phase, its node, its copy of the pod, or all three at once."""
+        """Change a pod's phase, its node, our copy of it, or all three at once."""
         if info.grants and phase not in _WITH_GRANTS:
             self._drop_grants(info)
         had_limit, had_claims = info.pod.time_limit is not None, info.pod.constraints.device_claims
-        is_promise = phase is not ASSUMED and phase is not BOUND and node != ""
-        if is_promise or info.is_nominated or info.leaving:
-            self._move_with_marks(info, phase, node, pod or info.pod, is_promise=is_promise)
+        is_nomination = phase is not ASSUMED and phase is not BOUND and node != ""
+        if is_nomination or info.is_nominated or info.leaving:
+            self._move_with_flags(info, phase, node, pod or info.pod, is_nomination=is_nomination)
         else:
             self._recharge(info, phase, node, pod or info.pod)
-        if node and not is_promise:
+        if node and not is_nomination:
             info.refusal = None
         elif info.is_swapped and not node and not info.membership.is_placeholder:
             info.is_swapped = False
@@ -103,11 +104,11 @@ class Ledger:
             self.devices.follow(info)
 
     def set_leaving(self, info: PodInfo, *, leaving: bool) -> None:
-        """The record is the topic of its own departure, and of the news that it will not go after all."""
+        """Mark the pod as leaving, or undo that. Either change wakes the nominated pods that wait for its room."""
         if info.node and leaving != info.leaving:
-            self._take_back_marks(info)
+            self._take_back_flags(info)
             info.leaving = leaving
-            self._charge_marks(info)
+            self._charge_flags(info)
             self.cluster.changes.publish(info)
         self._moved(info)
 
@@ -116,34 +117,7 @@ class Ledger:
             application.set_aside(amounts, sign)
             self._pending.line.reconsider(application)
             if sign < 0:
-                self._pending.eased(application)
-
-    def expect(self, amounts: Resources, sign: int) -> None:
-        self.expected.add(amounts, sign)
-        self.expecting = bool(self.expected)
-        if sign < 0:
-            self.cluster.changes.publish(RESERVED)
-
-    def is_expected_to_run_short(self, request: Resources) -> bool:
-        """Whether, with this gone, the cluster as a whole would have too little left for what is expected."""
-        free, expected = self.cluster.table.free, self.expected
-        self.cluster.table.refresh()
-        return any(
-            expected[name] and free(name).sum(dtype=float) < expected[name] + amount
-            for name, amount in request.named().items()
-        )
-
-    def look_ahead(self, trial: Trial, node: str, others: Iterable[PodInfo] = ()) -> None:
-        """Show the node as it will be when the pods that are leaving it, and these others, have gone."""
-        for info in dict.fromkeys((*self.leaving_from[node], *others)):
-            if info.node:  # One of the others may have gone already.
-                trial.remove(info.pod, info.node)
-
-    def look_at_present(self, trial: Trial, node: str) -> None:
-        """Show the node without the pods whose room there has yet to come."""
-        for info in self.nominated_on[node]:
-            if info.awaited:
-                trial.remove(info.pod, node)
+                self._pending.refunded(application)
 
     def _recharge(self, info: PodInfo, phase: Phase, node: str, pod: Pod) -> None:
         if node == info.node and (node or phase is info.phase) and same_footprint(pod, info.pod):
@@ -159,25 +133,25 @@ class Ledger:
             self._pending.line.reconsider(info.application)
 
     def _charge_devices(self, info: PodInfo, devices: DeviceCharge | None) -> None:
-        self._take_back_marks(info)
+        self._take_back_flags(info)
         self._take_back(info)
         info.devices = devices
         info.request = total_request([info])
         self._charge(info)
-        self._charge_marks(info)
+        self._charge_flags(info)
         self._moved(info)
 
-    def _move_with_marks(self, info: PodInfo, phase: Phase, node: str, pod: Pod, *, is_promise: bool) -> None:
+    def _move_with_flags(self, info: PodInfo, phase: Phase, node: str, pod: Pod, *, is_nomination: bool) -> None:
         stays = node == info.node
-        self._take_back_marks(info)
+        self._take_back_flags(info)
         if info.leaving and not stays:
             info.leaving = False
             self.cluster.changes.publish(info)
         info.is_nominated = False
         self._recharge(info, phase, node, pod)
-        info.is_nominated = is_promise
-        self._charge_marks(info)
-        if not (stays and is_promise):
+        info.is_nominated = is_nomination
+        self._charge_flags(info)
+        if not (stays and is_nomination):
             info.awaited, info.is_preemptor = (), False
             info.refusal = None if node else info.refusal
         if info.application is not None:
@@ -198,9 +172,9 @@ class Ledger:
     def _allocate(self, application: Application, request: Resources, sign: int) -> None:
         application.allocate(request, sign)
         if sign < 0:
-            self._pending.eased(application)
+            self._pending.refunded(application)
         elif application.allocated.pods == 1:  # It has its slots now, so its other pods need not wait for any.
-            self._pending.line.rouse(application)
+            self._pending.line.activate_all(application)
 
     def _charge(self, info: PodInfo) -> None:
         pod, application = info.pod, info.application
@@ -225,16 +199,16 @@ class Ledger:
             self._pending.remove(info)
             application.ask(info.request, pod.priority, -1)
 
-    def _charge_marks(self, info: PodInfo, sign: int = 1) -> None:
+    def _charge_flags(self, info: PodInfo, sign: int = 1) -> None:
         pod, application = info.pod, info.application
         if info.is_nominated:
             self.nominated_on.add(info.node, info, sign)
-            info.payer.promise(info.request, sign)
+            info.payer.mark_nominated(info.request, sign)
             info.payer.ask(info.request, pod.priority, sign)
         if info.leaving:
             self.leaving_from.add(info.node, info, sign)
             if application is not None:
-                application.expect_back(info.refund, sign)
+                application.mark_leaving(info.refund, sign)
 
-    def _take_back_marks(self, info: PodInfo) -> None:
-        self._charge_marks(info, -1)
+    def _take_back_flags(self, info: PodInfo) -> None:
+        self._charge_flags(info, -1)

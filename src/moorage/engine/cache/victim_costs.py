@@ -7,7 +7,6 @@ from typing import TYPE_CHECKING
 
 from moorage.engine.cache.victim_index import VictimIndex
 from moorage.engine.core.pod_info import BOUND, WAITING_FOR_GANG, PodInfo
-from moorage.engine.writers.evictions import Evictions
 from moorage.model.counts import Counts
 from moorage.model.disruption import DisruptionBudget, PriorityClass
 from moorage.model.kinds import BUDGET, PRIORITY_CLASS, Follower, Kind
@@ -24,8 +23,8 @@ STEP = 100  # Pods that the roster takes in between two yields.
 
 
 class VictimCosts:
-    def __init__(self, victim_index: VictimIndex, evictions: Evictions) -> None:
-        self._victim_index, self._evictions = victim_index, evictions
+    def __init__(self, victim_index: VictimIndex) -> None:
+        self._victim_index = victim_index
         self._budgets: dict[str, dict[str, DisruptionBudget]] = {}  # By namespace and key.
         self._spent: dict[str, list[PodInfo]] = {}  # By budget: victims that its status may not show yet.
         self._opted_out: set[str] = set()  # Priority classes.
@@ -50,7 +49,7 @@ class VictimCosts:
             return 0
         if info.phase is WAITING_FOR_GANG:
             return HOLD
-        is_out_of_reach = pod.deleting or pod.constraints.lifelong or info in self._evictions.undeletable
+        is_out_of_reach = pod.deleting or pod.constraints.lifelong or info.is_undeletable
         if info.phase is not BOUND or application is None or is_out_of_reach:
             return None
         loss = PLACEHOLDER if info.membership.is_placeholder else WORK

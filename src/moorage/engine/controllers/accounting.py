@@ -2,7 +2,7 @@
 
 from itertools import product
 
-from moorage.engine.context import Context
+from moorage.engine.controllers.handle import Handle
 from moorage.engine.core.pod_info import ASSUMED, BOUND, IDLE, REJECTED, Phase, PodInfo
 from moorage.engine.facts import Ending, PodAsked, PodBound, PodEnded
 from moorage.model.resources import sum_of
@@ -10,8 +10,8 @@ from moorage.queues.application import Application, Spending, Use
 
 
 class Accounting:
-    def __init__(self, context: Context) -> None:
-        self._context, self._clock, self._journal = context, context.clock, context.outbox.journal
+    def __init__(self, handle: Handle) -> None:
+        self._handle, self._clock, self._journal = handle, handle.clock, handle.outbox.journal
 
     def admitted(self, info: PodInfo) -> None:
         if info.node:
@@ -40,14 +40,14 @@ class Accounting:
         self._journal.note(PodEnded(info.application, info.pod, node, ending))
 
     def _ending(self, info: PodInfo, before: Phase, node: str) -> Ending:
-        if info in self._context.evictions.victims:
+        if info in self._handle.evictions.victims:
             return Ending.PREEMPTED
         if info.is_discarded or before is REJECTED:
             return Ending.REPLACED if info.is_swapped else Ending.TIMED_OUT
-        return Ending.NODE_REMOVED if node and self._context.ledger.cluster.node(node) is None else Ending.ORDINARY
+        return Ending.NODE_REMOVED if node and self._handle.ledger.cluster.node(node) is None else Ending.ORDINARY
 
     def _charge(self, info: PodInfo, application: Application, node_name: str, ending: Ending) -> None:
-        node, label = self._context.ledger.cluster.node(node_name), self._context.configuration.settings.instance_label
+        node, label = self._handle.ledger.cluster.node(node_name), self._handle.configuration.settings.instance_label
         instance_type, spells = node.labels.get(label, "") if node else "", [(info.pod.request, info.bound_s)]
         if devices := info.devices:
             spells.append((sum_of(devices.claims.values()), max(info.bound_s, devices.since_s)))

@@ -1,43 +1,41 @@
-"""Room that is kept for a pod on one node: until others have left it, or until the rest of its gang have theirs."""
+"""Room that is booked for a pod on one node: until others have left it, or until the rest of its gang have theirs."""
 
 from collections.abc import Collection, Iterable, Iterator
 from functools import partial
 
-from moorage.engine.actions.reserve import Reserver
-from moorage.engine.cache.ledger import Ledger
-from moorage.engine.core.action import Action
-from moorage.engine.core.clock import Clock
+from moorage.engine.cache.statement import Moment, Statement
 from moorage.engine.core.decisions import Nominating
 from moorage.engine.core.outbox import Outbox
 from moorage.engine.core.pod_info import BACKOFF, NOMINATED, WAITING, WAITING_FOR_GANG, PodInfo
 from moorage.engine.core.work_queue import WorkQueue
+from moorage.engine.placement.finder import NodeFinder
+from moorage.engine.placement.reservation import Access
 from moorage.engine.writers.binding.binder import Binder
 from moorage.fit.changes import Subscriptions
-from moorage.fit.choice import Choice, choose_on
+from moorage.fit.choice import Choice
 from moorage.fit.demand import demand_of
 from moorage.fit.rule import Topic
 from moorage.fit.search import feasible
-from moorage.fit.trial import trying
 from moorage.model.kinds import NODE
-from moorage.queues.quota_view import NOMINATED_PART, QuotaView
 
-PAUSE_S = 0.25  # After a hold has proved unsound, so that taking it and losing it cannot become a busy loop.
+BACKOFF_S = 0.25  # After a nomination has proved unsound, so that taking it and losing it cannot become a busy loop.
 
 
 class Nominations:
-    """Whatever has happened since a hold was taken, its pod is put to every filter and limit again before it binds."""
+    """Whatever has happened since a pod was nominated, it is put to every filter and limit again before it binds."""
 
-    def __init__(
-        self, ledger: Ledger, binder: Binder, reserver: Reserver, work_queue: WorkQueue, clock: Clock, outbox: Outbox
-    ) -> None:
-        self.review = Action(clock, self._look_elsewhere)
-        self._ledger, self._cluster, self._binder, self._reserver = ledger, ledger.cluster, binder, reserver
-        self._work_queue, self._clock, self._outbox = work_queue, clock, outbox
+    def __init__(self, finder: NodeFinder, binder: Binder, work_queue: WorkQueue, outbox: Outbox) -> None:
+        self._ledger, self._cluster, self._finder = finder.ledger, finder.ledger.cluster, finder
+        self._binder, self._work_queue, self._outbox = binder, work_queue, outbox
         self._waits = Subscriptions[PodInfo]()
-        self._nominees = Subscriptions[PodInfo]()  # By their demand: the preemptors whose victims are still there.
+        self._preemptors = Subscriptions[PodInfo]()  # By their demand: those whose victims are still there.
 
-    def promise(self, info: PodInfo, choice: Choice, awaited: Iterable[PodInfo]) -> None:
-        """Nothing comes of it before `pursue`, so a plan can still be taken back."""
+    @property
+    def preemptors(self) -> list[PodInfo]:
+        return [each for demand in self._preemptors.topics for each in self._preemptors.subscribers_of(demand)]
+
+    def nominate(self, info: PodInfo, choice: Choice, awaited: Iterable[PodInfo]) -> None:
+        """Book the room. Nothing comes of it before `pursue`, so a preemption can still be taken back."""
         awaited = tuple(awaited)
         for check in self._outbox.checkers:
             check(Nominating(info, awaited))
@@ -45,44 +43,69 @@ class Nominations:
         info.awaited = awaited
 
     def pursue(self, info: PodInfo) -> None:
+        """Start the nominated pod as soon as those that it awaits have gone."""
         self._watch(info)
         if info.is_preemptor:
-            self._nominees.subscribe(info, [demand_of(info.pod)])
+            self._preemptors.subscribe(info, [demand_of(info.pod)])
         if not (info.awaited and all(each.leaving for each in info.awaited)):
-            self._work_queue[info] = partial(self._look, info)
+            self._work_queue[info] = partial(self._review, info)
 
-    def seat(self, info: PodInfo, choice: Choice) -> None:
+    def place(self, info: PodInfo, choice: Choice) -> None:
         """The room is there. The pod binds, unless it has to wait for its gang."""
         if info.gang is None or info.gang.has_placeholders:
             self._start(info, choice)
         else:
             self._ledger.place(info, choice, WAITING_FOR_GANG)
             info.awaited = ()
-            self._nominees.cancel(info)
+            self._preemptors.cancel(info)
             self._watch(info)
 
     def start_together(self, infos: Collection[PodInfo]) -> None:
-        """Bind all these held pods or, if any has lost its place, none. They are judged in the given order."""
-        choices, unsound, quota_view = {}, [], QuotaView(without=NOMINATED_PART)
-        with trying(self._cluster) as trial:
-            for node in dict.fromkeys(info.node for info in infos):
-                self._ledger.look_at_present(trial, node)
+        """Bind all these members or, if any has lost its place, none. They are judged in the given order."""
+        choices, unsound = {}, []
+        with self._ledger.what_if(Moment.NOW) as statement:
             for info in infos:
-                trial.remove(info.pod, info.node, info.grants)
+                statement.look_at(info.node)
+                statement.remove(info)
             for info in infos:
-                if (choice := self._confirm(info, quota_view)) is None:
+                if (choice := self._confirm(info, statement)) is None:
                     unsound.append(info)
                 else:
                     choices[info] = choice
-                    trial.add(info.pod, choice.node, choice.grants)
-                    quota_view.make(info.payer, info.request)
+                    statement.add(info, choice)
         for info in unsound:
-            self._pause(info)
+            self._back_off(info)
         if not unsound:
-            for info in choices:  # One pod's new volume may be another's old one.
+            for (
+                info
+            ) in choices:  # All give up their volumes first, since one pod's new volume may be another's old one.
                 self._ledger.place(info, Choice(info.node), WAITING_FOR_GANG)
             for info, choice in choices.items():
                 self._start(info, choice)
+
+    def move_if_there_is_room(self, info: PodInfo) -> None:
+        """A preemptor need not wait for slow victims if room turns up."""
+        if not info.awaited or info.payer.has_lost_slot:
+            return
+        with self._ledger.what_if() as statement:
+            statement.remove(info)
+            # The quick test first, to spare the cost of putting a refusal into words.
+            has_room = feasible(self._cluster.table, self._cluster.local_filters(info.pod)).any()
+            may_start = has_room and not statement.over_quota(info, info.request)
+            verdict = self._finder.find_node(info) if may_start else None
+        if isinstance(verdict, Choice):
+            self.place(info, verdict)
+
+    def will_fit(self, info: PodInfo) -> bool:
+        """Whether the pod fits its node once all who are leaving have gone."""
+        if info.leaving:  # A preemptor is taking its nomination away.
+            return False
+        with self._ledger.what_if(Moment.LATER) as statement:
+            statement.look_at(info.node)
+            for other in info.awaited:
+                statement.vacate(other)
+            statement.remove(info)
+            return self._finder.try_node(info, info.node, Access.NOMINATED) is not None
 
     def drop(self, info: PodInfo) -> None:
         self.forget(info)
@@ -90,21 +113,21 @@ class Nominations:
 
     def forget(self, info: PodInfo) -> None:
         self._waits.cancel(info)
-        self._nominees.cancel(info)
+        self._preemptors.cancel(info)
         self._work_queue.pop(info, None)
 
-    def wake(self) -> None:
+    def take_in_changes(self) -> None:
         for info in self._waits.touched_by(self._cluster.changes) if self._waits else ():
-            self._work_queue[info] = partial(self._look, info)
-            # At once and for all of them, since whether one still awaits anything decides how the others see it.
+            self._work_queue[info] = partial(self._review, info)
+            # For all of them at once, since whether a pod still awaits anything decides how the others see its node.
             info.awaited = tuple(each for each in info.awaited if each.node)
-        if self._nominees and self._cluster.changes.nodes:
-            self._work_queue |= {demand: partial(self._move_first, demand) for demand in self._nominees.topics}
+        if self._preemptors and self._cluster.changes.nodes:
+            self._work_queue |= {demand: partial(self._move_first, demand) for demand in self._preemptors.topics}
 
     def _move_first(self, demand: Topic) -> None:
         """Room that comes free goes to a preemptor before those in line. If it moves, the next is asked in turn."""
-        for info in self._nominees.subscribers_of(demand)[:1]:
-            self._move(info)
+        for info in self._preemptors.subscribers_of(demand)[:1]:
+            self.move_if_there_is_room(info)
 
     def _watch(self, info: PodInfo) -> None:
         self._waits.subscribe(info, (*info.awaited, (NODE, info.node)))
@@ -113,72 +136,41 @@ class Nominations:
         self.forget(info)
         self._binder.start(info, choice)
 
-    def _look(self, info: PodInfo) -> None:
+    def _review(self, info: PodInfo) -> None:
         info.awaited = tuple(each for each in info.awaited if each.node)
         if info.phase is NOMINATED and not info.awaited:
-            with trying(self._cluster) as trial:
-                self._ledger.look_at_present(trial, info.node)
-                trial.remove(info.pod, info.node, info.grants)
-                choice = self._confirm(info, QuotaView(without=NOMINATED_PART))
+            with self._ledger.what_if(Moment.NOW) as statement:
+                statement.look_at(info.node)
+                statement.remove(info)
+                choice = self._confirm(info, statement)
             if choice is not None:
-                self.seat(info, choice)
+                self.place(info, choice)
                 return
             info.awaited = tuple(self._still_in_the_way(info))
             if not info.awaited:
-                self._pause(info)
+                self._back_off(info)
                 return
         if all(each.leaving for each in info.awaited) and self.will_fit(info):
             self._watch(info)
         else:
             self.drop(info)
 
-    def _confirm(self, info: PodInfo, quota_view: QuotaView) -> Choice | None:
+    def _confirm(self, info: PodInfo, statement: Statement) -> Choice | None:
         """A swap passes any limit, as in YuniKorn. To refuse it would leave the placeholder using just as much."""
-        is_over = info.payer.has_lost_slot or quota_view.over_limit(info.payer, info.request)
+        is_over = info.payer.has_lost_slot or statement.over_quota(info, info.request)
         if is_over and not info.is_swapped:
             return None
-        return choose_on(self._cluster, info.pod, info.node)
+        return self._finder.try_node(info, info.node, Access.NOMINATED)
 
     def _still_in_the_way(self, info: PodInfo) -> Iterator[PodInfo]:
-        """A plan may have counted on pods that were leaving already."""
+        """A preemption may have counted on pods that were leaving already."""
         leaving = self._ledger.leaving_from
-        if (over := QuotaView(without=NOMINATED_PART).over_limit(info.payer, info.request)) is None:
+        if (over := Moment.NOW.quota_view().over_limit(info.payer, info.request)) is None:
             return (each for each in leaving[info.node] if each is not info)
         others = (each for infos in leaving.values() for each in infos if each is not info)
         return (each for each in others if each.application and over.quota in each.application.quotas)
 
-    def will_fit(self, info: PodInfo) -> bool:
-        """Once all who are leaving have gone. A hold that is being taken from its gang does not."""
-        if info.leaving:
-            return False
-        with trying(self._cluster) as trial:
-            self._ledger.look_ahead(trial, info.node, info.awaited)
-            trial.remove(info.pod, info.node, info.grants)
-            return choose_on(self._cluster, info.pod, info.node) is not None
-
-    def _pause(self, info: PodInfo) -> None:
+    def _back_off(self, info: PodInfo) -> None:
         self.forget(info)
         self._ledger.move(info, BACKOFF)
-        self._clock.after(PAUSE_S, info, lambda: self._ledger.move(info, WAITING))
-
-    def _look_elsewhere(self) -> Iterator[None]:
-        for info in [each for demand in self._nominees.topics for each in self._nominees.subscribers_of(demand)]:
-            self._move(info)
-            yield
-
-    def _move(self, info: PodInfo) -> None:
-        """A preemptor need not wait for slow victims if room turns up."""
-        cluster, pod, quota_view = self._cluster, info.pod, QuotaView()
-        if not info.awaited:
-            return
-        quota_view.refund(info.payer, info.request)
-        if info.payer.has_lost_slot or quota_view.over_limit(info.payer, info.request):
-            return
-        with trying(cluster) as trial:
-            trial.remove(pod, info.node, info.grants)
-            has_room = feasible(
-                cluster.table, cluster.local_filters(pod)
-            ).any()  # Spares the cost of a refusal's words.
-            verdict = self._reserver.choose(info) if has_room else None
-        if isinstance(verdict, Choice):
-            self.seat(info, verdict)
+        self._outbox.clock.after(BACKOFF_S, info, lambda: self._ledger.move(info, WAITING))

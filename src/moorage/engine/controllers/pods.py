@@ -5,8 +5,8 @@ from collections.abc import Iterable
 from msgspec.structs import replace
 
 from moorage.engine.commands import Bind, Read
-from moorage.engine.context import Context
 from moorage.engine.controllers.applications.admission import Admissions
+from moorage.engine.controllers.handle import Handle
 from moorage.engine.controllers.nominations import Nominations
 from moorage.engine.core.pod_info import APPLYING, BOUND, GONE, IDLE, WAITING, Phase, PodInfo
 from moorage.engine.events import Outcome, Replied
@@ -18,12 +18,12 @@ from moorage.queues.heap import Rank
 class PodController:
     """Copies of a pod come from lists, the watch and replies, in any order. The one with the highest version wins."""
 
-    def __init__(self, context: Context, admissions: Admissions, binder: Binder, nominations: Nominations) -> None:
-        self._scheduler_names, self._ledger = context.configuration.scheduler_names, context.ledger
+    def __init__(self, handle: Handle, admissions: Admissions, binder: Binder, nominations: Nominations) -> None:
+        self._scheduler_names, self._ledger = handle.configuration.scheduler_names, handle.ledger
         self._applications, self._conditions, self._evictions = (
-            context.applications,
-            context.conditions,
-            context.evictions,
+            handle.applications,
+            handle.conditions,
+            handle.evictions,
         )
         self._accounting = admissions.accounting
         self._admissions, self._binder, self._nominations = admissions, binder, nominations

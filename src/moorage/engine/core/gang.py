@@ -25,10 +25,12 @@ from moorage.model.pod import Pod
 from moorage.model.refusal import Refusal
 from moorage.model.resources import NOTHING, Resources, Tally
 from moorage.queues.application import Application
-from moorage.queues.policies import pod_rank
+from moorage.queues.policies import pod_key
 from moorage.queues.quota import OverLimit
 from moorage.queues.quota_view import QuotaView
 from moorage.queues.scheduling_queue import Batch
+
+NOT_WHOLE = "Its gang does not fit whole"
 
 
 class Entry(Struct, frozen=True, gc=False):
@@ -36,43 +38,39 @@ class Entry(Struct, frozen=True, gc=False):
 
     phase: Phase
     stays: bool  # It is not being deleted.
-    seat: Resources | None  # Its request, if it stays and holds a node.
+    request: Resources | None  # If it stays and holds a node.
     demand: Demand | None  # If it is in line.
 
 
 class Gang(ABC):
     """The ledger files each change to a member here, so no question about a gang needs a walk over its members."""
 
-    has_placeholders: ClassVar[bool] = False  # Its part is then bound, and otherwise only held.
+    has_placeholders: ClassVar[bool] = False  # If so its part is bound pods, and otherwise it is nominations.
 
     def __init__(self, title: str, on_change: Callable[["Gang"], None]) -> None:
         self.title = title  # As a sentence would name it.
         self.members: dict[str, PodInfo] = {}  # By UID.
         self.minimum = 0
         self.minimum_by_role: Mapping[str, int] = {}
-        self.excused = 0
+        self.excused = 0  # Members that have succeeded, and so are not missing.
         self.is_open = False  # Enough members exist to make it whole.
         self.leads = False  # It may hold a part while it waits for the rest.
         self.has_plan = False  # Backfill keeps room for it instead.
         self.is_in_doubt = False  # An unfinished preemption plan counts some members out, and may yet be dropped.
-        self.yields_to: Gang | None = None  # It has given up a part to that one, and takes none while that leads.
-        self.rival = ""  # The title of the leader that it lost the last election to.
-        self.rests_until_s = 0.0  # After a costly trial has failed.
+        self.backoff_until_s = 0.0  # After a costly search for its nodes has failed.
         self.vital_roles = frozenset[str]()  # It is whole, and would not be without a member in one of these.
-        self.expected = NOTHING  # Its reserve, once it runs. The cluster as a whole is kept from running short of that.
-        self.known_rights: Hashable = None  # What its sleeping batches last knew of it.
-        self.known_needs: Hashable = None
-        self.gate: Hashable = None  # What its members were last sorted by.
-        self.unsorted: dict[PodInfo, None] = {}  # Those that have come to the gate since.
+        self.expected = NOTHING  # The room that the cluster keeps free for members that it has yet to create.
+        self.unsorted: dict[PodInfo, None] = {}  # Members that have come since `admits` was last asked.
 
         self.at = defaultdict[Phase, dict[PodInfo, None]](dict)
         self.existing = Counts[str]()  # By role: the members that are not being deleted.
-        self.seated = Counts[str]()  # Those of them that hold a node.
-        self.seated_count = 0
-        self.seated_total = Tally()
-        self.wanting = Counts[Demand]()
+        self.placed = Counts[str]()  # Those of them that hold a node.
+        self.placed_count = 0
+        self.placed_total = Tally()
+        self.demands = Counts[Demand]()  # Of those in line.
         self.batches: dict[Batch, None] = {}
         self._entries: dict[PodInfo, Entry] = {}
+        self._lacking: tuple[object, list[PodInfo]] = None, []  # With the minimum that it was worked out for.
         self._on_change = on_change
 
     @abstractmethod
@@ -85,8 +83,8 @@ class Gang(ABC):
 
     @property
     @abstractmethod
-    def policy_at_gate(self) -> Hashable:
-        """Changes whenever `admits` may answer otherwise for a member that has not changed."""
+    def admission_state(self) -> Hashable:
+        """A value that changes whenever `admits` could give another answer for the same member."""
 
     @abstractmethod
     def why_not_in_line(self, info: PodInfo) -> Refusal | None: ...
@@ -97,7 +95,7 @@ class Gang(ABC):
 
     @abstractmethod
     def close(self) -> None:
-        """It is about to be forgotten."""
+        """Cancel its timers. It is about to be forgotten."""
 
     def welcome(self, info: PodInfo) -> None:
         self.members[info.pod.uid] = info
@@ -108,6 +106,7 @@ class Gang(ABC):
         self.file(info)
 
     def file(self, info: PodInfo) -> None:
+        self._lacking = None, []
         if (old := self._entries.pop(info, None)) is not None:
             self.count(info, old, -1)
         if info.gang is self:
@@ -125,12 +124,12 @@ class Gang(ABC):
             self.unsorted.pop(info, None)
         if entry.stays:
             self.existing.add(info.membership.role, sign)
-        if entry.seat is not None:
-            self.seated.add(info.membership.role, sign)
-            self.seated_count += sign
-            self.seated_total.add(entry.seat, sign)
+        if entry.request is not None:
+            self.placed.add(info.membership.role, sign)
+            self.placed_count += sign
+            self.placed_total.add(entry.request, sign)
         if entry.demand is not None:
-            self.wanting.add(entry.demand, sign)
+            self.demands.add(entry.demand, sign)
 
     def changed(self) -> None:
         self._on_change(self)
@@ -151,18 +150,20 @@ class Gang(ABC):
     def missing(self) -> int:
         if self.minimum_by_role:
             return self.shortfall().count
-        short = self.minimum - self.seated_count - self.excused  # The same, and far more often asked.
+        short = self.minimum - self.placed_count - self.excused  # The same, and far more often asked.
         return short if short > 0 else 0  # noqa: FURB136
 
     def shortfall(self, present: Mapping[str, int] | None = None) -> Shortfall:
-        return Shortfall(self.minimum, self.minimum_by_role, self.seated if present is None else present, self.excused)
+        return Shortfall(self.minimum, self.minimum_by_role, self.placed if present is None else present, self.excused)
 
     def lacking(self) -> list[PodInfo]:
-        """The waiting members that would make it whole, as far as they exist."""
-        return self.shortfall().take(sorted(self.at[WAITING], key=lambda info: pod_rank(info.pod)))
+        """The waiting members that would make it whole, as far as they exist. The caller must not change the list."""
+        if self._lacking[0] != (terms := (self.minimum, self.minimum_by_role, self.excused)):
+            self._lacking = terms, self.shortfall().take(sorted(self.at[WAITING], key=lambda info: pod_key(info.pod)))
+        return self._lacking[1]
 
     def find_vital_roles(self, gone: Mapping[str, int]) -> frozenset[str]:
-        present = {role: count - gone.get(role, 0) for role, count in self.seated.items()}
+        present = {role: count - gone.get(role, 0) for role, count in self.placed.items()}
         if self.shortfall(present).count:
             return frozenset()
         return frozenset(role for role in present if self.shortfall(present | {role: present[role] - 1}).count)
@@ -179,8 +180,8 @@ class Gang(ABC):
 
     @property
     def is_committed(self) -> bool:
-        """Whether it has members on nodes for more than a hold."""
-        return self.seated_count > len(self.at[WAITING_FOR_GANG])
+        """Whether any member is on a node for good, and not only waiting there for the others."""
+        return self.placed_count > len(self.at[WAITING_FOR_GANG])
 
     @property
     def is_favoured(self) -> bool:
@@ -188,14 +189,14 @@ class Gang(ABC):
         return self.leads or self.has_plan or self.expected != NOTHING
 
     def placeholder_for(self, info: PodInfo) -> PodInfo | None:
-        """The first that the member could take over."""
+        """The first placeholder that the member could take over."""
         return None
 
     def may_reserve(self, info: PodInfo) -> bool:
         return self.leads or not self.is_contending
 
     def crowded_nodes(self, table: NodeTable, pod: Pod) -> Iterator[str]:
-        """Those where its own part leaves no room for this member, however long it waits."""
+        """The nodes where the gang's own part leaves no room for this member, however long it waits."""
         taken, wanted = defaultdict[str, Tally](Tally), pod.request.named().items()
         for info in self.revocable:
             taken[info.node].add(info.pod.request)
@@ -219,15 +220,15 @@ class Gang(ABC):
         """Quota that is kept for it and belongs to no member, with the application that is charged for it."""
         return None, NOTHING
 
-    def admit(self, quota_view: QuotaView, infos: Iterable[PodInfo]) -> OverLimit | None:
-        """Promise it the quota to start these members, unless a limit forbids that."""
-        (holder, reserve), over = self.reserve, None
+    def over_quota(self, infos: Iterable[PodInfo], quota_view: QuotaView | None = None) -> OverLimit | None:
+        """The limit that forbids these members to start together. If there is none, the view is charged for them."""
+        (holder, reserve), over, quota_view = self.reserve, None, quota_view or QuotaView()
         if holder is not None:
             quota_view.refund(holder, reserve)
         for payer, charge in self.charges(infos).items():
             if (over := quota_view.over_limit(payer, charge)) is not None:
                 break
-            quota_view.make(payer, charge)
+            quota_view.charge(payer, charge)
         if over is not None and holder is not None:
             quota_view.refund(holder, reserve, -1)
         return over

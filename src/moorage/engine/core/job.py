@@ -1,25 +1,21 @@
-"""What takes one place in line: a gang that is not whole, or else one pod."""
+"""What takes one place in line: the missing members of a gang, or else one pod."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping
-from functools import partial
+from collections.abc import Callable, Iterable, Mapping
 
 from msgspec import Struct
 
 from moorage.engine.core.gang import Gang
 from moorage.engine.core.pod_info import WAITING, PodInfo
-from moorage.fit.choice import all_filters
-from moorage.fit.cluster import Cluster
-from moorage.fit.demand import Demand, count_fitting_drained, demand_of
-from moorage.fit.rule import BlockedError
-from moorage.model.constraints import UNCONSTRAINED
+from moorage.fit.demand import Demand, demand_of
 from moorage.model.resources import Resources
 from moorage.queues.application import Application
-from moorage.queues.queue import Queue
-from moorage.queues.scheduling_queue import Batch, SchedulingQueue
+from moorage.queues.scheduling_queue import Batch
 
 
 class Job(Struct, frozen=True):
-    first: PodInfo
+    """A view that stays current. It costs a plain pod nothing, since only actions and reservations ask for one."""
+
+    first: PodInfo  # The pod whose place in line it takes.
     gang: Gang | None
 
     @property
@@ -35,7 +31,13 @@ class Job(Struct, frozen=True):
         return self.first.phase is WAITING and (self.gang is None or self.gang.is_contending)
 
     @property
-    def members(self) -> Iterable[PodInfo]:
+    def members(self) -> list[PodInfo]:
+        """The pods that must start together, as far as they exist."""
+        return self.gang.lacking() if self.gang else [self.first]
+
+    @property
+    def candidates(self) -> Iterable[PodInfo]:
+        """The members, and any spare pods of the gang that could stand in for them."""
         return self.gang.at[WAITING] if self.gang else (self.first,)
 
     @property
@@ -47,63 +49,33 @@ class Job(Struct, frozen=True):
         return self.gang.missing if self.gang else 1
 
     @property
-    def wanting(self) -> Mapping[Demand, int]:
-        return self.gang.wanting if self.gang else {demand_of(self.first.pod): 1}
+    def demands(self) -> Mapping[Demand, int]:
+        """Of the candidates."""
+        return self.gang.demands if self.gang else {demand_of(self.first.pod): 1}
 
-    def lacking(self) -> list[PodInfo]:
-        return self.gang.lacking() if self.gang else [self.first]
-
+    @property
     def charges(self) -> dict[Application, Resources]:
+        """The quota that it takes to start."""
         return self.gang.charges(self.gang.lacking()) if self.gang else {self.first.payer: self.first.request}
 
+    def includes(self, info: PodInfo) -> bool:
+        return self.identity in (info, info.gang)
+
     def places_short(self, count: Callable[[Demand], int]) -> int:
-        """By a count of how many pods of each kind would fit."""
+        """How many members would be left over, going by a count of how many pods of each kind fit."""
         short = self.missing
-        for demand, wanted in self.wanting.items():
+        for demand, wanted in self.demands.items():
             short -= min(count(demand), wanted)
         return max(short, 0)
 
-    def has_prospects(self, cluster: Cluster, infos: Mapping[str, PodInfo]) -> bool:
-        """Whether the end of other pods could be all that it waits for. If not, nobody is kept waiting for it."""
-        if self.places_short(partial(count_fitting_drained, cluster)):
-            return False
-        if any(_is_blocked(cluster, infos[batch.pods.first]) for batch in self.batches):
-            return False
-        charges = self.charges().items() if self.first.payer.limits else ()
-        return not any(_is_beyond_help(payer, charge) for payer, charge in charges)
 
-
-def job_of(info: PodInfo) -> Job | None:
-    """None for a pod that has a place already, or a claim that comes before the line."""
+def job_of(info: PodInfo) -> Job:
     gang = info.gang
-    if info.pod.constraints.required_node or (gang is not None and gang.placeholder_for(info)):
-        return None
-    if gang is None or not gang.is_contending:
-        return Job(info, None)
-    return None if gang.is_committed else Job(info, gang)
+    return Job(info, gang if gang is not None and gang.is_contending else None)
 
 
-def jobs_in_line(line: SchedulingQueue, leaf: Queue, infos: Mapping[str, PodInfo]) -> Iterator[Job]:
-    """A batch of single pods shows only its first. Nothing may change while this is being read."""
-    seen = set[Gang | PodInfo]()
-    for application in line.line_of(leaf):
-        batches = line.batches_of(application)
-        for batch in sorted(batches, key=lambda batch: batch.pods.first_rank) if len(batches) > 1 else batches:
-            if (job := job_of(infos[batch.pods.first])) and (identity := job.identity) not in seen:
-                seen.add(identity)
-                yield job
-
-
-def _is_blocked(cluster: Cluster, info: PodInfo) -> bool:
-    try:
-        return info.pod.constraints is not UNCONSTRAINED and not all_filters(cluster, info.pod)
-    except BlockedError:
-        return True
-
-
-def _is_beyond_help(payer: Application, charge: Resources) -> bool:
-    """A user who is at their own limit does not hold up the queue, and no time limit says when a slot comes free."""
-    overs = (limit.check(charge, needs_slot=payer.needs_slot_of(limit)) for limit in payer.limits)
-    return bool(payer.too_large(charge)) or any(
-        over and not (over.resource and isinstance(over.quota, Queue)) for over in overs
-    )
+def plannable_job_of(info: PodInfo) -> Job | None:
+    """None for a pod that no plan has a say in: it has a placeholder, a node of its own, or a gang that has begun."""
+    job = job_of(info)
+    has_place = info.pod.constraints.required_node or (info.gang is not None and info.gang.placeholder_for(info))
+    return None if has_place or (job.gang is not None and job.gang.is_committed) else job

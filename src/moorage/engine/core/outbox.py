@@ -16,10 +16,10 @@ Severity = Literal["Normal", "Warning"]
 
 class Outbox:
     def __init__(self, clock: Clock) -> None:
-        self.askers: dict[int, Callable[[Replied], object]] = {}  # By identity, as a resent request equals the first.
+        self._askers: dict[int, Callable[[Replied], object]] = {}  # By identity, as a resent request equals the first.
         self.journal = Journal()
         self.checkers: list[Checker] = []  # None in production, where a decision is then not even described.
-        self._clock = clock
+        self.clock = clock
         self._commands: list[Command] = []
 
     def __bool__(self) -> bool:
@@ -33,13 +33,18 @@ class Outbox:
         self._commands.append(command)
 
     def ask(self, request: Request, on_reply: Callable[[Replied], object]) -> None:
-        self.askers[id(request)] = on_reply
+        """Send a request whose reply matters."""
+        self._askers[id(request)] = on_reply
         self._commands.append(request)
+
+    def replied(self, reply: Replied) -> None:
+        if on_reply := self._askers.pop(id(reply.request), None):
+            on_reply(reply)
 
     def announce(
         self, subject: Object, type_: Severity, reason: str, note: str, kind: Kind = POD, action: str = "Scheduling"
     ) -> None:
-        self._commands.append(Announce(kind, subject, type_, reason, note, self._clock.now_s, action))
+        self._commands.append(Announce(kind, subject, type_, reason, note, self.clock.now_s, action))
 
     def info(self, logger: str, message: str, **fields: object) -> None:
         self._commands.append(Log("info", logger, message, fields))

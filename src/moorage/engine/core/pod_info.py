@@ -1,10 +1,10 @@
 """All that the engine knows about one pod.
 
-                        forming     promised ─▶ held
+                        forming    nominated ─▶ waiting for gang
                            ▲▼        ▲▼ ╰────╮   ▼
-    idle ─▶ applying ─▶  waiting ────┴──────▶ placed ─▶ bound ─▶ idle
+    idle ─▶ applying ─▶  waiting ────┴──────▶ assumed ─▶ bound ─▶ idle
                ▼           ▲                    │
-            rejected       ╰───── resting ◀─────╯
+            rejected       ╰───── backoff ◀─────╯
 
 What the API server says overrides the arrows: from any phase a pod can turn out to be bound, or to have ended.
 """
@@ -21,6 +21,7 @@ from moorage.model.refusal import Refusal
 from moorage.model.resources import Resources, sum_of
 from moorage.queues.application import Application
 from moorage.queues.queue import Queue
+from moorage.queues.quota import OverLimit
 from moorage.queues.scheduling_queue import Batch
 
 if TYPE_CHECKING:
@@ -32,7 +33,7 @@ class Phase(Enum):
     APPLYING = auto()  # Its application has no queue yet.
     REJECTED = auto()  # No queue takes its application, or its gang has run out of time, so it is being failed.
     FORMING = auto()  # Its gang keeps it out of the line.
-    WAITING = auto()  # In line, awake or asleep.
+    WAITING = auto()  # In line, active or parked.
     NOMINATED = auto()  # Holds a node, where other pods have yet to make way.
     WAITING_FOR_GANG = auto()  # Holds a node until the rest of its gang do.
     ASSUMED = auto()  # Holds a node, and is being bound to it.
@@ -72,7 +73,7 @@ class PodInfo:
     phase: Phase = IDLE
     node: str = ""  # While it holds one.
     application: Application | None = None  # From its admission to its end. Never for other schedulers' pods.
-    grants: tuple[Grant, ...] = ()  # While promised, held or placed.
+    grants: tuple[Grant, ...] = ()  # From its placement until it is bound.
     batch: Batch | None = None  # While waiting.
     refusal: Refusal | None = None  # Why it last could not start.
     heard_s: float = 0  # When a reply last told us about it, perhaps ahead of the watch.
@@ -82,10 +83,11 @@ class PodInfo:
     gang: "Gang | None" = None
     membership: Membership = _NO_MEMBERSHIP
     is_nominated: bool = False  # It holds a node, and no binding is under way.
-    awaited: tuple["PodInfo", ...] = ()  # While promised: the pods that have yet to make way.
-    is_preemptor: bool = False  # The promise is the work of a preemption, and the pod is to show it.
+    awaited: tuple["PodInfo", ...] = ()  # While nominated: the pods that have yet to make way.
+    is_preemptor: bool = False  # Its nomination is the work of a preemption, and its status is to show that.
     leaving: bool = False  # It holds a node, and plans may count on its going.
     is_discarded: bool = False  # A placeholder that is being deleted.
+    is_undeletable: bool = False  # Evicting it has lately failed, so it is not chosen as a victim.
 
     def __post_init__(self) -> None:
         self.request = self.pod.request
@@ -94,6 +96,15 @@ class PodInfo:
     def refund(self) -> Resources:
         """The quota that is sure to come free when it goes."""
         return self.pod.request if self.devices and self.devices.is_shared else self.request
+
+    @property
+    def uncovered(self) -> Resources:
+        """The quota that it needs to start, beyond what its gang has kept for it."""
+        return self.gang.uncovered(self) if self.gang else self.request
+
+    def over_limit(self) -> OverLimit | None:
+        """The limit that keeps it from starting now."""
+        return self.gang.over_limit(self) if self.gang else self.payer.over_limit(self.request)
 
     @property
     def is_pending(self) -> bool:

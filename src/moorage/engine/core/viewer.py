@@ -47,9 +47,5 @@ class Viewer:
         is_seen = all(self.sees(member.pod.namespace) for member in gang.members.values())
         return gang.title if is_seen and (gang.members or self.is_administrator) else "a gang of another namespace"
 
-    def rival_of(self, gang: Gang) -> str:
-        """The engine keeps only a rival's title, which does not say whose it is."""
-        return gang.rival if self.is_administrator or not gang.rival else "another gang"
-
 
 ADMINISTRATOR = Viewer(None)

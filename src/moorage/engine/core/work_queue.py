@@ -1,6 +1,6 @@
 """Follow-ups that come before the next pod's turn."""
 
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Iterator
 
 
 class WorkQueue(dict[Hashable, Callable[[], object]]):
@@ -10,3 +10,12 @@ class WorkQueue(dict[Hashable, Callable[[], object]]):
 
     def step(self) -> None:
         self.pop(next(iter(self)))()
+
+    def add_steps(self, steps: Iterator[None]) -> None:
+        """Each step goes to the back of the queue, so whatever the last one gave rise to comes first."""
+
+        def step() -> None:
+            if next(steps, self) is not self:
+                self[step] = step
+
+        self[step] = step

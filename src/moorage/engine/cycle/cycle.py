@@ -1,153 +1,107 @@
-"""The scheduling decision: take the pod whose turn it is, and give it a node or a reason."""
+"""The scheduling cycle: take the pod whose turn it is, and give it a node or a reason."""
 
-from functools import partial
-from itertools import chain
+from collections.abc import Container
+from typing import Protocol
 
-from moorage.engine.actions.backfill.backfill import Backfill
-from moorage.engine.actions.backfill.planner import Planner
-from moorage.engine.actions.flush import SWEEP_S, Sweeper
-from moorage.engine.actions.gang_order.election import Election
-from moorage.engine.actions.preempt.preempt import Preempt
-from moorage.engine.actions.preempt.quota import EnforceMaxima
-from moorage.engine.actions.reserve import Reserver
-from moorage.engine.context import Context
 from moorage.engine.controllers.gangs.registry import Gangs
 from moorage.engine.controllers.gangs.task_groups import TaskGroupGang
+from moorage.engine.controllers.handle import Handle
 from moorage.engine.controllers.nominations import Nominations
+from moorage.engine.core.node_reservations import NodeReservations
 from moorage.engine.core.pod_info import PodInfo
-from moorage.engine.core.work_queue import WorkQueue
+from moorage.engine.core.topics import DAEMONSET
 from moorage.engine.cycle.gang_turn import GangTurn
 from moorage.engine.cycle.leaders_first import LeadersFirst
 from moorage.engine.cycle.swap import Swap
 from moorage.engine.pending.pending import Pending
+from moorage.engine.placement.draining import reserve_node
+from moorage.engine.placement.finder import NodeFinder
 from moorage.engine.writers.binding.binder import Binder
 from moorage.engine.writers.binding.volume_steps import unpin
-from moorage.fit.changes import NODES
-from moorage.fit.search import NoChoice
+from moorage.fit.choice import NoChoice
+from moorage.model.timing import Step, Timer
+from moorage.queues.queue import Queue
 from moorage.queues.scheduling_queue import Batch
 
-REVIEW_LATEST_S = 5  # However long the line, gangs and guarantees wait no longer for a review.
 
-
-class Placer:
-    def __init__(self, context: Context, pending: Pending, binder: Binder, work_queue: WorkQueue) -> None:
-        ledger, clock = context.ledger, context.clock
-        self.planner = planner = Planner(ledger, pending, clock)
-        self.backfill = Backfill(context, pending, planner, partial(self._serve, goes_around=True))
-        self.reserver = reserver = Reserver(ledger, pending, binder.bind_failures, planner, clock)
-        self.nominations = nominations = Nominations(ledger, binder, reserver, work_queue, clock, context.outbox)
-        self.gangs = gangs = Gangs(context, pending, nominations)
-        self.swapper = Swap(ledger, pending, nominations, binder, reserver.choose)
-        self.preemptor = Preempt(context, pending, gangs, nominations, reserver)
-        self._assembler = GangTurn(ledger, pending, nominations, binder, reserver.choose, clock)
-        self._election = Election(context, gangs, nominations, reserver.choose, planner)
-        self._quota_keeper = EnforceMaxima(context, self.preemptor.victim_costs)
-        self._ledger, self._pods, self._cluster = ledger, ledger.pods, ledger.cluster
-        self._pending, self._binder, self._work_queue = pending, binder, work_queue
-        self._outbox = context.outbox
-        self._cutting_in = LeadersFirst(ledger.pods, pending, gangs)
-        self.sweeper = sweeper = Sweeper(context, pending, binder.device_cleanup, self._refuse)
-        reviewers = nominations, self.backfill, self.preemptor, self._election, reserver, self._quota_keeper
-        self._chores = (*(each.review for each in reviewers), sweeper.line_up, sweeper.sweep, sweeper.recount)
-
-    def __bool__(self) -> bool:
-        pending, line = self._pending, self._pending.line
-        return bool(pending.has_news or self._work_queue or any(self._chores) or line.hinted or line.next())
-
-    def resume(self) -> None:
-        """What was held before a restart is taken again before any pod has its turn."""
-
-        def step() -> None:
-            if next(steps, self) is not self:
-                self._work_queue[self] = step
-
-        steps = chain(self.preemptor.resume(), self._election.hold())
-        self._work_queue[self] = step
-
-    def take_in_changes(self) -> None:
-        if NODES in self._cluster.changes.topics and self._pending.pools:
-            self.sweeper.sweep.plan(self._soon_s)  # Reasons change, even where nothing comes to fit.
-        self._pending.wake()
-        self._binder.wake()
-        self.nominations.wake()
-        self._cluster.changes.clear()
-
-    def place(self, attempts: int) -> None:
-        """Chores get a turn only when no pod is awake, and in the order of `_chores`."""
-        changes, pending, work_queue = self._cluster.changes, self._pending, self._work_queue
-        while attempts > 0:
-            attempts -= 1
-            if changes.nodes or changes.topics:
-                self.take_in_changes()
-            if work_queue:
-                work_queue.step()
-            elif (batch := pending.next()) is not None:
-                self._serve(self._cutting_in.leader_or(batch) if self.gangs.leaders else batch)
-                if pending.line.backfill_lines:
-                    self.backfill.move_up(batch.application.queue)
-            elif pending.has_news:
-                self._plan_chores()
-            elif chore := next(filter(None, self._chores), None):
-                chore.step()
-                attempts -= chore.weight - 1
-            else:
-                self._cutting_in.clear()
-                return
-
-    def _plan_chores(self) -> None:
-        """Something has happened, and that may matter to pods that it did not wake."""
-        self._pending.has_news, soon_s = False, self._soon_s
-        self._cutting_in.clear()
-        self.backfill.plan_review()
-        if self._pending.count:
-            self.reserver.review.plan(soon_s)
-            self.sweeper.plan(soon_s)
-        if self._pending.count or self.preemptor.failures:
-            self.preemptor.review.plan(min(soon_s, REVIEW_LATEST_S))
-        if self.gangs.contenders:
-            self._election.review.plan(min(soon_s, REVIEW_LATEST_S))
-        if self._ledger.nominated_on:
-            self.nominations.review.plan(soon_s)
-        if self._quota_keeper.is_needed:
-            self._quota_keeper.review.plan(soon_s)
+class Gate(Protocol):
+    """Parks a batch before its search, for a reason that has nothing to do with the nodes."""
 
     @property
-    def _soon_s(self) -> float:
-        """A chore's cost grows with the waiting pods, so its pause does too. It then takes a few percent of a core."""
-        return min(0.25 + self._pending.count / 1000, SWEEP_S)
+    def leaves(self) -> Container[Queue]:
+        """The gate is asked only about pods of these."""
 
-    def _serve(self, batch: Batch, *, goes_around: bool = False) -> None:
-        pending, info = self._pending, self._pods[batch.pods.first]
-        pod, gang = info.pod, info.gang
+    def parks(self, batch: Batch, info: PodInfo) -> bool: ...
+
+    def after_turn(self, leaf: Queue) -> None: ...
+
+
+class Cycle:
+    def __init__(
+        self,
+        handle: Handle,
+        pending: Pending,
+        finder: NodeFinder,
+        reservations: NodeReservations,
+        binder: Binder,
+        nominations: Nominations,
+        gangs: Gangs,
+    ) -> None:
+        self.gates: list[Gate] = []
+        self.swap = Swap(pending, finder, nominations)
+        self.leaders_first = LeadersFirst(handle.ledger.pods, pending, gangs.leaders)
+        self._gang_turn = GangTurn(handle, pending, finder, binder, nominations)
+        self._pods, self._cluster, self._outbox = handle.ledger.pods, handle.ledger.cluster, handle.outbox
+        self._pending, self._finder, self._reservations, self._binder = pending, finder, reservations, binder
+        self._leaders = gangs.leaders
+
+    def take_turn(self, due: Batch, timer: Timer | None) -> None:
+        self.serve(self.leaders_first.pick(due) if self._leaders else due, timer)
+        leaf = due.application.queue
+        for gate in self.gates:
+            if leaf in gate.leaves:
+                gate.after_turn(leaf)
+
+    def serve(self, batch: Batch, timer: Timer | None = None, *, skips_gates: bool = False) -> None:
+        """Start the batch's first pod, with its gang if it has one, or park the batch."""
+        info = self._pods[batch.pods.first]
+        gang = info.gang
         if over := (batch.application.over_limit(info.request) if gang is None else gang.over_limit(info)):
-            pending.hold(batch, info.request if gang is None else gang.uncovered(info), over)
+            self._pending.park_over_quota(batch, info.uncovered, over)
         elif gang is not None and (placeholder := gang.placeholder_for(info)):
             assert isinstance(gang, TaskGroupGang)
-            self.swapper.serve(gang, batch, info, placeholder)
-        elif goes_around or not ((pending.pools or pending.held) and self._sleeps_untried(batch, info)):
-            verdict = self.reserver.choose(info)
+            self.swap.serve(gang, batch, info, placeholder)
+        elif skips_gates or not (self._pending.pools and self._parks_untried(batch, info)):
+            if timer:
+                timer.lap(None)
+            verdict = self._finder.find_node(info)
+            if timer:
+                timer.lap(Step.SEARCH)
             if isinstance(verdict, NoChoice):
-                self._refuse(batch, info, verdict)
-                if pod.constraints.required_node and self.reserver.reserve(pod):
-                    self.preemptor.review.plan(0)
-            elif gang is None:
-                self._binder.start(info, verdict)
+                self.refuse(batch, info, verdict)
+                if info.pod.constraints.required_node and reserve_node(self._cluster, self._reservations, info, ()):
+                    self._cluster.changes.publish(DAEMONSET)
+            elif gang is not None:
+                self._gang_turn.serve(gang, batch, info, verdict)
             else:
-                self._assembler.serve(gang, batch, info, verdict)
+                self._binder.start(info, verdict)
+                if timer:
+                    timer.lap(Step.BOOKING)
 
-    def _sleeps_untried(self, batch: Batch, info: PodInfo) -> bool:
-        if info.leaf.spec.properties.backfill and self.backfill.defer(batch, info):
-            return True
-        gang = info.gang
-        return self._pending.sleep_if_refused(batch, info.pod, is_favoured=gang is not None and gang.is_favoured)
-
-    def _refuse(self, batch: Batch, info: PodInfo, verdict: NoChoice, *, recount: bool = False) -> None:
+    def refuse(self, batch: Batch, info: PodInfo, verdict: NoChoice, *, recount: bool = False) -> None:
+        """Park the batch, and free whatever its first pod's claims still tie up."""
         pod = info.pod
-        if self._cluster.signature_of(pod) != batch.signature:
+        if self._cluster.signature_of(pod) != batch.signature:  # The refusal may not hold for the rest of the batch.
             self._pending.refile(info, batch.application)
             return
-        self._pending.refuse(batch, pod, verdict, recount=recount)
+        self._pending.park_refused(batch, pod, verdict, recount=recount)
         for claim in verdict.stale_pins:  # While a claim is pinned, autoscalers see no use in adding a node.
             self._outbox.send(unpin(claim))
         self._binder.device_cleanup.review(use.key for use in pod.constraints.device_claims)
         self._binder.device_cleanup.deallocate(verdict.stale_allocations)
+
+    def _parks_untried(self, batch: Batch, info: PodInfo) -> bool:
+        if any(info.leaf in gate.leaves and gate.parks(batch, info) for gate in self.gates):
+            return True
+        is_favoured = info.gang is not None and info.gang.is_favoured
+        return self._pending.park_if_refused_already(batch, info.pod, is_favoured=is_favoured)

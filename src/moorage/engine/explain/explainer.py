@@ -13,14 +13,14 @@ from moorage.engine.explain.foresight import foresee
 from moorage.engine.explain.prospects import (
     backfill_prospect,
     gang_prospect,
-    holds_in_the_way,
     nomination_in_words,
+    parts_in_the_way,
     preemption_prospect,
     start_prospect,
     swap_prospect,
 )
-from moorage.engine.pending.pending import Barred
-from moorage.engine.pending.quota_line import line_up
+from moorage.engine.pending.quota_line import quota_line
+from moorage.engine.pending.reasons import RoomKept
 from moorage.engine.writers.binding.attempt import Attempt
 from moorage.fit.diagnosis import in_words
 from moorage.fit.explanation import Verdict, judge
@@ -97,7 +97,7 @@ class Explainer:
         elif verdict.feasible or is_at_gate:  # Its own placeholders may be what fills the nodes.
             nodes = None
         else:
-            held = holds_in_the_way(self._engine, self._viewer, info) if info and info.batch else ""
+            held = parts_in_the_way(self._engine, self._viewer, info) if info and info.batch else ""
             nodes = _Standing(State.UNSCHEDULABLE, f"{verdict.summary} {held}".rstrip(), holds_back=True)
         hindrances = (
             _gates(pod),
@@ -142,7 +142,7 @@ class Explainer:
     @cached_property
     def _held(self) -> dict[str, Refusal | None]:
         engine = self._engine
-        lined_up = line_up(engine.pods, engine.pending.line, engine.cluster.table.capacity)
+        lined_up = quota_line(engine.pods, engine.pending)
         return {info.pod.uid: refusal for info, refusal in lined_up}
 
     def _limit(self, info: PodInfo) -> _Standing | None:
@@ -156,22 +156,12 @@ class Explainer:
         return _Standing(state, refusal.message, holds_back=True)
 
     def _reservations(self, info: PodInfo, verdict: Verdict) -> _Standing | None:
-        reservations = self._engine.cluster.reservations
-        if own := reservations.by_owner.get(info.pod.uid):
-            return _Standing(State.UNSCHEDULABLE, f"Node {own[1]} is being kept for it as it drains.", holds_back=False)
-        pool = info.batch and info.batch.pool
-        if not (verdict.feasible and pool and isinstance(pool.key, Barred)):
+        if node := self._engine.reservations.node_of.get(info):
+            return _Standing(State.UNSCHEDULABLE, f"Node {node} is being kept for it as it drains.", holds_back=False)
+        if not (verdict.feasible and info.batch and info.batch.pool and isinstance(info.batch.pool.reason, RoomKept)):
             return None
-        if self._engine.placer.reserver.is_crowding_out(info):
-            why = "The room that is free is needed for the minResources of running PodGroups."
-            return _Standing(State.UNSCHEDULABLE, why, holds_back=True)
-        owners = [reservations.by_owner[uid][0] for node in verdict.feasible for uid in reservations.by_node[node]]
-        if not owners:  # It is a plan that bars it.
-            return None
-        names = self._viewer.pod_names(owners)[:3]
-        examples = f", such as {in_words(names)}" if names else ""
-        why = f"Each node that it fits is being kept for a pod ahead in line{examples}."
-        return _Standing(State.UNSCHEDULABLE, why, holds_back=True)
+        why = self._engine.finder.why_kept(info, verdict.feasible, self._viewer)
+        return _Standing(State.UNSCHEDULABLE, why, holds_back=True) if why else None
 
     def _verdict(self, pod: Pod) -> Verdict:
         # A shape tells labels apart only by the selectors that the engine follows, which may not include this pod's.

@@ -5,24 +5,23 @@ from collections.abc import Sequence
 from itertools import islice
 
 from moorage.engine.actions.backfill.estimates import Estimate
+from moorage.engine.actions.backfill.jobs import jobs_in_line
 from moorage.engine.actions.backfill.planner import DEPTH_MAX
-from moorage.engine.actions.preempt.eligibility import askers_with
+from moorage.engine.actions.preempt.eligibility import preemptors_of
 from moorage.engine.actions.preempt.rights import ByGuarantee, Right
 from moorage.engine.controllers.gangs.task_groups import TaskGroupGang
 from moorage.engine.core.gang import Gang
-from moorage.engine.core.job import Job, job_of, jobs_in_line
+from moorage.engine.core.job import Job, job_of, plannable_job_of
 from moorage.engine.core.pod_info import WAITING, WAITING_FOR_GANG, PodInfo
 from moorage.engine.core.viewer import Viewer
 from moorage.engine.engine import Engine
-from moorage.engine.pending.pending import Behind
-from moorage.engine.placement.job_search import arrange
+from moorage.engine.pending.reasons import BehindPlan, waits_for
+from moorage.engine.placement.job_search import place_job
 from moorage.engine.placement.plan import Plan
-from moorage.fit.choice import Choice, choose
+from moorage.engine.placement.reservation import Access
+from moorage.fit.choice import Choice, NoChoice
 from moorage.fit.diagnosis import in_words
-from moorage.fit.search import NoChoice
-from moorage.fit.trial import trying
 from moorage.model.meta import timestamp
-from moorage.queues.quota_view import QuotaView
 
 NAMES_MAX = 3
 
@@ -32,12 +31,12 @@ def gang_prospect(engine: Engine, viewer: Viewer, gang: Gang) -> str:
     if not gang.is_contending or not (lacking := gang.lacking()):
         return ""
     what = "placeholder" if gang.has_placeholders else "pod"
-    whole = gang.missing + gang.seated_count
+    whole = gang.missing + gang.placed_count
     title = gang.title[0].upper() + gang.title[1:]
     need = f"{title} needs {whole:,} {what}{'s' * (whole > 1)} at once"
-    if over := gang.admit(QuotaView(), lacking):
+    if over := gang.over_quota(lacking):
         return f"{need}. {over.refusal(None, 'The gang').message}"
-    placement = arrange(engine.cluster, gang, engine.placer.reserver.choose)
+    placement = place_job(engine.finder, Job(lacking[0], gang))
     if not placement.misfits or not placement.short:
         return ""
     misfit, verdict = next(iter(placement.misfits.items()))
@@ -47,31 +46,32 @@ def gang_prospect(engine: Engine, viewer: Viewer, gang: Gang) -> str:
     turn = "It keeps room as that comes free." if gang.leads else "It holds nothing until it fits whole."
     if gang.has_plan and not gang.leads:
         turn = "It holds no node yet, but the room that it needs is kept for its start."
-    elif gang.rival and not gang.leads:
-        turn = f"It holds nothing until it fits whole, because {viewer.rival_of(gang)} is ahead of it."
+    elif not gang.leads and (rival := engine.gangs.rival_of(gang)):
+        turn = f"It holds nothing until it fits whole, because {viewer.gang_title(rival)} is ahead of it."
     return f"{need}, and {who} does not fit{beside}: {verdict.refusal.message} {turn}"
 
 
-def holds_in_the_way(engine: Engine, viewer: Viewer, info: PodInfo) -> str:
+def parts_in_the_way(engine: Engine, viewer: Viewer, info: PodInfo) -> str:
     """Room that is only held looks free to anyone who adds up the pods."""
-    holders = [gang for gang in engine.placer.gangs.leaders if gang.at[WAITING_FOR_GANG] and gang is not info.gang]
-    with trying(engine.cluster) as trial:
+    holders = [gang for gang in engine.gangs.leaders if gang.at[WAITING_FOR_GANG] and gang is not info.gang]
+    with engine.ledger.what_if() as statement:
         for gang in holders:
             for held in gang.at[WAITING_FOR_GANG]:
-                trial.remove(held.pod, held.node, held.grants)
-            if isinstance(choose(engine.cluster, info.pod), Choice):
+                statement.remove(held)
+            if isinstance(engine.finder.find_node(info, Access.UNRESTRICTED), Choice):
                 return f"It would fit but for the room that is kept for {viewer.gang_title(gang)}."
     return ""
 
 
 def backfill_prospect(engine: Engine, viewer: Viewer, info: PodInfo, now_s: float) -> str:
     """For whom room is kept, and what would let the pod's job go around. Empty if no plan holds it back."""
-    planner = engine.placer.planner
-    if info.phase is not WAITING or not (ahead := sorted(planner.ahead_of(info), key=lambda plan: plan.start_s)):
+    plans = engine.plans
+    if info.batch is None or not engine.finder.is_bound_by(plans, info):
         return ""
-    job = job_of(info) or Job(info, None)
-    pool = info.batch.pool if info.batch and info.batch.is_parked else None
-    own = planner.plan_of(info.leaf) if pool and isinstance(pool.key, Behind) else None
+    if not (ahead := sorted(plans.ahead_of(info), key=lambda plan: plan.start_s)):
+        return ""
+    job = plannable_job_of(info) or Job(info, None)
+    own = plans.of(info.leaf) if waits_for(info.batch, BehindPlan) else None
     if not _fits(engine, job, ()):
         if own is None:
             return ""
@@ -87,12 +87,10 @@ def backfill_prospect(engine: Engine, viewer: Viewer, info: PodInfo, now_s: floa
 
 
 def _fits(engine: Engine, job: Job, plans: Sequence[Plan]) -> bool:
-    def choose_for(info: PodInfo) -> Choice | NoChoice:
-        return choose(engine.cluster, info.pod, (), engine.placer.planner.barrier(info, plans))
+    def find(info: PodInfo) -> Choice | NoChoice:
+        return engine.finder.find_node(info, Access.UNRESTRICTED, list(engine.plans.filters_of(plans, info)))
 
-    if job.gang is None:
-        return isinstance(choose_for(job.first), Choice)
-    return not arrange(engine.cluster, job.gang, choose_for).short
+    return not place_job(engine.finder, job, find).short
 
 
 def _kept_for(viewer: Viewer, plan: Plan, now_s: float) -> str:
@@ -125,7 +123,7 @@ def swap_prospect(engine: Engine, info: PodInfo) -> tuple[str, bool] | None:
         return None
     if (first := gang.placeholder_for(info)) is None:
         return None
-    placeholder, verdict = engine.placer.swapper.find(gang, info, first)
+    placeholder, verdict = engine.cycle.swap.find(gang, info, first)
     if isinstance(verdict, NoChoice):
         is_larger = any(gang.uncovered(info).named())
         flaw = "asks for more than its placeholders hold" if is_larger else "cannot run where its placeholders are"
@@ -146,8 +144,8 @@ def nomination_in_words(viewer: Viewer, info: PodInfo) -> str:
 
 def start_prospect(engine: Engine, viewer: Viewer, info: PodInfo) -> Estimate | None:
     """The engine's estimate names the first job in the queue, or the last pod that this job waits for."""
-    estimate = engine.placer.backfill.estimates.of(info)
-    top_job = engine.placer.planner.top_jobs.get(info.leaf) if estimate else None
+    estimate = engine.backfill.estimates.of(info)
+    top_job = engine.planner.top_jobs.get(info.leaf) if estimate else None
     if estimate is None or top_job is None:
         return estimate
     if not viewer.sees(top_job.job.first.pod.namespace):
@@ -160,18 +158,18 @@ def start_prospect(engine: Engine, viewer: Viewer, info: PodInfo) -> Estimate | 
 
 def preemption_prospect(engine: Engine, viewer: Viewer, info: PodInfo) -> str:
     """For a member that is not in line itself, that of the members that are."""
-    gang, preemptor = info.gang, engine.placer.preemptor
+    gang, preemptor = info.gang, engine.preempt
     if info.is_preemptor and info.awaited:
         return nomination_in_words(viewer, info)
     if info.phase is not WAITING:
         info = next(iter(gang.at[WAITING]), info) if gang and gang.is_contending else info
-    if info.phase is not WAITING or not (askers := askers_with(info)):
+    if info.phase is not WAITING or not (members := preemptors_of(job_of(info))):
         return ""
-    standing = preemptor.standing(askers)
-    if standing.denial:
-        return f"It may not preempt, because {standing.denial}."
-    if why := preemptor.last_failure(info, standing):
-        return f"Preemption would not help, because {why}.{_out_of_reach(engine, info, standing.rights[info.leaf])}"
+    eligibility = preemptor.eligibility(members)
+    if eligibility.denial:
+        return f"It may not preempt, because {eligibility.denial}."
+    if why := preemptor.last_failure(info, eligibility):
+        return f"Preemption would not help, because {why}.{_out_of_reach(engine, info, eligibility.rights[info.leaf])}"
     return "It may preempt, and a plan is about to be tried."
 
 

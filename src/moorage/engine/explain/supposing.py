@@ -37,11 +37,12 @@ def supposing(engine: Engine, objects: Mapping[Kind, Sequence[Object]]) -> Itera
         for each in objects.get(kind, ())
         if kind is not NODE and not engine.knows(kind, each.key)
     ]
-    with changes.muted():
-        try:
-            for follow, each in added:
-                follow(each.key, each)
-            yield
-        finally:
-            for follow, each in added:
-                follow(each.key, None)
+    unheard = changes.mute()
+    try:
+        for follow, each in added:
+            follow(each.key, each)
+        yield
+    finally:
+        for follow, each in added:
+            follow(each.key, None)
+        changes.unmute(unheard)

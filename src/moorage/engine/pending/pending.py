@@ -1,84 +1,65 @@
-"""Waiting pods: in line while something could come of it, and otherwise asleep on what stopped them."""
+"""The waiting pods: active while a turn could get them a node, and otherwise parked for a stated reason."""
 
-from collections.abc import Callable, Hashable, Iterable
-from typing import NamedTuple
+from collections.abc import Callable, Iterable
+from functools import partial
 
 from msgspec.structs import replace
 
+from moorage.engine.core.node_reservations import NodeReservations
 from moorage.engine.core.pod_info import PodInfo
+from moorage.engine.core.topics import LINE, RESERVED
 from moorage.engine.facts import ApplicationHeld, Journal
-from moorage.fit.changes import NODES
-from moorage.fit.cluster import Cluster, Signature
+from moorage.engine.pending.reasons import GangShort, NoNode, OverQuota, RoomKept, WaitReason, reason_for
+from moorage.fit.changes import NODES, Subscriptions
+from moorage.fit.choice import NoChoice
+from moorage.fit.cluster import Cluster
 from moorage.fit.queueing_hints import QueueingHints
-from moorage.fit.reservations import RESERVED
-from moorage.fit.search import NoChoice
 from moorage.model.pod import Pod
 from moorage.model.refusal import Reason, Refusal
-from moorage.model.resources import NOTHING, Resources
-from moorage.model.time_limits import TimeLimit
+from moorage.model.resources import Resources
 from moorage.queues.application import Application
+from moorage.queues.order import Order
 from moorage.queues.queue import Queue
-from moorage.queues.quota import OverLimit, Quota
+from moorage.queues.quota import OverLimit
 from moorage.queues.scheduling_queue import Batch, SchedulingQueue, UnschedulablePool
-from moorage.queues.tree import QueueTree
 
-HINTED_TURNS_MAX = 500  # Each needs a search. If the room lasts that long, it is cheaper to open the buckets.
+HINTED_TURNS_MAX = 500  # Each needs a search. If the room lasts that long, it is cheaper to open the pools.
+SOON_FIRST_S, SOON_PER_POD_S, SOON_LONGEST_S = 0.25, 0.001, 60
 
-
-class Barred(NamedTuple):
-    """Whom a reservation bars depends on their place in line, so its refusal speaks only for those further back."""
-
-    signature: Signature
-    leaf: Queue
-    time_limit: TimeLimit | None  # A shorter pod may go around a plan.
-
-
-class Behind(NamedTuple):
-    """The jobs of a leaf whose first job has a plan. Backfill decides when they are tried."""
-
-    leaf: Queue
-
-
-class Stalled(NamedTuple):
-    """Room for one pod of the shape is not what these pods lack: their gang needs more, or their placeholder less."""
-
-    signature: Signature
-    want: Hashable  # Pods with an equal one are refused alike.
-
-
-class _Held(NamedTuple):
-    quota: Quota
-    request: Resources | None  # None if it is a slot that they wait for.
+Tell = Callable[[Iterable[str], Refusal], None]  # Has these pods' conditions say why they wait.
 
 
 class Pending:
     def __init__(
-        self, cluster: Cluster, tree: QueueTree, tell: Callable[[Iterable[str], Refusal], None], journal: Journal
+        self, cluster: Cluster, root: Queue, order: Order, reservations: NodeReservations, tell: Tell, journal: Journal
     ) -> None:
-        self.line = SchedulingQueue(tree.root, cluster.table.capacity, self._forget)
+        self.order, self.line = order, SchedulingQueue(root, order, self._forget)
         self.count = 0
-        self.pools: dict[Signature | Barred | Stalled, UnschedulablePool] = {}  # Of the pods that lack a node.
-        self.hints = QueueingHints(cluster)  # Those of them that are closed.
-        self.held: dict[Quota, dict[Hashable, UnschedulablePool]] = {}  # Of the pods that a limit holds.
-        self.has_news = False  # Something has happened since the chores were last planned.
-        self.news = 0  # How many things have happened in all.
-        self.has_opened = False  # Some batches have woken since the leading gangs last looked.
-        self._cluster, self._tell = cluster, tell
-        self._journal = journal
-        self._freed: dict[str, None] = {}  # The nodes for whose sake buckets are ajar.
+        self.pools: dict[WaitReason, UnschedulablePool] = {}
+        self.hints = QueueingHints[WaitReason](cluster)  # For the closed pools that a search has refused.
+        self.activations = 0  # Goes up whenever some batch may have come to have a chance.
+        self._subscriptions = Subscriptions[WaitReason]()
+        self._cluster, self._reservations, self._tell, self._journal = cluster, reservations, tell, journal
+        self._freed: dict[str, None] = {}  # The nodes for whose sake pools are hinted.
         self._hinted_turns = 0
-        self._slotless: dict[Application, bool] = {}  # And whether it is a queue's slot that each lacks.
+        self._slotless: dict[Application, bool] = {}  # With whether it is a queue's slot that each lacks.
+
+    @property
+    def soon_s(self) -> float:
+        """A pause for an action that looks at every waiting pod, which keeps it to a few percent of a core."""
+        return min(SOON_FIRST_S + self.count * SOON_PER_POD_S, SOON_LONGEST_S)
 
     def add(self, info: PodInfo, application: Application) -> None:
+        pod, gang, cluster = info.pod, info.gang, self._cluster
         self.count += 1
-        self._cluster.expect(info.pod, 1)
-        pod, gang, signature = info.pod, info.gang, self._cluster.signature_of(info.pod)
+        cluster.expect(pod, 1)
         is_plain = gang is None and pod.may_preempt and not pod.priority and pod.time_limit is None
-        part = None if is_plain else (gang, info.membership, pod.may_preempt, pod.priority, pod.time_limit)
-        batch = info.batch = self.line.join(application, signature, info.pod, part)
+        traits = None if is_plain else (gang, info.membership, pod.may_preempt, pod.priority, pod.time_limit)
+        batch = info.batch = self.line.join(application, cluster.signature_of(pod), pod, traits)
         if gang is not None:
-            gang.batches[batch], self.has_opened = None, True
-        self.has_news = True
+            gang.batches[batch] = None
+            self.activations += 1
+        cluster.changes.topics[LINE] = None
         if batch.is_parked:
             self._explain(batch)
 
@@ -87,64 +68,123 @@ class Pending:
             return
         self.count -= 1
         info.batch = None
-        pod, cluster = info.pod, self._cluster
-        cluster.expect(pod, -1)
-        if cluster.reservations.by_owner:
-            cluster.reservations.cancel(pod.uid)
-        self.line.leave(batch, pod.uid)
+        self._cluster.expect(info.pod, -1)
+        if info in self._reservations.node_of:
+            self._reservations.cancel(info)
+        self.line.leave(batch, info.pod.uid)
         if self._slotless and batch.application in self._slotless:
             self._journal.note(ApplicationHeld(batch.application, self._slotless.pop(batch.application), -1))
         if info.gang is not None and not batch.pods:
             info.gang.batches.pop(batch, None)
 
     def refile(self, info: PodInfo, application: Application) -> None:
-        """The pod's shape has changed since it joined."""
+        """The pod's signature or gang has changed since it joined."""
         self.remove(info)
         self.add(info, application)
+
+    # Parking.
+
+    def park(self, batch: Batch, reason: WaitReason, refusal: Refusal | None = None) -> None:
+        """Until one of the reason's topics changes, or somebody opens its pool."""
+        self.line.park(batch, self._pool(reason, refusal))
+        self._explain(batch)
+
+    def park_over_quota(self, batch: Batch, request: Resources, over: OverLimit) -> None:
+        """A pod that a limit holds has no use for a reserved node."""
+        self.park(batch, OverQuota(over.quota, request if over.resource else None))
+        if not over.resource and batch.application not in self._slotless:
+            by_queue = self._slotless[batch.application] = isinstance(over.quota, Queue)
+            self._journal.note(ApplicationHeld(batch.application, by_queue, 1))
+        for owner in [each for each in self._reservations.node_of if each.batch is batch]:
+            self._reservations.cancel(owner)
+
+    def park_refused(
+        self, batch: Batch, example: Pod, verdict: NoChoice, reason: GangShort | None = None, *, recount: bool = False
+    ) -> None:
+        """After a search has failed: until a node gains room for the example, or a topic of the verdict changes.
+
+        The pool's other pods are told of a new cause at once, and of new counts only with `recount`.
+        """
+        is_kept = RESERVED in verdict.wakes_on
+        why = reason or (_room_kept(batch, example) if is_kept else NoNode(batch.signature))
+        pool, refusal = self._pool(why, None), verdict.refusal
+        if (
+            example.constraints.required_node
+        ):  # No new node would do for a DaemonSet's pod, so autoscalers must not act.
+            refusal = replace(refusal, reason=Reason.SKIPPED)
+        is_news = recount or (pool.refusal is not None and pool.refusal.gist != refusal.gist)
+        pool.refusal, pool.is_blocked = refusal, verdict.blocked
+        self.hints.add(why, example, verdict, wants_more=reason is not None)
+        for other in pool if is_news else ():
+            other.refusal = None
+            self._explain(other)
+        self.park(batch, why)
+
+    def park_if_refused_already(self, batch: Batch, example: Pod, *, is_favoured: bool) -> bool:
+        """Spare the batch a search, if another of its signature has been refused and nothing has happened since."""
+        line, pool = self.line, self.pools.get(NoNode(batch.signature))
+        if pool is None or not line.is_closed(pool):
+            pool = self.pools.get(_room_kept(batch, example))
+            if pool is None or not line.is_closed(pool) or is_favoured or line.would_lead(batch, pool):
+                return False
+        self.park(batch, reason_for(pool))
+        return True
+
+    # Activating.
+
+    def take_in_changes(self) -> None:
+        """Open the pools that the recent changes could help. Room and quota are soon used up, so they only hint."""
+        changes, hinted = self._cluster.changes, self.line.hinted
+        if NODES in changes.topics:
+            self.line.reconsider_queues()
+        for reason in self.hints.touched():
+            self.open(reason)
+        if changes.nodes and (helped := self.hints.helped_by(changes.nodes)):
+            self._freed |= changes.nodes
+            hinted |= dict.fromkeys(map(self.pools.__getitem__, helped))
+            self.activations += 1
+        for reason in self._subscriptions.touched_by(changes) if self._subscriptions.subscribers else ():
+            if not (pool := self.pools[reason]).is_open and self._could_be_helped(pool):
+                hinted[pool] = None
+                self.activations += 1
+
+    def refunded(self, application: Application) -> None:
+        """The application has given back some quota or a slot."""
+        for quota in application.quotas if self._subscriptions.subscribers else ():
+            if quota in self._subscriptions.subscribers:
+                self._cluster.changes.publish(quota)
+
+    def activate(self, batches: Iterable[Batch]) -> None:
+        for batch in batches:
+            self.line.activate(batch)
+            self.activations += 1
+
+    def open(self, reason: WaitReason) -> None:
+        if (pool := self.pools.get(reason)) is not None:
+            self.hints.discard(reason)
+            self.line.open(pool)
+            self.activations += 1
+
+    def open_all(self, kind: type[WaitReason]) -> None:
+        for reason in [each for each in self.pools if isinstance(each, kind)]:
+            self.open(reason)
 
     def start_over(self) -> None:
         """The limits or the order have changed, so every pod gets a new place and a new turn."""
         self.line.reorder()
-        self.has_opened = True
-
-    def rouse(self, batches: Iterable[Batch]) -> None:
-        for batch in batches:
-            self.line.wake(batch)
-            self.has_opened = True
-
-    def eased(self, application: Application) -> None:
-        """The application has given something back."""
-        for quota in application.quotas if self.held else ():
-            if quota in self.held:
-                self._cluster.changes.publish(quota)
-
-    def wake(self) -> None:
-        """Open the buckets that the recent changes could help, or set them ajar if it is only by room."""
-        changes, hinted = self._cluster.changes, self.line.hinted
-        if NODES in changes.topics:
-            self.line.reconsider_queues()
-        for key in self.hints.touched():
-            self.open(key)
-        if changes.nodes and (helped := self.hints.helped_by(changes.nodes)):
-            self._freed |= changes.nodes
-            hinted |= dict.fromkeys(map(self.pools.__getitem__, helped))
-            self.has_opened = True
-        for quota in [topic for topic in changes.topics if isinstance(topic, Quota)] if self.held else ():
-            for pool in self.held.get(quota, {}).values():
-                if not pool.is_open and self._could_be_helped(pool):
-                    hinted[pool], self.has_opened = None, True
+        self.activations += 1
 
     def next(self) -> Batch | None:
         """The batch whose turn it is."""
+        line = self.line
         if self._hinted_turns == HINTED_TURNS_MAX:
-            for pool in list(self.line.hinted):
-                self.hints.discard(pool.key)
-                self.line.open(pool)
-        if self.line.hinted:
+            for pool in list(line.hinted):
+                self.open(reason_for(pool))
+        if line.hinted:
             self._activate_first_hinted()
         elif self._hinted_turns or self._freed:
             self._freed, self._hinted_turns = {}, 0
-        return self.line.next()
+        return line.next()
 
     def _activate_first_hinted(self) -> None:
         line = self.line
@@ -153,87 +193,31 @@ class Pending:
         assert first is not None
         assert first.pool is not None
         if self._hinted_turns > 1 and not self._could_be_helped(first.pool):
-            self._shut_the_hopeless()
+            self._drop_spent_hints()
             first = line.first_hinted()
         if first is not None and line.is_due(first):
-            line.wake(first)
+            line.activate(first)
 
     def _could_be_helped(self, pool: UnschedulablePool) -> bool:
-        if isinstance(key := pool.key, _Held):
-            return not key.quota.check(key.request or NOTHING, needs_slot=key.request is None)
-        return bool(self.hints.helped_by(self._freed, [key]))
+        reason = reason_for(pool)
+        return not reason.still_holds(lambda: bool(self.hints.helped_by(self._freed, [reason])))
 
-    def _shut_the_hopeless(self) -> None:
-        """Others have taken what was freed."""
-        hinted = self.line.hinted
-        held = [pool for pool in hinted if isinstance(pool.key, _Held)]
-        helped = self.hints.helped_by(self._freed, [each.key for each in hinted if not isinstance(each.key, _Held)])
-        self.line.hinted = dict.fromkeys((*filter(self._could_be_helped, held), *map(self.pools.__getitem__, helped)))
+    def _drop_spent_hints(self) -> None:
+        """Others have taken what was freed. The nodes are put to all the hinted pools at once."""
+        reasons = list(map(reason_for, self.line.hinted))
+        helped = set(self.hints.helped_by(self._freed, [each for each in reasons if each in self.hints]))
+        lapsed = (each for each in reasons if not each.still_holds(partial(helped.__contains__, each)))
+        self.line.hinted = dict.fromkeys(map(self.pools.__getitem__, lapsed))
 
-    def open(self, key: Signature | Barred | Stalled) -> None:
-        self.hints.discard(key)
-        self.line.open(self.pools[key])
-        self.has_opened = True
-
-    def open_barred(self) -> None:
-        for key in [key for key in self.pools if isinstance(key, Barred)]:
-            self.open(key)
-
-    def hold(self, batch: Batch, request: Resources, over: OverLimit) -> None:
-        """Put the batch to sleep until the allowance has room for this request."""
-        key = _Held(over.quota, request if over.resource else None)
-        pools = self.held.setdefault(over.quota, {})
-        self._sleep(batch, pools.get(key) or pools.setdefault(key, UnschedulablePool(key)))
-        if not over.resource and batch.application not in self._slotless:
-            by_queue = self._slotless[batch.application] = isinstance(over.quota, Queue)
-            self._journal.note(ApplicationHeld(batch.application, by_queue, 1))
-        reservations = self._cluster.reservations
-        for uid in sorted(reservations.by_owner.keys() & batch.pods.keys()):
-            reservations.cancel(uid)
-
-    def sleep_if_refused(self, batch: Batch, example: Pod, *, is_favoured: bool) -> bool:
-        """Put the batch to sleep if another of its shape was refused, and nothing has happened since."""
-        pool = self.pools.get(batch.signature)
-        if pool is None or not self.line.is_shut(pool):
-            pool = self.pools.get(_barred(batch, example))
-            if pool is None or not self.line.is_shut(pool) or is_favoured or self.line.would_lead(batch, pool):
-                return False
-        self._sleep(batch, pool)
-        return True
-
-    def refuse(self, batch: Batch, example: Pod, verdict: NoChoice, *, recount: bool = False) -> None:
-        """Close the shape's bucket. Those in it hear of a new cause at once, and of new counts only on `recount`."""
-        key = _barred(batch, example) if RESERVED in verdict.wakes_on else batch.signature
-        self._close(key, batch, example, verdict, recount=recount)
-
-    def stall(self, batch: Batch, want: Hashable, example: Pod, verdict: NoChoice) -> None:
-        """Put the batch to sleep until a node with room for the example gains some, or one of the topics changes."""
-        self._close(Stalled(batch.signature, want), batch, example, verdict, recount=False)
-
-    def defer(self, batch: Batch, refusal: Refusal) -> None:
-        key = Behind(batch.application.queue)
-        self._sleep(batch, self.pools.get(key) or self.pools.setdefault(key, UnschedulablePool(key, refusal)))
-
-    def _close(self, key: Hashable, batch: Batch, example: Pod, verdict: NoChoice, *, recount: bool) -> None:
-        pool = self.pools.get(key) or self.pools.setdefault(key, UnschedulablePool(key))
-        # No new node would be the one that a DaemonSet's pod is for, so autoscalers are not to see it.
-        refusal = (
-            replace(verdict.refusal, reason=Reason.SKIPPED) if example.constraints.required_node else verdict.refusal
-        )
-        is_news = recount or (pool.refusal is not None and pool.refusal.gist != refusal.gist)
-        pool.refusal, pool.is_blocked = refusal, verdict.blocked
-        self.hints.add(key, example, verdict, wants_more=isinstance(key, Stalled))
-        for other in pool if is_news else ():
-            other.refusal = None
-            self._explain(other)
-        self._sleep(batch, pool)
-
-    def _sleep(self, batch: Batch, pool: UnschedulablePool) -> None:
-        self.line.sleep(batch, pool)
-        self._explain(batch)
+    def _pool(self, reason: WaitReason, refusal: Refusal | None) -> UnschedulablePool:
+        if (pool := self.pools.get(reason)) is None:
+            pool = self.pools[reason] = UnschedulablePool(reason, refusal)
+            if topics := reason.wakes_on:
+                self._subscriptions.subscribe(reason, topics)
+        return pool
 
     def _explain(self, batch: Batch) -> None:
-        """Pods under a limit are not told here, but when they are all lined up."""
+        """Pods under a limit are told by the report action, since their words depend on the pods ahead of them."""
         refusal = None if batch.pool is None or batch.application.limits else batch.pool.refusal
         if refusal is not None:
             same_cause = batch.refusal is not None and batch.refusal.gist == refusal.gist
@@ -242,22 +226,11 @@ class Pending:
         batch.newcomers.clear()
 
     def _forget(self, pool: UnschedulablePool) -> None:
-        if isinstance(key := pool.key, _Held):
-            del self.held[key.quota][key]
-            if not self.held[key.quota]:
-                del self.held[key.quota]
-        else:
-            del self.pools[key]
-            self.hints.discard(key)
+        reason = reason_for(pool)
+        del self.pools[reason]
+        self._subscriptions.cancel(reason)
+        self.hints.discard(reason)
 
 
-def is_held(batch: Batch) -> bool:
-    return batch.is_parked and batch.pool is not None and isinstance(batch.pool.key, _Held)
-
-
-def is_behind(batch: Batch) -> bool:
-    return batch.is_parked and batch.pool is not None and isinstance(batch.pool.key, Behind)
-
-
-def _barred(batch: Batch, example: Pod) -> Barred:
-    return Barred(batch.signature, batch.application.queue, example.time_limit)
+def _room_kept(batch: Batch, example: Pod) -> RoomKept:
+    return RoomKept(batch.signature, batch.application.queue, example.time_limit)

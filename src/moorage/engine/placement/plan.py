@@ -8,8 +8,9 @@ import numpy as np
 from moorage.engine.cache.run_times import RunTimes
 from moorage.engine.core.job import Job
 from moorage.engine.core.pod_info import PodInfo
+from moorage.engine.core.topics import RESERVED
+from moorage.engine.placement.reservation import kept as kept_filter
 from moorage.fit.cluster import Cluster
-from moorage.fit.reservations import RESERVED
 from moorage.fit.rule import Filter, Rows
 from moorage.fit.table import Integers, Mask
 from moorage.model.constraints import UNCONSTRAINED
@@ -27,18 +28,18 @@ class Plan:
     """It books nothing. What it keeps is worked out from the room that is free now, so an old plan is still safe."""
 
     def __init__(
-        self, cluster: Cluster, run_times: RunTimes, job: Job, seats: dict[PodInfo, str], awaited: list[PodInfo]
+        self, cluster: Cluster, run_times: RunTimes, job: Job, placements: dict[PodInfo, str], awaited: list[PodInfo]
     ) -> None:
         """`awaited` are all the pods that will have gone by the start, with the last at the end."""
-        self.job, self.seats, self.awaited = job, seats, awaited
+        self.job, self.placements, self.awaited = job, placements, awaited
         self.start_s = run_times.of(awaited[-1]) if awaited else 0
-        self.nodes = dict.fromkeys(seats.values())
+        self.nodes = dict.fromkeys(placements.values())
         self._cluster, self._run_times = cluster, run_times
-        self._charges = job.charges() if job.first.payer.limits else {}
-        self._particular = {each.batch: each.pod for each in seats if each.pod.constraints is not UNCONSTRAINED}
+        self._charges = job.charges if job.first.payer.limits else {}
+        self._particular = {each.batch: each.pod for each in placements if each.pod.constraints is not UNCONSTRAINED}
         self._kept: dict[str, Integers] = {}
         self._kept_as_of: object = None
-        self._setbacks_at_first = run_times.lost_ends
+        self._lost_ends_at_first = run_times.lost_ends
 
     @cached_property
     def others_awaited(self) -> int:
@@ -50,20 +51,20 @@ class Plan:
         spare: Integers = np.maximum(self._cluster.table.free(resource) - self._kept_of(resource), 0)
         return spare
 
-    def barrier(self, job: Job, pod: Pod, end_s: float) -> Iterator[Filter]:
+    def filters(self, job: Job, pod: Pod, end_s: float) -> Iterator[Filter]:
         """A pod that will have gone in time is in the way only by its application's slot, which can outlast it."""
         table = self._cluster.table
         table.refresh()
-        is_short, charges = end_s <= self.start_s, job.charges().items() if self._charges else ()
+        is_short, charges = end_s <= self.start_s, job.charges.items() if self._charges else ()
         if any(self._takes_quota(payer, NOTHING if is_short else charge) for payer, charge in charges):
             why = "whose use would take quota that is kept for a job ahead"
-            yield Filter.fixed(why, ~table.everywhere(), (RESERVED,))
+            yield kept_filter(why, ~table.everywhere())
         if is_short:
             return
         for name, amount in pod.request.named().items():
             yield Filter(KEPT, partial(_leaves_enough, table.free(name), self._kept_of(name), amount), (RESERVED,))
         if self._particular or pod.constraints.peers:
-            yield Filter.fixed(KEPT, ~self._where_it_could_clash(pod), (RESERVED,))
+            yield kept_filter(KEPT, ~self._where_it_could_clash(pod))
 
     def _kept_of(self, resource: str) -> Integers:
         """What the job needs of each node, beyond what will be given back there in time."""
@@ -73,7 +74,7 @@ class Plan:
         if (kept := self._kept.get(resource)) is None:
             kept = self._kept[resource] = np.zeros(len(table.nodes), np.int64)
             needs = dict.fromkeys(self.nodes, 0)
-            for info, node in self.seats.items():
+            for info, node in self.placements.items():
                 needs[node] += info.pod.request[resource]
             for info in self._on_time():
                 if info.node in needs:
@@ -84,7 +85,7 @@ class Plan:
         return kept
 
     def _on_time(self) -> list[PodInfo]:
-        if self._run_times.lost_ends == self._setbacks_at_first:
+        if self._run_times.lost_ends == self._lost_ends_at_first:
             return self.awaited
         return [info for info in self.awaited if self._run_times.of(info) <= self.start_s]
 
@@ -107,8 +108,10 @@ class Plan:
     def _where_it_could_clash(self, pod: Pod) -> Mask:
         """Ports, volumes, devices and neighbours are not counted like room, so any doubt goes against the pod."""
         table, theirs = self._cluster.table, pod.constraints
-        seated, barred = table.mask_of(self.nodes), ~table.everywhere()
-        for member in ({each.batch: each.pod for each in self.seats} if theirs.peers else self._particular).values():
+        planned, barred = table.mask_of(self.nodes), ~table.everywhere()
+        for member in (
+            {each.batch: each.pod for each in self.placements} if theirs.peers else self._particular
+        ).values():
             ours = member.constraints
             spread = [each.term for each in ours.peers.spread] if ours.peers else []
             if (
@@ -121,10 +124,10 @@ class Plan:
             ):
                 return table.everywhere()
             if ours.host_ports and theirs.host_ports:
-                barred |= seated
+                barred |= planned
             for term in (*_repelling(member, pod), *_repelling(pod, member)):
                 domains = table.label(term.topology_key).column
-                barred |= np.isin(domains, domains[seated])
+                barred |= np.isin(domains, domains[planned])
         return barred
 
 

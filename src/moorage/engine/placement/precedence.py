@@ -1,18 +1,17 @@
 """Which of two waiting pods has the better claim to room."""
 
 from moorage.engine.core.pod_info import PodInfo
-from moorage.model.resources import Tally
-from moorage.queues.order import position
+from moorage.queues.order import Order
 from moorage.queues.ranking import outranks
 
 
-def precedes(one: PodInfo, other: PodInfo, capacity: Tally) -> bool:
+def precedes(one: PodInfo, other: PodInfo, order: Order) -> bool:
     """The order of the line, except that a leading gang lets only a higher priority pass.
 
     What the gang holds counts towards its queue's share. By shares alone it would stop at half, and hold that for ever.
     """
     if _leads(one) == _leads(other):
-        return position(one.payer, one.pod, capacity) < position(other.payer, other.pod, capacity)
+        return order.of_pod(one.payer, one.pod) < order.of_pod(other.payer, other.pod)
     return not has_priority(other, one) if _leads(one) else has_priority(one, other)
 
 

@@ -6,7 +6,7 @@ from functools import partial
 from itertools import islice
 
 from moorage.engine.commands import SetCondition
-from moorage.engine.core.clock import Clock, back_off
+from moorage.engine.core.clock import back_off
 from moorage.engine.core.outbox import Outbox
 from moorage.engine.core.pod_info import PodInfo
 from moorage.engine.events import Outcome, Replied
@@ -28,8 +28,8 @@ class Conditions:
     cluster they change with every pod that ends.
     """
 
-    def __init__(self, infos: dict[str, PodInfo], clock: Clock, outbox: Outbox) -> None:
-        self._pods, self._clock, self._outbox = infos, clock, outbox
+    def __init__(self, pods: dict[str, PodInfo], outbox: Outbox) -> None:
+        self._pods, self._clock, self._outbox = pods, outbox.clock, outbox
         self.remark_on: Callable[[PodInfo], str] = lambda _: ""  # A sentence to follow the refusal.
         self._due: dict[str, None] = {}
         self._rewordings: dict[str, None] = {}
@@ -83,10 +83,11 @@ class Conditions:
         if condition is None or uid in self._in_flight:
             return False
         self._in_flight.add(uid)
-        self._outbox.send(SetCondition(info.pod, condition, self._clock.now_s, nominated_node=info.nominated_node))
+        request = SetCondition(info.pod, condition, self._clock.now_s, nominated_node=info.nominated_node)
+        self._outbox.ask(request, partial(self._replied, request))
         return True
 
-    def replied(self, request: SetCondition, reply: Replied) -> None:
+    def _replied(self, request: SetCondition, reply: Replied) -> None:
         uid = request.pod.uid
         self._in_flight.discard(uid)
         info = self._pods.get(uid)

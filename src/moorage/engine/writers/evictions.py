@@ -5,7 +5,7 @@ from functools import partial
 
 from moorage.engine.cache.ledger import Ledger
 from moorage.engine.commands import Delete, MarkPreempted
-from moorage.engine.core.clock import Clock, back_off
+from moorage.engine.core.clock import back_off
 from moorage.engine.core.decisions import Evicting
 from moorage.engine.core.outbox import Outbox
 from moorage.engine.core.pod_info import PodInfo
@@ -34,11 +34,10 @@ class Eviction:
 class Evictions:
     """A deletion is sent again and again until the watch shows it, since it names a UID and can do no harm twice."""
 
-    def __init__(self, ledger: Ledger, clock: Clock, outbox: Outbox) -> None:
+    def __init__(self, ledger: Ledger, outbox: Outbox) -> None:
         self.under_way: dict[str, Eviction] = {}  # By UID.
         self.victims: dict[PodInfo, None] = {}  # From the decision until they are gone.
-        self.undeletable: set[PodInfo] = set()
-        self._ledger, self._clock, self._outbox = ledger, clock, outbox
+        self._ledger, self._clock, self._outbox = ledger, outbox.clock, outbox
         self._due: dict[Eviction, None] = {}
         self._in_flight = 0
 
@@ -64,7 +63,6 @@ class Evictions:
         self._close(info)
         if not info.node:
             self.victims.pop(info, None)
-            self.undeletable.discard(info)
             return
         if pod.was_preempted and info.application:
             self.victims[info] = None
@@ -99,7 +97,7 @@ class Evictions:
                 eviction.is_marked, self._due[eviction] = True, None
                 return
         if not is_done and self._is_hopeless(eviction):
-            self._shun(info, reply.detail)
+            self._give_up_on(info, reply.detail)
             return
         eviction.failures += 1
         delay_s = RETRY_LONGEST_S if is_done else back_off(eviction.failures, RETRY_FIRST_S, RETRY_LONGEST_S)
@@ -125,14 +123,14 @@ class Evictions:
         eviction.failing_since_s = eviction.failing_since_s or self._clock.now_s
         return not eviction.info.is_discarded and self._clock.now_s - eviction.failing_since_s >= OVERDUE_S
 
-    def _shun(self, info: PodInfo, why: str) -> None:
+    def _give_up_on(self, info: PodInfo, why: str) -> None:
         self._outbox.warn("core.scheduler.preemption", "a victim could not be deleted", pod=info.pod.key, why=why)
         self._call_off(info)
-        self.undeletable.add(info)
-        self._clock.after(UNDELETABLE_S, (Evictions, info), lambda: self._pardon(info))
+        info.is_undeletable = True
+        self._clock.after(UNDELETABLE_S, (Evictions, info), lambda: self._try_again(info))
 
-    def _pardon(self, info: PodInfo) -> None:
-        self.undeletable.discard(info)
+    def _try_again(self, info: PodInfo) -> None:
+        info.is_undeletable = False
         self._ledger.victim_index.note(info)
 
     def _call_off(self, info: PodInfo) -> None:

@@ -4,11 +4,11 @@ from collections import defaultdict
 
 from aiohttp import web
 
-from moorage.engine.controllers.applications.history import Rejection
 from moorage.engine.core.gang import Gang
 from moorage.engine.core.pod_info import BOUND, PodInfo
 from moorage.engine.core.viewer import Viewer
 from moorage.engine.engine import Engine
+from moorage.engine.facts import Rejection
 from moorage.queues.application import Application
 from moorage.web.access.audience import VIEWER, for_tenants
 from moorage.web.dashboard import events
@@ -94,7 +94,7 @@ def _is_of(request: web.Request, each: Application | Rejection) -> bool:
 def _gangs(engine: Engine) -> Steps[defaultdict[Application, list[Gang]]]:
     """A PodGroup that spans applications is shown with that of its first member."""
     by_application = defaultdict[Application, list[Gang]](list)
-    for part in parts(engine.placer.gangs):
+    for part in parts(engine.gangs):
         for gang in part:
             first = next(iter(gang.members.values()), None)
             if gang.minimum and first is not None and first.application is not None:
@@ -117,7 +117,7 @@ def _row(engine: Engine, viewer: Viewer, application: Application, gangs: list[G
         "waiting": application.pending.pods,
         "estimate": estimate_of(engine, viewer, application),
         "log": application.state_log,
-        "gangs": [_gang(viewer, gang) for gang in neediest],
+        "gangs": [_gang(viewer, gang, engine.gangs.rival_of(gang)) for gang in neediest],
         "placeholders": [
             {"group": clipped(each.task_group), "seen": each.seen, "replaced": each.replaced, "lost": each.timed_out}
             for each in application.placeholders[:_GROUPS_SHOWN_MAX]
@@ -125,7 +125,7 @@ def _row(engine: Engine, viewer: Viewer, application: Application, gangs: list[G
     }
 
 
-def _gang(viewer: Viewer, gang: Gang) -> Document:
+def _gang(viewer: Viewer, gang: Gang, rival: Gang | None) -> Document:
     seated = max(gang.minimum - gang.missing, 0)
     return {
         "title": clipped(gang.title),
@@ -135,7 +135,7 @@ def _gang(viewer: Viewer, gang: Gang) -> Document:
         "forming": gang.is_contending,
         "leads": gang.leads,
         "planned": gang.has_plan,
-        "rival": clipped(viewer.rival_of(gang)),
+        "rival": clipped(viewer.gang_title(rival)) if rival else "",
     }
 
 

@@ -65,7 +65,7 @@ def _marks(engine: Engine, host: Host) -> list[str]:
     marks = {
         "gone": host.node is None,
         "cordoned": host.node is not None and host.node.cordoned,
-        "reserved": host.name in engine.cluster.reservations.by_node,
+        "reserved": host.name in engine.reservations.owners_of,
         "failing": engine.cluster.suspects.by_node[host.name] > 0,
     }
     return [mark for mark, applies in marks.items() if applies]

@@ -4,10 +4,10 @@ from moorage.engine.core.pod_info import APPLYING, ASSUMED, BACKOFF, BOUND, FORM
 from moorage.engine.core.viewer import Viewer
 from moorage.engine.engine import Engine
 from moorage.engine.explain.prospects import nomination_in_words
+from moorage.engine.pending.reasons import WaitKind, kind_of_wait
 from moorage.model.refusal import Reason
 from moorage.web.dashboard.listing import clipped
 from moorage.web.pacing.steps import Steps, chosen
-from moorage.web.waits import Wait, wait_in_line
 
 _BY_PHASE = {
     ASSUMED: "Binding",
@@ -37,10 +37,10 @@ def standing(info: PodInfo) -> str:
 
 def _without_room(info: PodInfo) -> str:
     """Its condition says "Unschedulable" for the autoscalers' sake, even if a node would fit it."""
-    match wait_in_line(info):
-        case Wait.RESERVATION:
+    match kind_of_wait(info):
+        case WaitKind.RESERVATION:
             return "RoomKeptForAnother"
-        case Wait.GANG if info.gang and info.gang.is_contending:
+        case WaitKind.GANG if info.gang and info.gang.is_contending:
             return "GangForming"
     return "Unschedulable"
 

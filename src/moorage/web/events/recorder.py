@@ -5,8 +5,8 @@ from typing import Any
 
 from moorage.config.queues.schema import ROOT, LimitSpec, QueueSpec
 from moorage.engine import facts
-from moorage.engine.controllers.applications.history import Rejection
 from moorage.engine.engine import Engine
+from moorage.engine.facts import Rejection
 from moorage.model.pod import Pod
 from moorage.model.resources import NOTHING, Resources, resources
 from moorage.queues.application import Application, State

@@ -2,10 +2,10 @@
 
 from moorage.engine.core.pod_info import APPLYING, ASSUMED, BACKOFF, FORMING, NOMINATED, WAITING, WAITING_FOR_GANG
 from moorage.engine.engine import Engine
+from moorage.engine.pending.reasons import WaitKind, kind_of_wait
 from moorage.web.metrics.exposition import Family, Text
 from moorage.web.metrics.totals import Totals
 from moorage.web.pacing.steps import parts
-from moorage.web.waits import Wait, wait_in_line
 
 _ATTEMPTS = Family(
     "yunikorn_scheduler_container_allocation_attempt_total",
@@ -23,7 +23,7 @@ _BY_PHASE = {
     ASSUMED: "binding",
     BACKOFF: "retry",
 }
-_REASONS = (*Wait, *_BY_PHASE.values())
+_REASONS = (*WaitKind, *_BY_PHASE.values())
 
 
 def text(engine: Engine, totals: Totals) -> Text:
@@ -38,13 +38,13 @@ def text(engine: Engine, totals: Totals) -> Text:
     pods = dict.fromkeys(_REASONS, 0)
     for infos in parts(engine.pods.values()):
         for info in infos:
-            if reason := wait_in_line(info) if info.phase is WAITING else _BY_PHASE.get(info.phase):
+            if reason := kind_of_wait(info) if info.phase is WAITING else _BY_PHASE.get(info.phase):
                 pods[reason] += 1
         yield None
     yield _WAITING.by("reason", pods)
 
     gangs = {"members": 0, "room": 0}
-    for some in parts(engine.placer.gangs):
+    for some in parts(engine.gangs):
         for gang in some:
             if gang.is_contending:
                 gangs["room"] += 1

@@ -27,7 +27,7 @@ def of_engine(engine: Engine, totals: Totals, mismatches: int, *, is_ready: bool
     yield _READY.only(is_ready)
     yield _REFUSED.only(any(finding.is_error for finding in engine.configuration.findings))
     yield _MISMATCHES.only(mismatches)
-    yield _RESCUED.only(engine.placer.sweeper.rescued)
+    yield _RESCUED.only(engine.rescued)
     yield totals.time_to_bind.whole(_TIME_TO_BIND)
     yield _ROLLBACKS.by("cause", totals.rollbacks)
     yield _PREEMPTIONS.only(totals.pods_preempted)

@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field
 from functools import partial
 
+from moorage.model.timing import Step
 from moorage.web.metrics.exposition import Family, Text, label
 from moorage.web.metrics.histogram import Histogram
 
@@ -27,21 +28,16 @@ _LAG = Family("moorage_event_loop_lag_seconds", "histogram", "How late a timer o
 @dataclass(frozen=True, slots=True)
 class Timings:
     cycle: Histogram = field(default_factory=_like_yunikorn)
-    placing: Histogram = field(default_factory=_like_yunikorn)
-    application_ranking: Histogram = field(default_factory=_like_yunikorn)
-    queue_ranking: Histogram = field(default_factory=_like_yunikorn)
-    search: Histogram = field(default_factory=_like_yunikorn)
-    booking: Histogram = field(default_factory=_like_yunikorn)
-    preemption: Histogram = field(default_factory=_like_yunikorn)
+    steps: dict[Step, Histogram] = field(default_factory=lambda: {step: _like_yunikorn() for step in Step})
     lag: Histogram = field(default_factory=_for_lag)
 
     def text(self) -> Text:
         yield self.cycle.whole(_CYCLE)
-        yield self.placing.whole(_PLACING)
+        yield self.steps[Step.PLACING].whole(_PLACING)
         yield _RANKING.header
-        yield self.application_ranking.series(_RANKING, label("level", "app"))
-        yield self.queue_ranking.series(_RANKING, label("level", "queue"))
-        yield self.search.whole(_SEARCH)
-        yield self.booking.whole(_BOOKING)
-        yield self.preemption.whole(_PREEMPTION)
+        yield self.steps[Step.APPLICATION_RANKING].series(_RANKING, label("level", "app"))
+        yield self.steps[Step.QUEUE_RANKING].series(_RANKING, label("level", "queue"))
+        yield self.steps[Step.SEARCH].whole(_SEARCH)
+        yield self.steps[Step.BOOKING].whole(_BOOKING)
+        yield self.steps[Step.PREEMPTION].whole(_PREEMPTION)
         yield self.lag.whole(_LAG)

@@ -4,9 +4,9 @@ from collections.abc import Iterable, Iterator
 from functools import partial
 
 from moorage.config.queues.schema import DEFAULT_PARTITION
-from moorage.engine.controllers.applications.history import Rejection
 from moorage.engine.core.viewer import Viewer
 from moorage.engine.engine import Engine
+from moorage.engine.facts import Rejection
 from moorage.model.resources import Tally
 from moorage.queues.application import Application, PlaceholderCount, State, Use
 from moorage.queues.priorities import NO_PRIORITY
@@ -42,7 +42,7 @@ def application(engine: Engine, ids: PublicIds, shown: Application) -> Steps[Doc
                     used.add(info.request)
             elif info.is_asking:
                 asking.append(info)
-                if info.pod.uid in engine.cluster.reservations.by_owner:
+                if info in engine.reservations.node_of:
                     reservations.append(info.pod.uid)
         yield
     return _always(ids.of(shown), shown.queue.path, shown.started_s) | unless_empty(

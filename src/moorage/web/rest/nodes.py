@@ -90,8 +90,8 @@ def _node(engine: Engine, ids: PublicIds, shown: Node, infos: list[PodInfo]) -> 
     available.add(shown.allocatable)
     for tenants in (own, foreign):
         available.add(tenants.total.total(), -1)
-    reservations, viewer = engine.cluster.reservations, ids.viewer
-    awaited = [reservations.by_owner[uid][0] for uid in reservations.by_node[shown.name]]
+    reservations, viewer = engine.reservations, ids.viewer
+    awaited = [owner.pod for owner in reservations.owners_of[shown.name]]
     always = {"nodeID": shown.name, "schedulable": not shown.cordoned, "isReserved": bool(awaited)}
     return always | unless_empty(
         hostName=shown.name,

@@ -2,10 +2,10 @@
 
 from msgspec.structs import replace
 
-from moorage.engine.controllers.applications.history import Rejection
 from moorage.engine.core.gang import Gang
 from moorage.engine.core.pod_info import PodInfo
 from moorage.engine.engine import Engine
+from moorage.engine.facts import Rejection
 from moorage.model.refusal import Refusal
 from moorage.queues.application import Application, State
 from moorage.web.estimates import estimate_of

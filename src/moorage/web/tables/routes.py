@@ -5,9 +5,9 @@ from itertools import chain
 
 from aiohttp import web
 
-from moorage.engine.controllers.applications.history import Rejection
 from moorage.engine.core.viewer import Viewer
 from moorage.engine.engine import Engine
+from moorage.engine.facts import Rejection
 from moorage.model.node import Node
 from moorage.model.resources import Tally
 from moorage.queues.application import Application, State
@@ -112,11 +112,11 @@ def _queue_row(engine: Engine, shown: Queue, totals: QueueSums) -> QueueRow:
 def _node_row(engine: Engine, viewer: Viewer, shown: Node) -> NodeRow | None:
     if (host := engine.cluster.table.hosts.get(shown.name)) is None:
         return None
-    used, reservations, promised = Tally(), engine.cluster.reservations, engine.ledger.nominated_on[shown.name]
+    used, reservations, promised = Tally(), engine.reservations, engine.ledger.nominated_on[shown.name]
     used.add(host.used.total())
     for info in promised:
         used.add(info.pod.request, -1)
-    awaited = [reservations.by_owner[uid][0] for uid in reservations.by_node[shown.name]]
+    awaited = [owner.pod for owner in reservations.owners_of[shown.name]]
     return NodeRow(
         name=shown.name,
         state="Cordoned" if shown.cordoned else "Schedulable",

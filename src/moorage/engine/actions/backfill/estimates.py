@@ -3,7 +3,7 @@
 from msgspec import Struct
 
 from moorage.engine.actions.backfill.planner import Planner, TopJob
-from moorage.engine.context import Context
+from moorage.engine.controllers.handle import Handle
 from moorage.engine.core.job import Job
 from moorage.engine.core.pod_info import FORMING, WAITING, PodInfo
 from moorage.engine.placement.plan import Plan
@@ -19,10 +19,10 @@ class Estimate(Struct, frozen=True, rename="camel"):
 
 
 class Estimates:
-    def __init__(self, context: Context, planner: Planner) -> None:
-        self._context, self._planner, self._clock = context, planner, context.clock
+    def __init__(self, handle: Handle, planner: Planner) -> None:
+        self._handle, self._planner, self._clock = handle, planner, handle.clock
         self._shown: dict[Queue, tuple[Job, Estimate]] = {}  # What the conditions say.
-        context.conditions.remark_on = self._remark_on
+        handle.conditions.remark_on = self._remark_on
 
     def of(self, info: PodInfo) -> Estimate | None:
         """None for a pod that is not waiting in a queue."""
@@ -34,7 +34,7 @@ class Estimates:
         top_job = self._planner.top_jobs.get(leaf)
         if top_job is None or not top_job.job.is_waiting:
             return _unknown("it does not only wait for other pods to end")
-        if top_job.job.identity in (info, info.gang):
+        if top_job.job.includes(info):
             return self._estimate(top_job)
         start_s = top_job.plan.start_s if top_job.plan else 0
         when = f", and should start by {timestamp(start_s)}" if start_s > self._clock.now_s else ""
@@ -50,13 +50,13 @@ class Estimates:
         if current:
             self._shown[leaf] = current
         for job, _ in filter(None, (shown, current)):
-            for info in job.members:
+            for info in job.candidates:
                 if info.phase is WAITING:
-                    self._context.conditions.reword(info.pod.uid)
+                    self._handle.conditions.reword(info.pod.uid)
 
     def _remark_on(self, info: PodInfo) -> str:
         shown = self._shown.get(info.leaf) if self._shown and info.application else None
-        return shown[1].basis if shown and info.phase is WAITING and shown[0].identity in (info, info.gang) else ""
+        return shown[1].basis if shown and info.phase is WAITING and shown[0].includes(info) else ""
 
     def _is_near(self, shown_s: float | None, plan: Plan | None) -> bool:
         if plan is None or not plan.awaited:

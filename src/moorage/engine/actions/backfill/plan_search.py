@@ -4,38 +4,37 @@ from collections.abc import Collection, Iterator
 from functools import partial
 from itertools import chain, repeat
 
-from moorage.engine.cache.run_times import RunTimes
 from moorage.engine.core.job import Job
 from moorage.engine.core.pod_info import PodInfo
-from moorage.engine.placement.job_search import arrange
+from moorage.engine.placement.finder import NodeFinder
+from moorage.engine.placement.job_search import place_job
 from moorage.engine.placement.plan import KEPT, Plan
-from moorage.fit.choice import Choice, choose
-from moorage.fit.cluster import Cluster
+from moorage.engine.placement.reservation import Access
+from moorage.fit.choice import Choice, NoChoice
 from moorage.fit.demand import Demand, count_fitting, demand_of, places
 from moorage.fit.rule import Filter
-from moorage.fit.search import NoChoice
-from moorage.fit.table import Host, Integers
-from moorage.fit.trial import trying
+from moorage.fit.table import Host, Integers, Mask
 from moorage.model.constraints import UNCONSTRAINED
 from moorage.queues.quota_view import QuotaView
 
-ENDINGS_MAX = 20_000  # A plan cannot be made in slices, so this bounds the pause.
+AWAITED_MAX = 20_000  # A plan cannot be made in slices, so this bounds the pause.
 EXACT_TRIES = 8  # After so many times have failed the filters, it skips ever further ahead.
 
 
 class PlanSearch:
     """One attempt for one job."""
 
-    def __init__(self, cluster: Cluster, run_times: RunTimes, job: Job, taken: Collection[str]) -> None:
+    def __init__(self, finder: NodeFinder, job: Job, taken: Collection[str]) -> None:
         """`taken` are the nodes that are kept for jobs ahead."""
+        self._finder, cluster, run_times = finder, finder.ledger.cluster, finder.ledger.run_times
         table = cluster.table
         table.refresh()
         self.effort = 0  # How many pods it has looked at or moved.
         self._cluster, self._run_times, self._job, self._missing = cluster, run_times, job, job.missing
         self._open = ~table.mask_of(taken)
-        self._charges, self._quota_view = job.charges() if job.first.payer.limits else {}, QuotaView()
+        self._charges, self._quota_view = job.charges if job.first.payer.limits else {}, QuotaView()
         self._awaited: list[PodInfo] = []
-        requests = [demand.request for demand in job.wanting]
+        requests = [demand.request for demand in job.demands]
         self._least = {name: min(each[name] for each in requests) for request in requests for name in request.named()}
         self._room = {name: table.free(name) * self._open for name in self._least}
         self._balances: dict[str, dict[Host, int]] = {name: {} for name in self._least}  # Below zero if overbooked.
@@ -58,7 +57,7 @@ class PlanSearch:
         if not short and self._is_within_limits():
             yield
         for together in self._run_times.soonest_first():
-            if len(self._awaited) >= ENDINGS_MAX:
+            if len(self._awaited) >= AWAITED_MAX:
                 return
             hope += self._count_out(together)
             if 0 < short <= hope:
@@ -87,7 +86,7 @@ class PlanSearch:
         return places_at_most * len(self._places_now)
 
     def _places(self) -> dict[Demand, Integers]:
-        return {demand: places(self._cluster, demand, self._room.__getitem__) for demand in self._job.wanting}
+        return {demand: places(self._cluster, demand, self._room.__getitem__) for demand in self._job.demands}
 
     def _places_short(self) -> int:
         return self._job.places_short(partial(count_fitting, self._cluster, supply=self._room.__getitem__))
@@ -98,8 +97,8 @@ class PlanSearch:
     def _try(self) -> Plan | None:
         """Room that is busy now goes first, which leaves the most for others meanwhile."""
         coming = {demand: then - self._places_now[demand] for demand, then in self._places().items()}
-        seats = self._seat_by_count(*coming.values()) if self._is_count_exact else self._seat_on_trial(coming)
-        return Plan(self._cluster, self._run_times, self._job, seats, self._awaited) if seats else None
+        nodes_of = self._place_by_count(*coming.values()) if self._is_count_exact else self._place_on_trial(coming)
+        return Plan(self._cluster, self._run_times, self._job, nodes_of, self._awaited) if nodes_of else None
 
     @property
     def _is_count_exact(self) -> bool:
@@ -108,34 +107,34 @@ class PlanSearch:
         is_simple = len(self._job.batches) == 1 and pod.constraints is UNCONSTRAINED
         return is_simple and len(cluster.filters(pod)) == len(cluster.local_filters(pod))
 
-    def _seat_by_count(self, coming: Integers) -> dict[PodInfo, str]:
-        members, nodes = self._job.lacking(), self._cluster.table.nodes
+    def _place_by_count(self, coming: Integers) -> dict[PodInfo, str]:
+        members, nodes = self._job.members, self._cluster.table.nodes
         tiers = coming, *self._places_now.values()
         rows = (row for tier in tiers for row in _each_place(tier, len(members)))
-        seats = {info: nodes[row].name for info, row in zip(members, rows, strict=False)}
-        return seats if len(seats) == self._missing else {}
+        nodes_of = {info: nodes[row].name for info, row in zip(members, rows, strict=False)}
+        return nodes_of if len(nodes_of) == self._missing else {}
 
-    def _seat_on_trial(self, coming: dict[Demand, Integers]) -> dict[PodInfo, str]:
-        cluster, job = self._cluster, self._job
+    def _place_on_trial(self, coming: dict[Demand, Integers]) -> dict[PodInfo, str]:
+        finder, hosts = self._finder, self._cluster.table.hosts
         self.effort += 2 * len(self._awaited)
 
-        def choose_for(info: PodInfo) -> Choice | NoChoice:
+        def find_within(info: PodInfo, nodes: Mask) -> Choice | NoChoice:
+            return finder.find_node(info, Access.UNRESTRICTED, [Filter.fixed(KEPT, nodes)])
+
+        def find(info: PodInfo) -> Choice | NoChoice:
             self.effort += 4
             left = coming[demand_of(info.pod)]
             if left.any():
-                if isinstance(found := choose(cluster, info.pod, (), [Filter.fixed(KEPT, left > 0)]), Choice):
-                    left[cluster.table.hosts[found.node].row] -= 1
+                if isinstance(found := find_within(info, left > 0), Choice):
+                    left[hosts[found.node].row] -= 1
                     return found
                 left[:] = 0
-            return choose(cluster, info.pod, (), [Filter.fixed(KEPT, self._open)])
+            return find_within(info, self._open)
 
-        with trying(cluster) as trial:
+        with finder.ledger.what_if() as statement:
             for info in self._awaited:
-                trial.remove(info.pod, info.node, info.grants)
-            if job.gang is None:
-                found = choose_for(job.first)
-                return {job.first: found.node} if isinstance(found, Choice) else {}
-            placement = arrange(cluster, job.gang, choose_for)
+                statement.remove(info)
+            placement = place_job(finder, self._job, find)
         return {} if placement.short else {info: choice.node for info, choice in placement.choices.items()}
 
 

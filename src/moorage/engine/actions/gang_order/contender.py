@@ -11,34 +11,35 @@ from functools import cached_property, reduce
 import numpy as np
 
 from moorage.engine.core.gang import Gang
+from moorage.engine.core.job import Job
 from moorage.engine.core.pod_info import PodInfo
 from moorage.fit.cluster import Cluster
 from moorage.fit.demand import Demand, could_serve, count_fitting_drained, demand_of, scarce
 from moorage.fit.table import Mask
-from moorage.model.resources import Tally, sum_of
+from moorage.model.resources import sum_of
 from moorage.queues.heap import Rank
-from moorage.queues.order import position
+from moorage.queues.order import Order
 from moorage.queues.ranking import seen_above
 
 
-def seniority(gang: Gang, capacity: Tally) -> Rank:
+def seniority(gang: Gang, order: Order) -> Rank:
     """Running pods cannot be taken back, and bound placeholders only at a cost. After those, the line decides."""
     first = next(iter(gang.members.values()))
-    if gang.is_half_started or (gang.has_placeholders and gang.seated):
+    if gang.is_half_started or (gang.has_placeholders and gang.placed):
         return gang.has_placeholders, first.payer.submitted_s, first.pod.created_s, gang.title
     lineage, priority = first.leaf.lineage, first.pod.priority
     priorities = [-seen_above(lineage[:depth], priority) for depth in reversed(range(len(lineage)))]
-    return 2, priorities, not gang.leads, position(first.payer, first.pod, capacity)
+    return 2, priorities, not gang.leads, order.of_pod(first.payer, first.pod)
 
 
 class Contender:
     """What a contending gang is waiting for. Good for one election."""
 
-    def __init__(self, cluster: Cluster, gang: Gang) -> None:
-        self.gang = gang
-        self._cluster, self._lacking = cluster, gang.lacking()
+    def __init__(self, cluster: Cluster, job: Job) -> None:
+        assert job.gang is not None
+        self.gang, self.charges = job.gang, job.charges
+        self._cluster, self._lacking = cluster, job.members
         self.demands = Counter(demand_of(info.pod) for info in self._lacking)
-        self.charges = gang.charges(self._lacking)
         self._masks: dict[tuple[int, tuple[Demand, ...]], Mask] = {}
 
     @cached_property

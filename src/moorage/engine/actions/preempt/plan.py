@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from moorage.engine.actions.preempt.victims import Candidate
 from moorage.engine.cache.ledger import Ledger
+from moorage.engine.cache.statement import Moment
 from moorage.engine.cache.victim_costs import VictimCosts
 from moorage.engine.controllers.nominations import Nominations
 from moorage.engine.core.gang import Gang
@@ -12,7 +13,6 @@ from moorage.engine.writers.conditions import Conditions
 from moorage.engine.writers.evictions import Evictions
 from moorage.model.refusal import Reason, Refusal
 from moorage.model.resources import sum_of
-from moorage.queues.quota_view import LEAVING_PART, QuotaView
 
 
 class Plan:
@@ -42,7 +42,7 @@ class Plan:
                 if victim.gang is not None:
                     self._gangs[victim.gang], victim.gang.is_in_doubt = None, True
             self._ledger.set_leaving(victim, leaving=True)
-        self._nominations.promise(info, candidate.choice, candidate.victims)
+        self._nominations.nominate(info, candidate.choice, candidate.victims)
         self._nominated[info] = None
 
     def spare_the_needless(self) -> Iterator[None]:
@@ -68,7 +68,7 @@ class Plan:
 
     def _stands_without(self, victim: PodInfo) -> bool:
         for info in {each.payer: each for each in self._nominated if each.is_nominated}.values():
-            quota_view = QuotaView(without=LEAVING_PART)
+            quota_view = Moment.LATER.quota_view()
             quota_view.refund(info.payer, info.request)
             if quota_view.over_limit(info.payer, info.request):
                 return False

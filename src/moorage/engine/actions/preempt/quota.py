@@ -1,14 +1,16 @@
 """Bringing a queue back within a maximum that has been lowered."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 
 from moorage.config.queues.schema import Amounts
 from moorage.engine.cache.victim_costs import HOLD, VictimCosts, VictimSet
-from moorage.engine.context import Context
+from moorage.engine.controllers.handle import Handle
 from moorage.engine.core.action import Action
 from moorage.engine.core.pod_info import PodInfo
 from moorage.engine.facts import QuotaEnforced
+from moorage.engine.pending.pending import Pending
+from moorage.fit.rule import Topic
 from moorage.queues.heap import Rank
 from moorage.queues.queue import Queue
 
@@ -20,35 +22,37 @@ class _Excess:
     is_dealt_with: bool = False  # There is one round. It never takes too much, so some excess can remain.
 
 
-class EnforceMaxima:
-    def __init__(self, context: Context, victim_costs: VictimCosts) -> None:
-        self.review = Action(context.clock, self._review, weight=64)
-        self._context, self._victim_costs = context, victim_costs
+class EnforceMaxima(Action):
+    weight = 64
+
+    def __init__(self, handle: Handle, pending: Pending, victim_costs: VictimCosts) -> None:
+        super().__init__(handle.clock)
+        self._handle, self._pending, self._victim_costs = handle, pending, victim_costs
         self._excesses: dict[Queue, _Excess] = {}
 
-    @property
-    def is_needed(self) -> bool:
-        queues = self._context.configuration.queues
-        return bool(self._excesses) or (queues is not None and queues.quota_preemption_enabled)
+    def delay_s(self, topics: Collection[Topic]) -> float | None:
+        queues = self._handle.configuration.queues
+        is_needed = self._excesses or (queues is not None and queues.quota_preemption_enabled)
+        return self._pending.soon_s if is_needed else None
 
-    def _review(self) -> Iterator[None]:
+    def run(self) -> Iterator[None]:
         """From the root down, so that what a parent takes counts for its children."""
-        context, queues = self._context, self._context.configuration.queues
-        walk = context.applications.tree.root.walk() if queues and queues.quota_preemption_enabled else ()
+        handle, queues = self._handle, self._handle.configuration.queues
+        walk = handle.applications.tree.root.walk() if queues and queues.quota_preemption_enabled else ()
         over = [queue for queue in walk if _delay_s(queue) and _excess_of(queue)]
-        known, now_s = self._excesses, context.clock.now_s
+        known, now_s = self._excesses, handle.clock.now_s
         self._excesses = {queue: known.get(queue) or _Excess(queue.maximum, now_s) for queue in over}
         for queue, excess in list(self._excesses.items()):
             if excess.is_dealt_with and excess.maximum != queue.maximum:
                 excess.since_s, excess.is_dealt_with = now_s, False
             excess.maximum = queue.maximum
             if (left_s := excess.since_s + _delay_s(queue) - now_s) > 0:
-                self.review.plan(left_s)
-            elif not excess.is_dealt_with and queues is context.configuration.queues:
+                self.schedule(left_s)
+            elif not excess.is_dealt_with and queues is handle.configuration.queues:
                 excess.is_dealt_with = True
                 why = f"Preempted to bring queue {queue.path} back within its maximum."
                 victims = sum(self._take(*share, why) for share in list(_shares(queue, _excess_of(queue))))
-                context.outbox.journal.note(QuotaEnforced(queue, victims))
+                handle.outbox.journal.note(QuotaEnforced(queue, victims))
                 yield
 
     def _take(self, queue: Queue, amounts: Amounts, why: str) -> int:
@@ -58,7 +62,7 @@ class EnforceMaxima:
             sizes = [info.refund[name] for name in amounts]
             return loss, -relevance, pod.priority, -(pod.created_s // 3600), sizes, -pod.created_s
 
-        infos = (self._context.ledger.pods[uid] for each in queue.applications for uid in each.pods)
+        infos = (self._handle.ledger.pods[uid] for each in queue.applications for uid in each.pods)
         chosen, left, victims = VictimSet(self._victim_costs), dict(amounts), []
         for info in chosen.cheapest_first((each for each in infos if (self._victim_costs.of(each) or 0) > HOLD), rank):
             request = info.refund
@@ -70,7 +74,7 @@ class EnforceMaxima:
                 break
         for info in victims:
             self._victim_costs.spend(info)
-            self._context.evictions.evict(info, why, None)
+            self._handle.evictions.evict(info, why, None)
         return len(victims)
 
 

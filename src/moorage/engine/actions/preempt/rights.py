@@ -3,8 +3,10 @@
 import math
 from collections.abc import Collection
 
+from moorage.engine.cache.statement import Moment
 from moorage.engine.cache.victim_costs import BUDGETED, GANG, HOLD, ORIGINATOR, VictimSet
 from moorage.engine.core.pod_info import PodInfo
+from moorage.engine.placement.reservation import Access
 from moorage.queues.entitlement import Entitlement
 from moorage.queues.heap import Rank
 from moorage.queues.queue import Queue
@@ -15,7 +17,8 @@ class Right:
     """The least of them: the room of pods that are leaving anyway."""
 
     cause = "it had been nominated to this node"  # Ends the sentence that tells a victim why.
-    counts_on_departures = True  # It may pass other pods' reservations too.
+    access = Access.NOMINATED
+    moment = Moment.LATER  # It may count on the room of the pods that are leaving.
 
     def ceiling(self, leaf: Queue) -> float:
         """The highest priority of a running pod in that leaf that it may remove."""
@@ -35,11 +38,11 @@ class Right:
         """Lower goes first. The youngest has the least work to lose."""
         return loss, -victim.pod.created_s, victim.pod.priority
 
-    def reaches(self, info: PodInfo, loss: int | None, asker: PodInfo) -> bool:
+    def reaches(self, info: PodInfo, loss: int | None, preemptor: PodInfo) -> bool:
         if not loss:
             return False
         if loss == HOLD:  # Once a gang is whole its victims have been evicted, and that must not have been for nothing.
-            is_forming = info.gang is not asker.gang and info.gang is not None and info.gang.is_contending
+            is_forming = info.gang is not preemptor.gang and info.gang is not None and info.gang.is_contending
             return is_forming and info.pod.priority <= self.hold_ceiling(info.leaf)
         return info.pod.priority <= self.ceiling(info.leaf)
 
@@ -47,7 +50,8 @@ class Right:
 class ByPriority(Right):
     """Priority alone removes no pod, but a gang's hold yields to it."""
 
-    counts_on_departures = False
+    access = Access.ORDINARY
+    moment = Moment.BOOKED
 
     def __init__(self, leaf: Queue, priority: int) -> None:
         self._leaf, self._priority = leaf, priority
@@ -57,6 +61,8 @@ class ByPriority(Right):
 
 
 class ByGuarantee(Right):
+    access = Access.PREEMPTOR
+
     def __init__(self, leaf: Queue, priority: int, entitlement: Entitlement) -> None:
         self.cause = f"queue {leaf.path} is below its guarantee"
         self._by_priority, self.entitlement = ByPriority(leaf, priority), entitlement
@@ -78,6 +84,7 @@ class ByNeed(Right):
     """A DaemonSet's pod can run nowhere else, so guarantees, fences and policies do not stop it."""
 
     cause = "a DaemonSet needs room on this node"
+    access = Access.DAEMONSET
 
     def __init__(self, priority: int) -> None:
         self._priority = priority

@@ -8,9 +8,10 @@ import numpy as np
 
 from moorage.engine.actions.preempt.rights import Right
 from moorage.engine.cache.ledger import Ledger
+from moorage.engine.cache.statement import Moment
 from moorage.engine.cache.victim_costs import HOLD
 from moorage.engine.cache.victim_index import VACANT
-from moorage.fit.choice import claim_filters
+from moorage.fit.claims import claim_filters
 from moorage.fit.demand import could_serve, demand_of
 from moorage.fit.rule import BlockedError
 from moorage.fit.search import feasible
@@ -94,7 +95,7 @@ def _ceilings(ledger: Ledger, right: Right) -> Scores:
     """By leaf: for a pod that is leaving, for a hold, and for a running pod."""
     leaves = ledger.victim_index.leaves
     ceilings = np.full((HOLD + 2, max(leaves.size, 1)), -math.inf)
-    ceilings[0] = math.inf if right.counts_on_departures else -math.inf
+    ceilings[0] = math.inf if right.moment is Moment.LATER else -math.inf
     for leaf, number in leaves.items():
         if leaf is not None:
             ceilings[HOLD, number] = right.hold_ceiling(leaf) if leaf.nominated else -math.inf

@@ -1,21 +1,19 @@
 """The fewest and cheapest pods whose going would let a pod start on one node, tried against every filter."""
 
-from collections.abc import Callable, Collection, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable
 from dataclasses import dataclass, replace
 
 from moorage.engine.actions.preempt.rights import Right
 from moorage.engine.actions.preempt.shortlist import Cost
-from moorage.engine.cache.ledger import Ledger
+from moorage.engine.cache.statement import Statement
 from moorage.engine.cache.victim_costs import VictimCosts, VictimSet
 from moorage.engine.core.pod_info import PodInfo
-from moorage.fit.choice import Choice, choose_on
-from moorage.fit.rule import Filter
-from moorage.fit.trial import Trial, trying
+from moorage.engine.placement.finder import NodeFinder
+from moorage.fit.choice import Choice
 from moorage.model.resources import NOTHING
 from moorage.queues.heap import Rank
 from moorage.queues.queue import Queue
 from moorage.queues.quota import OverLimit
-from moorage.queues.quota_view import LEAVING_PART, QuotaView
 
 
 @dataclass(frozen=True, slots=True)
@@ -29,21 +27,18 @@ class Candidate:
 class VictimSelector:
     """Picks the victims for one pod."""
 
-    def __init__(
-        self, ledger: Ledger, victim_costs: VictimCosts, right: Right, asker: PodInfo, barrier: Sequence[Filter]
-    ) -> None:
-        self._ledger, self._cluster, self._victim_costs = ledger, ledger.cluster, victim_costs
-        self._right, self._asker, self._barrier = right, asker, barrier
-        self._wanted = asker.pod.request.named()
+    def __init__(self, finder: NodeFinder, victim_costs: VictimCosts, right: Right, preemptor: PodInfo) -> None:
+        self._finder, self._ledger, self._cluster = finder, finder.ledger, finder.ledger.cluster
+        self._victim_costs, self._right, self._preemptor = victim_costs, right, preemptor
+        self._wanted = preemptor.pod.request.named()
         self._was_refused = False  # In the last walk, earlier victims may have ruled a later one out.
 
     def on(self, node: str) -> Candidate | None:
         if self._cluster.node(node) is None:
             return None
         candidates = self._within_reach(self._ledger.victim_index.on_node[node])
-        with trying(self._cluster) as trial:
-            if self._right.counts_on_departures:
-                self._ledger.look_ahead(trial, node)
+        with self._ledger.what_if(self._right.moment) as statement:
+            statement.look_at(node)
             host, lacking = self._cluster.table.hosts[node], self._lacking(node)
             short = {name: host.used[name] + self._wanted[name] - host.allocatable[name] for name in lacking}
 
@@ -58,8 +53,8 @@ class VictimSelector:
     def _clear(self, node: str, candidates: list[PodInfo], rank: Callable[[PodInfo, int], Rank]) -> Candidate | None:
         """Take pods away until it fits. Then put back each that it can do with, the last taken first."""
         at_first = self._lacking(node)
-        with trying(self._cluster) as trial:
-            if (taken := self._make_room(trial, node, candidates, rank)) is None:
+        with self._ledger.what_if() as statement:
+            if (taken := self._make_room(statement, node, candidates, rank)) is None:
                 return None
             is_last_needed = (choice := self._choose(node)) is not None
             if choice is None:  # A port, a volume or an anti-affinity may be in the way.
@@ -68,27 +63,27 @@ class VictimSelector:
                 chosen = VictimSet(self._victim_costs)
                 rest = chosen.cheapest_first((each for each in candidates if each not in taken), self._right.rank)
                 for info in [each for each in rest if self._right.allows(each, (), chosen)]:
-                    trial.remove(info.pod, node)
+                    statement.vacate(info)
                     taken.append(info)
                 if (choice := self._choose(node)) is None:
                     return None
-            choice = self._reprieve(trial, taken, taken[:-1] if is_last_needed else list(taken), choice)
+            choice = self._reprieve(statement, taken, taken[:-1] if is_last_needed else list(taken), choice)
             cost = self._price(taken, at_first)
             return cost and Candidate(choice, taken, cost, has_room_to_spare=not self._lacking(node, pods=2))
 
     def _will_pass_anyway(self, node: str) -> bool:
         """Whether the obstacle is only some neighbours on other nodes, whose deletion is under way."""
-        if self._asker.pod.constraints.peers is None:
+        if self._preemptor.pod.constraints.peers is None:
             return False
         leaving = (each for others in self._ledger.leaving_from.values() for each in others if each.node != node)
         going = [each for each in leaving if each.is_discarded or each.pod.deleting]
-        with trying(self._cluster) as trial:
+        with self._ledger.what_if() as statement:
             for info in going:
-                trial.remove(info.pod, info.node)
+                statement.vacate(info)
             return bool(going) and self._choose(node) is not None
 
     def _make_room(
-        self, trial: Trial, node: str, candidates: list[PodInfo], rank: Callable[[PodInfo, int], Rank]
+        self, statement: Statement, node: str, candidates: list[PodInfo], rank: Callable[[PodInfo, int], Rank]
     ) -> list[PodInfo] | None:
         chosen, taken, lacking, self._was_refused = (
             VictimSet(self._victim_costs),
@@ -102,7 +97,7 @@ class VictimSelector:
             if not self._right.allows(info, lacking, chosen):
                 self._was_refused |= bool(taken)
                 continue
-            trial.remove(info.pod, node)
+            statement.vacate(info)
             chosen.add(info)
             taken.append(info)
             if not (lacking := self._lacking(node)):
@@ -135,32 +130,32 @@ class VictimSelector:
         return replace(candidate, victims=victims)
 
     def over_limit(self, victims: Iterable[PodInfo]) -> OverLimit | None:
-        asker = self._asker
-        if not asker.payer.limits:
+        preemptor = self._preemptor
+        if not preemptor.payer.limits:
             return None
-        quota_view = QuotaView(without=LEAVING_PART if self._right.counts_on_departures else None)
+        quota_view = self._right.moment.quota_view()
         for info in victims:
             quota_view.refund(info.payer, info.refund)
-        holder, reserve = asker.gang.reserve if asker.gang else (None, NOTHING)
+        holder, reserve = preemptor.gang.reserve if preemptor.gang else (None, NOTHING)
         if holder is not None:
             quota_view.refund(holder, reserve)
-        return quota_view.over_limit(asker.payer, asker.request)
+        return quota_view.over_limit(preemptor.payer, preemptor.request)
 
     def _within_reach(self, infos: Iterable[PodInfo]) -> list[PodInfo]:
-        return [each for each in infos if self._right.reaches(each, self._victim_costs.of(each), self._asker)]
+        return [each for each in infos if self._right.reaches(each, self._victim_costs.of(each), self._preemptor)]
 
     def _lacking(self, node: str, pods: int = 1) -> list[str]:
         host = self._cluster.table.hosts[node]
         return [name for name, amount in self._wanted.items() if host.free(name) < pods * amount]
 
     def _choose(self, node: str) -> Choice | None:
-        return choose_on(self._cluster, self._asker.pod, node, self._barrier)
+        return self._finder.try_node(self._preemptor, node, self._right.access)
 
-    def _reprieve(self, trial: Trial, taken: list[PodInfo], doubtful: list[PodInfo], choice: Choice) -> Choice:
+    def _reprieve(self, statement: Statement, taken: list[PodInfo], doubtful: list[PodInfo], choice: Choice) -> Choice:
         for info in reversed(doubtful):
-            trial.add(info.pod, choice.node)
+            statement.add(info, Choice(info.node))
             if (without := self._choose(choice.node)) is None:
-                trial.remove(info.pod, choice.node)
+                statement.vacate(info)
             else:
                 taken.remove(info)
                 choice = without

@@ -5,10 +5,10 @@ from dataclasses import dataclass, field
 
 from moorage.config.queues.schema import USER_NAME
 from moorage.engine.commands import ResolveGroups
-from moorage.engine.context import Context
 from moorage.engine.controllers.accounting import Accounting
 from moorage.engine.controllers.applications.groups import GroupCache
 from moorage.engine.controllers.gangs.registry import Gangs
+from moorage.engine.controllers.handle import Handle
 from moorage.engine.core.pod_info import REJECTED, WAITING, PodInfo
 from moorage.fit.changes import Subscriptions
 from moorage.model.kinds import NAMESPACE
@@ -44,19 +44,19 @@ class _NotYetError(Exception):
 
 
 class Admissions:
-    def __init__(self, context: Context, gangs: Gangs) -> None:
-        self.groups = GroupCache(context.clock, context.outbox, self.review)
+    def __init__(self, handle: Handle, gangs: Gangs) -> None:
+        self.groups = GroupCache(handle.clock, handle.outbox, self.review)
         self._waits = Subscriptions[_Applicant]()
         self.unbooked: set[_Applicant] = set()  # Those that have a running pod.
         self.applicant_of: dict[str, _Applicant] = {}  # By UID.
         self._applicants: dict[Key, _Applicant] = {}
         self._configuration, self._ledger, self._applications = (
-            context.configuration,
-            context.ledger,
-            context.applications,
+            handle.configuration,
+            handle.ledger,
+            handle.applications,
         )
-        self._conditions, self._clock, self._outbox = context.conditions, context.clock, context.outbox
-        self._gangs, self.accounting = gangs, Accounting(context)
+        self._conditions, self._clock, self._outbox = handle.conditions, handle.clock, handle.outbox
+        self._gangs, self.accounting = gangs, Accounting(handle)
 
     def apply(self, info: PodInfo) -> None:
         """The pod has no application yet. It may have applied before."""

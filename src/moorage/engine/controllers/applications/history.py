@@ -1,7 +1,7 @@
 """Applications that have completed or were rejected."""
 
 from collections.abc import Hashable, Iterator
-from typing import Generic, NamedTuple, TypeVar
+from typing import Generic, TypeVar
 
 from moorage.engine.core.clock import Clock
 
@@ -9,16 +9,6 @@ KEPT_S = 3 * 24 * 3600
 KEPT_MAX = 5000
 
 _Entry = TypeVar("_Entry")
-
-
-class Rejection(NamedTuple):
-    id: str
-    user: str
-    groups: tuple[str, ...]
-    submitted_s: int
-    rejected_s: float
-    why: str
-    namespace: str = ""
 
 
 class History(Generic[_Entry]):

@@ -1,11 +1,11 @@
 """An application's life: made by its first pod, and gone with its last."""
 
 from moorage.config.queues.schema import QueueConfig
-from moorage.engine.controllers.applications.history import History, Rejection
+from moorage.engine.controllers.applications.history import History
 from moorage.engine.controllers.applications.surprises import surprises
 from moorage.engine.core.clock import Clock
 from moorage.engine.core.outbox import Outbox
-from moorage.engine.facts import ApplicationEntered, ApplicationRejected, ApplicationRemoved
+from moorage.engine.facts import ApplicationEntered, ApplicationRejected, ApplicationRemoved, Rejection
 from moorage.engine.pending.pending import Pending
 from moorage.model.kinds import NAMESPACE
 from moorage.model.namespace import Namespace, NamespaceQuota
@@ -100,7 +100,7 @@ class Applications:
         if application.pods:
             return
         application.set_under_way(under_way=False)
-        self._pending.eased(application)
+        self._pending.refunded(application)
         if application.state is State.FAILING:
             self._complete(application, State.FAILED)
         elif application.started_s is None or application.state is State.REJECTED:

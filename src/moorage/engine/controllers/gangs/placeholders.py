@@ -4,8 +4,8 @@ from collections.abc import Callable, Iterator, Sequence
 from itertools import chain, islice
 
 from moorage.engine.commands import Create, Delete
-from moorage.engine.context import Context
 from moorage.engine.controllers.gangs.placeholder_pod import placeholder_manifest, placeholder_name
+from moorage.engine.controllers.handle import Handle
 from moorage.engine.core.clock import back_off
 from moorage.engine.core.gang import Entry
 from moorage.engine.core.pod_info import BOUND, PodInfo
@@ -20,18 +20,18 @@ REMAKE_FIRST_S, REMAKE_LONGEST_S = 0.1, 30  # Whatever destroys placeholders may
 
 
 class Placeholders:
-    def __init__(self, application: Application, context: Context, on_change: Callable[[], None]) -> None:
+    def __init__(self, application: Application, handle: Handle, on_change: Callable[[], None]) -> None:
         self.groups: Sequence[TaskGroup] = ()
         self.live = Groups[str, PodInfo]()  # By role, without those that are being deleted.
         self.bound = Groups[str, PodInfo]()
         self.first_bound_s: float | None = None
         self.used = Counts[str]()  # By role, the places that real pods have taken.
-        self.creations = PlaceholderCreations(context.clock, context.outbox, on_change)
+        self.creations = PlaceholderCreations(handle.clock, handle.outbox, on_change)
         self._names = Counts[str]()
         self._next_slot = Counts[str]()
         self._counts: dict[str, PlaceholderCount] = {}
         self._losses = 0
-        self._application, self._context, self._on_change = application, context, on_change
+        self._application, self._handle, self._on_change = application, handle, on_change
 
     def __bool__(self) -> bool:
         return bool(self._names)
@@ -52,7 +52,7 @@ class Placeholders:
             self.live.add(info.membership.role, info, sign)
         if entry.stays and entry.phase is BOUND:
             self.bound.add(info.membership.role, info, sign)
-            bound_s = info.pod.scheduled_s or self._context.clock.now_s
+            bound_s = info.pod.scheduled_s or self._handle.clock.now_s
             self.first_bound_s = min(bound_s, self.first_bound_s or bound_s)
 
     def arrived(self, info: PodInfo) -> None:
@@ -67,25 +67,25 @@ class Placeholders:
     def replace(self, info: PodInfo, successor: PodInfo) -> None:
         self._counts[info.membership.role].replaced += 1
         info.is_swapped = successor.is_swapped = True
-        self._context.evictions.discard(info)
+        self._handle.evictions.discard(info)
 
     def departed(self, info: PodInfo) -> None:
-        clock = self._context.clock
+        clock = self._handle.clock
         self._names.add(info.pod.name, -1)
         self._counts[info.membership.role].timed_out += not info.is_swapped
         if not info.is_discarded:
-            self._context.outbox.send(Delete(info.pod))  # The watch does not tell a failed pod from a deleted one.
+            self._handle.outbox.send(Delete(info.pod))  # The watch does not tell a failed pod from a deleted one.
             if not clock.is_set(self):
                 self._losses += 1
                 clock.after(back_off(self._losses, REMAKE_FIRST_S, REMAKE_LONGEST_S), self, self._on_change)
 
     def top_up(self, owner: Pod, declarer: Pod) -> None:
-        context, application = self._context, self._application
-        for group in () if context.clock.is_set(self) else self.groups:
+        handle, application = self._handle, self._application
+        for group in () if handle.clock.is_set(self) else self.groups:
             short = self.wanted(group) - len(self.live[group.name]) - self.creations.by_role[group.name]
             for name in islice(self._free_names(group), max(min(short, self.creations.room), 0)):
                 manifest = placeholder_manifest(
-                    name, application.id_on_pods, owner, declarer, group, context.configuration.settings
+                    name, application.id_on_pods, owner, declarer, group, handle.configuration.settings
                 )
                 self.creations.place(group.name, Create(Object(owner.namespace, name, "", 0), manifest))
         self.creations.send()
@@ -97,12 +97,12 @@ class Placeholders:
             unbound = (info for info in live if info.phase is not BOUND)
             surplus = max(len(live) - wanted.get(role, 0), 0)
             for info in list(islice(chain(unbound, self.bound[role]), surplus)):
-                self._context.evictions.discard(info)
+                self._handle.evictions.discard(info)
 
     def stop(self) -> None:
         self.groups = ()
         self.creations.close_all()
-        self._context.clock.cancel(self)
+        self._handle.clock.cancel(self)
 
     def _free_names(self, group: TaskGroup) -> Iterator[str]:
         """After a restart they come in the same order, so a creation that is still on its way is not doubled."""

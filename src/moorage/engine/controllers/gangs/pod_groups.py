@@ -1,12 +1,13 @@
 """The dialects that have a PodGroup object. The real pods are the members, and all are placed in one step."""
 
-from collections.abc import Hashable, Iterable
+from collections.abc import Callable, Hashable, Iterable
 from functools import partial
 
 from msgspec.structs import replace
 
+from moorage.engine.cache.statement import Moment
 from moorage.engine.commands import Read
-from moorage.engine.context import Context
+from moorage.engine.controllers.handle import Handle
 from moorage.engine.core.clock import back_off
 from moorage.engine.core.gang import Gang
 from moorage.engine.core.pod_info import BOUND, GONE, NOMINATED, WAITING_FOR_GANG, PodInfo
@@ -20,7 +21,6 @@ from moorage.model.refusal import Reason, Refusal
 from moorage.model.resources import NOTHING, Resources, sum_of
 from moorage.queues.application import Application
 from moorage.queues.quota import OverLimit
-from moorage.queues.quota_view import NOMINATED_PART, QuotaView
 
 RUN_ENDS_S = 30  # A pod that comes so long after the last one went begins a new run, which must be whole again.
 UNCLAIMED_S = 3  # If Volcano's own scheduler is there too, it will have taken up a group without pods by then.
@@ -28,12 +28,12 @@ RETRY_FIRST_S, RETRY_LONGEST_S = 0.5, 30
 
 
 class PodGroupGang(Gang):
-    def __init__(self, dialect: Dialect, subject: Object, context: Context) -> None:
-        super().__init__(f"PodGroup {subject.name}", context.on_gang_change)
+    def __init__(self, dialect: Dialect, subject: Object, handle: Handle, on_change: Callable[[Gang], None]) -> None:
+        super().__init__(f"PodGroup {subject.name}", on_change)
         self.dialect, self.subject = dialect, subject
         self.group: PodGroup | None = None
-        self._context = context
-        self._status = StatusWriter(context.clock, context.outbox, self.changed)
+        self._handle = handle
+        self._status = StatusWriter(handle.clock, handle.outbox, self.changed)
         self._succeeded = self._failed = 0
         self._ran_before = 0  # By the status that we found.
         self._is_ours = False  # It has had a member.
@@ -46,7 +46,7 @@ class PodGroupGang(Gang):
         if group is not None and (self.group is None or self.group.uid != group.uid):
             self._succeeded = self.excused = max(group.progress.succeeded, 0)
             self._failed, self._is_filled, self._ran_before = group.progress.failed, False, group.progress.running
-            self._status = StatusWriter(self._context.clock, self._context.outbox, self.changed)
+            self._status = StatusWriter(self._handle.clock, self._handle.outbox, self.changed)
             if self.excused and not self.members:
                 self._plan_end_of_run()
         self.group = group
@@ -54,10 +54,10 @@ class PodGroupGang(Gang):
         self.changed()
 
     def welcome(self, info: PodInfo) -> None:
-        if not self.members and not self._context.clock.is_set((self, Stage)):
+        if not self.members and not self._handle.clock.is_set((self, Stage)):
             self._succeeded = self._failed = self.excused = 0
             self._is_filled = False
-        self._context.clock.cancel((self, Stage))
+        self._handle.clock.cancel((self, Stage))
         self._is_ours = True
         super().welcome(info)
 
@@ -75,11 +75,11 @@ class PodGroupGang(Gang):
         return not self.members and self.group is None
 
     def close(self) -> None:
-        self._context.clock.cancel(self)
-        self._context.clock.cancel((self, Stage))
+        self._handle.clock.cancel(self)
+        self._handle.clock.cancel((self, Stage))
 
     @property
-    def policy_at_gate(self) -> Hashable:
+    def admission_state(self) -> Hashable:
         return self.is_open
 
     def admits(self, info: PodInfo) -> bool:
@@ -98,7 +98,7 @@ class PodGroupGang(Gang):
         self._ran_before = 0
         if self.group is not None:
             self.is_open = not self.shortfall(self.existing).count
-        elif self._context.ledger.cluster.is_available(POD_GROUPS[self.dialect]):
+        elif self._handle.ledger.cluster.is_available(POD_GROUPS[self.dialect]):
             self.is_open = self._has_been_asked = self._is_unserved = False
         else:
             self.is_open = self._is_unserved
@@ -116,7 +116,7 @@ class PodGroupGang(Gang):
     def unused_minimum(self) -> Resources:
         if self.group is None or self._is_filled:
             return NOTHING
-        return replace(self.group.min_resources.beyond(self.seated_total), pods=0)
+        return replace(self.group.min_resources.beyond(self.placed_total), pods=0)
 
     def uncovered(self, info: PodInfo) -> Resources:
         holder, reserve = self._reserve
@@ -126,7 +126,7 @@ class PodGroupGang(Gang):
         """A leader's reserve is booked before there is room for it, and a limit can be lowered beneath one."""
         over = super().over_limit(info)
         if over is None and self._reserve[0] is not None:
-            return QuotaView(without=NOMINATED_PART).over_limit(info.payer, info.request)
+            return Moment.NOW.quota_view().over_limit(info.payer, info.request)
         return over
 
     def charges(self, infos: Iterable[PodInfo]) -> dict[Application, Resources]:
@@ -137,20 +137,17 @@ class PodGroupGang(Gang):
         return charges
 
     def _book_reserve(self) -> None:
-        is_due = bool(self.members) and (self.leads or self.is_half_started or (self.seated and not self.missing))
+        is_due = bool(self.members) and (self.leads or self.is_half_started or (self.placed and not self.missing))
         amounts = self.unused_minimum if is_due else NOTHING
         if is_due and amounts == NOTHING and not (self.at[WAITING_FOR_GANG] or self.at[NOMINATED] or self.missing):
             self._is_filled = self.group is not None
         reserve = (next(iter(self.members.values())).payer if amounts != NOTHING else None), amounts
         if reserve != self._reserve:
-            self._context.ledger.set_aside(*self._reserve, -1)
-            self._context.ledger.set_aside(*reserve, 1)
+            self._handle.ledger.set_aside(*self._reserve, -1)
+            self._handle.ledger.set_aside(*reserve, 1)
             self._reserve = reserve
-        is_realistic = amounts.beyond(self._context.ledger.cluster.table.capacity) == NOTHING
-        if (expected := amounts if self.is_half_started and is_realistic else NOTHING) != self.expected:
-            self._context.ledger.expect(self.expected, -1)
-            self._context.ledger.expect(expected, 1)
-            self.expected = expected
+        is_realistic = amounts.beyond(self._handle.ledger.cluster.table.capacity) == NOTHING
+        self._handle.min_resources.keep(self, amounts if self.is_half_started and is_realistic else NOTHING)
 
     # What only the API server can say.
 
@@ -164,9 +161,9 @@ class PodGroupGang(Gang):
                 why = (
                     f"The pods of {self.title} are scheduled one by one, since Moorage may not read it: {reply.detail}"
                 )
-                self._context.outbox.announce(first.pod, "Warning", "GangScheduling", why)
+                self._handle.outbox.announce(first.pod, "Warning", "GangScheduling", why)
             if not (self._is_unserved or self.is_idle):
-                self._context.clock.after(RETRY_LONGEST_S / 10, self, ask_again)
+                self._handle.clock.after(RETRY_LONGEST_S / 10, self, ask_again)
             self.changed()
 
         def ask_again() -> None:
@@ -174,7 +171,7 @@ class PodGroupGang(Gang):
             self.changed()
 
         self._has_been_asked = True
-        self._context.outbox.ask(Read(POD_GROUPS[self.dialect], self.subject), replied)
+        self._handle.outbox.ask(Read(POD_GROUPS[self.dialect], self.subject), replied)
 
     def _learn_end(self, pod: Pod, group_uid: str, failures: int) -> None:
         """The watch shows a pod that has ended as deleted. A member that has succeeded is not missing."""
@@ -185,7 +182,7 @@ class PodGroupGang(Gang):
                 return
             if reply.outcome in (Outcome.DEFERRED, Outcome.UNKNOWN):
                 delay_s = back_off(failures + 1, RETRY_FIRST_S, RETRY_LONGEST_S)
-                self._context.clock.after(
+                self._handle.clock.after(
                     delay_s, (self, pod.uid), partial(self._learn_end, pod, group_uid, failures + 1)
                 )
             elif isinstance(found, Pod) and found.uid == pod.uid and found.finished:
@@ -194,7 +191,7 @@ class PodGroupGang(Gang):
         if pod.finished and pod.version != GONE:
             self._note_end(pod)
         else:
-            self._context.outbox.ask(Read(POD, pod), replied)
+            self._handle.outbox.ask(Read(POD, pod), replied)
 
     def _note_end(self, pod: Pod) -> None:
         self._failed += pod.failed
@@ -203,10 +200,10 @@ class PodGroupGang(Gang):
         self.changed()
 
     def _plan_end_of_run(self) -> None:
-        self._context.clock.after(RUN_ENDS_S, (self, Stage), lambda: None)
+        self._handle.clock.after(RUN_ENDS_S, (self, Stage), lambda: None)
 
     def show_progress(self) -> None:
-        group, clock = self.group, self._context.clock
+        group, clock = self.group, self._handle.clock
         if group is None:
             return
         if not self._is_ours:

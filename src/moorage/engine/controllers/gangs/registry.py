@@ -1,11 +1,13 @@
 """Which gang a pod belongs to, and what follows for any gang once its members have changed."""
 
-from collections.abc import Iterator
+from collections import defaultdict
+from collections.abc import Hashable, Iterator
+from dataclasses import dataclass
 from functools import partial
 
-from moorage.engine.context import Context
 from moorage.engine.controllers.gangs.pod_groups import PodGroupGang
 from moorage.engine.controllers.gangs.task_groups import TaskGroupGang
+from moorage.engine.controllers.handle import Handle
 from moorage.engine.controllers.nominations import Nominations
 from moorage.engine.core.gang import Gang
 from moorage.engine.core.pod_info import (
@@ -18,7 +20,10 @@ from moorage.engine.core.pod_info import (
     Membership,
     PodInfo,
 )
+from moorage.engine.core.topics import LINE
+from moorage.engine.core.work_queue import WorkQueue
 from moorage.engine.pending.pending import Pending
+from moorage.engine.pending.reasons import NoNode
 from moorage.model.kinds import POD_GROUPS, Follower, Kind
 from moorage.model.meta import Object
 from moorage.model.pod_groups import Dialect, PodGroup
@@ -28,15 +33,42 @@ from moorage.queues.queue import Queue
 TELL_AFTER_S = 1  # Most gangs form sooner, and a condition costs the API server as much as three bindings.
 
 
+@dataclass(slots=True)
+class Candidacy:
+    """How a contending gang has fared in the elections of leaders."""
+
+    rival: Gang | None = None  # The leader that it lost the last one to.
+    yields_to: Gang | None = None  # It has given up a part to this gang, and takes none while that leads.
+
+
+@dataclass(slots=True)
+class _LastSeen:
+    """Of one gang, so that its members are looked at again only when that could help."""
+
+    admission: Hashable = None
+    rights: Hashable = None
+    needs: Hashable = None
+
+
 class Gangs:
-    def __init__(self, context: Context, pending: Pending, nominations: Nominations) -> None:
-        self.enabled = True
-        self.shows_progress = True  # In the status of PodGroups.
-        self.contenders: dict[Gang, None] = {}
+    def __init__(
+        self,
+        handle: Handle,
+        pending: Pending,
+        nominations: Nominations,
+        work_queue: WorkQueue,
+        *,
+        enabled: bool,
+        shows_progress: bool,
+    ) -> None:
+        """With `shows_progress`, the status of PodGroups is kept up."""
+        self.contenders: dict[Gang, Candidacy] = {}
         self.leaders: dict[Gang, None] = {}  # The senior first.
         self._by_application: dict[Application, TaskGroupGang] = {}
         self._by_group: dict[tuple[Dialect, str], PodGroupGang] = {}
-        self._context, self._ledger, self._pending, self._nominations = context, context.ledger, pending, nominations
+        self._last_seen = defaultdict[Gang, _LastSeen](_LastSeen)
+        self._handle, self._ledger, self._pending, self._nominations = handle, handle.ledger, pending, nominations
+        self._work_queue, self._enabled, self._shows_progress = work_queue, enabled, shows_progress
 
     def __iter__(self) -> Iterator[Gang]:
         yield from self._by_application.values()
@@ -57,7 +89,7 @@ class Gangs:
     def join(self, info: PodInfo) -> None:
         """The pod has just joined its application."""
         pod, application = info.pod, info.payer
-        if not self.enabled:
+        if not self._enabled:
             return
         if pod.group is not None and not (pod.is_placeholder or pod.annotations.task_groups):
             gang = self._pod_group(pod.group.dialect, f"{pod.namespace}/{pod.group.name}")
@@ -65,23 +97,31 @@ class Gangs:
         elif application in self._by_application:
             self._enrol_by_task_group(info, self._by_application[application])
         elif pod.is_placeholder or pod.annotations.task_groups:
-            self._found(info, application)
+            self._declare(info, application)
+
+    def rival_of(self, gang: Gang) -> Gang | None:
+        return self.contenders[gang].rival if gang in self.contenders else None
 
     def set_leads(self, gang: Gang, *, leads: bool) -> None:
         self.leaders.pop(gang, None)
         if leads:
             self.leaders[gang] = None
         if leads != gang.leads:
-            gang.leads, self._pending.has_news = leads, True
+            gang.leads = leads
+            self._ledger.cluster.changes.publish(LINE)
             gang.changed()
 
-    def reconcile(self, gang: Gang) -> None:
+    def _changed(self, gang: Gang) -> None:
+        if gang not in self._work_queue:
+            self._work_queue[gang] = partial(self._reconcile, gang)
+
+    def _reconcile(self, gang: Gang) -> None:
         is_settled = not (gang.is_in_doubt and gang.members)
         if is_settled:
             gang.reconcile()
-            if self.shows_progress and isinstance(gang, PodGroupGang):
+            if self._shows_progress and isinstance(gang, PodGroupGang):
                 gang.show_progress()
-        self._sort_at_gate(gang)
+        self._admit_members(gang)
         if is_settled:
             self._note_contention(gang)
         if gang.at[WAITING_FOR_GANG] and not (gang.missing or self._awaits_members(gang)):
@@ -90,37 +130,39 @@ class Gangs:
             gang.vital_roles = vital_roles
             for info in gang.at[BOUND]:
                 self._ledger.victim_index.note(info)
-        self._rouse(gang)
+        self._activate_members(gang)
         if gang.is_idle:
             self._forget(gang)
 
-    def _rouse(self, gang: Gang) -> None:
-        """A member that fits no node on its own sleeps on, unless it has come to lead or to have a placeholder."""
+    def _activate_members(self, gang: Gang) -> None:
+        """A member that fits no node on its own stays parked, unless it has come to lead or to have a placeholder."""
+        seen = self._last_seen[gang]
         rights = gang.leads, gang.is_favoured, len(gang.at[BOUND]) if gang.has_placeholders else 0
         needs = gang.missing, len(gang.at[WAITING]), len(gang.at[BOUND]), gang.is_open, gang.reserve
-        if rights != gang.known_rights:
-            self._pending.rouse(gang.batches)
-        elif needs != gang.known_needs:
-            self._pending.rouse(batch for batch in gang.batches if batch.pool and batch.pool.key != batch.signature)
-        gang.known_rights, gang.known_needs = rights, needs
+        if rights != seen.rights:
+            self._pending.activate(gang.batches)
+        elif needs != seen.needs:
+            pooled = ((batch, batch.pool.reason) for batch in gang.batches if batch.pool)
+            self._pending.activate(batch for batch, reason in pooled if not isinstance(reason, NoNode))
+        seen.rights, seen.needs = rights, needs
 
     @staticmethod
     def _awaits_members(gang: Gang) -> bool:
         """Whether it would be short without those whose room is not ready."""
-        ready = dict(gang.seated)
+        ready = dict(gang.placed)
         for info in (*gang.at[NOMINATED], *gang.at[BACKOFF]):
             ready[info.membership.role] = ready.get(info.membership.role, 0) - bool(info.node)
         return gang.shortfall(ready).count > 0 or any(info.leaving for info in gang.at[WAITING_FOR_GANG])
 
-    def _found(self, info: PodInfo, application: Application) -> None:
+    def _declare(self, info: PodInfo, application: Application) -> None:
         """Only an application's first pod can declare a gang. A placeholder shows that one was declared."""
-        pod, context = info.pod, self._context
+        pod, handle = info.pod, self._handle
         if not pod.is_placeholder and len(application.pods) > 1:
-            if not (pod.node or context.configuration.settings.gang_scheduling_disabled):
+            if not (pod.node or handle.configuration.settings.gang_scheduling_disabled):
                 why = f"The task groups are ignored, because application {application.id} began without any."
-                context.outbox.announce(pod, "Warning", "GangScheduling", why, action="TaskGroupsError")
+                handle.outbox.announce(pod, "Warning", "GangScheduling", why, action="TaskGroupsError")
             return
-        gang = self._by_application[application] = TaskGroupGang(application, context)
+        gang = self._by_application[application] = TaskGroupGang(application, handle, self._changed)
         for member in (self._ledger.pods[uid] for uid in application.pods):
             if member.gang is None:
                 self._enrol_by_task_group(member, gang)
@@ -136,16 +178,18 @@ class Gangs:
     def _pod_group(self, dialect: Dialect, key: str) -> PodGroupGang:
         if (dialect, key) not in self._by_group:
             namespace, _, name = key.partition("/")
-            self._by_group[dialect, key] = PodGroupGang(dialect, Object(namespace, name, "", 0), self._context)
+            subject = Object(namespace, name, "", 0)
+            self._by_group[dialect, key] = PodGroupGang(dialect, subject, self._handle, self._changed)
         return self._by_group[dialect, key]
 
     def _follow_group(self, dialect: Dialect, key: str, group: PodGroup | None) -> None:
-        if self.enabled:
+        if self._enabled:
             self._pod_group(dialect, key).follow(group)
 
-    def _sort_at_gate(self, gang: Gang) -> None:
-        if gang.gate != gang.policy_at_gate:
-            gang.gate = gang.policy_at_gate
+    def _admit_members(self, gang: Gang) -> None:
+        """Move each member into the line or out of it, as the dialect says."""
+        if (seen := self._last_seen[gang]).admission != gang.admission_state:
+            seen.admission = gang.admission_state
             gang.unsorted |= gang.at[WAITING] | gang.at[FORMING]
             for info in (*gang.at[WAITING_FOR_GANG], *gang.at[NOMINATED]):
                 if not gang.admits(info):
@@ -154,29 +198,30 @@ class Gangs:
             if (phase := WAITING if gang.admits(info) else FORMING) is not info.phase:
                 self._ledger.move(info, phase)
         gang.unsorted.clear()
-        clock = self._context.clock
+        clock = self._handle.clock
         if gang.at[FORMING] and not clock.is_set((gang, FORMING)):
-            clock.after(TELL_AFTER_S, (gang, FORMING), partial(self._tell_those_at_gate, gang))
+            clock.after(TELL_AFTER_S, (gang, FORMING), partial(self._tell_the_forming, gang))
 
-    def _tell_those_at_gate(self, gang: Gang) -> None:
+    def _tell_the_forming(self, gang: Gang) -> None:
         for info in gang.at[FORMING]:
             if (refusal := gang.why_not_in_line(info)) and refusal != info.refusal:
-                self._context.conditions.tell([info.pod.uid], refusal)
+                self._handle.conditions.tell([info.pod.uid], refusal)
 
     def _note_contention(self, gang: Gang) -> None:
         if not gang.is_contending:
             self.contenders.pop(gang, None)
-            gang.yields_to = None
             if gang.leads:
                 self.set_leads(gang, leads=False)
         elif gang not in self.contenders:
-            self.contenders[gang], self._pending.has_news = None, True
-            if gang.seated:  # It has lost a member. That one's room must not go to others before the next election.
+            self.contenders[gang] = Candidacy()
+            self._ledger.cluster.changes.publish(LINE)
+            if gang.placed:  # It has lost a member. That one's room must not go to others before the next election.
                 self.set_leads(gang, leads=True)
 
     def _forget(self, gang: Gang) -> None:
         gang.close()
-        self._context.clock.cancel((gang, FORMING))
+        del self._last_seen[gang]
+        self._handle.clock.cancel((gang, FORMING))
         if isinstance(gang, TaskGroupGang) and self._by_application.get(gang.application) is gang:
             del self._by_application[gang.application]
         elif isinstance(gang, PodGroupGang) and self._by_group.get(key := (gang.dialect, gang.subject.key)) is gang:

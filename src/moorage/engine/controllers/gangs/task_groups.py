@@ -6,13 +6,13 @@ flawed
 """
 
 from collections import Counter
-from collections.abc import Hashable
+from collections.abc import Callable, Hashable
 from enum import Enum, auto
 
-from moorage.engine.context import Context
 from moorage.engine.controllers.applications.lifecycle import COMPLETING_S
 from moorage.engine.controllers.gangs.declaration import flaw_in_words, objection_to
 from moorage.engine.controllers.gangs.placeholders import Placeholders
+from moorage.engine.controllers.handle import Handle
 from moorage.engine.core.gang import Entry, Gang
 from moorage.engine.core.outbox import Severity
 from moorage.engine.core.pod_info import REJECTED, PodInfo
@@ -41,12 +41,12 @@ class TaskGroupGang(Gang):
 
     has_placeholders = True
 
-    def __init__(self, application: Application, context: Context) -> None:
-        super().__init__(f"the gang of application {application.id}", context.on_gang_change)
+    def __init__(self, application: Application, handle: Handle, on_change: Callable[[Gang], None]) -> None:
+        super().__init__(f"the gang of application {application.id}", on_change)
         self.application = application
         self.stage = Stage.NEW
-        self.placeholders = Placeholders(application, context, self.changed)
-        self._context = context
+        self.placeholders = Placeholders(application, handle, self.changed)
+        self._handle = handle
         self._real: dict[PodInfo, bool] = {}  # The pods that are no placeholders, and whether each has had a node.
         self._declarer: Pod | None = None
         self._policy = Policy()
@@ -70,7 +70,7 @@ class TaskGroupGang(Gang):
             self.placeholders.departed(info)
         else:
             del self._real[info]
-            self._deserted_s = self._context.clock.now_s
+            self._deserted_s = self._handle.clock.now_s
 
     def count(self, info: PodInfo, entry: Entry, sign: int) -> None:
         super().count(info, entry, sign)
@@ -111,7 +111,7 @@ class TaskGroupGang(Gang):
 
     def close(self) -> None:
         self.placeholders.stop()
-        self._context.clock.cancel(self)
+        self._handle.clock.cancel(self)
 
     def reconcile(self) -> None:
         placeholders, application = self.placeholders, self.application
@@ -132,10 +132,10 @@ class TaskGroupGang(Gang):
             placeholders.top_up(self._originator.pod, self._declarer)
         placeholders.trim()
         if application.state is State.RESUMING and not placeholders:
-            self._context.applications.enter(application, State.ACCEPTED)
+            self._handle.applications.enter(application, State.ACCEPTED)
 
     @property
-    def policy_at_gate(self) -> Hashable:
+    def admission_state(self) -> Hashable:
         return self.stage, self.is_open
 
     @property
@@ -152,22 +152,22 @@ class TaskGroupGang(Gang):
     @property
     def _end_s(self) -> float:
         ends = self._deadline_s, None if self._real else self._deserted_s + COMPLETING_S
-        return min(filter(None, ends), default=self._context.clock.now_s)
+        return min(filter(None, ends), default=self._handle.clock.now_s)
 
     def _has_passed(self, moment_s: float) -> bool:
         """If not, the gang is looked at again then."""
-        clock = self._context.clock
+        clock = self._handle.clock
         if moment_s > clock.now_s:
             clock.after(moment_s - clock.now_s, self, self.changed)
         return moment_s <= clock.now_s
 
     def _begin(self) -> None:
-        placeholders, context = self.placeholders, self._context
+        placeholders, handle = self.placeholders, self._handle
         running = [info for info in self._real if info.node]
         before, self.flaw = self.flaw, None
         self._declarer = next((each.pod for each in self.members.values() if each.pod.annotations.task_groups), None)
         placeholders.stop()
-        if self._declarer is not None and not context.configuration.settings.gang_scheduling_disabled:
+        if self._declarer is not None and not handle.configuration.settings.gang_scheduling_disabled:
             self._read(self._declarer, before.summary if before else "", may_wait=not running)
             if self.flaw:
                 return
@@ -201,7 +201,7 @@ class TaskGroupGang(Gang):
     def _start_forming(self) -> None:
         assert self._declarer is not None
         groups, policy = self.placeholders.groups, self._policy
-        age_s = self._context.clock.now_s - self._declarer.created_s - 1  # Timestamps are rounded down.
+        age_s = self._handle.clock.now_s - self._declarer.created_s - 1  # Timestamps are rounded down.
         if (objection := objection_to(groups, self.application)) and self._declarer.is_replica:
             self.placeholders.stop()
             self.stage, self.flaw = Stage.FLAWED, no_queue(objection)
@@ -220,10 +220,11 @@ class TaskGroupGang(Gang):
             placeholders.first_bound_s, self._is_clock_announced = None, False
         if placeholders.all_bound:
             self.stage = Stage.RUNNING
-            self._context.applications.pod_bound(self.application)
+            self._handle.applications.pod_bound(self.application)
             self._announce("Normal", "GangReservationComplete", "All placeholders are bound, so the pods can start")
         elif placeholders.creations.refusal and not self._policy.is_hard:
-            why = f"A placeholder cannot be created, so the pods are scheduled one by one: {placeholders.creations.refusal}"
+            refusal = placeholders.creations.refusal
+            why = f"A placeholder cannot be created, so the pods are scheduled one by one: {refusal}"
             self._announce("Warning", "PlaceholderCreateFailed", why)
             self.stage = Stage.OVER
         elif (deadline_s := self._deadline_s) and self._has_passed(deadline_s):
@@ -243,20 +244,20 @@ class TaskGroupGang(Gang):
             self._fail(Refusal(Reason.TIMED_OUT, _TIMED_OUT))
             return
         self.stage = Stage.OVER
-        self._context.applications.enter(self.application, State.RESUMING)
+        self._handle.applications.enter(self.application, State.RESUMING)
         self._announce("Warning", "GangSchedulingFailed", "The gang is Soft, so its pods are scheduled one by one")
 
     def _fail(self, refusal: Refusal) -> None:
-        context, self.stage = self._context, Stage.OVER
+        handle, self.stage = self._handle, Stage.OVER
         rejection = refusal.summary if refusal.reason is Reason.REJECTED else ""
-        context.applications.fail(self.application, self._originator.pod, rejection)
+        handle.applications.fail(self.application, self._originator.pod, rejection)
         for info in list(self._real):
-            context.ledger.move(info, REJECTED)
-            context.conditions.tell([info.pod.uid], refusal)
-            context.outbox.announce(info.pod, "Warning", "ApplicationFailed", refusal.summary)
+            handle.ledger.move(info, REJECTED)
+            handle.conditions.tell([info.pod.uid], refusal)
+            handle.outbox.announce(info.pod, "Warning", "ApplicationFailed", refusal.summary)
 
     def _announce(self, severity: Severity, action: str, note: str) -> None:
-        outbox = self._context.outbox
+        outbox = self._handle.outbox
         if self._real:
             outbox.announce(self._originator.pod, severity, "GangScheduling", f"{note.rstrip('.')}.", action=action)
         outbox.info("shim.cache.placeholder", note, application=self.application.id)

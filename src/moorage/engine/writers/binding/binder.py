@@ -1,20 +1,20 @@
 """From a placement to a bound pod, or all the way back to the queue.
 
-placed ─▶ write claims ──▶ wait for them ─▶ bind ─▶ bound
+assumed ─▶ write claims ─▶ wait for them ─▶ bind ─▶ bound
                 │                │           │ ╰─ unknown ─▶ fence ─╮
                 ╰────────────────┴───────────┴──────────────────────┴─▶ roll back
 """
 
-from moorage.engine.cache.ledger import Ledger
+from functools import partial
+
 from moorage.engine.commands import Bind, Patch, Request, SetCondition
-from moorage.engine.core.clock import Clock
 from moorage.engine.core.configuration import Configuration
 from moorage.engine.core.decisions import Assuming
 from moorage.engine.core.outbox import Outbox
 from moorage.engine.core.pod_info import BACKOFF, WAITING, PodInfo
 from moorage.engine.events import Replied
 from moorage.engine.facts import PodRolledBack
-from moorage.engine.placement.bind_failures import BindFailures
+from moorage.engine.placement.finder import NodeFinder
 from moorage.engine.writers.binding.attempt import RELEASE, TRIES_MAX, Attempt, Failure
 from moorage.engine.writers.binding.claiming import Claiming
 from moorage.engine.writers.binding.device_cleanup import DeviceCleanup
@@ -23,28 +23,27 @@ from moorage.engine.writers.binding.device_writes import DeviceWrites
 from moorage.engine.writers.binding.steps import Broken, Wait
 from moorage.engine.writers.conditions import Conditions, condition_for
 from moorage.fit.changes import Subscriptions
-from moorage.fit.choice import Choice, objection
-from moorage.fit.trial import trying
+from moorage.fit.choice import Choice
 from moorage.model.kinds import DEVICE_CLAIM, NODE
 
 _LOGGER = "shim.cache.task"
 
 
 class Binder:
-    """Each attempt has two timers: the pause before its next step, keyed by its record, and its claims' deadline."""
+    """Each attempt has two timers: the pause before its next step, keyed by its pod, and its claims' deadline."""
 
     def __init__(
-        self, configuration: Configuration, ledger: Ledger, conditions: Conditions, clock: Clock, outbox: Outbox
+        self, configuration: Configuration, finder: NodeFinder, conditions: Conditions, outbox: Outbox
     ) -> None:
-        self.attempts: dict[str, Attempt] = {}  # By UID: exactly the placed pods.
-        self.bind_failures = BindFailures(ledger.cluster.suspects, clock)
+        ledger, clock = finder.ledger, outbox.clock
+        self.attempts: dict[str, Attempt] = {}  # By UID: exactly the assumed pods.
+        self._finder, self._failures = finder, finder.bind_failures
         self.device_writes = DeviceWrites(ledger.cluster.devices, ledger.cluster.changes)
         self.device_cleanup = DeviceCleanup(ledger, self.device_writes, clock, outbox)
         self._device_steps = DeviceSteps(ledger.cluster.table, ledger.cluster.devices, self.device_writes)
         self._configuration, self._ledger, self._cluster = configuration, ledger, ledger.cluster
         self._conditions, self._clock, self._outbox = conditions, clock, outbox
         self._due: dict[Attempt, None] = {}
-        self._by_request: dict[int, Attempt] = {}  # By identity, since a resent request equals the first.
         self._waits = Subscriptions[Attempt]()
 
     def __bool__(self) -> bool:
@@ -66,29 +65,28 @@ class Binder:
     def conclude(self, info: PodInfo) -> None:
         """The pod has turned out to be bound, by us or by another, or to have ended."""
         pod = info.pod
-        self.bind_failures.forget(pod.uid)
+        self._failures.forget(pod.uid)
         self._clock.cancel(info)
         if (attempt := self.attempts.get(pod.uid)) is None:
             return
         self._close(attempt)
         if pod.node == attempt.node:
-            self.bind_failures.acquit(pod.node)
+            self._failures.clear(pod.node)
             self._outbox.announce(pod, "Normal", "Scheduled", f"Successfully assigned {pod.key} to node {pod.node}")
             self._outbox.info(_LOGGER, "pod bound", pod=pod.key, node=pod.node)
 
-    def replied(self, reply: Replied) -> None:
+    def _replied(self, attempt: Attempt, reply: Replied) -> None:
         """Whatever the reply says about the object itself has been taken in already."""
         if isinstance(request := reply.request, Patch) and request.kind is DEVICE_CLAIM:
             self.device_writes.replied(request, reply.outcome)
-            self.device_cleanup.replied(reply)
-        if (attempt := self._by_request.pop(id(request), None)) is not None:
+        if attempt.request is request:
             attempt.request = None
             self._clock.after(attempt.note(reply), attempt.info, lambda: self._due.setdefault(attempt))
 
-    def wake(self) -> None:
+    def take_in_changes(self) -> None:
         """Look again at the attempts that are waiting for something that has changed."""
         self._due |= self._waits.touched_by(self._cluster.changes)
-        self.device_cleanup.wake()
+        self.device_cleanup.take_in_changes()
 
     def advance(self) -> None:
         due, self._due = self._due, {}
@@ -104,10 +102,7 @@ class Binder:
             return
         # Time may have passed since the placement, and the pod, the node or its other pods may have changed.
         pod = attempt.info.pod
-        with trying(self._cluster) as trial:
-            self._ledger.look_at_present(trial, attempt.node)
-            why_not = objection(self._cluster, pod, attempt.node, with_claims=attempt.claiming is None)
-        if why_not:
+        if why_not := self._finder.objection(attempt.info, with_claims=attempt.claiming is None):
             attempt.give_up(why_not, blame_node=False)
         if attempt.claiming and not attempt.failure:
             self._claim(attempt, attempt.claiming)
@@ -148,13 +143,13 @@ class Binder:
         self._roll_back(attempt, attempt.failure)
 
     def _send(self, attempt: Attempt, request: Request) -> None:
-        attempt.request, self._by_request[id(request)] = request, attempt
-        self._outbox.send(request)
+        attempt.request = request
+        self._outbox.ask(request, partial(self._replied, attempt))
 
     def _close(self, attempt: Attempt) -> None:
         del self.attempts[attempt.info.pod.uid]
         self._due.pop(attempt, None)
-        self._by_request.pop(id(attempt.request), None)
+        attempt.request = None
         if attempt.claiming is not None:
             self._waits.cancel(attempt)
             self._clock.cancel(attempt)
@@ -162,11 +157,11 @@ class Binder:
     def _roll_back(self, attempt: Attempt, failure: Failure) -> None:
         info, pod, message = attempt.info, attempt.info.pod, failure.refusal.message
         self._close(attempt)
-        # If another pod took a member's room while it rests, its gang would be left half started.
+        # If another pod took a member's room while it backs off, its gang would be left half started.
         keeps_room = info.gang and not info.membership.is_placeholder and self._cluster.node(attempt.node)
         self._ledger.move(info, BACKOFF, attempt.node if keeps_room else "")
-        rest_s = self.bind_failures.failed(pod.uid, attempt.node, blame_node=failure.blame_node)
-        self._clock.after(rest_s, info, lambda: self._ledger.move(info, WAITING))
+        backoff_s = self._failures.failed(pod.uid, attempt.node, blame_node=failure.blame_node)
+        self._clock.after(backoff_s, info, lambda: self._ledger.move(info, WAITING))
         self._conditions.tell([pod.uid], failure.refusal)
         self.device_cleanup.deallocate(use.key for use in pod.constraints.device_claims)
         self._outbox.announce(pod, "Warning", failure.event_reason, message)

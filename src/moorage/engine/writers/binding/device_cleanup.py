@@ -5,6 +5,7 @@ and the writes that went unanswered. As with claiming, what to do follows from t
 """
 
 from collections.abc import Iterable
+from functools import partial
 
 from moorage.engine.cache.ledger import Ledger
 from moorage.engine.commands import Patch, Read
@@ -27,7 +28,6 @@ class DeviceCleanup:
         self._due: dict[str, None] = {}  # Claim keys, here and below.
         self._unwanted: set[str] = set()
         self._failures: dict[str, int] = {}
-        self._sent: dict[int, Patch] = {}  # By identity.
 
     def __bool__(self) -> bool:
         return bool(self._due)
@@ -42,7 +42,7 @@ class DeviceCleanup:
             self._unwanted.add(key)
             self._due[key] = None
 
-    def wake(self) -> None:
+    def take_in_changes(self) -> None:
         if self._inventory.claims or self._writes:
             topics = (topic for topic in self._changes.topics if isinstance(topic, tuple))
             self.review(topic[1] for topic in topics if topic[0] is DEVICE_CLAIM)
@@ -53,9 +53,8 @@ class DeviceCleanup:
             self._writes.settle(key)
             self._tidy(key)
 
-    def replied(self, reply: Replied) -> None:
-        if (patch := self._sent.pop(id(reply.request), None)) is None:
-            return
+    def _replied(self, patch: Patch, reply: Replied) -> None:
+        self._writes.replied(patch, reply.outcome)
         key = patch.subject.key
         if reply.outcome is Outcome.DONE:
             self._due[key] = None
@@ -73,9 +72,8 @@ class DeviceCleanup:
             self._failures.pop(key, None)
             self._clock.cancel((DeviceCleanup, key))
         elif not self._writes.is_in_flight(claim) and not self._clock.is_set((DeviceCleanup, key)):
-            self._sent[id(patch)] = patch
             self._writes.sent(patch)
-            self._outbox.send(patch)
+            self._outbox.ask(patch, partial(self._replied, patch))
 
     def _release(self, claim: DeviceClaim) -> Patch | None:
         """The allocation goes with the last reservation, as it does when a pod ends."""

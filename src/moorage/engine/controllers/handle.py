@@ -1,25 +1,24 @@
-"""The parts of the engine that nearly all the others act on."""
+"""The parts of the engine that controllers act on, as kube-scheduler's `Handle` is for its plugins."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
 
 from moorage.engine.cache.ledger import Ledger
 from moorage.engine.controllers.applications.lifecycle import Applications
 from moorage.engine.core.clock import Clock
 from moorage.engine.core.configuration import Configuration
-from moorage.engine.core.gang import Gang
 from moorage.engine.core.outbox import Outbox
+from moorage.engine.placement.min_resources import MinResources
 from moorage.engine.writers.conditions import Conditions
 from moorage.engine.writers.evictions import Evictions
 
 
 @dataclass(frozen=True, slots=True)
-class Context:
+class Handle:
     configuration: Configuration
     ledger: Ledger
     applications: Applications
+    min_resources: MinResources
     evictions: Evictions
     conditions: Conditions
     clock: Clock
     outbox: Outbox
-    on_gang_change: Callable[[Gang], None]

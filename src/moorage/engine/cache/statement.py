@@ -1,0 +1,97 @@
+"""Asking "what if" of the nodes, volumes, devices and quotas together, with the real filters."""
+
+from collections.abc import Mapping, Sequence
+from enum import Enum, auto
+from typing import Self
+
+from moorage.engine.core.pod_info import PodInfo
+from moorage.fit.choice import Choice
+from moorage.fit.cluster import Cluster, Grant
+from moorage.model.counts import Groups
+from moorage.model.resources import Resources
+from moorage.queues.quota import OverLimit
+from moorage.queues.quota_view import LEAVING_PART, NOMINATED_PART, Part, QuotaView
+
+
+class Moment(Enum):
+    """A node is booked both for the pods that are leaving it and for those that will take their room."""
+
+    BOOKED = auto()  # With both.
+    NOW = auto()  # Without the nominated pods whose room has yet to come.
+    LATER = auto()  # Without the pods that are leaving.
+
+    def quota_view(self) -> QuotaView:
+        return QuotaView(_LEFT_OUT.get(self))
+
+
+_LEFT_OUT: Mapping[Moment, Part] = {Moment.NOW: NOMINATED_PART, Moment.LATER: LEAVING_PART}
+
+
+class Statement:
+    """It changes the cluster in place, and undoes that on exit without waking anybody.
+
+    Nothing else may run while one is open, so it must never span a `yield`. Statements can be nested.
+    """
+
+    def __init__(self, cluster: Cluster, moment: Moment, absent: Groups[str, PodInfo]) -> None:
+        """`absent` has, by node, the pods that may not be there at that moment."""
+        self._cluster, self._moment, self._absent = cluster, moment, absent
+        self._moves: list[tuple[PodInfo, str, Sequence[Grant], int]] = []
+        self._gone = set[PodInfo]()
+        self._quota_view: QuotaView | None = None
+        self._moves_in_view = 0
+
+    def __enter__(self) -> Self:
+        self._unheard = self._cluster.changes.mute()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        for info, node, grants, sign in reversed(self._moves):
+            self._apply(info, node, grants, -sign)
+        self._cluster.changes.unmute(self._unheard)
+
+    def look_at(self, node: str) -> None:
+        """Show this node as it is at the statement's moment. Doing that for all nodes would cost too much."""
+        for info in self._absent[node]:
+            if self._moment is Moment.LATER or info.awaited:
+                self.vacate(info)
+
+    def add(self, info: PodInfo, choice: Choice) -> None:
+        self._gone.discard(info)
+        self._move(info, choice.node, choice.grants, 1)
+
+    def remove(self, info: PodInfo) -> None:
+        """Take a pod away with all that it holds."""
+        self._take_away(info, info.grants)
+
+    def vacate(self, info: PodInfo) -> None:
+        """Take a pod off its node, but leave it its volumes and devices, which a real placement must not be given."""
+        self._take_away(info, ())
+
+    def over_quota(self, info: PodInfo, request: Resources) -> OverLimit | None:
+        """The limit that the pod would break by starting now with this request."""
+        view = self._quota_view = self._quota_view or self._moment.quota_view()
+        for moved, _, _, sign in self._moves[self._moves_in_view :]:
+            if sign > 0:
+                view.charge(moved.payer, moved.request)
+            elif moved.application is not None and not self._is_left_out(moved):
+                view.refund(moved.application, moved.refund)
+        self._moves_in_view = len(self._moves)
+        return view.over_limit(info.payer, request)
+
+    def _is_left_out(self, info: PodInfo) -> bool:
+        return info.is_nominated if self._moment is Moment.NOW else info.leaving and self._moment is Moment.LATER
+
+    def _take_away(self, info: PodInfo, grants: Sequence[Grant]) -> None:
+        if info.node and info not in self._gone:
+            self._gone.add(info)
+            self._move(info, info.node, grants, -1)
+
+    def _move(self, info: PodInfo, node: str, grants: Sequence[Grant], sign: int) -> None:
+        self._moves.append((info, node, grants, sign))
+        self._apply(info, node, grants, sign)
+
+    def _apply(self, info: PodInfo, node: str, grants: Sequence[Grant], sign: int) -> None:
+        (self._cluster.occupy if sign > 0 else self._cluster.vacate)(info.pod, node)
+        for grant in grants:
+            self._cluster.hold(grant, sign)

@@ -1,0 +1,112 @@
+"""What a parked batch waits for. Batches with equal reasons share a pool, and one refusal speaks for them all.
+
+So a reason must hold, in its fields, everything that the refusal depended on.
+"""
+
+from collections.abc import Callable, Hashable
+from enum import StrEnum, auto
+from typing import ClassVar, cast
+
+from msgspec import Struct
+
+from moorage.engine.core.pod_info import PodInfo
+from moorage.fit.cluster import Signature
+from moorage.fit.rule import Topic
+from moorage.model.refusal import Reason
+from moorage.model.resources import NOTHING, Resources
+from moorage.model.time_limits import TimeLimit
+from moorage.queues.queue import Queue
+from moorage.queues.quota import Quota
+from moorage.queues.scheduling_queue import Batch, UnschedulablePool
+
+
+class WaitKind(StrEnum):
+    """How metrics and the dashboard group the waiting pods."""
+
+    TURN = auto()
+    NODES = auto()
+    LIMIT = auto()
+    RESERVATION = auto()  # Room is kept for another job.
+    BLOCKED = auto()
+    GANG = auto()
+
+
+class WaitReason(Struct, frozen=True):
+    kind: ClassVar[WaitKind]
+
+    @property
+    def wakes_on(self) -> tuple[Topic, ...]:
+        """Besides those of the search that failed, if there was one."""
+        return ()
+
+    def still_holds(self, has_room: Callable[[], bool]) -> bool:
+        """`has_room` says whether some node might now take one of the pods."""
+        return not has_room()
+
+
+class NoNode(WaitReason, frozen=True):
+    kind = WaitKind.NODES
+
+    signature: Signature
+
+
+class RoomKept(WaitReason, frozen=True):
+    """Whom a reservation bars depends on their place in line, so this speaks only for the batches further back."""
+
+    kind = WaitKind.RESERVATION
+
+    signature: Signature
+    leaf: Queue
+    time_limit: TimeLimit | None  # A shorter pod may go around a plan.
+
+
+class GangShort(WaitReason, frozen=True):
+    """One of the pods would fit, but their gang needs more room, or their placeholder is too small."""
+
+    kind = WaitKind.GANG
+
+    signature: Signature
+    need: Hashable
+
+
+class BehindPlan(WaitReason, frozen=True):
+    """The first job of the leaf has a plan. Backfill decides when the others are tried."""
+
+    kind = WaitKind.RESERVATION
+
+    leaf: Queue
+
+    def still_holds(self, has_room: Callable[[], bool]) -> bool:
+        return True
+
+
+class OverQuota(WaitReason, frozen=True):
+    kind = WaitKind.LIMIT
+
+    quota: Quota
+    request: Resources | None  # None if it is a slot for an application that they wait for.
+
+    @property
+    def wakes_on(self) -> tuple[Topic, ...]:
+        return (self.quota,)
+
+    def still_holds(self, has_room: Callable[[], bool]) -> bool:
+        return self.quota.check(self.request or NOTHING, needs_slot=self.request is None) is not None
+
+
+def reason_for(pool: UnschedulablePool) -> WaitReason:
+    return cast("WaitReason", pool.reason)
+
+
+def waits_for(batch: Batch, reason: type[WaitReason]) -> bool:
+    return batch.is_parked and batch.pool is not None and isinstance(batch.pool.reason, reason)
+
+
+def kind_of_wait(info: PodInfo) -> WaitKind:
+    """For a pod that is in line."""
+    if info.batch is None or (pool := info.batch.pool) is None or not info.batch.is_parked:
+        return WaitKind.TURN
+    kind = WaitKind.BLOCKED if pool.is_blocked else reason_for(pool).kind
+    # A node would not help a pod that has been told that those ahead of it use up its quota.
+    is_held = info.refusal and pool.refusal and pool.refusal.reason is not info.refusal.reason is Reason.SKIPPED
+    return WaitKind.LIMIT if is_held and kind in (WaitKind.NODES, WaitKind.RESERVATION) else kind
