@@ -18,6 +18,7 @@ from playwright.async_api import async_playwright
 
 from benchmarks.engine import viewed
 from benchmarks.full_cluster import FullCluster
+from moorage.engine.view import View
 from moorage.model.kinds import CONFIG_MAP, NODE, POD
 from moorage.service.listener import Address, listening
 from moorage.web.app import create_app
@@ -95,7 +96,7 @@ async def route_figures(session, url):
 
 
 async def measure(cluster, pictures):
-    app = create_app(cluster.engine, lambda: cluster.now_s)
+    app = create_app(View(cluster.engine), lambda: cluster.now_s)
     for _ in range(RECENT_MAX):
         cluster.now_s += PERIOD_S
         app[SAMPLES].catch_up()

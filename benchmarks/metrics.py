@@ -16,6 +16,7 @@ from moorage.config.queues.reader import read_queues
 from moorage.engine.commands import ReadQueues
 from moorage.engine.engine import Budget, Engine
 from moorage.engine.events import Listed, QueuesRead
+from moorage.engine.view import View
 from moorage.model.kinds import KINDS
 from moorage.service import collector, probes
 from moorage.web.metrics.exporter import Exporter
@@ -23,7 +24,7 @@ from moorage.web.metrics.exporter import Exporter
 
 def backlog(objects, *, measured):
     engine = Engine()
-    exporter = Exporter(engine, lambda: 0) if measured else None
+    exporter = Exporter(View(engine), lambda: 0) if measured else None
     for kind in KINDS.values():
         engine.handle(Listed(kind, objects.get(kind, []), 0), 0)
     for command in engine.decide(0, Budget()):

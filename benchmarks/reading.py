@@ -24,6 +24,7 @@ from msgspec.structs import replace
 from benchmarks.engine import viewed
 from benchmarks.full_cluster import FullCluster
 from moorage.engine.events import Changed, Deleted
+from moorage.engine.view import View
 from moorage.model.kinds import CONFIG_MAP, NODE, POD
 from moorage.service.listener import Address, listening
 from moorage.web.app import create_app
@@ -98,7 +99,7 @@ async def read_aside(url, options):
 
 
 async def measure(shape, cluster, options):
-    app = create_app(cluster.engine, lambda: cluster.now_s)
+    app = create_app(View(cluster.engine), lambda: cluster.now_s)
     async with listening(app, Address("127.0.0.1", 0)) as address:
         churning = asyncio.create_task(churn(cluster))
         await asyncio.sleep(1)

@@ -6,6 +6,7 @@ from functools import partial
 import pytest
 from aiohttp import web
 
+from moorage.engine.view import View
 from moorage.service.listener import Address, listening
 from moorage.simulator.world import Scheduler, World
 from moorage.web.app import create_app
@@ -38,8 +39,10 @@ def urls():
     for namespace, (ports, port) in SERVICES.items():
         service = f"/api/v1/namespaces/{namespace}/services/yunikorn-service"
         api_server.router.add_get(service, partial(show_service, ports))
-        api_server.add_subapp(f"{service}:{port}/proxy", create_app(scheduler.engine, lambda: 0))
-    sites = [listening(app, Address("127.0.0.1", 0)) for app in (create_app(scheduler.engine, lambda: 0), api_server)]
+        api_server.add_subapp(f"{service}:{port}/proxy", create_app(View(scheduler.engine), lambda: 0))
+    sites = [
+        listening(app, Address("127.0.0.1", 0)) for app in (create_app(View(scheduler.engine), lambda: 0), api_server)
+    ]
     with Background() as background:
         yield [f"http://{background.run(background.resources.enter_async_context(site))}" for site in sites]
 

@@ -8,6 +8,7 @@ import sys
 import pytest
 
 from moorage.cli.columns import age, amount
+from moorage.engine.view import View
 from moorage.model.kinds import CONFIG_MAP, POD
 from moorage.model.pod import YUNIKORN
 from moorage.service.listener import Address, listening
@@ -29,7 +30,7 @@ class Live:
         self.create(*job("load", "root.prod.etl", 3, user="ann", cpu=1, memory="768Mi"), *job("lost", "root.absent"))
         self.create(pod_group("train", 3), *group_pods("train", 3, "root.prod.ml", cpu=1))
         self.engine = scheduler.engine
-        app = create_app(scheduler.engine, lambda: self.world.timeline.now_s)
+        app = create_app(View(scheduler.engine), lambda: self.world.timeline.now_s)
         site = listening(app, Address("127.0.0.1", 0))
         self.url = f"http://{background.run(background.resources.enter_async_context(site))}"
 

@@ -7,6 +7,7 @@ from contextlib import AsyncExitStack
 import urllib3
 from aiohttp import web
 
+from moorage.engine.view import View
 from moorage.service.listener import Address, listening
 from moorage.web.app import create_app
 from moorage.web.samples import PERIOD_S, SAMPLES
@@ -21,7 +22,7 @@ class Site:
         self.cluster = cluster = Simulation()
         cluster.checking = False
         cluster.restart(engine)
-        self.app, self._outer = create_app(cluster.engine, lambda: cluster.timeline.now_s), web.Application()
+        self.app, self._outer = create_app(View(cluster.engine), lambda: cluster.timeline.now_s), web.Application()
         self._outer.add_subapp(PROXY_PATH, self.app)
         self._loop, self._stack = asyncio.new_event_loop(), AsyncExitStack()
         self._thread = threading.Thread(target=self._loop.run_forever, daemon=True)

@@ -5,6 +5,7 @@ from collections import Counter
 
 from moorage.engine.core.viewer import ADMINISTRATOR
 from moorage.engine.explain.explainer import Explainer
+from moorage.engine.view import View
 from moorage.model.kinds import POD
 from moorage.web.pacing.steps import line_of_json
 from moorage.web.public_ids import PublicIds
@@ -64,7 +65,7 @@ def whole(work):
 
 
 def rest_application(cluster, name):
-    return whole(application(cluster.engine, PublicIds(ADMINISTRATOR), cluster.applications()[name]))
+    return whole(application(View(cluster.engine), PublicIds(ADMINISTRATOR), cluster.applications()[name]))
 
 
 def placeholder_figures(cluster, name):
@@ -76,5 +77,5 @@ def placeholder_figures(cluster, name):
 
 
 def rest_cores(cluster, path="root", field="allocatedResource"):
-    shown = whole(queue(cluster.engine, ADMINISTRATOR, cluster.engine.tree.find(path), subtree=False))
+    shown = whole(queue(View(cluster.engine), ADMINISTRATOR, cluster.engine.tree.find(path), subtree=False))
     return shown.get(field, {}).get("vcore", 0) / 1000

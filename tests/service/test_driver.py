@@ -24,8 +24,10 @@ async def many_turns():
 
 
 def drive(engine, logs, scenario):
+    """The one mock stands for both the engine and its view."""
+
     async def run():
-        driver = Driver(engine, Mock(), Limits(), lambda: 0, logs, Timings())
+        driver = Driver(engine, engine, Mock(), Limits(), lambda: 0, logs, Timings())
         running = asyncio.create_task(driver.run())
         await many_turns()
         await scenario(driver)

@@ -6,6 +6,7 @@ from typing import NamedTuple
 import pytest
 from aiohttp.test_utils import TestClient, TestServer
 
+from moorage.engine.view import View
 from moorage.simulator.world import Scheduler, World
 from moorage.web.app import create_app
 
@@ -65,7 +66,7 @@ class Site:
         return self.world.timeline.now_s + next(self._ticks) / 1000
 
     async def _connect(self):
-        client = TestClient(TestServer(create_app(self.engine, self._clock)))
+        client = TestClient(TestServer(create_app(View(self.engine), self._clock)))
         await client.start_server()
         return client
 

@@ -10,6 +10,7 @@ import yaml
 from aiohttp import web
 from aiohttp.test_utils import TestClient, TestServer
 
+from moorage.engine.view import View
 from moorage.model.kinds import CONFIG_MAP
 from moorage.web.access.gate import GATE, RELAYED
 from moorage.web.access.verdicts import KEPT_S
@@ -130,7 +131,7 @@ def test_a_route_that_does_not_say_whom_it_is_for_is_for_administrators(site, ri
         return web.Response()
 
     async def statuses():
-        app = create_app(site.engine, lambda: 0)
+        app = create_app(View(site.engine), lambda: 0)
         app.router.add_get("/new", new_route)
         rights.guard(app, site.engine)
         async with TestClient(TestServer(app)) as client:

@@ -1,6 +1,7 @@
 import pytest
 
 from moorage.engine.events import Listed, WatchLost, WatchResumed
+from moorage.engine.view import View
 from moorage.model.kinds import CONFIG_MAP, NODE, POD
 from moorage.model.resources import Resources
 from moorage.web import health
@@ -100,7 +101,7 @@ def test_a_lost_node_and_negative_usage_are_named(site):
 
 def test_an_audit_that_dies_is_no_clean_bill_of_health(site, monkeypatch):
     monkeypatch.setattr(health, "INLINE_MAX", -1)
-    monkeypatch.setattr(health, "audit", lambda engine: 1 / 0)
+    monkeypatch.setattr(View, "audit", lambda view: 1 / 0)
     assert "could not be made" in failures(site)["Scheduling errors"]
 
 

@@ -4,6 +4,7 @@ from pathlib import Path
 
 from moorage.engine.controllers.applications.admission import REJECTION_WAIT_S
 from moorage.engine.controllers.applications.lifecycle import COMPLETING_S, EMPTY_QUEUE_KEPT_S
+from moorage.engine.view import View
 from moorage.model.kinds import NODE, POD
 from moorage.web.metrics import bounds
 from moorage.web.metrics.exporter import Exporter
@@ -195,7 +196,7 @@ def test_dynamic_queues_are_capped_and_displace_no_configured_one(site, monkeypa
 
 
 def test_a_replica_that_does_not_speak_for_the_cluster_gives_only_its_own_metrics(site):
-    standby = Exporter(site.engine, lambda: 0)
+    standby = Exporter(View(site.engine), lambda: 0)
     standby.speaks_for_cluster = False
     site.create(node("n"), pod("p"))
     names = {sample.name for sample in Scrape(asyncio.run(standby.scrape()).decode()).samples}
@@ -212,7 +213,7 @@ def test_the_cluster_may_change_between_any_two_steps_of_a_scrape(site, monkeypa
         site.create(node(f"n{number}"), pod("p", namespace=f"team{number}"))
 
     async def scrape_amid_changes():
-        scraping, number = asyncio.create_task(Exporter(site.engine, lambda: 0).scrape()), 0
+        scraping, number = asyncio.create_task(Exporter(View(site.engine), lambda: 0).scrape()), 0
         while not scraping.done():
             arrive(number + 5)
             site.delete(POD, f"team{number}/p")

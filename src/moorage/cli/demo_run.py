@@ -27,7 +27,7 @@ async def run(seed: int, seconds: int | None, speed: int, address: Address | Non
     logs.set_levels({"": logging.WARNING})
     if seconds is None and address is None and not console.is_terminal:
         seconds = UNATTENDED_S
-    app = create_app(demo.engine, lambda: demo.world.timeline.now_s)
+    app = create_app(demo.view, lambda: demo.world.timeline.now_s)
     app[GATE].is_open = True
 
     def tick() -> None:
@@ -40,7 +40,7 @@ async def run(seed: int, seconds: int | None, speed: int, address: Address | Non
         console.print(f"The dashboard is at http://{shown}/\n", markup=False, soft_wrap=True)
         for _ in range(HEAD_START_S):
             tick()
-        show = stack.enter_context(terminal_view(console, demo.engine))
+        show = stack.enter_context(terminal_view(console, demo.view))
         for elapsed_s in range(1, seconds + 1) if seconds else count(1):
             tick()
             show(elapsed_s)

@@ -8,7 +8,7 @@ from rich.live import Live
 from rich.table import Table
 from rich.text import Text
 
-from moorage.engine.engine import Engine
+from moorage.engine.view import View
 from moorage.model.resources import CPU, PODS, format_amount
 from moorage.queues.queue import Queue
 from moorage.simulator.demo_cluster import GPU
@@ -18,48 +18,47 @@ _PLAIN_FRAME_S = 30  # In a pipe or a log, frames follow one another instead of 
 
 
 @contextmanager
-def terminal_view(console: Console, engine: Engine) -> Iterator[Callable[[int], None]]:
+def terminal_view(console: Console, view: View) -> Iterator[Callable[[int], None]]:
     """Gives a function to call after each simulated second."""
 
     def print_frame(elapsed_s: int) -> None:
         if elapsed_s % _PLAIN_FRAME_S == 0:
-            console.print(_frame(engine, elapsed_s), "")
+            console.print(_frame(view, elapsed_s), "")
 
     if not console.is_terminal:
         yield print_frame
         return
     with Live(console=console, refresh_per_second=10) as live:
-        yield lambda elapsed_s: live.update(_frame(engine, elapsed_s))
+        yield lambda elapsed_s: live.update(_frame(view, elapsed_s))
 
 
-def _frame(engine: Engine, elapsed_s: int) -> Group:
-    applications = engine.applications
+def _frame(view: View, elapsed_s: int) -> Group:
     heading = Text.assemble(
         ("Moorage demo", "bold"),
-        f"  {elapsed_s // 60}:{elapsed_s % 60:02} on {len(engine.cluster.table.nodes)} simulated nodes,",
-        f" {len(applications.active)} applications active, {len(applications.completed)} completed",
+        f"  {elapsed_s // 60}:{elapsed_s % 60:02} on {view.node_count} simulated nodes,",
+        f" {len(view.active_applications)} applications active, {len(view.completed_applications)} completed",
     )
     table = Table("queue", "cpu", "gpu", "running", "waiting", box=None, header_style="dim", pad_edge=False)
-    queues = sorted(engine.tree.root.walk(), key=lambda queue: queue.path)
+    queues = sorted(view.root_queue.walk(), key=lambda queue: queue.path)
     for queue in queues:
-        bars = (_bar(engine, queue, resource) for resource in (CPU, GPU))
+        bars = (_bar(view, queue, resource) for resource in (CPU, GPU))
         waiting = Text(str(queue.pending.pods), "yellow" if queue.pending else "dim")
         table.add_row(queue.path, *bars, str(queue.in_use.get(PODS, 0)), waiting)
-    reasons = [reason for queue in queues if (reason := _why_waiting(engine, queue))]
+    reasons = [reason for queue in queues if (reason := _why_waiting(view, queue))]
     return Group(heading, table, *reasons)
 
 
-def _bar(engine: Engine, queue: Queue, resource: str) -> Text:
+def _bar(view: View, queue: Queue, resource: str) -> Text:
     used = queue.in_use.get(resource, 0)
-    filled = round(_BAR_WIDTH * used / engine.cluster.table.capacity[resource])
+    filled = round(_BAR_WIDTH * used / view.capacity[resource])
     colour = "cyan" if resource == CPU else "magenta"
     amount = format_amount(resource, used)
     return Text.assemble(("█" * filled, colour), ("·" * (_BAR_WIDTH - filled), "dim"), f" {amount:>3}")
 
 
-def _why_waiting(engine: Engine, queue: Queue) -> Text | None:
+def _why_waiting(view: View, queue: Queue) -> Text | None:
     for application in queue.applications:
         for uid in application.pods:
-            if refusal := engine.pods[uid].refusal:
+            if refusal := view.pods[uid].refusal:
                 return Text.assemble((f"{application.id} waits: ", "yellow"), (refusal.message, "dim"))
     return None

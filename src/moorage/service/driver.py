@@ -8,6 +8,7 @@ from moorage.config.settings import Settings
 from moorage.engine.commands import Log, Task
 from moorage.engine.engine import Budget, Engine
 from moorage.engine.events import Event
+from moorage.engine.view import View
 from moorage.kube.client import ApiClient
 from moorage.kube.waiting import Wakeup
 from moorage.kube.writer import Limits, Writer
@@ -24,13 +25,14 @@ class Driver:
     def __init__(
         self,
         engine: Engine,
+        view: View,
         client: ApiClient,
         limits: Limits,
         clock: Callable[[], float],
         logs: Logs,
         timings: Timings,
     ) -> None:
-        self._engine = engine
+        self._engine, self._view = engine, view
         self._clock = clock
         self._logs = logs
         self._timer = SliceTimer(timings)
@@ -63,11 +65,11 @@ class Driver:
     def _handle_events(self) -> None:
         while self._inbox:
             self._engine.handle(self._inbox.popleft(), self._clock())
-        if (settings := self._engine.settings) is not self._settings:
+        if (settings := self._view.settings) is not self._settings:
             self._settings = settings
             self._logs.set_levels(settings.log_levels)
             self.writer.rate.configure(settings.qps, settings.burst)
-        if not self.recovered.is_set() and self._engine.ready:
+        if not self.recovered.is_set() and self._view.ready:
             self.recovered.set()
             collector.settle()
 

@@ -8,6 +8,7 @@ from functools import partial
 import structlog
 
 from moorage.engine.engine import Engine
+from moorage.engine.view import View
 from moorage.kube.client import ApiClient
 from moorage.kube.credentials import CredentialSource
 from moorage.kube.follower import Follower, Timing
@@ -60,7 +61,8 @@ class Scheduler:
         self._logs = logs
         self._clock = start_clock()
         self._engine = Engine(options.scheduler_names, reserves=options.reserves, shadows=options.shadows)
-        self._app = create_app(self._engine, self._clock)
+        self._view = View(self._engine)
+        self._app = create_app(self._view, self._clock)
         self._exporter = self._app[EXPORTER]
         certificate = options.certificate
         fingerprint = (lambda: certificate.fingerprint) if certificate else None
@@ -79,8 +81,8 @@ class Scheduler:
         ):
             names = sorted(options.scheduler_names)
             log.info("starting", server=client.server, listen=address, namespace=options.namespace, names=names)
-            gate.verdicts = Verdicts(Reviews(client, options.namespace), lambda: self._engine.applications.namespaces)
-            driver = Driver(self._engine, client, Limits(), self._clock, self._logs, self._exporter.timings)
+            gate.verdicts = Verdicts(Reviews(client, options.namespace), lambda: self._view.namespaces)
+            driver = Driver(self._engine, self._view, client, Limits(), self._clock, self._logs, self._exporter.timings)
             self._exporter.connection = client.traffic, driver.writer.recorder
             if options.shadows:
                 driver.is_muted = True
@@ -108,7 +110,7 @@ class Scheduler:
         endless = [*upkeep, *workers, self._follow_cluster(client, driver)]
         if self._options.certificate is not None:
             endless.append(self._options.certificate.keep_fresh())
-        if self._engine.shadow is not None and self._options.peer:
+        if self._view.shadow is not None and self._options.peer:
             new_ticket = partial(request_ticket, client, self._options.namespace)
             endless.append(follow_peer(self._options.peer, new_ticket, driver.recovered, driver.deliver))
         try:
@@ -149,10 +151,11 @@ class Scheduler:
             for follower in followers:
                 group.create_task(follower.run())
 
-    def _stand_by(self, driver: Driver, view: StandingBy | None) -> None:
+    def _stand_by(self, driver: Driver, standby: StandingBy | None) -> None:
         assert self._relay is not None
-        self._relay.standing_by, driver.is_muted, self._exporter.speaks_for_cluster = view, bool(view), not view
-        self._exporter.is_ready = lambda: bool(view.sync_state) if view else self._engine.ready
+        self._relay.standing_by, driver.is_muted = standby, bool(standby)
+        self._exporter.speaks_for_cluster = not standby
+        self._exporter.is_ready = lambda: bool(standby.sync_state) if standby else self._view.ready
 
     async def _flush(self, driver: Driver, parts: asyncio.Task[None]) -> None:
         log.info("stopping")

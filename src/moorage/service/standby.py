@@ -2,8 +2,8 @@
 
 from collections.abc import Callable
 
-from moorage.engine.core.sync_state import SyncState
 from moorage.engine.events import Changed, Deleted, Event, Listed, Unavailable, WatchLost, WatchResumed
+from moorage.engine.view import SyncState
 from moorage.model.kinds import CONFIG_MAP, POD, Kind
 from moorage.model.meta import Object
 

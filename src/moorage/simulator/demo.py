@@ -7,6 +7,7 @@ from random import Random
 
 from moorage.engine.commands import Bind, Request
 from moorage.engine.events import Changed, Deleted, Outcome, Replied
+from moorage.engine.view import View
 from moorage.model.kinds import POD, POD_GROUPS
 from moorage.model.pod import Pod
 from moorage.model.pod_groups import Dialect
@@ -56,7 +57,7 @@ class Demo:
             world.server.create(manifest)
         world.server.watchers.append(self._notice)
         scheduler = _UnluckyScheduler(world.server, world.timeline)
-        self.engine = scheduler.engine
+        self.view = View(scheduler.engine)
         world.start(scheduler)
         for place, habit in enumerate(HABITS):
             world.timeline.after(1 + 8 * place, partial(self._submit, habit))

@@ -2,7 +2,7 @@
 
 from aiohttp import web
 
-from moorage.engine.engine import Engine
+from moorage.engine.view import View
 from moorage.web import chargeback, dashboard, events, explain, health, metrics, samples, shadow
 from moorage.web.access import origins
 from moorage.web.access.audience import for_anyone
@@ -11,7 +11,7 @@ from moorage.web.compression import compressed
 from moorage.web.config import config_routes
 from moorage.web.conventions import unrouted
 from moorage.web.pacing.streaming import READERS, Readers
-from moorage.web.responses import CLOCK, ENGINE, STARTED_S, Clock, errors_as_json, readiness
+from moorage.web.responses import CLOCK, STARTED_S, VIEW, Clock, errors_as_json, readiness
 from moorage.web.rest import debug
 from moorage.web.rest import routes as rest
 from moorage.web.tables import routes as tables
@@ -19,12 +19,12 @@ from moorage.web.tables import routes as tables
 _routes = web.RouteTableDef()
 
 
-def create_app(engine: Engine, clock: Clock) -> web.Application:
-    gate = Gate(engine)
+def create_app(view: View, clock: Clock) -> web.Application:
+    gate = Gate(view)
     app = web.Application(middlewares=[compressed, errors_as_json, gate.admit, unrouted])
     app[GATE] = gate
     app.on_response_prepare.append(origins.add_headers)
-    app[ENGINE], app[CLOCK], app[STARTED_S], app[READERS] = engine, clock, clock(), Readers()
+    app[VIEW], app[CLOCK], app[STARTED_S], app[READERS] = view, clock, clock(), Readers()
     app.add_routes(
         [*_routes, *rest.routes, *debug.routes, *config_routes(), *tables.routes, *explain.routes, *shadow.routes]
     )
@@ -42,7 +42,7 @@ async def _alive(_request: web.Request) -> web.Response:
 @_routes.get("/readyz")
 @for_anyone
 async def _ready(request: web.Request) -> web.Response:
-    engine = request.app[ENGINE]
-    if engine.sync_state and not engine.ready:
+    view = request.app[VIEW]
+    if not view.unseen_kinds and not view.ready:
         return web.Response(status=503, text="reading the queues, and the groups of the running pods' users\n")
-    return readiness(engine.sync_state.unseen)
+    return readiness(view.unseen_kinds)

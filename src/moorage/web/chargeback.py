@@ -5,10 +5,10 @@ from functools import partial
 import structlog
 from aiohttp import web
 
-from moorage.engine.engine import Engine
 from moorage.engine.facts import ApplicationRemoved, Fact
+from moorage.engine.view import View
 from moorage.queues.application import Application, Use
-from moorage.web.responses import ENGINE
+from moorage.web.responses import VIEW
 from moorage.web.units import wire_amounts
 
 UNKNOWN_INSTANCE = "UNKNOWN"
@@ -19,7 +19,7 @@ log = structlog.get_logger("core.scheduler.application.usage")
 
 
 def install(app: web.Application) -> None:
-    app[ENGINE].journal.append(partial(_hear, app[ENGINE]))
+    app[VIEW].subscribe(partial(_hear, app[VIEW]))
 
 
 def spent_by(application: Application, use: Use) -> dict[str, dict[str, int]]:
@@ -48,9 +48,9 @@ def summary(application: Application, cluster_id: str, finished_s: float) -> str
     return f"YK_APP_SUMMARY: {{{', '.join(f'{name}: {value}' for name, value in fields.items())}}}"
 
 
-def _hear(engine: Engine, fact: Fact) -> None:
+def _hear(view: View, fact: Fact) -> None:
     if type(fact) is ApplicationRemoved and fact.application.started_s is not None:
-        log.info(summary(fact.application, engine.settings.cluster_id, engine.clock.now_s))
+        log.info(summary(fact.application, view.settings.cluster_id, view.now_s))
 
 
 def _tracked(application: Application, use: Use) -> str:

@@ -12,10 +12,10 @@ from moorage.config.queues.reader import Reading
 from moorage.config.queues.schema import QueueConfig
 from moorage.config.queues.verdict import judge
 from moorage.config.yaml_text import LIMITS
-from moorage.engine.engine import Engine
+from moorage.engine.view import View
 from moorage.web.access.audience import for_tenants
 from moorage.web.pacing.aside import THREAD_SIZE_MAX, AsideError, read_queues_aside, run_aside
-from moorage.web.responses import ENGINE, HEADERS, RequestError, answer
+from moorage.web.responses import HEADERS, VIEW, RequestError, answer
 
 UPLOADS_MAX = 4  # Further ones wait with their bodies unread, so that clients cannot fill the memory.
 UPLOAD_TIME_MAX_S = 30
@@ -31,11 +31,11 @@ def config_routes() -> list[web.RouteDef]:
     return [web.get("/ws/v1/config", _InForce().show), web.post("/ws/v1/validate-conf", _Validation().judge)]
 
 
-def other_keys(engine: Engine) -> dict[str, str]:
+def other_keys(view: View) -> dict[str, str]:
     """The ConfigMaps beside their queue files. Anything can be put there, so only a setting shows its value."""
     return {
         key: entry.text if key.startswith(_SETTINGS) and not _SECRET.search(key) else REDACTED
-        for key, entry in engine.configuration.revision.entries.items()
+        for key, entry in view.config_entries.items()
         if not key.endswith(".yaml")
     }
 
@@ -47,14 +47,14 @@ class _InForce:
         self._yaml = b""
 
     async def show(self, request: web.Request) -> web.Response:
-        configuration = request.app[ENGINE].configuration
-        extra = other_keys(request.app[ENGINE])
-        if configuration.queues is None:
+        view = request.app[VIEW]
+        config, extra = view.queue_config, other_keys(view)
+        if config is None:
             raise RequestError(503, "No valid queue configuration has been read. The health check says why.")
         if request.headers.get("Accept") == "application/json":
-            return answer(rendering.as_json(configuration.queues, extra))
+            return answer(rendering.as_json(config, extra))
         try:
-            return web.Response(body=await self._as_yaml(configuration.queues, extra), headers=_YAML_HEADERS)
+            return web.Response(body=await self._as_yaml(config, extra), headers=_YAML_HEADERS)
         except AsideError as error:
             raise RequestError(500, f"The YAML was not written. {error} Ask for application/json instead.") from None
 

@@ -6,12 +6,9 @@ from collections.abc import Callable, Iterable, Sequence
 import msgspec
 from aiohttp import web
 
-from moorage.engine.core.viewer import Viewer
-from moorage.engine.engine import Engine
 from moorage.engine.explain.answer import Explanation
-from moorage.engine.explain.explainer import Explainer, whose_pod
 from moorage.engine.explain.question import Question
-from moorage.engine.explain.supposing import supposing
+from moorage.engine.view import View, Viewer
 from moorage.manifests.bundle import Bundle
 from moorage.manifests.parsing import documents_in
 from moorage.model.errors import UserError
@@ -19,7 +16,7 @@ from moorage.model.pod import Pod
 from moorage.queues.identity import NOBODY, USER_INFO, submitter
 from moorage.web.access.audience import VIEWER, for_tenants
 from moorage.web.pacing.steps import chosen, finished
-from moorage.web.responses import CLOCK, ENGINE, RequestError, answer
+from moorage.web.responses import CLOCK, VIEW, RequestError, answer
 
 PATH = "/api/v1/explanations"
 PODS_MAX = 200
@@ -32,41 +29,40 @@ routes = web.RouteTableDef()
 @routes.get(PATH)
 @for_tenants
 async def _explain_pods(request: web.Request) -> web.Response:
-    engine, question, viewer = _seeing_engine(request), _question(request), request[VIEWER]
-    infos = await finished(chosen(viewer.pods_of(engine.pods.values()), lambda each: question.is_about(each.pod)))
-    names = engine.configuration.scheduler_names
+    view, question, viewer = _synced_view(request), _question(request), request[VIEWER]
+    infos = await finished(chosen(viewer.pods_of(view.pods.values()), lambda each: question.is_about(each.pod)))
+    names = view.scheduler_names
     pods = sorted((each.pod for each in infos), key=lambda pod: pod.scheduler not in names)
-    return await _answer(question, pods, Explainer(engine, request.app[CLOCK](), viewer).explain)
+    return await _answer(question, pods, view.explainer(viewer, request.app[CLOCK]()).explain)
 
 
 @routes.post(PATH)
 @for_tenants
 async def _explain_manifests(request: web.Request) -> web.Response:
     bundle = await _bundle(request)
-    engine, question, viewer = _seeing_engine(request), _question(request), request[VIEWER]
+    view, question, viewer = _synced_view(request), _question(request), request[VIEWER]
     if not viewer.is_administrator:
-        await _refuse_impostors(engine, viewer, bundle.pods.values())
-    as_it_is, as_supposed = Explainer(engine, request.app[CLOCK](), viewer), Explainer(engine, viewer=viewer)
-    storage = engine.cluster.storage
-    others = bundle.others(storage.classes, storage.volumes)
+        await _refuse_impostors(view, viewer, bundle.pods.values())
+    as_it_is, as_supposed = view.explainer(viewer, request.app[CLOCK]()), view.explainer(viewer)
+    others = bundle.others(view.storage_classes, view.volumes)
     if sum(map(len, others.values())) > SUPPOSED_MAX:
         raise RequestError(413, f"the manifests bring more than {SUPPOSED_MAX} objects besides pods; send fewer")
 
     def explain(pod: Pod) -> Explanation:
-        notes = [*bundle.notes[pod.uid], *filter(None, [whose_pod(engine, pod)])]
-        if (info := engine.pods.get(pod.uid)) is not None:
+        notes = [*bundle.notes[pod.uid], *filter(None, [view.whose_pod(pod)])]
+        if (info := view.pods.get(pod.uid)) is not None:
             if viewer.sees(info.pod.namespace):
                 return as_it_is.explain(pod)
             pod = msgspec.structs.replace(pod, uid=f"supposed/{pod.uid}")  # A manifest can claim any UID.
-        with supposing(engine, others):
+        with view.supposing(others):
             return as_supposed.explain(pod, notes)
 
     return await _answer(question, [pod for pod in bundle.pods.values() if question.is_about(pod)], explain)
 
 
-async def _refuse_impostors(engine: Engine, viewer: Viewer, pods: Iterable[Pod]) -> None:
+async def _refuse_impostors(view: View, viewer: Viewer, pods: Iterable[Pod]) -> None:
     """A manifest can claim any namespace and user, and the answer would tell of their claims, limits and usage."""
-    applications = await finished(chosen(engine.applications.active.values(), lambda each: viewer.sees(each.namespace)))
+    applications = await finished(chosen(view.active_applications, lambda each: viewer.sees(each.namespace)))
     users = {NOBODY, *(each.user for each in applications)}
     for pod in pods:
         if not viewer.sees(pod.namespace):
@@ -99,8 +95,8 @@ def _question(request: web.Request) -> Question:
     return Question(request.query.getall("pod", []), request.query.get("namespace", ""))
 
 
-def _seeing_engine(request: web.Request) -> Engine:
-    engine = request.app[ENGINE]
-    if unseen := engine.sync_state.unseen:
+def _synced_view(request: web.Request) -> View:
+    view = request.app[VIEW]
+    if unseen := view.unseen_kinds:
         raise RequestError(503, f"the scheduler places nothing until it can list and watch {', '.join(unseen)}")
-    return engine
+    return view

@@ -2,17 +2,15 @@
 
 import asyncio
 import math
-from functools import partial
 
 import structlog
 from aiohttp import web
 
-from moorage.engine.audit import Books, Mismatch, audit
-from moorage.engine.engine import Engine
+from moorage.engine.view import Books, Mismatch, View
 from moorage.web.pacing.aside import AsideError
 from moorage.web.pacing.background import run_beside
 from moorage.web.pacing.forked import run_forked
-from moorage.web.responses import CLOCK, ENGINE, Clock, answer
+from moorage.web.responses import CLOCK, VIEW, Clock, answer
 
 # An audit's result is reused for a multiple of the time that it took, so that polling cannot take over a core.
 REUSE_FACTOR = 50
@@ -36,10 +34,10 @@ log = structlog.get_logger("core.scheduler.health")
 
 
 class HealthCheck:
-    def __init__(self, engine: Engine, clock: Clock) -> None:
-        self._engine, self._clock = engine, clock
+    def __init__(self, view: View, clock: Clock) -> None:
+        self._view, self._clock = view, clock
         self._found: list[Mismatch] = []
-        self._audited_s, self._took_s, self._news = -math.inf, 0.0, -1
+        self._audited_s, self._took_s, self._generation = -math.inf, 0.0, -1
         self._auditing = asyncio.Lock()
 
     @property
@@ -49,7 +47,7 @@ class HealthCheck:
 
     async def report(self) -> dict[str, object]:
         await self._audit_if_older_than(min(REUSE_FACTOR * self._took_s, REUSE_MAX_S))
-        errors = [str(finding) for finding in self._engine.configuration.findings if finding.is_error]
+        errors = [str(finding) for finding in self._view.config_findings if finding.is_error]
         checks = [
             *(_check(*words, [each.what for each in self._found if each.books is of]) for of, words in _CHECKS.items()),
             _check("Configuration", "Every value in the scheduler's ConfigMaps was accepted", errors),
@@ -59,9 +57,9 @@ class HealthCheck:
     async def keep_checking(self) -> None:
         """So that a mismatch reaches the metrics and the log even if nobody asks."""
         while True:
-            interval_s = self._engine.settings.health_interval_s
+            interval_s = self._view.settings.health_interval_s
             await asyncio.sleep(max(interval_s, 1) if interval_s > 0 else REUSE_MAX_S)
-            if interval_s > 0 and self._engine.ready and self._engine.ledger.generation != self._news:
+            if interval_s > 0 and self._view.ready and self._view.generation != self._generation:
                 await self._audit_if_older_than(max(interval_s - 1, UNASKED_FACTOR * self._took_s))
 
     async def _audit_if_older_than(self, age_s: float) -> None:
@@ -69,10 +67,10 @@ class HealthCheck:
         async with self._auditing:
             if self._audited_s > due_s:
                 return
-            engine, started_s, self._news = self._engine, self._clock(), self._engine.ledger.generation
-            size = len(engine.pods) + len(engine.cluster.table.hosts) + len(engine.applications.active)
+            view, started_s, self._generation = self._view, self._clock(), self._view.generation
+            size = len(view.pods) + len(view.hosts) + len(view.active_applications)
             try:
-                found = audit(engine) if size <= INLINE_MAX else await run_forked(partial(audit, engine))
+                found = view.audit() if size <= INLINE_MAX else await run_forked(view.audit)
             except AsideError as error:
                 found = [Mismatch(Books.LINES, f"the audit could not be made. {error}")]
             if found and found != self._found:
@@ -88,7 +86,7 @@ def install(app: web.Application) -> None:
     async def show(_request: web.Request) -> web.Response:
         return answer(await asyncio.shield(health.report()))
 
-    health = app[HEALTH] = HealthCheck(app[ENGINE], app[CLOCK])
+    health = app[HEALTH] = HealthCheck(app[VIEW], app[CLOCK])
     app.router.add_get("/ws/v1/scheduler/healthcheck", show)
     run_beside(app, health.keep_checking)
 

@@ -3,8 +3,7 @@
 import heapq
 from collections.abc import Iterable
 
-from moorage.engine.core.viewer import Viewer
-from moorage.engine.engine import Engine
+from moorage.engine.view import View, Viewer
 from moorage.queues.application import Application, State
 from moorage.web.pacing.steps import Steps, parts
 
@@ -32,7 +31,7 @@ def is_active(application: Application) -> bool:
     return application.state is not State.REJECTED
 
 
-def public_ids(engine: Engine, viewer: Viewer) -> Steps[PublicIds]:
+def public_ids(view: View, viewer: Viewer) -> Steps[PublicIds]:
     ids, losers = PublicIds(viewer), list[tuple[tuple[int, str, str], int, Application]]()
 
     def claim(application: Application, public_id: str) -> None:
@@ -40,7 +39,7 @@ def public_ids(engine: Engine, viewer: Viewer) -> Steps[PublicIds]:
             ids.owners[public_id], loser = sorted((owner, application), key=_seniority)
             heapq.heappush(losers, (_seniority(loser), id(loser), loser))
 
-    for part in parts(engine.applications.active.values()):
+    for part in parts(view.active_applications):
         for application in filter(is_active, viewer.only(part)):
             claim(application, application.id)
         yield
@@ -52,9 +51,9 @@ def public_ids(engine: Engine, viewer: Viewer) -> Steps[PublicIds]:
     return ids
 
 
-def names_only(engine: Engine, viewer: Viewer) -> Steps[PublicIds]:
+def names_only(view: View, viewer: Viewer) -> Steps[PublicIds]:
     """For a long answer that looks nothing up. The collector would walk `owners`, which can be as long as the pods."""
-    ids = yield from public_ids(engine, viewer)
+    ids = yield from public_ids(view, viewer)
     ids.owners.clear()
     return ids
 

@@ -11,7 +11,7 @@ from aiohttp import web
 from aiohttp.typedefs import Handler
 from yarl import URL
 
-from moorage.engine.core.sync_state import SyncState
+from moorage.engine.view import SyncState
 from moorage.web.access.gate import RELAYED, is_local
 from moorage.web.responses import RequestError, errors_as_json, readiness
 

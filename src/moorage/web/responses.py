@@ -7,9 +7,9 @@ import msgspec
 from aiohttp import hdrs, web
 from aiohttp.typedefs import Handler
 
-from moorage.engine.engine import Engine
+from moorage.engine.view import View
 
-ENGINE = web.AppKey("engine", Engine)
+VIEW = web.AppKey("view", View)
 Clock = Callable[[], float]
 CLOCK = web.AppKey[Clock]("clock")
 STARTED_S = web.AppKey("start", float)

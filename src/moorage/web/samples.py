@@ -6,14 +6,13 @@ from typing import NamedTuple
 
 from aiohttp import web
 
-from moorage.engine.core.pod_info import FORMING
-from moorage.engine.engine import Engine
 from moorage.engine.facts import ApplicationEntered, Fact, PodBound
+from moorage.engine.view import FORMING, View
 from moorage.model.resources import PODS
 from moorage.queues.application import State
 from moorage.web.access.audience import for_tenants
 from moorage.web.pacing.background import run_beside
-from moorage.web.responses import CLOCK, ENGINE, Clock, answer
+from moorage.web.responses import CLOCK, VIEW, Clock, answer
 from moorage.web.units import nanoseconds
 
 PERIOD_S = 5
@@ -31,23 +30,23 @@ class Sample(NamedTuple):
 
 
 class Samples:
-    def __init__(self, engine: Engine, clock: Clock) -> None:
+    def __init__(self, view: View, clock: Clock) -> None:
         self.recent = deque[Sample](maxlen=RECENT_MAX)
         self.by_minute = deque[Sample](maxlen=MINUTES_MAX)
-        self._engine, self._clock = engine, clock
-        self._running = sum(each.state is State.RUNNING for each in engine.applications.active.values())
+        self._view, self._clock = view, clock
+        self._running = sum(each.state is State.RUNNING for each in view.active_applications)
         self._bound = 0
-        engine.journal.append(self._count)
+        view.subscribe(self._count)
 
     def catch_up(self) -> None:
         """Take a sample if one is due."""
-        engine, now_s = self._engine, self._clock()
-        if not engine.ready or (self.recent and now_s // PERIOD_S <= self.recent[-1].at_s // PERIOD_S):
+        view, now_s = self._view, self._clock()
+        if not view.ready or (self.recent and now_s // PERIOD_S <= self.recent[-1].at_s // PERIOD_S):
             return
-        root, capacity = engine.tree.root, engine.cluster.table.capacity.named()
+        root, capacity = view.root_queue, view.capacity.named()
         used = {name: amount for name, amount in root.in_use.items() if name in capacity or name == PODS}
-        at_gates = sum(len(gang.at[FORMING]) for gang in engine.gangs)
-        waiting = engine.pending.count + root.nominated.pods + at_gates
+        at_gates = sum(len(gang.at[FORMING]) for gang in view.gangs)
+        waiting = view.pods_in_line + root.nominated.pods + at_gates
         self.recent.append(Sample(now_s, self._running, used.get(PODS, 0), waiting, self._bound, used, capacity))
         if not self.by_minute or now_s - self.by_minute[-1].at_s > 60 - PERIOD_S / 2:
             self.by_minute.append(self.recent[-1])
@@ -76,7 +75,7 @@ def install(app: web.Application) -> None:
     async def containers(_request: web.Request) -> web.Response:
         return answer(container_history(app))
 
-    samples = app[SAMPLES] = Samples(app[ENGINE], app[CLOCK])
+    samples = app[SAMPLES] = Samples(app[VIEW], app[CLOCK])
     app.add_routes([web.get("/ws/v1/history/apps", applications), web.get("/ws/v1/history/containers", containers)])
     run_beside(app, samples.keep_sampling)
 

@@ -2,8 +2,8 @@
 
 from aiohttp import web
 
-from moorage.engine.actions.shadow import Matter, Shadow
-from moorage.web.responses import ENGINE, RequestError, answer
+from moorage.engine.view import Matter, ShadowView
+from moorage.web.responses import VIEW, RequestError, answer
 
 routes = web.RouteTableDef()
 
@@ -14,15 +14,15 @@ async def _report(request: web.Request) -> web.Response:
     return answer(totals(shadow) | {"disagreements": list(reversed(shadow.latest))})
 
 
-def shadow_of(request: web.Request) -> Shadow:
-    if (shadow := request.app[ENGINE].shadow) is None:
+def shadow_of(request: web.Request) -> ShadowView:
+    if (shadow := request.app[VIEW].shadow) is None:
         raise RequestError(404, "This scheduler is no shadow. Start one with --shadow.")
     return shadow
 
 
-def totals(shadow: Shadow) -> dict[str, object]:
+def totals(shadow: ShadowView) -> dict[str, object]:
     return {
         "bindingsJudged": shadow.bindings,
         "queuesComparedAt": shadow.queues_compared_s,
-        "counts": {matter: shadow.counts[matter] for matter in Matter},
+        "counts": {matter: shadow.counts.get(matter, 0) for matter in Matter},
     }

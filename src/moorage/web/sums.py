@@ -3,7 +3,7 @@
 from collections import defaultdict
 from dataclasses import dataclass, field
 
-from moorage.engine.engine import Engine
+from moorage.engine.view import View
 from moorage.model.node import Node
 from moorage.model.resources import Tally
 from moorage.queues.application import Application, State
@@ -21,8 +21,8 @@ class QueueSums:
     starting: list[Application] = field(default_factory=list)  # They hold a slot, and are not running yet.
 
 
-def all_nodes(engine: Engine) -> list[Node]:
-    hosts = engine.cluster.table.hosts
+def all_nodes(view: View) -> list[Node]:
+    hosts = view.hosts
     return [node for name in sorted(hosts) if (node := hosts[name].node)]
 
 
@@ -36,14 +36,14 @@ def queues_from(top: Queue) -> Steps[list[Queue]]:
     return found
 
 
-def queue_sums(engine: Engine, top: Queue) -> Steps[defaultdict[Queue, QueueSums]]:
+def queue_sums(view: View, top: Queue) -> Steps[defaultdict[Queue, QueueSums]]:
     """Only those of `top` and its descendants are complete."""
     totals = defaultdict[Queue, QueueSums](QueueSums)
     for queue in (yield from queues_from(top)):
         for part in parts(queue.applications):
             _count(part, [totals[each] for each in queue.lineage])
             yield
-    for victims in parts(engine.evictions.victims):
+    for victims in parts(view.victims):
         for victim in victims:
             for queue in victim.leaf.lineage if victim.application else ():
                 totals[queue].preempting.add(victim.request)

@@ -6,7 +6,6 @@ from typing import Protocol, TypeVar
 
 from moorage.engine.core.gang import Gang
 from moorage.engine.core.job import Job
-from moorage.engine.core.pod_info import PodInfo
 from moorage.model.pod import Pod
 
 
@@ -15,7 +14,13 @@ class _Namespaced(Protocol):
     def namespace(self) -> str: ...
 
 
+class _HasPod(Protocol):
+    @property
+    def pod(self) -> Pod: ...
+
+
 _Item = TypeVar("_Item", bound=_Namespaced)
+_Info = TypeVar("_Info", bound=_HasPod)
 
 
 @dataclass(frozen=True, slots=True)
@@ -33,7 +38,7 @@ class Viewer:
         shown = self.namespaces
         return items if shown is None else (each for each in items if each.namespace in shown)
 
-    def pods_of(self, infos: Iterable[PodInfo]) -> Iterable[PodInfo]:
+    def pods_of(self, infos: Iterable[_Info]) -> Iterable[_Info]:
         shown = self.namespaces
         return infos if shown is None else (each for each in infos if each.pod.namespace in shown)
 

@@ -6,11 +6,10 @@ from functools import partial
 from typing import cast
 
 from moorage.engine.commands import Request, Task
-from moorage.engine.core.pod_info import REJECTED
 from moorage.engine.engine import Budget, Engine
 from moorage.engine.events import Changed, Deleted
-from moorage.engine.explain.explainer import Explainer
 from moorage.engine.facts import ApplicationEntered, Fact, PodAsked, PodBound
+from moorage.engine.view import REJECTED, View
 from moorage.manifests.defaults import namespace_labels
 from moorage.model.kinds import NAMESPACE, NODE, POD
 from moorage.model.node import Node
@@ -75,7 +74,8 @@ class Replay:
         install_queues(self._server, queues, backfill)
         scheduler = _InstantScheduler(self._server, timeline, self.engine)
         scheduler.budget = Budget(placements=1000, conditions=0)
-        self.engine.journal.append(self._note)
+        self._view = View(self.engine)
+        self._view.subscribe(self._note)
         self._world.start(scheduler)
         self._server.watchers.append(self._jobs.watch)
         scheduler.decide()  # The queues are read before the first job comes.
@@ -141,12 +141,12 @@ class Replay:
     def _drop_failed(self, application: Application) -> None:
         """On a cluster its pods' conditions would fail them, and so make way for other applications."""
         for uid in list(application.pods):
-            member, info = self._jobs.members.get(uid), self.engine.pods.get(uid)
+            member, info = self._jobs.members.get(uid), self._view.pods.get(uid)
             if member and info and info.phase is REJECTED and info.refusal:
                 self._jobs.give_up(member.course, info.refusal.message)
 
     def _explain_the_waiting(self) -> None:
-        explainer = Explainer(self.engine)
+        explainer = self._view.explainer()
         for course in self._courses:
             waiting = next((each.pod for each in course.members.values() if each.bound_s is None), None)
             if waiting is not None:

@@ -6,7 +6,7 @@ from typing import TypeVar
 
 from aiohttp import web
 
-from moorage.engine.core.viewer import Viewer
+from moorage.engine.view import Viewer
 
 _Handler = TypeVar("_Handler", bound=Callable[..., object])
 

@@ -7,8 +7,7 @@ from http import HTTPStatus
 from aiohttp import hdrs, web
 from aiohttp.typedefs import Handler
 
-from moorage.engine.core.viewer import ADMINISTRATOR, Viewer
-from moorage.engine.engine import Engine
+from moorage.engine.view import ADMINISTRATOR, View, Viewer
 from moorage.kube import tickets
 from moorage.kube.reviews import Ticket, Token
 from moorage.web.access import origins
@@ -28,11 +27,11 @@ _NOT_FOR_TENANTS = "This is only for those who may list pods in every namespace.
 
 
 class Gate:
-    def __init__(self, engine: Engine) -> None:
+    def __init__(self, view: View) -> None:
         self.verdicts: Verdicts | None = None  # Set once there is an API server to ask.
         self.is_open = False  # For a simulated cluster, which has nothing to hide.
         self.relay_key = secrets.token_urlsafe()  # Standbys read the leader's from the Lease.
-        self._engine = engine
+        self._view = view
 
     @web.middleware
     async def admit(self, request: web.Request, handler: Handler) -> web.StreamResponse:
@@ -55,7 +54,7 @@ class Gate:
             if self.verdicts is None:
                 raise RequestError(HTTPStatus.SERVICE_UNAVAILABLE, "The scheduler is starting. Try again shortly.")
             return await self.verdicts.viewer_of(credential, request.remote or "")
-        if is_local(request) or self._is_vouched_for(request) or self._engine.settings.http_anonymous:
+        if is_local(request) or self._is_vouched_for(request) or self._view.settings.http_anonymous:
             return ADMINISTRATOR
         raise RequestError(HTTPStatus.UNAUTHORIZED, f"The request has no credentials. {_HOW_TO_GET_IN}")
 

@@ -2,13 +2,13 @@
 
 from aiohttp import hdrs, web
 
-from moorage.web.responses import ENGINE
+from moorage.web.responses import VIEW
 
 _ALLOWED_HEADERS = "X-Requested-With,Content-Type,Accept,Origin,Authorization"
 
 
 def is_allowed(request: web.Request) -> bool:
-    return request.headers.get(hdrs.ORIGIN, "").lower() in request.app[ENGINE].settings.http_allowed_origins
+    return request.headers.get(hdrs.ORIGIN, "").lower() in request.app[VIEW].settings.http_allowed_origins
 
 
 def is_foreign(request: web.Request) -> bool:

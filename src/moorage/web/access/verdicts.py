@@ -10,7 +10,7 @@ from dataclasses import dataclass, field
 from http import HTTPStatus
 from typing import NamedTuple, TypeVar
 
-from moorage.engine.core.viewer import ADMINISTRATOR, Viewer
+from moorage.engine.view import ADMINISTRATOR, Viewer
 from moorage.kube.errors import ApiError
 from moorage.kube.reviews import EVERYWHERE, MayListPods, Reviews, Ticket, Token, UnauthenticatedError
 from moorage.kube.tickets import User

@@ -4,20 +4,16 @@ from collections import defaultdict
 
 from aiohttp import web
 
-from moorage.engine.core.gang import Gang
-from moorage.engine.core.pod_info import BOUND, PodInfo
-from moorage.engine.core.viewer import Viewer
-from moorage.engine.engine import Engine
 from moorage.engine.facts import Rejection
+from moorage.engine.view import BOUND, GangView, PodView, View, Viewer
 from moorage.queues.application import Application
 from moorage.web.access.audience import VIEWER, for_tenants
 from moorage.web.dashboard import events
-from moorage.web.dashboard.listing import Document, Listing, by_use, clipped, view
+from moorage.web.dashboard.listing import Document, Listing, by_use, clipped, page_route
 from moorage.web.dashboard.pods import page_with_estimates
-from moorage.web.estimates import estimate_of
 from moorage.web.pacing.steps import Steps, chosen, parts
 from moorage.web.public_ids import names_only
-from moorage.web.responses import ENGINE
+from moorage.web.responses import VIEW
 
 _GANGS_SHOWN_MAX = 20
 _GROUPS_SHOWN_MAX = 20
@@ -25,13 +21,12 @@ _GROUPS_SHOWN_MAX = 20
 routes = web.RouteTableDef()
 
 
-@view(routes, "applications")
+@page_route(routes, "applications")
 @for_tenants
 def _applications(request: web.Request) -> Steps[Document]:
-    engine, query, viewer = request.app[ENGINE], request.query, request[VIEWER]
-    book = engine.applications
-    active, finished = list(viewer.only(book.active.values())), list(viewer.only(book.completed))
-    rejected = list(viewer.only(book.rejected))
+    view, query, viewer = request.app[VIEW], request.query, request[VIEWER]
+    active, finished = list(viewer.only(view.active_applications)), list(viewer.only(view.completed_applications))
+    rejected = list(viewer.only(view.rejections))
     counts = {"active": len(active), "finished": len(finished), "rejected": len(rejected)}
     if query.get("tab") == "rejected":
         rejections = yield from chosen(rejected, lambda each: _is_of(request, each))
@@ -41,7 +36,7 @@ def _applications(request: web.Request) -> Steps[Document]:
         shown = yield from chosen(shown, lambda each: f"{each.queue.path}.".startswith(f"{path}."))
     if "user" in query or "group" in query:
         shown = yield from chosen(shown, lambda each: _is_of(request, each))
-    gangs = yield from _gangs(engine)
+    gangs = yield from _gangs(view)
     listing = Listing[Application](
         lambda each: f"{clipped(each.id)} {each.namespace} {each.queue.path} {clipped(each.user)} {each.state}",
         by_use(request)
@@ -54,27 +49,27 @@ def _applications(request: web.Request) -> Steps[Document]:
             "age": lambda each: -each.submitted_s,
         },
         "age",
-        lambda each: _row(engine, viewer, each, gangs[each]),
+        lambda each: _row(view, viewer, each, gangs[each]),
     )
     return (yield from listing.page(request, shown)) | {"counts": counts}
 
 
-@view(routes, "application")
+@page_route(routes, "application")
 @for_tenants
 def _application(request: web.Request) -> Steps[Document]:
-    engine, query, viewer = request.app[ENGINE], request.query, request[VIEWER]
+    view, query, viewer = request.app[VIEW], request.query, request[VIEWER]
     namespace, name = query.get("namespace"), query.get("id")
-    known = viewer.only([*engine.applications.completed, *engine.applications.active.values()])
+    known = viewer.only([*view.completed_applications, *view.active_applications])
     namesakes = yield from chosen(known, lambda each: each.namespace == namespace and clipped(each.id) == name)
     if not namesakes:
         return {"application": None}
     # An id can be used again. A link that does not say which run it means gets the latest.
     found = next((each for each in namesakes if str(each.submitted_s) == query.get("submitted")), namesakes[-1])
-    infos: list[PodInfo] = []
+    infos: list[PodView] = []
     for uids in parts(found.pods):
-        infos += viewer.pods_of(filter(None, map(engine.pods.get, uids)))
+        infos += viewer.pods_of(filter(None, map(view.pods.get, uids)))
         yield
-    ids = yield from names_only(engine, viewer)
+    ids = yield from names_only(view, viewer)
     details = {
         "publicId": clipped(ids.of(found)),
         "groups": [clipped(group) for group in found.groups[:_GROUPS_SHOWN_MAX]],
@@ -83,7 +78,7 @@ def _application(request: web.Request) -> Steps[Document]:
         "pods": (yield from page_with_estimates(request, infos)),
         "events": (yield from events.of_application(request, found)),
     }
-    return document | {"application": _row(engine, viewer, found, (yield from _gangs(engine))[found]) | details}
+    return document | {"application": _row(view, viewer, found, (yield from _gangs(view))[found]) | details}
 
 
 def _is_of(request: web.Request, each: Application | Rejection) -> bool:
@@ -91,10 +86,10 @@ def _is_of(request: web.Request, each: Application | Rejection) -> bool:
     return user in (None, clipped(each.user)) and (group is None or group in each.groups)
 
 
-def _gangs(engine: Engine) -> Steps[defaultdict[Application, list[Gang]]]:
+def _gangs(view: View) -> Steps[defaultdict[Application, list[GangView]]]:
     """A PodGroup that spans applications is shown with that of its first member."""
-    by_application = defaultdict[Application, list[Gang]](list)
-    for part in parts(engine.gangs):
+    by_application = defaultdict[Application, list[GangView]](list)
+    for part in parts(view.gangs):
         for gang in part:
             first = next(iter(gang.members.values()), None)
             if gang.minimum and first is not None and first.application is not None:
@@ -103,7 +98,7 @@ def _gangs(engine: Engine) -> Steps[defaultdict[Application, list[Gang]]]:
     return by_application
 
 
-def _row(engine: Engine, viewer: Viewer, application: Application, gangs: list[Gang]) -> Document:
+def _row(view: View, viewer: Viewer, application: Application, gangs: list[GangView]) -> Document:
     neediest = sorted(gangs, key=lambda gang: not gang.is_contending)[:_GANGS_SHOWN_MAX]
     return {
         "namespace": application.namespace,
@@ -115,9 +110,9 @@ def _row(engine: Engine, viewer: Viewer, application: Application, gangs: list[G
         "used": application.in_use,
         "peak": application.peak,
         "waiting": application.pending.pods,
-        "estimate": estimate_of(engine, viewer, application),
+        "estimate": view.application_estimate(viewer, application),
         "log": application.state_log,
-        "gangs": [_gang(viewer, gang, engine.gangs.rival_of(gang)) for gang in neediest],
+        "gangs": [_gang(gang, view.rival_title(viewer, gang)) for gang in neediest],
         "placeholders": [
             {"group": clipped(each.task_group), "seen": each.seen, "replaced": each.replaced, "lost": each.timed_out}
             for each in application.placeholders[:_GROUPS_SHOWN_MAX]
@@ -125,7 +120,7 @@ def _row(engine: Engine, viewer: Viewer, application: Application, gangs: list[G
     }
 
 
-def _gang(viewer: Viewer, gang: Gang, rival: Gang | None) -> Document:
+def _gang(gang: GangView, rival: str) -> Document:
     seated = max(gang.minimum - gang.missing, 0)
     return {
         "title": clipped(gang.title),
@@ -135,7 +130,7 @@ def _gang(viewer: Viewer, gang: Gang, rival: Gang | None) -> Document:
         "forming": gang.is_contending,
         "leads": gang.leads,
         "planned": gang.has_plan,
-        "rival": clipped(viewer.gang_title(rival)) if rival else "",
+        "rival": clipped(rival),
     }
 
 

@@ -7,14 +7,13 @@ from itertools import count
 from aiohttp import web
 
 from moorage.engine import facts
-from moorage.engine.core.viewer import Viewer
-from moorage.engine.engine import Engine
+from moorage.engine.view import View, Viewer
 from moorage.queues.application import Application
 from moorage.web.access.audience import VIEWER, for_tenants
-from moorage.web.dashboard.listing import Document, Listing, clipped, view
+from moorage.web.dashboard.listing import Document, Listing, clipped, page_route
 from moorage.web.dashboard.stories import is_for, story_for
 from moorage.web.pacing.steps import Steps, chosen
-from moorage.web.responses import ENGINE
+from moorage.web.responses import VIEW
 
 KEPT_MAX = 2000  # Of each topic, so that a flood of bindings does not wash out the one that failed.
 _OF_APPLICATION_MAX = 8
@@ -34,23 +33,23 @@ _FEED = web.AppKey("dashboard feed", dict[str, deque[_Entry]])
 
 
 def install(app: web.Application) -> None:
-    app[_FEED] = _follow(app[ENGINE])
+    app[_FEED] = _follow(app[VIEW])
 
 
-def _follow(engine: Engine) -> dict[str, deque[_Entry]]:
+def _follow(view: View) -> dict[str, deque[_Entry]]:
     by_topic = {topic: deque[_Entry](maxlen=KEPT_MAX) for topic in _TOPICS}
     by_kind: dict[type, deque[_Entry]] = {kind: by_topic[topic] for topic, kinds in _TOPICS.items() for kind in kinds}
-    numbers, clock = count(1), engine.clock
+    numbers = count(1)
 
     def keep(fact: facts.Fact) -> None:
         if (kept := by_kind.get(type(fact))) is not None:
-            kept.append((next(numbers), clock.now_s, fact))
+            kept.append((next(numbers), view.now_s, fact))
 
-    engine.journal.append(keep)
+    view.subscribe(keep)
     return by_topic
 
 
-@view(routes, "events")
+@page_route(routes, "events")
 @for_tenants
 def _events(request: web.Request) -> Steps[Document]:
     feed, topic, until = request.app[_FEED], request.query.get("topic", ""), request.query.get("until", "")

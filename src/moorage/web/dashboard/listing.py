@@ -14,7 +14,7 @@ from aiohttp import web
 
 from moorage.queues.quota import Usage
 from moorage.web.pacing.steps import PART, Steps, chosen, finished, parts
-from moorage.web.responses import ENGINE, answer
+from moorage.web.responses import VIEW, answer
 
 PREFIX = "/api/v1/dashboard"
 PAGE_ROWS = 50
@@ -22,14 +22,14 @@ _WORDS_MAX = 8
 _TEXT_MAX = 1000
 
 Document = dict[str, Any]
-_View = Callable[[web.Request], Steps[Document]]
+_Page = Callable[[web.Request], Steps[Document]]
 _Item = TypeVar("_Item")
 
 
-def view(routes: web.RouteTableDef, name: str) -> Callable[[_View], None]:
+def page_route(routes: web.RouteTableDef, name: str) -> Callable[[_Page], None]:
     """Serve the document that a generator returns."""
 
-    def add(document_for: _View) -> None:
+    def add(document_for: _Page) -> None:
         @routes.get(f"{PREFIX}/{name}")
         @wraps(document_for, assigned=())  # For the mark that says whom it is for.
         async def handle(request: web.Request) -> web.Response:
@@ -45,7 +45,7 @@ def clipped(text: str) -> str:
 
 def shown_resources(request: web.Request) -> list[str]:
     """Those that the nodes offer, with the ones that people look for first."""
-    offered = request.app[ENGINE].cluster.table.capacity.named()
+    offered = request.app[VIEW].capacity.named()
     devices = [name for name in offered if "/" in name]
     return list(
         dict.fromkeys(["cpu", "memory", *sorted(devices, key=lambda name: ("gpu" not in name, name)), *offered])

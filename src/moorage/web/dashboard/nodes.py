@@ -4,30 +4,30 @@ from functools import partial
 
 from aiohttp import web
 
-from moorage.engine.engine import Engine
+from moorage.engine.view import View
 from moorage.fit.table import Host
 from moorage.web.access.audience import VIEWER, for_tenants
-from moorage.web.dashboard.listing import Document, Listing, shown_resources, view
+from moorage.web.dashboard.listing import Document, Listing, page_route, shown_resources
 from moorage.web.dashboard.pods import listing_for
 from moorage.web.pacing.steps import Steps, chosen, parts
-from moorage.web.responses import ENGINE
+from moorage.web.responses import VIEW
 
 routes = web.RouteTableDef()
 
 
-@view(routes, "nodes")
+@page_route(routes, "nodes")
 @for_tenants
 def _nodes(request: web.Request) -> Steps[Document]:
-    engine, resources = request.app[ENGINE], shown_resources(request)
+    view, resources = request.app[VIEW], shown_resources(request)
     resource = asked if (asked := request.query.get("resource", "")) in resources else resources[0]
     listing = Listing[Host](
-        partial(_text, engine),
+        partial(_text, view),
         {name: partial(_share, name) for name in resources}
         | {"name": lambda host: host.name, "pods": lambda host: host.used.pods},
         "name",
-        partial(_row, engine),
+        partial(_row, view),
     )
-    hosts = engine.cluster.table.hosts
+    hosts = view.hosts
     found = yield from listing.search(request, [hosts[name] for name in sorted(hosts) if hosts[name].node])
     heat: Document = {"resource": resource, "names": [], "percents": [], "cordoned": []}
     for part in parts(found):
@@ -38,16 +38,16 @@ def _nodes(request: web.Request) -> Steps[Document]:
     return (yield from listing.page_of_found(request, found)) | {"heat": heat}
 
 
-@view(routes, "node")
+@page_route(routes, "node")
 @for_tenants
 def _node(request: web.Request) -> Steps[Document]:
-    engine = request.app[ENGINE]
-    host = engine.cluster.table.hosts.get(request.query.get("name", ""))
+    view = request.app[VIEW]
+    host = view.hosts.get(request.query.get("name", ""))
     if host is None:
         return {"node": None}
-    infos = yield from chosen(engine.pods.values(), lambda info: info.node == host.name)
+    infos = yield from chosen(view.pods.values(), lambda info: info.node == host.name)
     pods = yield from listing_for(request[VIEWER]).page(request, request[VIEWER].pods_of(infos))
-    return {"node": _row(engine, host) | {"labels": host.node.labels if host.node else {}}, "pods": pods}
+    return {"node": _row(view, host) | {"labels": host.node.labels if host.node else {}}, "pods": pods}
 
 
 def _share(resource: str, host: Host) -> float:
@@ -61,27 +61,27 @@ def _percent(resource: str, host: Host) -> int | None:
     return None if share < 0 else max(round(100 * share), share > 0)  # Zero is kept for a node that is empty.
 
 
-def _marks(engine: Engine, host: Host) -> list[str]:
+def _marks(view: View, host: Host) -> list[str]:
     marks = {
         "gone": host.node is None,
         "cordoned": host.node is not None and host.node.cordoned,
-        "reserved": host.name in engine.reservations.owners_of,
-        "failing": engine.cluster.suspects.by_node[host.name] > 0,
+        "reserved": bool(view.reserved_for(host.name)),
+        "failing": view.is_failing(host.name),
     }
     return [mark for mark, applies in marks.items() if applies]
 
 
-def _text(engine: Engine, host: Host) -> str:
+def _text(view: View, host: Host) -> str:
     node = host.node
     traits = [*map("=".join, node.labels.items()), *map(str, node.taints)] if node else []
-    return " ".join([host.name, *traits, *_marks(engine, host)])
+    return " ".join([host.name, *traits, *_marks(view, host)])
 
 
-def _row(engine: Engine, host: Host) -> Document:
+def _row(view: View, host: Host) -> Document:
     return {
         "name": host.name,
         "used": host.used.named(),
         "capacity": host.allocatable.named(),
-        "marks": _marks(engine, host),
+        "marks": _marks(view, host),
         "taints": [f"{taint}:{taint.effect}" for taint in host.node.taints] if host.node else [],
     }

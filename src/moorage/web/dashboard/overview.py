@@ -7,16 +7,14 @@ from collections.abc import Hashable
 from aiohttp import web
 
 from moorage import version
-from moorage.engine.core.pod_info import PodInfo
-from moorage.engine.core.viewer import Viewer
-from moorage.engine.engine import Engine
+from moorage.engine.view import WAITING, PodView, View, Viewer
 from moorage.queues.queue import Queue
 from moorage.web.access.audience import VIEWER, for_tenants
 from moorage.web.dashboard import pods
-from moorage.web.dashboard.listing import PREFIX, Document, shown_resources, view
+from moorage.web.dashboard.listing import PREFIX, Document, page_route, shown_resources
 from moorage.web.dashboard.standing import waiting_pods
 from moorage.web.pacing.steps import Steps, parts
-from moorage.web.responses import CLOCK, ENGINE, answer
+from moorage.web.responses import CLOCK, VIEW, answer
 from moorage.web.samples import SAMPLES
 
 _WAITERS_SHOWN = 5
@@ -30,61 +28,61 @@ routes = web.RouteTableDef()
 @routes.get(f"{PREFIX}/status")
 @for_tenants
 async def _status(request: web.Request) -> web.Response:
-    engine = request.app[ENGINE]
-    configuration, sees_all = engine.configuration, request[VIEWER].is_administrator
-    findings = configuration.findings if sees_all else ()  # They quote the ConfigMaps.
+    view = request.app[VIEW]
+    sees_all = request[VIEWER].is_administrator
+    findings = view.config_findings if sees_all else ()  # They quote the ConfigMaps.
     return answer(
         {
             "now": request.app[CLOCK](),
             "version": version(),
-            "schedulers": sorted(configuration.scheduler_names),
-            "ready": engine.ready,
-            "disagreements": engine.shadow.counts.total() if sees_all and engine.shadow is not None else None,
+            "schedulers": sorted(view.scheduler_names),
+            "ready": view.ready,
+            "disagreements": sum(view.shadow.counts.values()) if sees_all and view.shadow is not None else None,
             "seesAll": sees_all,
-            "unseen": list(engine.sync_state.unseen),
-            "queuesChecksum": configuration.queues and configuration.queues.checksum,
+            "unseen": view.unseen_kinds,
+            "queuesChecksum": view.queue_config and view.queue_config.checksum,
             "findings": [{"text": str(each), "error": each.is_error} for each in findings],
-            "capacity": engine.cluster.table.capacity.named(),
+            "capacity": view.capacity.named(),
             "resources": shown_resources(request),
         }
     )
 
 
-@view(routes, "overview")
+@page_route(routes, "overview")
 @for_tenants
 def _overview(request: web.Request) -> Steps[Document]:
-    engine, viewer = request.app[ENGINE], request[VIEWER]
-    waiting, table = (yield from waiting_pods(engine, viewer)), engine.cluster.table
+    view, viewer = request.app[VIEW], request[VIEWER]
+    waiting = yield from waiting_pods(view, viewer)
     return {
         "waiting": len(waiting),
         "states": (yield from pods.count_standings(waiting)),
         "waiters": (yield from _waiters(viewer, waiting)),
-        "holders": (yield from _holders(engine)),
-        "nodes": sum(host.node is not None for host in table.hosts.values()),
-        "applications": len(engine.applications.active),
-        "used": engine.tree.root.in_use,
+        "holders": (yield from _holders(view)),
+        "nodes": view.node_count,
+        "applications": len(view.active_applications),
+        "used": view.root_queue.in_use,
         "history": _history(request),
     }
 
 
-def _holders(engine: Engine) -> Steps[list[Document]]:
+def _holders(view: View) -> Steps[list[Document]]:
     """The top-level queues with the largest share of any resource, in an order that keeps their colours still."""
-    capacity = engine.cluster.table.capacity.named()
+    capacity = view.capacity.named()
 
     def share(queue: Queue) -> float:
         return max((amount / capacity[name] for name, amount in queue.in_use.items() if name in capacity), default=0)
 
     largest: list[Queue] = []
-    for queues in parts(engine.tree.root.children.values()):
+    for queues in parts(view.root_queue.children.values()):
         largest = heapq.nlargest(_QUEUES_SHOWN, [*largest, *queues], share)
         yield
     return [{"path": queue.path, "used": queue.in_use} for queue in sorted(largest, key=lambda queue: queue.path)]
 
 
-def _waiters(viewer: Viewer, waiting: list[PodInfo]) -> Steps[list[Document]]:
+def _waiters(viewer: Viewer, waiting: list[PodView]) -> Steps[list[Document]]:
     """The applications with the most pods waiting, each with the one that has most to say."""
     groups = defaultdict[Hashable, int](int)
-    examples: dict[Hashable, PodInfo] = {}
+    examples: dict[Hashable, PodView] = {}
     for part in parts(waiting):
         for info in part:
             owner = info.application or info.pod.namespace
@@ -99,9 +97,9 @@ def _waiters(viewer: Viewer, waiting: list[PodInfo]) -> Steps[list[Document]]:
     return [pods.row(viewer, examples[owner]) | {"count": groups[owner]} for owner in largest]
 
 
-def _eloquence(info: PodInfo) -> int:
+def _eloquence(info: PodView) -> int:
     """A pod that is in line and was refused knows the cause. Those behind a placeholder know only of that."""
-    return (info.refusal is not None) + (info.batch is not None)
+    return (info.refusal is not None) + (info.phase is WAITING)
 
 
 def _history(request: web.Request) -> Document:

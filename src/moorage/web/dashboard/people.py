@@ -9,9 +9,9 @@ from moorage.config.queues.schema import WILDCARD
 from moorage.queues.application import Application
 from moorage.queues.quota import Quota, Usage
 from moorage.web.access.audience import VIEWER, for_tenants
-from moorage.web.dashboard.listing import Document, Listing, by_use, clipped, view
+from moorage.web.dashboard.listing import Document, Listing, by_use, clipped, page_route
 from moorage.web.pacing.steps import Steps
-from moorage.web.responses import ENGINE
+from moorage.web.responses import VIEW
 
 _GROUPS_MAX = 200  # Of one application. A tenant can list thousands.
 _LIMITS_SHOWN_MAX = 10
@@ -27,11 +27,11 @@ class _Account(Usage):
     limits: dict[Quota, None] = field(default_factory=dict)
 
 
-@view(routes, "people")
+@page_route(routes, "people")
 @for_tenants
 def _people(request: web.Request) -> Steps[Document]:
     of_groups, accounts = request.query.get("tab") == "groups", dict[str, _Account]()
-    for application in list(request[VIEWER].only(request.app[ENGINE].applications.active.values())):
+    for application in list(request[VIEWER].only(request.app[VIEW].active_applications)):
         for name, prefix in _holders(application, of_groups=of_groups):
             account = accounts.get(name) or accounts.setdefault(name, _Account(name=clipped(name)))
             account.include(application)

@@ -4,19 +4,19 @@ from aiohttp import web
 
 from moorage.queues.queue import Queue
 from moorage.web.access.audience import for_tenants
-from moorage.web.dashboard.listing import Document, Listing, by_use, view
+from moorage.web.dashboard.listing import Document, Listing, by_use, page_route
 from moorage.web.pacing.steps import Steps
-from moorage.web.responses import ENGINE
+from moorage.web.responses import VIEW
 from moorage.web.sums import queue_sums
 
 routes = web.RouteTableDef()
 
 
-@view(routes, "queues")
+@page_route(routes, "queues")
 @for_tenants
 def _queues(request: web.Request) -> Steps[Document]:
-    engine = request.app[ENGINE]
-    sums = yield from queue_sums(engine, engine.tree.root)
+    view = request.app[VIEW]
+    sums = yield from queue_sums(view, view.root_queue)
 
     def row(queue: Queue) -> Document:
         return _row(queue) | {"pending": sums[queue].pending.named(), "applications": sums[queue].applications}
@@ -32,7 +32,7 @@ def _queues(request: web.Request) -> Steps[Document]:
         "name",
         row,
     )
-    return (yield from listing.page(request, engine.tree.root.walk()))
+    return (yield from listing.page(request, view.root_queue.walk()))
 
 
 def _row(queue: Queue) -> Document:

@@ -5,8 +5,8 @@ from operator import attrgetter
 import msgspec
 from aiohttp import web
 
-from moorage.engine.actions.shadow import Disagreement
-from moorage.web.dashboard.listing import Document, Listing, clipped, view
+from moorage.engine.view import Disagreement
+from moorage.web.dashboard.listing import Document, Listing, clipped, page_route
 from moorage.web.pacing.steps import Steps
 from moorage.web.shadow import shadow_of, totals
 
@@ -26,7 +26,7 @@ _LISTING = Listing[Disagreement](
 )
 
 
-@view(routes, "shadow")
+@page_route(routes, "shadow")
 def _disagreements(request: web.Request) -> Steps[Document]:
     shadow, kind = shadow_of(request), request.query.get("kind", "")
     shown = [each for each in shadow.latest if kind in ("", each.kind)]

@@ -1,10 +1,21 @@
 """Where a pod stands, from what its record already says. A full explanation costs too much to give for a list."""
 
-from moorage.engine.core.pod_info import APPLYING, ASSUMED, BACKOFF, BOUND, FORMING, IDLE, REJECTED, PodInfo
-from moorage.engine.core.viewer import Viewer
-from moorage.engine.engine import Engine
-from moorage.engine.explain.prospects import nomination_in_words
-from moorage.engine.pending.reasons import WaitKind, kind_of_wait
+from moorage.engine.view import (
+    APPLYING,
+    ASSUMED,
+    BACKOFF,
+    BOUND,
+    FORMING,
+    IDLE,
+    REJECTED,
+    PodView,
+    View,
+    Viewer,
+    WaitKind,
+    refusal_of,
+    wait_kind,
+    why_nominated,
+)
 from moorage.model.refusal import Reason
 from moorage.web.dashboard.listing import clipped
 from moorage.web.pacing.steps import Steps, chosen
@@ -19,7 +30,7 @@ _BY_PHASE = {
 _BY_REASON = {Reason.SKIPPED: "HeldBack", Reason.ERROR: "Retrying"}
 
 
-def standing(info: PodInfo) -> str:
+def standing(info: PodView) -> str:
     if info.phase is BOUND:
         return "Leaving" if info.leaving or info.pod.deleting else "Bound"
     if info.phase is IDLE:
@@ -35,9 +46,9 @@ def standing(info: PodInfo) -> str:
     return _BY_REASON.get(info.refusal.reason, "InLine")
 
 
-def _without_room(info: PodInfo) -> str:
+def _without_room(info: PodView) -> str:
     """Its condition says "Unschedulable" for the autoscalers' sake, even if a node would fit it."""
-    match kind_of_wait(info):
+    match wait_kind(info):
         case WaitKind.RESERVATION:
             return "RoomKeptForAnother"
         case WaitKind.GANG if info.gang and info.gang.is_contending:
@@ -45,24 +56,22 @@ def _without_room(info: PodInfo) -> str:
     return "Unschedulable"
 
 
-def why(viewer: Viewer, info: PodInfo) -> str:
+def why(viewer: Viewer, info: PodView) -> str:
     if info.phase is BOUND:
         return ""
     if info.is_nominated and info.phase is not BACKOFF:
-        return clipped(nomination_in_words(viewer, info))
-    refusal = info.refusal
-    if refusal is None and info.phase is FORMING and info.gang is not None:
-        refusal = info.gang.why_not_in_line(info)
+        return clipped(why_nominated(viewer, info))
+    refusal = refusal_of(info)
     return clipped(refusal.message) if refusal else ""
 
 
-def waiting_pods(engine: Engine, viewer: Viewer) -> Steps[list[PodInfo]]:
+def waiting_pods(view: View, viewer: Viewer) -> Steps[list[PodView]]:
     """With those that no queue counts as pending: gated, not yet admitted, or behind their gang's placeholders."""
-    names = engine.configuration.scheduler_names
+    names = view.scheduler_names
 
-    def waits(info: PodInfo) -> bool:
+    def waits(info: PodView) -> bool:
         if info.phase is IDLE:
             return info.pod.gated and info.pod.scheduler in names and not info.pod.deleting
         return info.phase is not BOUND and info.phase is not REJECTED and info.is_pending
 
-    return (yield from chosen(viewer.pods_of(engine.pods.values()), waits))
+    return (yield from chosen(viewer.pods_of(view.pods.values()), waits))

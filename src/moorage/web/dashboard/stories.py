@@ -3,8 +3,8 @@
 from typing import NamedTuple
 
 from moorage.engine import facts
-from moorage.engine.core.viewer import Viewer
 from moorage.engine.facts import Ending, Fact
+from moorage.engine.view import Viewer
 from moorage.model.node import Node
 from moorage.model.pod import Pod
 from moorage.queues.application import Application

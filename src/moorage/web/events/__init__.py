@@ -5,15 +5,15 @@ from aiohttp import web
 from moorage.web.events.recorder import EventRecorder
 from moorage.web.events.ring import Ring
 from moorage.web.events.routes import EventRoutes
-from moorage.web.responses import ENGINE
+from moorage.web.responses import VIEW
 
 _ROUTES = web.AppKey("event routes", EventRoutes)
 
 
 def install(app: web.Application) -> None:
-    engine = app[ENGINE]
-    ring = Ring(engine.settings.events_kept)
-    engine.journal.append(EventRecorder(engine, ring).hear)
+    view = app[VIEW]
+    ring = Ring(view.settings.events_kept)
+    view.subscribe(EventRecorder(view, ring).hear)
     routes = app[_ROUTES] = EventRoutes(ring)
     app.add_routes([web.get("/ws/v1/events/batch", routes.batch), web.get("/ws/v1/events/stream", routes.stream)])
 

@@ -5,8 +5,8 @@ from typing import Any
 
 from moorage.config.queues.schema import ROOT, LimitSpec, QueueSpec
 from moorage.engine import facts
-from moorage.engine.engine import Engine
 from moorage.engine.facts import Rejection
+from moorage.engine.view import View
 from moorage.model.pod import Pod
 from moorage.model.resources import NOTHING, Resources, resources
 from moorage.queues.application import Application, State
@@ -17,8 +17,8 @@ from moorage.web.events.ring import EventRecord, Ring, cut
 
 
 class EventRecorder:
-    def __init__(self, engine: Engine, ring: Ring) -> None:
-        self._engine, self._clock, self._ring = engine, engine.clock, ring
+    def __init__(self, view: View, ring: Ring) -> None:
+        self._view, self._ring = view, ring
         self._writers: dict[type, Callable[[Any], None]] = {
             facts.PodAsked: self._asked,
             facts.PodRefused: self._refused,
@@ -35,10 +35,10 @@ class EventRecorder:
             facts.QueueChanged: self._queue_changed,
             facts.QuotaEnforced: self._quota_enforced,
         }
-        self._settings = engine.settings
+        self._settings = view.settings
 
     def hear(self, fact: facts.Fact) -> None:
-        if (settings := self._engine.configuration.revision.settings) is not self._settings:
+        if (settings := self._view.settings) is not self._settings:
             self._settings = settings
             self._ring.resize(settings.events_kept)
         if settings.tracks_events:
@@ -47,11 +47,11 @@ class EventRecorder:
     def _write(
         self, code: codes.Code, subject: str, reference: str = "", amounts: Resources = NOTHING, message: str = ""
     ) -> None:
-        self._ring.add(EventRecord(self._clock.now_s, code, subject, reference, amounts, message and cut(message)))
+        self._ring.add(EventRecord(self._view.now_s, code, subject, reference, amounts, message and cut(message)))
 
     def _of_pod(self, code: codes.Code, subject: str, reference: str, pod: Pod, message: str = "") -> None:
         message = message and cut(message)
-        record = EventRecord(self._clock.now_s, code, subject, reference, pod.request, message, pod.namespace, pod.name)
+        record = EventRecord(self._view.now_s, code, subject, reference, pod.request, message, pod.namespace, pod.name)
         self._ring.add(record)
 
     def _of_application(
@@ -60,12 +60,12 @@ class EventRecorder:
         """With a holder, which is a queue or a group, the record is about that and refers to the application."""
         subject, reference = (holder, application.id) if holder else (application.id, "")
         message, namespace = message and cut(message), application.namespace
-        self._ring.add(EventRecord(self._clock.now_s, code, subject, reference, NOTHING, message, namespace))
+        self._ring.add(EventRecord(self._view.now_s, code, subject, reference, NOTHING, message, namespace))
 
     def _note(self, fact: facts.PodRefused | facts.PodPreempted, message: str) -> None:
         pod, application_id = fact.pod, fact.application.id if fact.application else ""
         about = pod.uid, application_id, pod.request, cut(message), pod.namespace, pod.name
-        self._ring.add(EventRecord(self._clock.now_s, codes.REQUEST_NOTE, *about, without_names(fact)))
+        self._ring.add(EventRecord(self._view.now_s, codes.REQUEST_NOTE, *about, without_names(fact)))
 
     def _asked(self, fact: facts.PodAsked) -> None:
         self._of_pod(codes.APP_REQUEST, fact.application.id, fact.pod.uid, fact.pod)
@@ -116,7 +116,7 @@ class EventRecorder:
             state = "schedulable: false" if after.cordoned else "schedulable: true"
             self._write(codes.NODE_SCHEDULABLE, after.name, message=state)
         if (before and before.allocatable) != (after and after.allocatable):
-            self._write(codes.QUEUE_MAX, ROOT, "", self._engine.cluster.table.capacity.total())
+            self._write(codes.QUEUE_MAX, ROOT, "", self._view.capacity.total())
 
     def _reserved(self, fact: facts.NodeReserved) -> None:
         self._of_pod(codes.NODE_RESERVATION[fact.sign], fact.node, fact.pod.uid, fact.pod)

@@ -6,7 +6,7 @@ from itertools import islice
 
 from msgspec import Struct
 
-from moorage.engine.core.viewer import Viewer
+from moorage.engine.view import Viewer
 from moorage.model.resources import NOTHING, Resources
 from moorage.web.events.codes import ABOUT_THE_CLUSTER, Code
 from moorage.web.units import nanoseconds, wire_amounts

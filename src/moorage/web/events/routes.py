@@ -9,12 +9,12 @@ import msgspec
 from aiohttp import web
 
 from moorage.config.settings import Settings
-from moorage.engine.core.viewer import Viewer
+from moorage.engine.view import Viewer
 from moorage.model.meta import timestamp
 from moorage.web.access.audience import VIEWER, for_tenants
 from moorage.web.access.gate import GATE
 from moorage.web.events.ring import EventRecord, Ring
-from moorage.web.responses import CLOCK, ENGINE, HEADERS, RequestError, answer
+from moorage.web.responses import CLOCK, HEADERS, VIEW, RequestError, answer
 
 RECORDS_PER_STEP = 250
 WRITE_TIME_MAX_S = 5
@@ -89,7 +89,7 @@ class EventRoutes:
             except RequestError as error:
                 await _send(response, _last_line(error.status, error.message))
                 return
-            if position < ring.lowest_id or not request.app[ENGINE].settings.tracks_events:
+            if position < ring.lowest_id or not request.app[VIEW].settings.tracks_events:
                 await _send(response, _last_line(200, "Event stream was closed by the producer"))
                 return
             if position < ring.next_id:
@@ -111,7 +111,7 @@ class EventRoutes:
 
     @staticmethod
     def _settings_of(request: web.Request) -> Settings:
-        settings = request.app[ENGINE].settings
+        settings = request.app[VIEW].settings
         if not settings.tracks_events:
             raise RequestError(500, "Event tracking is disabled")
         return settings

@@ -3,7 +3,7 @@
 import asyncio
 from collections.abc import Callable
 
-from moorage.engine.engine import Engine
+from moorage.engine.view import View
 from moorage.kube.recorder import Recorder
 from moorage.kube.traffic import Traffic
 from moorage.web.metrics import nodes, pods, process, queues
@@ -14,15 +14,15 @@ from moorage.web.pacing.steps import Steps, finished
 
 
 class Exporter:
-    def __init__(self, engine: Engine, count_mismatches: Callable[[], int]) -> None:
+    def __init__(self, view: View, count_mismatches: Callable[[], int]) -> None:
         self.speaks_for_cluster = True  # Of several replicas only one may, or sums over them would be too large.
-        self.is_ready: Callable[[], bool] = lambda: engine.ready
+        self.is_ready: Callable[[], bool] = lambda: view.ready
         self.connection: tuple[Traffic, Recorder] | None = None  # A simulated cluster has none.
         self.timings = Timings()
-        self._engine, self._count_mismatches = engine, count_mismatches
+        self._view, self._count_mismatches = view, count_mismatches
         self._totals = Totals()
         self._turn = asyncio.Lock()  # Otherwise each scraper would add a slice to every turn of the loop.
-        engine.journal.append(self._totals.note)
+        view.subscribe(self._totals.note)
 
     async def scrape(self, *, with_dynamic_queues: bool = True) -> bytes:
         async with self._turn:
@@ -30,15 +30,15 @@ class Exporter:
             return (of_system + await finished(_joined(self._text(with_dynamic_queues=with_dynamic_queues)))).encode()
 
     def _text(self, *, with_dynamic_queues: bool) -> Text:
-        engine, totals = self._engine, self._totals
-        yield from process.of_engine(engine, totals, self._count_mismatches(), is_ready=self.is_ready())
+        view, totals = self._view, self._totals
+        yield from process.of_engine(view, totals, self._count_mismatches(), is_ready=self.is_ready())
         if self.connection is not None:
             yield from process.of_connection(*self.connection)
         yield from self.timings.text()
         if self.speaks_for_cluster:
-            yield from nodes.text(engine.cluster.table, totals)
-            yield from pods.text(engine, totals)
-            yield from queues.text(engine, totals, with_dynamic=with_dynamic_queues)
+            yield from nodes.text(view, totals)
+            yield from pods.text(view, totals)
+            yield from queues.text(view, totals, with_dynamic=with_dynamic_queues)
 
 
 def _joined(text: Text) -> Steps[str]:

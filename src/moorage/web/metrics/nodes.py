@@ -1,6 +1,6 @@
 """How many nodes there are, and how full."""
 
-from moorage.fit.table import NodeTable
+from moorage.engine.view import View
 from moorage.web.metrics.bounds import shown_resources
 from moorage.web.metrics.exposition import Family, Text, named_after
 from moorage.web.metrics.totals import Totals
@@ -11,11 +11,11 @@ _USAGE = Family("yunikorn_scheduler_{}_node_usage_total", "gauge", "Nodes by how
 _RANGES = ("[0,10%]", *(f"({low}%,{low + 10}%]" for low in range(10, 100, 10)))
 
 
-def text(table: NodeTable, totals: Totals) -> Text:
-    resources = shown_resources(table.capacity.named(), table.capacity)
+def text(view: View, totals: Totals) -> Text:
+    resources = shown_resources(view.capacity.named(), view.capacity)
     usage = {shown: dict.fromkeys(_RANGES, 0) for shown in resources}
     states = {"active": 0, "draining": 0, "failed": 0, "decommissioned": totals.nodes_removed}
-    for hosts in parts(table.hosts.values()):
+    for hosts in parts(view.hosts.values()):
         for host in hosts:
             if host.node is None:
                 continue

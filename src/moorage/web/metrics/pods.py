@@ -1,8 +1,17 @@
 """What has become of the pods, and what the others are waiting for."""
 
-from moorage.engine.core.pod_info import APPLYING, ASSUMED, BACKOFF, FORMING, NOMINATED, WAITING, WAITING_FOR_GANG
-from moorage.engine.engine import Engine
-from moorage.engine.pending.reasons import WaitKind, kind_of_wait
+from moorage.engine.view import (
+    APPLYING,
+    ASSUMED,
+    BACKOFF,
+    FORMING,
+    NOMINATED,
+    WAITING,
+    WAITING_FOR_GANG,
+    View,
+    WaitKind,
+    wait_kind,
+)
 from moorage.web.metrics.exposition import Family, Text
 from moorage.web.metrics.totals import Totals
 from moorage.web.pacing.steps import parts
@@ -26,7 +35,7 @@ _BY_PHASE = {
 _REASONS = (*WaitKind, *_BY_PHASE.values())
 
 
-def text(engine: Engine, totals: Totals) -> Text:
+def text(view: View, totals: Totals) -> Text:
     attempts = {
         "allocated": totals.pods_allocated,
         "released": totals.pods_released,
@@ -36,15 +45,15 @@ def text(engine: Engine, totals: Totals) -> Text:
     yield _ATTEMPTS.by("state", attempts)
 
     pods = dict.fromkeys(_REASONS, 0)
-    for infos in parts(engine.pods.values()):
+    for infos in parts(view.pods.values()):
         for info in infos:
-            if reason := kind_of_wait(info) if info.phase is WAITING else _BY_PHASE.get(info.phase):
+            if reason := wait_kind(info) if info.phase is WAITING else _BY_PHASE.get(info.phase):
                 pods[reason] += 1
         yield None
     yield _WAITING.by("reason", pods)
 
     gangs = {"members": 0, "room": 0}
-    for some in parts(engine.gangs):
+    for some in parts(view.gangs):
         for gang in some:
             if gang.is_contending:
                 gangs["room"] += 1

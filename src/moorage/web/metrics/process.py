@@ -4,7 +4,7 @@ import platform
 from functools import cache
 
 from moorage import version
-from moorage.engine.engine import Engine
+from moorage.engine.view import View
 from moorage.kube.recorder import Recorder
 from moorage.kube.traffic import Traffic
 from moorage.web.metrics.exposition import Family, Text
@@ -23,11 +23,11 @@ _RESTARTS = Family("moorage_watch_restarts_total", "counter", "Lists and watches
 _DROPPED = Family("moorage_dropped_events_total", "counter", "Kubernetes Events that were given up on.")
 
 
-def of_engine(engine: Engine, totals: Totals, mismatches: int, *, is_ready: bool) -> Text:
+def of_engine(view: View, totals: Totals, mismatches: int, *, is_ready: bool) -> Text:
     yield _READY.only(is_ready)
-    yield _REFUSED.only(any(finding.is_error for finding in engine.configuration.findings))
+    yield _REFUSED.only(any(finding.is_error for finding in view.config_findings))
     yield _MISMATCHES.only(mismatches)
-    yield _RESCUED.only(engine.rescued)
+    yield _RESCUED.only(view.missed_wakeups)
     yield totals.time_to_bind.whole(_TIME_TO_BIND)
     yield _ROLLBACKS.by("cause", totals.rollbacks)
     yield _PREEMPTIONS.only(totals.pods_preempted)

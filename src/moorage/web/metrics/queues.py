@@ -4,7 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable
 from itertools import chain
 
-from moorage.engine.engine import Engine
+from moorage.engine.view import View
 from moorage.model.resources import Tally
 from moorage.queues.application import State
 from moorage.queues.queue import Queue
@@ -26,19 +26,19 @@ _CONTAINERS = Family("yunikorn_{}_queue_container", "counter", "This queue's pod
 _UNDER_WAY = (State.RUNNING, State.RESUMING, State.FAILING, State.COMPLETING)
 
 
-def text(engine: Engine, totals: Totals, *, with_dynamic: bool) -> Text:
+def text(view: View, totals: Totals, *, with_dynamic: bool) -> Text:
     all_states, states = Counter[State](), defaultdict[Queue, Counter[State]](Counter)
-    for applications in parts(engine.applications.active.values()):
+    for applications in parts(view.active_applications):
         for application in applications:
             all_states[application.state] += 1
             states[application.queue][application.state] += 1
         yield None
     yield _overall(all_states, totals)
-    sums = yield from queue_sums(engine, engine.tree.root)
-    queues = shown_queues(engine.tree.root, with_dynamic=with_dynamic)
+    sums = yield from queue_sums(view, view.root_queue)
+    queues = shown_queues(view.root_queue, with_dynamic=with_dynamic)
     yield _RESOURCES.header
     for queue in queues:
-        yield _resources(queue, sums[queue], engine.cluster.table.capacity)
+        yield _resources(queue, sums[queue], view.capacity)
 
     leaves = [queue for queue in queues if queue.is_leaf or queue.applications]
     untouched = QueueTotals()

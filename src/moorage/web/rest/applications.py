@@ -4,9 +4,8 @@ from collections.abc import Iterable, Iterator
 from functools import partial
 
 from moorage.config.queues.schema import DEFAULT_PARTITION
-from moorage.engine.core.viewer import Viewer
-from moorage.engine.engine import Engine
 from moorage.engine.facts import Rejection
+from moorage.engine.view import View, Viewer
 from moorage.model.resources import Tally
 from moorage.queues.application import Application, PlaceholderCount, State, Use
 from moorage.queues.priorities import NO_PRIORITY
@@ -20,29 +19,29 @@ from moorage.web.units import nanoseconds, wire_amounts
 _USES = {"resourceUsage": Use.WORK, "preemptedResource": Use.PREEMPTED, "placeholderResource": Use.PLACEHOLDER}
 
 
-def applications(engine: Engine, ids: PublicIds, shown: Iterable[Application]) -> Iterator[object]:
-    return in_turn(shown, partial(application, engine, ids))
+def applications(view: View, ids: PublicIds, shown: Iterable[Application]) -> Iterator[object]:
+    return in_turn(shown, partial(application, view, ids))
 
 
-def completed(engine: Engine, viewer: Viewer) -> Iterator[object]:
-    return applications(engine, PublicIds(viewer), list(viewer.only(engine.applications.completed)))
+def completed(view: View, viewer: Viewer) -> Iterator[object]:
+    return applications(view, PublicIds(viewer), list(viewer.only(view.completed_applications)))
 
 
-def rejected(engine: Engine, viewer: Viewer) -> Iterator[object]:
-    return map(_rejection, list(viewer.only(engine.applications.rejected)))
+def rejected(view: View, viewer: Viewer) -> Iterator[object]:
+    return map(_rejection, list(viewer.only(view.rejections)))
 
 
-def application(engine: Engine, ids: PublicIds, shown: Application) -> Steps[Document]:
+def application(view: View, ids: PublicIds, shown: Application) -> Steps[Document]:
     asking, allocated, reservations, used = [], [], [], Tally()
     for part in parts(shown.pods):
-        for info in ids.viewer.pods_of(filter(None, map(engine.pods.get, part))):
+        for info in ids.viewer.pods_of(filter(None, map(view.pods.get, part))):
             if pods.is_allocated(info):
                 allocated.append(info)
                 if not info.membership.is_placeholder:
                     used.add(info.request)
             elif info.is_asking:
                 asking.append(info)
-                if info in engine.reservations.node_of:
+                if view.has_reservation(info):
                     reservations.append(info.pod.uid)
         yield
     return _always(ids.of(shown), shown.queue.path, shown.started_s) | unless_empty(
@@ -54,8 +53,8 @@ def application(engine: Engine, ids: PublicIds, shown: Application) -> Steps[Doc
         pendingResource=wire_amounts(shown.pending.named()),
         submissionTime=nanoseconds(shown.submitted_s),
         finishedTime=shown.state in (State.COMPLETED, State.FAILED) and nanoseconds(shown.state_log[-1][0]),
-        requests=lazily(asking, partial(pods.request, engine, ids)),
-        allocations=lazily(allocated, partial(pods.allocation, engine, ids)),
+        requests=lazily(asking, partial(pods.request, view, ids)),
+        allocations=lazily(allocated, partial(pods.allocation, view, ids)),
         placeholderData=[_placeholders(each) for each in shown.placeholders],
         stateLog=[_transition(*each) for each in shown.state_log],
         hasReserved=bool(reservations),

@@ -14,13 +14,13 @@ from aiohttp import web
 
 from moorage.config.queues import rendering
 from moorage.config.queues.schema import DEFAULT_PARTITION
-from moorage.engine.core.viewer import ADMINISTRATOR
+from moorage.engine.view import ADMINISTRATOR
 from moorage.web import events, samples
 from moorage.web.config import other_keys
 from moorage.web.pacing.steps import Steps
 from moorage.web.pacing.streaming import in_steps
 from moorage.web.public_ids import public_ids
-from moorage.web.responses import CLOCK, ENGINE, STARTED_S, RequestError
+from moorage.web.responses import CLOCK, STARTED_S, VIEW, RequestError
 from moorage.web.rest import applications, nodes, partition, queues
 from moorage.web.rest.fields import unless_empty
 from moorage.web.units import nanoseconds
@@ -33,25 +33,25 @@ routes = web.RouteTableDef()
 @routes.get("/debug/fullstatedump")
 @in_steps
 def _state(request: web.Request) -> Steps[object]:
-    app, engine = request.app, request.app[ENGINE]
-    config, levels = engine.configuration.queues, {"": logging.INFO} | engine.settings.log_levels
-    ids = yield from public_ids(engine, ADMINISTRATOR)
-    active = applications.applications(engine, ids, ids.owners.values())
-    ended = applications.completed(engine, ADMINISTRATOR), applications.rejected(engine, ADMINISTRATOR)
+    app, view = request.app, request.app[VIEW]
+    config, levels = view.queue_config, {"": logging.INFO} | view.settings.log_levels
+    ids = yield from public_ids(view, ADMINISTRATOR)
+    active = applications.applications(view, ids, ids.owners.values())
+    ended = applications.completed(view, ADMINISTRATOR), applications.rejected(view, ADMINISTRATOR)
     return unless_empty(
         timestamp=nanoseconds(app[CLOCK]()),
         logLevel=_LEVEL_NAMES.get(min(levels.values()), "fatal"),
-        clusterInfo=[partition.cluster(engine, app[STARTED_S])],
-        partitions=[(yield from partition.partition(engine, app[STARTED_S]))],
-        config=config and rendering.as_json(config, other_keys(engine)),
-        placementRules=[{"partition": DEFAULT_PARTITION, "rules": partition.placement_rules(engine)}],
-        queues=[(yield from queues.queue_tree(engine, ADMINISTRATOR))],
+        clusterInfo=[partition.cluster(view, app[STARTED_S])],
+        partitions=[(yield from partition.partition(view, app[STARTED_S]))],
+        config=config and rendering.as_json(config, other_keys(view)),
+        placementRules=[{"partition": DEFAULT_PARTITION, "rules": partition.placement_rules(view)}],
+        queues=[(yield from queues.queue_tree(view, ADMINISTRATOR))],
         applications=chain(active, *ended),
-        nodes=[{"partitionName": DEFAULT_PARTITION, "nodesInfo": (yield from nodes.nodes(engine, ids))}],
+        nodes=[{"partitionName": DEFAULT_PARTITION, "nodesInfo": (yield from nodes.nodes(view, ids))}],
         appHistory=samples.application_history(app),
         containerHistory=samples.container_history(app),
         eventStreams=events.open_streams(app),
-        rmDiagnostics={"ready": engine.ready, "unseen": list(engine.sync_state.unseen), "pods": len(engine.pods)},
+        rmDiagnostics={"ready": view.ready, "unseen": view.unseen_kinds, "pods": len(view.pods)},
     )
 
 

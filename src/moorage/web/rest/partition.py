@@ -6,7 +6,7 @@ from functools import cache
 
 from moorage import version
 from moorage.config.queues.schema import DEFAULT_PARTITION, ROOT, FilterSpec, QueueConfig, RuleName, RuleSpec
-from moorage.engine.engine import Engine
+from moorage.engine.view import View
 from moorage.queues.application import State
 from moorage.queues.tree import RECOVERY
 from moorage.web.pacing.steps import Steps, parts
@@ -18,12 +18,12 @@ from moorage.web.units import nanoseconds, wire_amounts, wire_name
 _RECOVERY_RULE: Document = {"name": "recovery", "parameters": {"queue": f"{ROOT}.{RECOVERY}"}}
 
 
-def cluster(engine: Engine, started_s: float) -> Document:
+def cluster(view: View, started_s: float) -> Document:
     return {
         "startTime": nanoseconds(started_s),
         "partition": DEFAULT_PARTITION,
         "clusterName": "kubernetes",
-        "rmBuildInformation": [_build() | {"rmId": engine.settings.cluster_id}],
+        "rmBuildInformation": [_build() | {"rmId": view.settings.cluster_id}],
     }
 
 
@@ -38,15 +38,15 @@ def _build() -> dict[str, str]:
     }
 
 
-def partition(engine: Engine, started_s: float) -> Steps[Document]:
-    states = Counter[str]({State.REJECTED: len(engine.applications.rejected)})
-    for kept in (engine.applications.active.values(), engine.applications.completed):
+def partition(view: View, started_s: float) -> Steps[Document]:
+    states = Counter[str]({State.REJECTED: len(view.rejections)})
+    for kept in (view.active_applications, view.completed_applications):
         for part in parts(kept):
             states.update(each.state for each in part if is_active(each))
             yield
-    capacity, used, config = engine.cluster.table.capacity.named(), engine.tree.root.in_use, engine.configuration.queues
+    capacity, used, config = view.capacity.named(), view.root_queue.in_use, view.queue_config
     always = {
-        "clusterId": engine.settings.cluster_id,
+        "clusterId": view.settings.cluster_id,
         "name": DEFAULT_PARTITION,
         "capacity": unless_empty(
             capacity=wire_amounts(capacity), usedCapacity=wire_amounts(used), utilization=percentages(used, capacity)
@@ -56,7 +56,7 @@ def partition(engine: Engine, started_s: float) -> Steps[Document]:
         "quotaPreemptionEnabled": config is not None and config.quota_preemption_enabled,
     }
     return always | unless_empty(
-        totalNodes=len(all_nodes(engine)),
+        totalNodes=len(all_nodes(view)),
         totalContainers=used.get("pods"),
         applications={str(state): count for state, count in states.items() if count} | {"total": states.total()},
         state="Active",
@@ -69,8 +69,8 @@ def _node_policy(config: QueueConfig) -> Document:
     return unless_empty(type=config.node_sort, resourceWeights=weights)
 
 
-def placement_rules(engine: Engine) -> list[Document]:
-    config = engine.configuration.queues
+def placement_rules(view: View) -> list[Document]:
+    config = view.queue_config
     return [*map(_rule, config.rules), _RECOVERY_RULE] if config else []
 
 

@@ -1,22 +1,21 @@
 """A pod as a request or an allocation. Each function gives None for a pod that has ceased to be one."""
 
-from moorage.engine.core.pod_info import PodInfo
-from moorage.engine.engine import Engine
+from moorage.engine.view import PodView, View
 from moorage.model.refusal import Reason
 from moorage.web.public_ids import PublicIds
 from moorage.web.rest.fields import Document, unless_empty
 from moorage.web.units import nanoseconds, wire_amounts
 
 
-def is_allocated(info: PodInfo) -> bool:
+def is_allocated(info: PodView) -> bool:
     return bool(info.node) and not info.is_nominated
 
 
-def request(engine: Engine, ids: PublicIds, info: PodInfo) -> Document | None:
+def request(view: View, ids: PublicIds, info: PodView) -> Document | None:
     if not info.is_asking or info.application is None:
         return None
     pod, refusal = info.pod, info.refusal
-    attempts = refusal and [{"message": refusal.message, "lastOccurrence": nanoseconds(engine.clock.now_s), "count": 1}]
+    attempts = refusal and [{"message": refusal.message, "lastOccurrence": nanoseconds(view.now_s), "count": 1}]
     return _own(ids, info) | unless_empty(
         requiredNodeId=pod.constraints.required_node,
         schedulingAttempted=refusal is not None,
@@ -26,7 +25,7 @@ def request(engine: Engine, ids: PublicIds, info: PodInfo) -> Document | None:
     )
 
 
-def allocation(engine: Engine, ids: PublicIds, info: PodInfo) -> Document | None:
+def allocation(view: View, ids: PublicIds, info: PodView) -> Document | None:
     if not is_allocated(info) or info.application is None:
         return None
     allocated_ns = nanoseconds(info.bound_s)  # Zero until the binding has been confirmed.
@@ -35,11 +34,11 @@ def allocation(engine: Engine, ids: PublicIds, info: PodInfo) -> Document | None
         allocationTime=allocated_ns,
         allocationDelay=max(allocated_ns - nanoseconds(info.pod.created_s), 0),
         placeholderUsed=info.is_swapped and not info.membership.is_placeholder,
-        preempted=info in engine.evictions.victims,
+        preempted=info in view.victims,
     )
 
 
-def foreign_allocation(info: PodInfo) -> Document | None:
+def foreign_allocation(info: PodView) -> Document | None:
     if not is_allocated(info):
         return None
     pod = info.pod
@@ -49,7 +48,7 @@ def foreign_allocation(info: PodInfo) -> Document | None:
     )
 
 
-def _own(ids: PublicIds, info: PodInfo) -> Document:
+def _own(ids: PublicIds, info: PodView) -> Document:
     pod, owner = info.pod, info.payer
     return _common(info, {}) | unless_empty(
         applicationId=ids.of(owner),
@@ -60,7 +59,7 @@ def _own(ids: PublicIds, info: PodInfo) -> Document:
     )
 
 
-def _common(info: PodInfo, tags: dict[str, str]) -> Document:
+def _common(info: PodView, tags: dict[str, str]) -> Document:
     pod = info.pod
     tags["creationTime"] = str(pod.created_s)
     tags["kubernetes.io/meta/namespace"], tags["kubernetes.io/meta/podName"] = pod.namespace, pod.name

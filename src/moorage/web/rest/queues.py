@@ -4,8 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 
 from moorage.config.queues.schema import DEFAULT_PARTITION, ApplicationSort, PreemptionPolicy, PriorityPolicy, Template
-from moorage.engine.core.viewer import Viewer
-from moorage.engine.engine import Engine
+from moorage.engine.view import View, Viewer
 from moorage.queues.queue import Queue
 from moorage.web.pacing.steps import Steps
 from moorage.web.public_ids import PublicIds, public_ids
@@ -14,14 +13,14 @@ from moorage.web.sums import QueueSums, queue_sums
 from moorage.web.units import wire_amounts
 
 
-def queue_tree(engine: Engine, viewer: Viewer) -> Steps[Document]:
-    return (yield from queue(engine, viewer, engine.tree.root, subtree=True)) | {"partition": DEFAULT_PARTITION}
+def queue_tree(view: View, viewer: Viewer) -> Steps[Document]:
+    return (yield from queue(view, viewer, view.root_queue, subtree=True)) | {"partition": DEFAULT_PARTITION}
 
 
-def queue(engine: Engine, viewer: Viewer, shown: Queue, *, subtree: bool) -> Steps[Document]:
-    totals = yield from queue_sums(engine, shown)
-    ids = (yield from public_ids(engine, viewer)) if totals[shown].starting else PublicIds(viewer)
-    return _Writer(engine.cluster.table.capacity.named(), totals, ids, subtree).queue(shown)
+def queue(view: View, viewer: Viewer, shown: Queue, *, subtree: bool) -> Steps[Document]:
+    totals = yield from queue_sums(view, shown)
+    ids = (yield from public_ids(view, viewer)) if totals[shown].starting else PublicIds(viewer)
+    return _Writer(view.capacity.named(), totals, ids, subtree).queue(shown)
 
 
 @dataclass(frozen=True, slots=True)

@@ -6,8 +6,7 @@ from dataclasses import dataclass, field
 from re import Pattern
 
 from moorage.config.queues.schema import GROUP_NAME, USER_NAME, WILDCARD, LimitSpec
-from moorage.engine.core.viewer import Viewer
-from moorage.engine.engine import Engine
+from moorage.engine.view import View, Viewer
 from moorage.model.resources import Tally
 from moorage.queues.application import Application
 from moorage.queues.personal import charged_group, user_limit
@@ -96,10 +95,10 @@ class Payers:
         )
 
 
-def payers(engine: Engine, viewer: Viewer, kind: Kind) -> Steps[Payers]:
-    ids = yield from public_ids(engine, viewer)
+def payers(view: View, viewer: Viewer, kind: Kind) -> Steps[Payers]:
+    ids = yield from public_ids(view, viewer)
     applications, limited_in = defaultdict[str, list[Application]](list), defaultdict[str, list[Queue]](list)
-    for queue in (yield from queues_from(engine.tree.root)):
+    for queue in (yield from queues_from(view.root_queue)):
         for name in sorted(kind.named_in(queue)):
             limited_in[name].append(queue)
             if viewer.is_administrator:
@@ -110,7 +109,7 @@ def payers(engine: Engine, viewer: Viewer, kind: Kind) -> Steps[Payers]:
             if payer := kind.payer_of(application):
                 applications[payer].append(application)
         yield
-    return Payers(kind, engine.tree.root, ids, applications, limited_in)
+    return Payers(kind, view.root_queue, ids, applications, limited_in)
 
 
 def _open(shares: dict[Queue, _Share], leaf: Queue) -> None:

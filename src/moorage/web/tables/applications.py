@@ -2,24 +2,21 @@
 
 from msgspec.structs import replace
 
-from moorage.engine.core.gang import Gang
-from moorage.engine.core.pod_info import PodInfo
-from moorage.engine.engine import Engine
 from moorage.engine.facts import Rejection
+from moorage.engine.view import GangView, PodView, View
 from moorage.model.refusal import Refusal
 from moorage.queues.application import Application, State
-from moorage.web.estimates import estimate_of
 from moorage.web.pacing.steps import Steps, parts
 from moorage.web.public_ids import PublicIds
 from moorage.web.tables.rows import ApplicationRow, GangProgress, StartEstimate
 
 
-def application_row(engine: Engine, ids: PublicIds, shown: Application) -> Steps[ApplicationRow]:
+def application_row(view: View, ids: PublicIds, shown: Application) -> Steps[ApplicationRow]:
     running = waiting = 0
-    gangs: dict[Gang, None] = {}
+    gangs: dict[GangView, None] = {}
     refusals: dict[bool, Refusal] = {}  # A pod that only waits for its placeholder knows less than one that asks.
     for part in parts(shown.pods):
-        for info in ids.viewer.pods_of(filter(None, map(engine.pods.get, part))):
+        for info in ids.viewer.pods_of(filter(None, map(view.pods.get, part))):
             if not info.membership.is_placeholder:
                 running += _is_running(info)
                 waiting += info.is_pending
@@ -32,7 +29,7 @@ def application_row(engine: Engine, ids: PublicIds, shown: Application) -> Steps
     for gang in gangs:
         needed, missing = needed + gang.minimum, missing + gang.missing
         yield
-    estimate = estimate_of(engine, ids.viewer, shown)
+    estimate = view.application_estimate(ids.viewer, shown)
     return ApplicationRow(
         name=ids.of(shown),
         state=shown.state,
@@ -59,5 +56,5 @@ def _in_short(refusal: Refusal) -> str:
     return replace(refusal, obstacles=tuple(sorted(refusal.obstacles, key=lambda each: -each.nodes)), advice="").message
 
 
-def _is_running(info: PodInfo) -> bool:
+def _is_running(info: PodView) -> bool:
     return bool(info.node) and not info.is_pending

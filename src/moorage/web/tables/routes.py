@@ -5,9 +5,8 @@ from itertools import chain
 
 from aiohttp import web
 
-from moorage.engine.core.viewer import Viewer
-from moorage.engine.engine import Engine
 from moorage.engine.facts import Rejection
+from moorage.engine.view import View, Viewer
 from moorage.model.node import Node
 from moorage.model.resources import Tally
 from moorage.queues.application import Application, State
@@ -16,7 +15,7 @@ from moorage.web.access.audience import VIEWER, for_tenants
 from moorage.web.pacing.steps import Steps, chosen, in_turn
 from moorage.web.pacing.streaming import in_steps
 from moorage.web.public_ids import PublicIds, public_ids
-from moorage.web.responses import CLOCK, ENGINE, RequestError
+from moorage.web.responses import CLOCK, VIEW, RequestError
 from moorage.web.sums import QueueSums, all_nodes, queue_sums, queues_from
 from moorage.web.tables.applications import application_row, rejection_row
 from moorage.web.tables.rows import ACTIVE, ALL, APPLICATIONS_PATH, NODES_PATH, QUEUES_PATH, NodeRow, QueueRow
@@ -30,34 +29,32 @@ routes = web.RouteTableDef()
 @for_tenants
 @in_steps
 def _queues(request: web.Request) -> Steps[object]:
-    engine, names = request.app[ENGINE], {name.lower() for name in request.query.getall("name", ())}
-    everyone = yield from queues_from(engine.tree.root)
+    view, names = request.app[VIEW], {name.lower() for name in request.query.getall("name", ())}
+    everyone = yield from queues_from(view.root_queue)
     shown = yield from chosen(everyone, lambda queue: not names or any(each.path in names for each in queue.lineage))
-    totals = yield from queue_sums(engine, engine.tree.root)
-    return _table(request, (_queue_row(engine, queue, totals[queue]) for queue in shown))
+    totals = yield from queue_sums(view, view.root_queue)
+    return _table(request, (_queue_row(view, queue, totals[queue]) for queue in shown))
 
 
 @routes.get(NODES_PATH)
 @for_tenants
 @in_steps
 def _nodes(request: web.Request) -> Steps[object]:
-    engine, names = request.app[ENGINE], set(request.query.getall("name", ()))
-    shown = yield from chosen(all_nodes(engine), lambda node: not names or node.name in names)
-    return _table(request, (_node_row(engine, request[VIEWER], node) for node in shown))
+    view, names = request.app[VIEW], set(request.query.getall("name", ()))
+    shown = yield from chosen(all_nodes(view), lambda node: not names or node.name in names)
+    return _table(request, (_node_row(view, request[VIEWER], node) for node in shown))
 
 
 @routes.get(APPLICATIONS_PATH)
 @for_tenants
 @in_steps
 def _applications(request: web.Request) -> Steps[object]:
-    engine, wanted = request.app[ENGINE], _Wanted(request)
-    ids = yield from public_ids(engine, request[VIEWER])
+    view, wanted = request.app[VIEW], _Wanted(request)
+    ids = yield from public_ids(view, request[VIEWER])
     active = yield from chosen(ids.owners.values(), lambda each: wanted.application(each, ids, is_active=True))
-    ended = yield from chosen(
-        engine.applications.completed, lambda each: wanted.application(each, ids, is_active=False)
-    )
-    rejected = yield from chosen(engine.applications.rejected, wanted.rejection)
-    rows = in_turn(chain(active, ended), lambda each: application_row(engine, ids, each))
+    ended = yield from chosen(view.completed_applications, lambda each: wanted.application(each, ids, is_active=False))
+    rejected = yield from chosen(view.rejections, wanted.rejection)
+    rows = in_turn(chain(active, ended), lambda each: application_row(view, ids, each))
     return _table(request, chain(rows, map(rejection_row, rejected)))
 
 
@@ -90,10 +87,10 @@ class _Wanted:
 
 def _table(request: web.Request, rows: Iterator[object]) -> dict[str, object]:
     """A `Table`, whose rows are made as they are sent."""
-    return {"now": request.app[CLOCK](), "ready": request.app[ENGINE].ready, "rows": rows}
+    return {"now": request.app[CLOCK](), "ready": request.app[VIEW].ready, "rows": rows}
 
 
-def _queue_row(engine: Engine, shown: Queue, totals: QueueSums) -> QueueRow:
+def _queue_row(view: View, shown: Queue, totals: QueueSums) -> QueueRow:
     return QueueRow(
         name=shown.path,
         state="Draining" if shown.is_draining else "Active",
@@ -105,23 +102,23 @@ def _queue_row(engine: Engine, shown: Queue, totals: QueueSums) -> QueueRow:
         used=shown.in_use,
         pending=totals.pending.named(),
         guaranteed=shown.spec.guaranteed,
-        maximum=shown.maximum if shown.parent else engine.cluster.table.capacity.named(),
+        maximum=shown.maximum if shown.parent else view.capacity.named(),
     )
 
 
-def _node_row(engine: Engine, viewer: Viewer, shown: Node) -> NodeRow | None:
-    if (host := engine.cluster.table.hosts.get(shown.name)) is None:
+def _node_row(view: View, viewer: Viewer, shown: Node) -> NodeRow | None:
+    if (host := view.hosts.get(shown.name)) is None:
         return None
-    used, reservations, promised = Tally(), engine.reservations, engine.ledger.nominated_on[shown.name]
+    used, nominated = Tally(), view.nominated_on(shown.name)
     used.add(host.used.total())
-    for info in promised:
+    for info in nominated:
         used.add(info.pod.request, -1)
-    awaited = [owner.pod for owner in reservations.owners_of[shown.name]]
+    awaited = [owner.pod for owner in view.reserved_for(shown.name)]
     return NodeRow(
         name=shown.name,
         state="Cordoned" if shown.cordoned else "Schedulable",
         capacity=dict(shown.allocatable.named()),
         used=used.named(),
         taints=[f"{taint}:{taint.effect}" for taint in shown.taints],
-        reserved_for=viewer.pod_names([*awaited, *(info.pod for info in promised)]),
+        reserved_for=viewer.pod_names([*awaited, *(info.pod for info in nominated)]),
     )

@@ -1,7 +1,7 @@
 """Applications that have completed or were rejected."""
 
-from collections.abc import Hashable, Iterator
-from typing import Generic, TypeVar
+from collections.abc import Collection, Hashable, Iterator
+from typing import TypeVar
 
 from moorage.engine.core.clock import Clock
 
@@ -11,7 +11,7 @@ KEPT_MAX = 5000
 _Entry = TypeVar("_Entry")
 
 
-class History(Generic[_Entry]):
+class History(Collection[_Entry]):
     """The latest entry for each key, oldest first."""
 
     def __init__(self, clock: Clock) -> None:
@@ -23,6 +23,9 @@ class History(Generic[_Entry]):
 
     def __iter__(self) -> Iterator[_Entry]:
         return iter(self._entries.values())
+
+    def __contains__(self, entry: object) -> bool:
+        return entry in self._entries.values()
 
     def add(self, key: Hashable, entry: _Entry) -> None:
         self._forget(key)

@@ -1,0 +1,291 @@
+"""All that code outside the engine may read of it.
+
+A view reads live state and copies nothing. A reader that yields to the engine in the middle of a collection must
+therefore take its own list first.
+"""
+
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from contextlib import AbstractContextManager
+from typing import Protocol, cast
+
+from moorage.config.findings import Finding
+from moorage.config.layers import Entry
+from moorage.config.queues.schema import QueueConfig
+from moorage.config.settings import Settings
+from moorage.engine.actions.backfill.estimates import Estimate
+from moorage.engine.actions.shadow import Disagreement, Matter
+from moorage.engine.audit import Books, Mismatch, audit
+from moorage.engine.core.gang import Gang
+from moorage.engine.core.pod_info import (
+    APPLYING,
+    ASSUMED,
+    BACKOFF,
+    BOUND,
+    FORMING,
+    IDLE,
+    NOMINATED,
+    REJECTED,
+    WAITING,
+    WAITING_FOR_GANG,
+    PodInfo,
+)
+from moorage.engine.core.read_only import GangView, PodView
+from moorage.engine.core.sync_state import SyncState
+from moorage.engine.core.viewer import ADMINISTRATOR, Viewer
+from moorage.engine.engine import Engine
+from moorage.engine.explain.explainer import Explainer, whose_pod
+from moorage.engine.explain.prospects import nomination_in_words, start_prospect
+from moorage.engine.explain.supposing import supposing
+from moorage.engine.facts import Listener, Rejection
+from moorage.engine.pending.reasons import WaitKind, kind_of_wait
+from moorage.fit.table import Host
+from moorage.model.kinds import Kind
+from moorage.model.meta import Object
+from moorage.model.namespace import Namespace
+from moorage.model.node import Node
+from moorage.model.pod import Pod
+from moorage.model.refusal import Refusal
+from moorage.model.resources import Tally
+from moorage.model.storage import StorageClass
+from moorage.model.volumes import Volume
+from moorage.queues.application import Application
+from moorage.queues.queue import Queue
+
+__all__ = [
+    "ADMINISTRATOR",
+    "APPLYING",
+    "ASSUMED",
+    "BACKOFF",
+    "BOUND",
+    "FORMING",
+    "IDLE",
+    "NOMINATED",
+    "REJECTED",
+    "WAITING",
+    "WAITING_FOR_GANG",
+    "Books",
+    "Disagreement",
+    "Estimate",
+    "GangView",
+    "Matter",
+    "Mismatch",
+    "PodView",
+    "ShadowView",
+    "SyncState",
+    "View",
+    "Viewer",
+    "WaitKind",
+    "refusal_of",
+    "wait_kind",
+    "why_nominated",
+]
+
+
+class ShadowView(Protocol):
+    """The readable part of a `Shadow`."""
+
+    @property
+    def bindings(self) -> int: ...
+    @property
+    def counts(self) -> Mapping[Matter, int]: ...
+    @property
+    def latest(self) -> Sequence[Disagreement]: ...
+    @property
+    def queues_compared_s(self) -> float | None: ...
+
+
+class View:
+    __slots__ = ("_engine",)
+
+    def __init__(self, engine: Engine) -> None:
+        self._engine = engine
+
+    # The engine as a whole.
+
+    @property
+    def now_s(self) -> float:
+        """The time of its last event or decision."""
+        return self._engine.clock.now_s
+
+    @property
+    def ready(self) -> bool:
+        return self._engine.ready
+
+    @property
+    def unseen_kinds(self) -> list[str]:
+        """Those that it must list or watch before it places anything."""
+        return self._engine.sync_state.unseen
+
+    @property
+    def generation(self) -> int:
+        """It grows whenever anything may have changed."""
+        return self._engine.ledger.generation
+
+    @property
+    def missed_wakeups(self) -> int:
+        return self._engine.rescued
+
+    @property
+    def shadow(self) -> ShadowView | None:
+        return self._engine.shadow
+
+    def subscribe(self, listener: Listener) -> None:
+        """It hears each fact in the middle of the engine's work, so it must be quick."""
+        self._engine.journal.append(listener)
+
+    def audit(self) -> list[Mismatch]:
+        return audit(self._engine)
+
+    # Configuration.
+
+    @property
+    def scheduler_names(self) -> frozenset[str]:
+        return self._engine.configuration.scheduler_names
+
+    @property
+    def settings(self) -> Settings:
+        return self._engine.configuration.revision.settings
+
+    @property
+    def config_entries(self) -> Mapping[str, Entry]:
+        return self._engine.configuration.revision.entries
+
+    @property
+    def config_findings(self) -> Sequence[Finding]:
+        return self._engine.configuration.findings
+
+    @property
+    def queue_config(self) -> QueueConfig | None:
+        """None until a valid one has been read."""
+        return self._engine.configuration.queues
+
+    # Queues and applications.
+
+    @property
+    def root_queue(self) -> Queue:
+        return self._engine.tree.root
+
+    def find_queue(self, path: str) -> Queue | None:
+        return self._engine.tree.find(path)
+
+    @property
+    def active_applications(self) -> Collection[Application]:
+        return self._engine.applications.active.values()
+
+    @property
+    def completed_applications(self) -> Collection[Application]:
+        return self._engine.applications.completed
+
+    @property
+    def rejections(self) -> Collection[Rejection]:
+        return self._engine.applications.rejected
+
+    @property
+    def namespaces(self) -> Mapping[str, Namespace]:
+        return self._engine.applications.namespaces
+
+    # Pods and gangs.
+
+    @property
+    def pods(self) -> Mapping[str, PodView]:
+        """By UID."""
+        return self._engine.pods
+
+    @property
+    def pods_in_line(self) -> int:
+        return self._engine.pending.count
+
+    @property
+    def victims(self) -> Collection[PodView]:
+        """From the decision to preempt them until they are gone."""
+        return self._engine.evictions.victims
+
+    @property
+    def gangs(self) -> Iterable[GangView]:
+        return self._engine.gangs
+
+    def rival_title(self, viewer: Viewer, gang: GangView) -> str:
+        """The gang that is ahead of this one for the same room, as the viewer may know it. Empty if there is none."""
+        rival = self._engine.gangs.rival_of(cast("Gang", gang))
+        return viewer.gang_title(rival) if rival else ""
+
+    # Nodes and storage.
+
+    @property
+    def hosts(self) -> Mapping[str, Host]:
+        """By name. One whose `node` is None is known only because pods name it."""
+        return self._engine.cluster.table.hosts
+
+    def find_node(self, name: str) -> Node | None:
+        return self._engine.cluster.node(name)
+
+    @property
+    def node_count(self) -> int:
+        return sum(host.node is not None for host in self.hosts.values())
+
+    @property
+    def capacity(self) -> Tally:
+        return self._engine.cluster.table.capacity
+
+    def reserved_for(self, node: str) -> Collection[PodView]:
+        """The waiting pods for which the node drains."""
+        return self._engine.reservations.owners_of[node]
+
+    def has_reservation(self, pod: PodView) -> bool:
+        return cast("PodInfo", pod) in self._engine.reservations.node_of
+
+    def nominated_on(self, node: str) -> Collection[PodView]:
+        """The pods that are booked on the node, and wait there for victims to leave or for their gang."""
+        return self._engine.ledger.nominated_on[node]
+
+    def is_failing(self, node: str) -> bool:
+        """Whether bindings to it have lately failed."""
+        return self._engine.cluster.suspects.by_node[node] > 0
+
+    @property
+    def storage_classes(self) -> Mapping[str, StorageClass]:
+        return self._engine.cluster.storage.classes
+
+    @property
+    def volumes(self) -> Mapping[str, Volume]:
+        return self._engine.cluster.storage.volumes
+
+    # Estimates and explanations.
+
+    def pod_estimate(self, viewer: Viewer, pod: PodView) -> Estimate | None:
+        """None for a pod that is not waiting in a queue."""
+        return start_prospect(self._engine, viewer, cast("PodInfo", pod))
+
+    def application_estimate(self, viewer: Viewer, application: Application) -> Estimate | None:
+        """That of its first pod in line, which its batches give without a look at the other pods."""
+        batches = self._engine.pending.line.batches_of(application)
+        first = min(batches, key=lambda batch: batch.pods.first_rank, default=None)
+        return None if first is None else self.pod_estimate(viewer, self.pods[first.pods.first])
+
+    def explainer(self, viewer: Viewer = ADMINISTRATOR, now_s: float = 0) -> Explainer:
+        return Explainer(self._engine, now_s, viewer)
+
+    def whose_pod(self, pod: Pod) -> str | None:
+        """A sentence that names the other scheduler which the pod asks for. None if it asks for this one."""
+        return whose_pod(self._engine, pod)
+
+    def supposing(self, objects: Mapping[Kind, Sequence[Object]]) -> AbstractContextManager[None]:
+        """Explanations inside the block take these objects to exist. The block must not yield to the engine."""
+        return supposing(self._engine, objects)
+
+
+def wait_kind(pod: PodView) -> WaitKind:
+    """For a pod that is in line."""
+    return kind_of_wait(cast("PodInfo", pod))
+
+
+def why_nominated(viewer: Viewer, pod: PodView) -> str:
+    return nomination_in_words(viewer, cast("PodInfo", pod))
+
+
+def refusal_of(pod: PodView) -> Refusal | None:
+    """Its last refusal, or else why its gang keeps it out of the line."""
+    info = cast("PodInfo", pod)
+    if info.refusal is None and info.phase is FORMING and info.gang is not None:
+        return info.gang.why_not_in_line(info)
+    return info.refusal
