@@ -6,6 +6,7 @@ from moorage.engine.commands import SetCondition
 from moorage.model.kinds import JOB
 from moorage.model.meta import timestamp
 from moorage.model.time_limits import KUEUE_LIMIT
+from tests.device_manifests import device_claim, device_class, gpus, user_of, wanted
 from tests.engine.observing import holding, running
 from tests.engine.staging import DIALECTS, gang
 from tests.manifests import HOSTNAME, container, daemon_pod, manifest, node
@@ -235,3 +236,11 @@ def test_a_gang_can_be_first_in_one_queue_and_behind_a_plan_in_another(cluster):
     cluster.finish("old-0")
     cluster.settle(node("m", cpu=4))
     assert running(cluster) == {"first": 1, "both": 2}
+
+
+def test_a_plan_counts_on_the_devices_of_the_pods_that_will_have_ended(cluster):
+    cluster.set_queues(backfilling())
+    cluster.create(node("n"), device_class(), gpus("n", 2), device_claim("one"), device_claim("two", wanted(count=2)))
+    cluster.settle(user_of("one", name="old", app="old", **within(1000)))
+    cluster.settle(user_of("two", name="big", app="big"))
+    assert estimate(cluster, "big").start_time == cluster.pod("old").scheduled_s + 1000

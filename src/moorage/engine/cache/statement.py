@@ -8,6 +8,7 @@ from moorage.engine.core.pod_info import PodInfo
 from moorage.fit.choice import Choice
 from moorage.fit.cluster import Cluster, Grant
 from moorage.model.counts import Groups
+from moorage.model.devices import DeviceId
 from moorage.model.resources import Resources
 from moorage.queues.quota import OverLimit
 from moorage.queues.quota_view import LEAVING_PART, NOMINATED_PART, Part, QuotaView
@@ -38,6 +39,8 @@ class Statement:
         self._cluster, self._moment, self._absent = cluster, moment, absent
         self._moves: list[tuple[PodInfo, str, Sequence[Grant], int]] = []
         self._gone = set[PodInfo]()
+        self._users_left: dict[str, set[str]] = {}  # UIDs of pods, by the UID of their claim.
+        self._freed: list[tuple[str, tuple[DeviceId, ...]]] = []
         self._quota_view: QuotaView | None = None
         self._moves_in_view = 0
 
@@ -48,6 +51,8 @@ class Statement:
     def __exit__(self, *_: object) -> None:
         for info, node, grants, sign in reversed(self._moves):
             self._apply(info, node, grants, -sign)
+        for claim_uid, taken in self._freed:
+            self._cluster.devices.mark(claim_uid, taken, 1)
         self._cluster.changes.unmute(self._unheard)
 
     def look_at(self, node: str) -> None:
@@ -61,8 +66,17 @@ class Statement:
         self._move(info, choice.node, choice.grants, 1)
 
     def remove(self, info: PodInfo) -> None:
-        """Take a pod away with all that it holds."""
+        """Take a pod away with all that it holds. A claim's devices go with the last pod that uses them."""
         self._take_away(info, info.grants)
+        devices = self._cluster.devices
+        for use in info.pod.constraints.device_claims:
+            claim = devices.claims.get(use.key)
+            if claim is not None and claim.allocation is not None:
+                users = self._users_left.setdefault(claim.uid, {each.uid for each in claim.reserved_for})
+                if users == {info.pod.uid}:
+                    self._freed.append((claim.uid, claim.allocation.taken))
+                    devices.mark(*self._freed[-1], -1)
+                users.discard(info.pod.uid)
 
     def vacate(self, info: PodInfo) -> None:
         """Take a pod off its node, but leave it its volumes and devices, which a real placement must not be given."""
