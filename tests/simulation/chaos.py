@@ -63,6 +63,8 @@ class Chaos:
             self.weights |= preemption_chaos.HAPPENINGS | {Chaos.add_pod: chance.choice([2, 10])}
         self.backfills = Random(f"backfill {seed}").random() < SHARE_BACKFILLING
 
+        simulation.bindings_per_s = Random(f"pace {seed}").choice([None, None, None, 0.5, 5])
+
     def play(self):
         if self.backfills:
             backfill_chaos.furnish(self)

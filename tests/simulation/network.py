@@ -120,6 +120,8 @@ class Process(Scheduler):
         simulation, unanswered = self.simulation, [request]
         simulation.requests.append(request)
         simulation.note(request)
+        if simulation.bindings_per_s and isinstance(request, Bind):
+            self._pace()
         assert not isinstance(request, Bind) or request.pod.uid in self.assumed_s, f"{request} was never judged"
         self._removal_invariants.check_request(request)
         is_judged = isinstance(request, Bind) or patch_of(DEVICE_CLAIM)(request)
@@ -144,7 +146,19 @@ class Process(Scheduler):
         else:
             self.timeline.after(simulation.latency_s(), forward)
 
+    def _pace(self):
+        """As the service does, it lets the engine place nothing while the writer has no room."""
+        budget, self.budget = self.budget, self.budget._replace(placements=0)
+
+        def resume():
+            self.budget = budget
+
+        if budget.placements:
+            self.timeline.after(1 / self.simulation.bindings_per_s, resume)
+
     def decide(self):
+        if self.simulation.bindings_per_s:
+            self.budget = self.budget._replace(placements=min(self.budget.placements, 1))
         super().decide()
         self._removal_invariants.check_decision()
         self.gang_invariants.check_decision()

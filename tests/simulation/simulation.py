@@ -29,6 +29,7 @@ class Simulation(World):
         self.list_delays_s = {}  # By kind, for a scheduler that is starting.
         self.latency_s = lambda: LATENCY_S
         self.hides_finished = False  # As the real pod watch does. It holds for a scheduler from its start.
+        self.bindings_per_s = None  # A limit, as `kubernetes.qps` or a slow API server sets.
         self.checking = True
         self.audits_every_step = True  # Otherwise after every `run`. A wrong total stays wrong, and audits are slow.
         self.claim_controller, self.device_invariants = ClaimController(self), DeviceInvariants(self)

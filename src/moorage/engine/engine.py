@@ -52,7 +52,6 @@ from moorage.engine.events import (
 )
 from moorage.engine.facts import NodeChanged, QueueChanged
 from moorage.engine.pending.pending import Pending
-from moorage.engine.pending.reasons import OverQuota
 from moorage.engine.placement.bind_failures import BindFailures
 from moorage.engine.placement.draining import DaemonSetNodes, DrainingNodes
 from moorage.engine.placement.finder import NodeFinder
@@ -61,7 +60,6 @@ from moorage.engine.placement.plans import Plans
 from moorage.engine.writers.binding.binder import Binder
 from moorage.engine.writers.conditions import Conditions
 from moorage.engine.writers.evictions import Evictions
-from moorage.fit.changes import NODES
 from moorage.fit.cluster import Cluster
 from moorage.model.kinds import CONFIG_MAP, JOB, KINDS, NAMESPACE, POD, Follower, Kind
 from moorage.model.pod import Pod
@@ -152,7 +150,7 @@ class Engine:
             *self._flushes,
         )
         self.shadow = Shadow(handle, pending, finder) if shadows else None
-        self._actions = Actions((self.shadow,) if self.shadow else actions)
+        self._actions = Actions((self.shadow,) if self.shadow else actions, clock)
 
         self._stores = _stores(
             cluster.followers(),
@@ -241,6 +239,8 @@ class Engine:
         """Follow-ups come first, then the pod whose turn it is, and actions when no pod is active."""
         changes, pending, work_queue = self.cluster.changes, self.pending, self._work_queue
         pod_timer = timer if timer and timer.times_pods else None
+        if steps and not (work_queue or changes.nodes or changes.topics):
+            self._actions.step_overdue(timer)
         while steps > 0:
             steps -= 1
             if changes.nodes or changes.topics:
@@ -259,8 +259,6 @@ class Engine:
                 steps -= weight - 1
 
     def _take_in_changes(self) -> None:
-        if NODES in self.cluster.changes.topics and not all(isinstance(each, OverQuota) for each in self.pending.pools):
-            self._flushes[0].schedule(self.pending.soon_s)  # Reasons change, even where nothing comes to fit.
         self.pending.take_in_changes()
         self.binder.take_in_changes()
         self._nominations.take_in_changes()

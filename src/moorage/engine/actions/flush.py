@@ -1,18 +1,21 @@
 """Looking again at the parked pods. It is a safety net for missed wake-ups, and it keeps their conditions true."""
 
 from collections.abc import Collection, Iterator
+from functools import partial
 
 from moorage.engine.controllers.handle import Handle
 from moorage.engine.core.action import Action
+from moorage.engine.core.topics import EVENT, LINE
 from moorage.engine.cycle.cycle import Cycle
 from moorage.engine.pending.pending import Pending
 from moorage.engine.pending.quota_line import quota_line
-from moorage.engine.pending.reasons import GangShort, NoNode
 from moorage.engine.placement.finder import NodeFinder
 from moorage.engine.placement.reservation import Access
 from moorage.engine.writers.binding.device_cleanup import DeviceCleanup
+from moorage.fit.changes import NODES
 from moorage.fit.choice import Choice
 from moorage.fit.rule import Topic
+from moorage.queues.scheduling_queue import Batch
 
 FLUSH_S = 60
 RECOUNT_S = 300  # How seldom a condition is rewritten just because its numbers have changed.
@@ -20,6 +23,8 @@ RECOUNT_S = 300  # How seldom a condition is rewritten just because its numbers 
 
 class Report(Action):
     """Tells the pods under a limit what holds them, and their place in line."""
+
+    deadline_s = 5
 
     def __init__(self, handle: Handle, pending: Pending, device_cleanup: DeviceCleanup) -> None:
         super().__init__(handle.clock)
@@ -39,6 +44,8 @@ class Report(Action):
 
 
 class Flush(Action):
+    wakes_on = frozenset((EVENT, LINE, NODES))
+
     def __init__(
         self, handle: Handle, pending: Pending, finder: NodeFinder, cycle: Cycle, report: Report, *, recounts: bool
     ) -> None:
@@ -51,27 +58,32 @@ class Flush(Action):
     def delay_s(self, topics: Collection[Topic]) -> float | None:
         if not self._pending.count:
             return None
-        return RECOUNT_S if self._recounts else FLUSH_S
+        if self._recounts:
+            return RECOUNT_S
+        # A change to a node can change the reasons even where nothing comes to fit.
+        return self._pending.soon_s if NODES in topics else FLUSH_S
 
     def run(self) -> Iterator[None]:
         pending = self._pending
         for reason in list(pending.pools):
-            pool = pending.pools.get(reason)
-            if pool is None or pool.is_open or not isinstance(reason, NoNode | GangShort):
-                continue
-            if isinstance(
-                reason, GangShort
-            ):  # Only a turn can tell. A greedy search may succeed where the last did not.
-                pending.open(reason)
+            if (pool := pending.pools.get(reason)) is None or not pending.line.is_closed(pool):
                 continue
             batch = next(iter(pool))
-            info = self._pods[batch.pods.first]
-            verdict = self._finder.find_node(info, Access.UNRESTRICTED)
-            if isinstance(verdict, Choice):
+            if not reason.is_exact:  # Only a turn can tell.
+                if not reason.still_holds(lambda: True):
+                    pending.open(reason)
+            elif not reason.still_holds(partial(self._fits, batch)):
                 self.rescued += 1
-                self._outbox.warn("core.scheduler", "the flush found a parked pod that can start", pod=info.pod.key)
+                pod = self._pods[batch.pods.first].pod
+                self._outbox.warn("core.scheduler", "the flush found a parked pod that can start", pod=pod.key)
                 pending.open(reason)
-            else:
-                self._cycle.refuse(batch, info, verdict, recount=self._recounts)
             yield
         yield from self._report.run(recount=self._recounts)
+
+    def _fits(self, batch: Batch) -> bool:
+        """If it does not, its pool gets the present refusal."""
+        info = self._pods[batch.pods.first]
+        verdict = self._finder.find_node(info, Access.UNRESTRICTED)
+        if not isinstance(verdict, Choice):
+            self._cycle.refuse(batch, info, verdict, recount=self._recounts)
+        return isinstance(verdict, Choice)

@@ -1,6 +1,8 @@
 """Background work that looks at many pods. It is put off, done once for many changes, and done in steps."""
 
+import math
 from abc import ABC, abstractmethod
+from collections import deque
 from collections.abc import Collection, Iterator, Sequence
 from typing import ClassVar
 
@@ -10,14 +12,20 @@ from moorage.fit.changes import Changes
 from moorage.fit.rule import Topic
 from moorage.model.timing import Step, Timer
 
+SCHEDULED_EVERY_S = 0.25  # While pods are active. Otherwise actions are scheduled as soon as they are woken.
+
 
 class Action(ABC):
     wakes_on: ClassVar[frozenset[Topic]] = frozenset((EVENT, LINE))
+    deadline_s: ClassVar[float | None] = (
+        None  # How long active pods may keep it waiting. None is for as long as any are.
+    )
     weight: ClassVar[int] = 1  # A step takes about as long as so many placements.
     timed_as: ClassVar[Step | None] = None
 
     def __init__(self, clock: Clock) -> None:
         self.steps: Iterator[None] | None = None  # While a run is under way.
+        self.overdue_s = math.inf  # From then on, that run gets steps even while pods are active.
         self._clock = clock
         self._due_s: float | None = None
         self._runs_again = False
@@ -39,18 +47,28 @@ class Action(ABC):
 
     def step(self) -> None:
         if self.steps is not None and next(self.steps, self) is self:
-            self.steps, self._runs_again = self.run() if self._runs_again else None, False
+            self.steps, self.overdue_s = None, math.inf
+            if self._runs_again:
+                self._start()
 
     def _begin(self) -> None:
         self._due_s, self._runs_again = None, self.steps is not None
-        self.steps = self.steps or self.run()
+        if self.steps is None:
+            self._start()
+
+    def _start(self) -> None:
+        self.steps, self._runs_again = self.run(), False
+        if self.deadline_s is not None:
+            self.overdue_s = self._clock.now_s + self.deadline_s
 
 
 class Actions:
     """Runs the actions in the order given, so an earlier one finishes before a later one takes a step."""
 
-    def __init__(self, actions: Sequence[Action]) -> None:
-        self._actions = actions
+    def __init__(self, actions: Sequence[Action], clock: Clock) -> None:
+        self._actions, self._clock = actions, clock
+        self._with_deadline = deque(action for action in actions if action.deadline_s is not None)
+        self._scheduled_s = -math.inf
         self._subscribed = frozenset[Topic]().union(*(action.wakes_on for action in actions))
         self._changed = set[Topic]()  # Since the actions were last scheduled.
 
@@ -68,8 +86,20 @@ class Actions:
         action = next((each for each in self._actions if each.steps), None)
         return 0 if action is None else _step(action, timer)
 
+    def step_overdue(self, timer: Timer | None) -> None:
+        """For once in each slice. Where several are overdue, they take turns."""
+        now_s = self._clock.now_s
+        if self._changed and now_s >= self._scheduled_s + SCHEDULED_EVERY_S:
+            self._schedule()
+        for action in self._with_deadline:
+            if action.overdue_s <= now_s:
+                self._with_deadline.remove(action)
+                self._with_deadline.append(action)
+                _step(action, timer)
+                return
+
     def _schedule(self) -> None:
-        changed, self._changed = self._changed, set()
+        changed, self._changed, self._scheduled_s = self._changed, set(), self._clock.now_s
         for action in self._actions:
             if (topics := action.wakes_on & changed) and (delay_s := action.delay_s(topics)) is not None:
                 action.schedule(delay_s)

@@ -9,7 +9,7 @@ from moorage.engine.core.node_reservations import NodeReservations
 from moorage.engine.core.pod_info import PodInfo
 from moorage.engine.core.topics import LINE, RESERVED
 from moorage.engine.facts import ApplicationHeld, Journal
-from moorage.engine.pending.reasons import GangShort, NoNode, OverQuota, RoomKept, WaitReason, reason_for
+from moorage.engine.pending.reasons import GangOverQuota, GangShort, NoNode, OverQuota, RoomKept, WaitReason, reason_for
 from moorage.fit.changes import NODES, Subscriptions
 from moorage.fit.choice import NoChoice
 from moorage.fit.cluster import Cluster
@@ -91,7 +91,8 @@ class Pending:
 
     def park_over_quota(self, batch: Batch, request: Resources, over: OverLimit) -> None:
         """A pod that a limit holds has no use for a reserved node."""
-        self.park(batch, OverQuota(over.quota, request if over.resource else None))
+        reason = GangOverQuota if over.counts_waiting else OverQuota
+        self.park(batch, reason(over.quota, request if over.resource else None))
         if not over.resource and batch.application not in self._slotless:
             by_queue = self._slotless[batch.application] = isinstance(over.quota, Queue)
             self._journal.note(ApplicationHeld(batch.application, by_queue, 1))

@@ -33,6 +33,9 @@ class WaitKind(StrEnum):
 
 class WaitReason(Struct, frozen=True):
     kind: ClassVar[WaitKind]
+    is_exact: ClassVar[bool] = (
+        False  # Whatever ends it is sure to wake its pool, so the flush reports any that did not.
+    )
 
     @property
     def wakes_on(self) -> tuple[Topic, ...]:
@@ -46,6 +49,7 @@ class WaitReason(Struct, frozen=True):
 
 class NoNode(WaitReason, frozen=True):
     kind = WaitKind.NODES
+    is_exact = True
 
     signature: Signature
 
@@ -82,6 +86,7 @@ class BehindPlan(WaitReason, frozen=True):
 
 class OverQuota(WaitReason, frozen=True):
     kind = WaitKind.LIMIT
+    is_exact = True
 
     quota: Quota
     request: Resources | None  # None if it is a slot for an application that they wait for.
@@ -92,6 +97,12 @@ class OverQuota(WaitReason, frozen=True):
 
     def still_holds(self, has_room: Callable[[], bool]) -> bool:
         return self.quota.check(self.request or NOTHING, needs_slot=self.request is None) is not None
+
+
+class GangOverQuota(OverQuota, frozen=True):
+    """A gang is judged without the quota that is set aside for it, so the request is only a lower bound."""
+
+    is_exact = False
 
 
 def reason_for(pool: UnschedulablePool) -> WaitReason:

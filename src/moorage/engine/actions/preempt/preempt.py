@@ -40,6 +40,7 @@ class _Failure:
 
 class Preempt(Action):
     wakes_on = frozenset((EVENT, LINE, DAEMONSET))
+    deadline_s = 0.25
     weight = 12
     timed_as = Step.PREEMPTION
 
@@ -105,7 +106,8 @@ class Preempt(Action):
 
     def _pods_of(self, batch: Batch) -> Iterator[PodInfo]:
         """The rest are sorted only if the first has not ended the matter."""
-        if batch.pods and not (batch.pool and batch.pool.is_blocked):
+        # While a batch may yet get a turn, nobody is evicted for it.
+        if batch.pods and self._pending.line.is_stuck(batch) and not (batch.pool and batch.pool.is_blocked):
             yield self._pods[first := batch.pods.first]
             others = batch.pods.front(PODS_PER_BATCH_MAX)
             yield from (self._pods[uid] for uid in others if uid != first and uid in batch.pods)

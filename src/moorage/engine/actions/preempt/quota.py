@@ -23,6 +23,7 @@ class _Excess:
 
 
 class EnforceMaxima(Action):
+    deadline_s = 1
     weight = 64
 
     def __init__(self, handle: Handle, pending: Pending, victim_costs: VictimCosts) -> None:
