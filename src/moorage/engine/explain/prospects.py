@@ -21,6 +21,7 @@ from moorage.engine.placement.plan import Plan
 from moorage.engine.placement.reservation import Access
 from moorage.fit.choice import Choice, NoChoice
 from moorage.fit.diagnosis import in_words
+from moorage.fit.rule import Filter
 from moorage.model.meta import timestamp
 
 NAMES_MAX = 3
@@ -87,8 +88,8 @@ def backfill_prospect(engine: Engine, viewer: Viewer, info: PodInfo, now_s: floa
 
 
 def _fits(engine: Engine, job: Job, plans: Sequence[Plan]) -> bool:
-    def find(info: PodInfo) -> Choice | NoChoice:
-        return engine.finder.find_node(info, Access.UNRESTRICTED, list(engine.plans.filters_of(plans, info)))
+    def find(info: PodInfo, within: Sequence[Filter]) -> Choice | NoChoice:
+        return engine.finder.find_node(info, Access.UNRESTRICTED, [*engine.plans.filters_of(plans, info), *within])
 
     return not place_job(engine.finder, job, find).short
 

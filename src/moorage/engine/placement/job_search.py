@@ -11,13 +11,14 @@ from moorage.engine.placement.finder import NodeFinder
 from moorage.fit.choice import Choice, NoChoice
 from moorage.fit.cluster import Cluster
 from moorage.fit.demand import count_fitting, demand_of
+from moorage.fit.rule import Filter
 from moorage.model.counts import Counts
 from moorage.queues.heap import Rank
 from moorage.queues.policies import pod_key
 
 BACKOFF_PER_MEMBER_S = 0.01  # After a search that the count let through has failed. It keeps those to 1% of a core.
 
-Find = Callable[[PodInfo], Choice | NoChoice]
+Find = Callable[[PodInfo, Sequence[Filter]], Choice | NoChoice]  # The best node that also passes these filters.
 
 
 @dataclass(frozen=True, slots=True)
@@ -40,7 +41,7 @@ def place_job(
     `find` searches for one member, by default with ordinary access. `moving` are members that would give up the nodes
     that they hold. With `only`, the gang's other candidates are left out.
     """
-    find, gang = find or finder.find_node, job.gang
+    find, gang = find or (lambda info, within: finder.find_node(info, within=within)), job.gang
     present = Counts(gang.placed if gang else {})
     with finder.ledger.what_if() as statement:
         for info in moving:
@@ -80,7 +81,7 @@ def _place(
     hopeful = len(infos)
     for info in infos:
         if shortfall.wants(info.membership.role):
-            verdict = refused.get(info.batch) or find(info)
+            verdict = refused.get(info.batch) or find(info, ())
             if isinstance(verdict, Choice):
                 statement.add(info, verdict)
                 shortfall.fill(info.membership.role)

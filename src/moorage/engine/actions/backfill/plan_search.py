@@ -1,6 +1,6 @@
 """Making a plan: count the running pods out in the order of their ends, until the job fits."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Sequence
 from functools import partial
 from itertools import chain, repeat
 
@@ -118,18 +118,18 @@ class PlanSearch:
         finder, hosts = self._finder, self._cluster.table.hosts
         self.effort += 2 * len(self._awaited)
 
-        def find_within(info: PodInfo, nodes: Mask) -> Choice | NoChoice:
-            return finder.find_node(info, Access.UNRESTRICTED, [Filter.fixed(KEPT, nodes)])
+        def find_within(info: PodInfo, nodes: Mask, within: Sequence[Filter]) -> Choice | NoChoice:
+            return finder.find_node(info, Access.UNRESTRICTED, [Filter.fixed(KEPT, nodes), *within])
 
-        def find(info: PodInfo) -> Choice | NoChoice:
+        def find(info: PodInfo, within: Sequence[Filter]) -> Choice | NoChoice:
             self.effort += 4
             left = coming[demand_of(info.pod)]
             if left.any():
-                if isinstance(found := find_within(info, left > 0), Choice):
+                if isinstance(found := find_within(info, left > 0, within), Choice):
                     left[hosts[found.node].row] -= 1
                     return found
                 left[:] = 0
-            return find_within(info, self._open)
+            return find_within(info, self._open, within)
 
         with finder.ledger.what_if() as statement:
             for info in self._awaited:
