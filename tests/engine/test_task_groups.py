@@ -112,6 +112,15 @@ def test_the_administrator_chooses_the_placeholders_image_and_user(cluster):
     spec = stored(cluster, cluster.placeholders()[0].name)["spec"]
     assert spec["containers"][0]["image"] == "mirror/pause:1"
     assert [spec["securityContext"].get(key) for key in ("runAsUser", "runAsGroup", "fsGroup")] == [1000, None, 3000]
+    assert "runAsGroup" not in spec["containers"][0]["securityContext"]
+
+
+def test_a_placeholders_group_is_set_on_its_container_where_it_needs_no_user(cluster):
+    cluster.configure({"service.placeholderRunAsGroup": "2000"})
+    cluster.settle(*gang_job("job", 1))
+    spec = stored(cluster, cluster.placeholders()[0].name)["spec"]
+    assert spec["containers"][0]["securityContext"]["runAsGroup"] == 2000
+    assert "runAsGroup" not in spec["securityContext"]
 
 
 @pytest.mark.parametrize(("app", "group"), [("My_App.", "GPU workers"), ("x" * 27 + "." + "y" * 30, "z" * 60)])

@@ -11,7 +11,7 @@ from aiohttp import web
 from aiohttp.test_utils import TestClient, TestServer
 
 from moorage.engine.view import View
-from moorage.model.kinds import CONFIG_MAP
+from moorage.model.kinds import CONFIG_MAP, POD
 from moorage.web.access.gate import GATE, RELAYED
 from moorage.web.access.verdicts import KEPT_S
 from moorage.web.app import create_app
@@ -104,10 +104,18 @@ def test_no_route_tells_a_tenant_of_another(contested):
         "Room is kept for a job of another namespace",
         "going by the time limits of other pods",
         "It starts when 1 other pod has gone",
-        "It was preempted.",
+        "Preempted for a pod of another namespace in queue root.owed",
         "red-user",
     ):
         assert words in everything
+
+
+def test_nothing_that_is_written_to_a_tenants_pods_names_another(contested):
+    pods = [each.manifest for key, each in contested.world.server.objects[POD].items() if key.startswith("red/")]
+    written = json.dumps(pods)
+    assert not names_blue(contested, written)
+    assert "going by the time limits of other pods" in written
+    assert "Preempted for a pod of another namespace in queue root.owed" in written
 
 
 def test_an_administrator_gets_every_route_and_every_name(contested):

@@ -57,7 +57,8 @@ class PodBound(Fact, frozen=True):
 class PodPreempted(Fact, frozen=True):
     application: Application
     pod: Pod
-    why: str
+    why: str  # As the pod was told.
+    why_in_full: str  # For administrators, since it may name a pod of another namespace.
 
 
 class Ending(Enum):

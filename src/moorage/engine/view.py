@@ -34,7 +34,7 @@ from moorage.engine.core.sync_state import SyncState
 from moorage.engine.core.viewer import ADMINISTRATOR, Viewer
 from moorage.engine.engine import Engine
 from moorage.engine.explain.explainer import Explainer, whose_pod
-from moorage.engine.explain.prospects import nomination_in_words, start_prospect
+from moorage.engine.explain.prospects import nomination_in_words
 from moorage.engine.explain.supposing import supposing
 from moorage.engine.facts import Listener, Rejection
 from moorage.engine.pending.reasons import WaitKind, kind_of_wait
@@ -254,7 +254,7 @@ class View:
 
     def pod_estimate(self, viewer: Viewer, pod: PodView) -> Estimate | None:
         """None for a pod that is not waiting in a queue."""
-        return start_prospect(self._engine, viewer, cast("PodInfo", pod))
+        return self._engine.backfill.estimates.of(cast("PodInfo", pod), viewer)
 
     def application_estimate(self, viewer: Viewer, application: Application) -> Estimate | None:
         """That of its first pod in line, which its batches give without a look at the other pods."""

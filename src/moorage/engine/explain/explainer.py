@@ -16,7 +16,6 @@ from moorage.engine.explain.prospects import (
     nomination_in_words,
     parts_in_the_way,
     preemption_prospect,
-    start_prospect,
     swap_prospect,
 )
 from moorage.engine.pending.quota_line import quota_line
@@ -85,7 +84,7 @@ class Explainer:
             notes=(*notes, _JUDGED_ALONE) if info is None and _is_in_a_gang(pod) else tuple(notes),
             gang=gang,
             preemption=self._preemption(info) if info and reasons else "",
-            estimate=start_prospect(self._engine, self._viewer, info) if info else None,
+            estimate=self._engine.backfill.estimates.of(info, self._viewer) if info else None,
         )
 
     def _standings(self, pod: Pod, info: PodInfo | None, verdict: Verdict) -> list[_Standing]:

@@ -4,7 +4,6 @@ import math
 from collections.abc import Sequence
 from itertools import islice
 
-from moorage.engine.actions.backfill.estimates import Estimate
 from moorage.engine.actions.backfill.jobs import jobs_in_line
 from moorage.engine.actions.backfill.planner import DEPTH_MAX
 from moorage.engine.actions.preempt.eligibility import preemptors_of
@@ -141,20 +140,6 @@ def nomination_in_words(viewer: Viewer, info: PodInfo) -> str:
         shown.append(f"{rest:,} more" if shown else f"{rest:,} other pod{'s' * (rest > 1)}")
     verb = "have" if count > 1 else "has"
     return f"Room is kept for it on {info.node}. It starts when {in_words(shown)} {verb} gone."
-
-
-def start_prospect(engine: Engine, viewer: Viewer, info: PodInfo) -> Estimate | None:
-    """The engine's estimate names the first job in the queue, or the last pod that this job waits for."""
-    estimate = engine.backfill.estimates.of(info)
-    top_job = engine.planner.top_jobs.get(info.leaf) if estimate else None
-    if estimate is None or top_job is None:
-        return estimate
-    if not viewer.sees(top_job.job.first.pod.namespace):
-        return Estimate(None, "Its start time is unknown, because a job of another namespace is first in its queue.")
-    if estimate.start_time is not None and top_job.plan and not viewer.sees(top_job.plan.awaited[-1].pod.namespace):
-        when = timestamp(estimate.start_time)
-        return Estimate(estimate.start_time, f"It is due at {when}, going by the time limits of other pods.")
-    return estimate
 
 
 def preemption_prospect(engine: Engine, viewer: Viewer, info: PodInfo) -> str:

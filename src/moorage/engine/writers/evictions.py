@@ -24,6 +24,7 @@ class Eviction:
     info: PodInfo
     why: str = ""  # Empty for a placeholder that has merely served its purpose.
     beneficiary: PodInfo | None = None
+    why_in_full: str = ""  # For administrators. Unlike `why`, it may name a pod of another namespace.
     is_marked: bool = False
     is_sent: bool = False
     is_announced: bool = False
@@ -44,12 +45,12 @@ class Evictions:
     def __bool__(self) -> bool:
         return bool(self._due) and self._in_flight < IN_FLIGHT_MAX
 
-    def evict(self, info: PodInfo, why: str, beneficiary: PodInfo | None) -> None:
+    def evict(self, info: PodInfo, why: str, beneficiary: PodInfo | None, why_in_full: str = "") -> None:
         """It is called off if the beneficiary stops waiting for it before the deletion is sent."""
         for check in self._outbox.checkers:
             check(Evicting(info, beneficiary))
         self.victims[info] = None
-        self._begin(Eviction(info, why, beneficiary))
+        self._begin(Eviction(info, why, beneficiary, why_in_full or why))
 
     def discard(self, placeholder: PodInfo) -> None:
         placeholder.is_discarded = True
@@ -115,8 +116,10 @@ class Evictions:
             eviction.is_announced, pod = True, eviction.info.pod
             self._outbox.announce(pod, "Normal", "Preempted", eviction.why)
             if eviction.info.application is not None:
-                self._outbox.journal.note(PodPreempted(eviction.info.application, pod, eviction.why))
-            self._outbox.info("core.scheduler.preemption", "pod preempted", pod=pod.key, why=eviction.why)
+                self._outbox.journal.note(
+                    PodPreempted(eviction.info.application, pod, eviction.why, eviction.why_in_full)
+                )
+            self._outbox.info("core.scheduler.preemption", "pod preempted", pod=pod.key, why=eviction.why_in_full)
 
     def _is_hopeless(self, eviction: Eviction) -> bool:
         """Nothing else would ever remove a placeholder, so those are tried for ever."""

@@ -1,4 +1,4 @@
-"""Required pod anti-affinity: the node's domain holds no pod that this one avoids, nor one that avoids it."""
+"""Required pod anti-affinity: the node's domain has no pod that this one avoids, nor one that avoids it."""
 
 from collections.abc import Sequence
 
@@ -27,7 +27,8 @@ class PodAntiAffinity(Rule):
             filters.append(_holds_none(obstacle, selection.members.by(key), (selection.pods, NODES), _DROP))
         for selection in self._selections.containing(pod):
             for key, repellers in selection.repellers.items():
-                obstacle = f"with a pod in their {key} that avoids any {selection.name}"
+                # The selector is not quoted, because it may be another tenant's.
+                obstacle = f"with a pod in their {key} that avoids this one"
                 filters.append(
                     _holds_none(obstacle, repellers.by(key), (selection.pods, NODES, (NAMESPACE, pod.namespace)))
                 )

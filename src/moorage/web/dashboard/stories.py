@@ -8,7 +8,6 @@ from moorage.engine.view import Viewer
 from moorage.model.node import Node
 from moorage.model.pod import Pod
 from moorage.queues.application import Application
-from moorage.web.access.wording import without_names
 
 _ENDINGS = {
     Ending.ORDINARY: "",
@@ -36,13 +35,10 @@ def is_for(viewer: Viewer, fact: Fact) -> bool:
 
 
 def story_for(viewer: Viewer, fact: Fact) -> Story | None:
-    story = _of_pod(fact) or _of_other(fact)
-    if story and not viewer.is_administrator and isinstance(fact, facts.PodRefused | facts.PodPreempted):
-        return story._replace(message=without_names(fact))
-    return story
+    return _of_pod(viewer, fact) or _of_other(fact)
 
 
-def _of_pod(fact: Fact) -> Story | None:
+def _of_pod(viewer: Viewer, fact: Fact) -> Story | None:
     match fact:
         case facts.PodBound(application, pod, waited_s):
             return Story(
@@ -54,8 +50,8 @@ def _of_pod(fact: Fact) -> Story | None:
             return Story("Ended", _ENDINGS[ending] if node else "It never had a node.", pod, application, node)
         case facts.PodRolledBack(application, pod, node, _, why):
             return Story("RolledBack", why, pod, application, node)
-        case facts.PodPreempted(application, pod, why):
-            return Story("Preempted", why, pod, application, pod.node)
+        case facts.PodPreempted(application, pod, why, in_full):
+            return Story("Preempted", in_full if viewer.is_administrator else why, pod, application, pod.node)
         case facts.NodeReserved(pod, node, sign):
             return Story("Reserved" if sign > 0 else "Unreserved", "", pod, node=node)
     return None

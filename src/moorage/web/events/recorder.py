@@ -11,7 +11,6 @@ from moorage.model.pod import Pod
 from moorage.model.resources import NOTHING, Resources, resources
 from moorage.queues.application import Application, State
 from moorage.queues.personal import charged_group
-from moorage.web.access.wording import without_names
 from moorage.web.events import codes
 from moorage.web.events.ring import EventRecord, Ring, cut
 
@@ -62,16 +61,12 @@ class EventRecorder:
         message, namespace = message and cut(message), application.namespace
         self._ring.add(EventRecord(self._view.now_s, code, subject, reference, NOTHING, message, namespace))
 
-    def _note(self, fact: facts.PodRefused | facts.PodPreempted, message: str) -> None:
-        pod, application_id = fact.pod, fact.application.id if fact.application else ""
-        about = pod.uid, application_id, pod.request, cut(message), pod.namespace, pod.name
-        self._ring.add(EventRecord(self._view.now_s, codes.REQUEST_NOTE, *about, without_names(fact)))
-
     def _asked(self, fact: facts.PodAsked) -> None:
         self._of_pod(codes.APP_REQUEST, fact.application.id, fact.pod.uid, fact.pod)
 
     def _refused(self, fact: facts.PodRefused) -> None:
-        self._note(fact, fact.condition.message)
+        application_id = fact.application.id if fact.application else ""
+        self._of_pod(codes.REQUEST_NOTE, fact.pod.uid, application_id, fact.pod, fact.condition.message)
 
     def _rolled_back(self, fact: facts.PodRolledBack) -> None:
         self._of_pod(codes.APP_ROLLED_BACK, fact.application.id, fact.pod.uid, fact.pod, fact.why)
@@ -84,7 +79,9 @@ class EventRecorder:
             self._of_pod(codes.APP_ALLOCATION, application.id, pod.uid, pod)
 
     def _preempted(self, fact: facts.PodPreempted) -> None:
-        self._note(fact, fact.why)
+        pod = fact.pod
+        about = pod.uid, fact.application.id, pod.request, cut(fact.why_in_full), pod.namespace, pod.name
+        self._ring.add(EventRecord(self._view.now_s, codes.REQUEST_NOTE, *about, for_tenants=cut(fact.why)))
 
     def _ended(self, fact: facts.PodEnded) -> None:
         pod, application = fact.pod, fact.application

@@ -1,11 +1,14 @@
 """When a waiting pod will start, or why that cannot be said."""
 
+from typing import NamedTuple
+
 from msgspec import Struct
 
 from moorage.engine.actions.backfill.planner import Planner, TopJob
 from moorage.engine.controllers.handle import Handle
 from moorage.engine.core.job import Job
 from moorage.engine.core.pod_info import FORMING, WAITING, PodInfo
+from moorage.engine.core.viewer import ADMINISTRATOR, Viewer
 from moorage.engine.placement.plan import Plan
 from moorage.model.meta import timestamp
 from moorage.queues.queue import Queue
@@ -18,13 +21,21 @@ class Estimate(Struct, frozen=True, rename="camel"):
     basis: str  # A sentence with the time and what it rests on, or with why there is none.
 
 
+class _Shown(NamedTuple):
+    """What the conditions of a queue's first job say."""
+
+    job: Job
+    estimate: Estimate
+    namespace: str  # That of the pod which the estimate names, if it names one.
+
+
 class Estimates:
     def __init__(self, handle: Handle, planner: Planner) -> None:
         self._handle, self._planner, self._clock = handle, planner, handle.clock
-        self._shown: dict[Queue, tuple[Job, Estimate]] = {}  # What the conditions say.
+        self._shown: dict[Queue, _Shown] = {}
         handle.conditions.remark_on = self._remark_on
 
-    def of(self, info: PodInfo) -> Estimate | None:
+    def of(self, info: PodInfo, viewer: Viewer = ADMINISTRATOR) -> Estimate | None:
         """None for a pod that is not waiting in a queue."""
         if info.application is None or not (info.phase is WAITING or info.phase is FORMING):
             return None
@@ -35,7 +46,10 @@ class Estimates:
         if top_job is None or not top_job.job.is_waiting:
             return _unknown("it does not only wait for other pods to end")
         if top_job.job.includes(info):
-            return self._estimate(top_job)
+            estimate = self._estimate(top_job)
+            return estimate if viewer.sees(_namespace_named(top_job)) else _without_names(estimate)
+        if not viewer.sees(top_job.job.first.pod.namespace):
+            return _unknown("a job of another namespace is first in its queue")
         start_s = top_job.plan.start_s if top_job.plan else 0
         when = f", and should start by {timestamp(start_s)}" if start_s > self._clock.now_s else ""
         return _unknown(f"only the first job in a queue is planned for. That is {top_job.job.title}{when}")
@@ -43,20 +57,23 @@ class Estimates:
     def publish(self, leaf: Queue) -> None:
         """Have the conditions of the queue's first job rewritten, if what they say is far off."""
         top_job, shown = self._planner.top_jobs.get(leaf), self._shown.pop(leaf, None)
-        if top_job and shown and shown[0] == top_job.job and self._is_near(shown[1].start_time, top_job.plan):
+        if top_job and shown and shown.job == top_job.job and self._is_near(shown.estimate.start_time, top_job.plan):
             self._shown[leaf] = shown
             return
-        current = (top_job.job, self._estimate(top_job)) if top_job else None
+        current = _Shown(top_job.job, self._estimate(top_job), _namespace_named(top_job)) if top_job else None
         if current:
             self._shown[leaf] = current
-        for job, _ in filter(None, (shown, current)):
-            for info in job.candidates:
+        for each in filter(None, (shown, current)):
+            for info in each.job.candidates:
                 if info.phase is WAITING:
                     self._handle.conditions.reword(info.pod.uid)
 
     def _remark_on(self, info: PodInfo) -> str:
         shown = self._shown.get(info.leaf) if self._shown and info.application else None
-        return shown[1].basis if shown and info.phase is WAITING and shown[0].includes(info) else ""
+        if not (shown and info.phase is WAITING and shown.job.includes(info)):
+            return ""
+        # Whoever may read this pod reads the remark, and may have no right to know of another namespace's pods.
+        return (shown.estimate if shown.namespace == info.pod.namespace else _without_names(shown.estimate)).basis
 
     def _is_near(self, shown_s: float | None, plan: Plan | None) -> bool:
         if plan is None or not plan.awaited:
@@ -75,6 +92,16 @@ class Estimates:
         if plan.start_s < int(self._clock.now_s):
             return Estimate(plan.start_s, f"It was due at {timestamp(plan.start_s)}, but {last} has outrun its limit.")
         return Estimate(plan.start_s, f"It should start by {timestamp(plan.start_s)}, {_grounds(plan, last)}.")
+
+
+def _namespace_named(top_job: TopJob) -> str:
+    return top_job.plan.awaited[-1].pod.namespace if top_job.plan and top_job.plan.awaited else ""
+
+
+def _without_names(estimate: Estimate) -> Estimate:
+    if (start_s := estimate.start_time) is None:
+        return estimate
+    return Estimate(start_s, f"It is due at {timestamp(start_s)}, going by the time limits of other pods.")
 
 
 def _grounds(plan: Plan, last: str) -> str:

@@ -84,9 +84,11 @@ class Plan:
     def carry_out(self, cause: str) -> None:
         self._end_doubts()
         for victim, info in self._running_victims():
-            application = info.payer
-            whom = f"pod {info.pod.key} of application {application.id} in queue {application.queue.path}"
-            self._evictions.evict(victim, f"Preempted for {whom}, because {cause}.", info)
+            rest = f"in queue {info.leaf.path}, because {cause}."
+            in_full = f"Preempted for pod {info.pod.key} of application {info.payer.id} {rest}"
+            is_neighbour = victim.pod.namespace == info.pod.namespace
+            why = in_full if is_neighbour else f"Preempted for a pod of another namespace {rest}"
+            self._evictions.evict(victim, why, info, in_full)
         for victim in self._victims:
             if victim.phase is WAITING_FOR_GANG:
                 self._nominations.drop(victim)

@@ -66,11 +66,7 @@ def _marks(application_id: str, declarer: Pod, group: TaskGroup) -> tuple[Labels
 
 def _spec(declarer: Pod, group: TaskGroup, settings: Settings) -> dict[str, object]:
     """It meets the restricted Pod Security Standard."""
-    ids = {
-        "runAsUser": settings.placeholder_user,
-        "runAsGroup": settings.placeholder_group,
-        "fsGroup": settings.placeholder_fs_group,
-    }
+    ids = {"runAsUser": settings.placeholder_user, "fsGroup": settings.placeholder_fs_group}
     container = {
         "name": "pause",
         "image": settings.placeholder_image,
@@ -81,6 +77,8 @@ def _spec(declarer: Pod, group: TaskGroup, settings: Settings) -> dict[str, obje
             "allowPrivilegeEscalation": False,
             "readOnlyRootFilesystem": True,
             "capabilities": {"drop": ["ALL"]},
+            # Here and not on the pod: containerd refuses a sandbox that has a group but no user.
+            **({"runAsGroup": settings.placeholder_group} if settings.placeholder_group else {}),
         },
     }
     return {
