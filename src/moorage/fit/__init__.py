@@ -1,1 +1,1 @@
-"""Where can it go?"""
+"""Which nodes a pod fits, and which of them is best."""

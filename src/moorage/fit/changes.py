@@ -1,4 +1,4 @@
-"""What has happened lately, and who wants to know."""
+"""The cluster's recent changes, and the subscriptions to them."""
 
 from collections.abc import Hashable, Iterable
 from dataclasses import dataclass, field
@@ -14,7 +14,7 @@ _Subscriber = TypeVar("_Subscriber", bound=Hashable)
 
 @dataclass(slots=True)
 class Changes:
-    # Dicts, because their order does not depend on hashing and so a run can be replayed.
+    # Dicts rather than sets, so that their order does not depend on hashing and a run can be replayed.
     nodes: dict[str, None] = field(default_factory=dict)  # Those that changed, or that a pod has left.
     topics: dict[Topic, None] = field(default_factory=dict)
 
@@ -29,7 +29,7 @@ class Changes:
         return bool(self.nodes or self.topics)
 
     def mute(self) -> "Changes":
-        """For changes that will be undone before anybody looks. Returns what `unmute` is to put back."""
+        """Set the changes aside during a trial that will be undone. Returns what `unmute` must put back."""
         unheard, self.nodes, self.topics = Changes(self.nodes, self.topics), {}, {}
         return unheard
 
@@ -50,7 +50,7 @@ class Subscriptions(Generic[_Subscriber]):
         return list(self.subscribers)
 
     def subscribe(self, subscriber: _Subscriber, topics: Iterable[Topic]) -> None:
-        """In place of whatever it had subscribed to."""
+        """Replace the subscriber's earlier topics."""
         self.cancel(subscriber)
         self._topics[subscriber] = tuple(topics)
         for topic in self._topics[subscriber]:

@@ -1,4 +1,4 @@
-"""What a search for a pod's node comes to."""
+"""The result of a search for a pod's node."""
 
 from collections.abc import Sequence
 
@@ -18,6 +18,6 @@ class Choice(Struct, frozen=True):
 class NoChoice(Struct, frozen=True):
     refusal: Refusal
     wakes_on: tuple[Topic, ...] = ()
-    blocked: bool = False  # The nodes have nothing to do with it.
+    blocked: bool = False  # The refusal does not depend on any node.
     stale_pins: Sequence[Claim] = ()  # Volume claims that are tied to a node which is of no use to the pod.
     stale_allocations: Sequence[str] = ()  # The keys of resource claims whose devices are out of its reach.

@@ -1,4 +1,4 @@
-"""The nodes, the pods that hold them, and the rules that follow both."""
+"""The nodes, the pods that occupy them, and the rules that track both."""
 
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 
@@ -29,7 +29,7 @@ from moorage.model.node import Node
 from moorage.model.pod import Pod
 from moorage.model.refusal import Reason
 
-Signature = Hashable  # Pods of one shape fit the same nodes, so one refusal speaks for them all.
+Signature = Hashable  # Pods with one signature fit the same nodes, so one refusal applies to them all.
 
 Grant = VolumeGrant | DeviceGrant
 
@@ -120,19 +120,19 @@ class Cluster:
             self.devices.hold(grant, sign)
 
     def renew(self, pod: Pod, node: str) -> None:
-        """A newer copy of a pod that holds a node, with the same footprint."""
+        """Replace a resident pod with a newer copy that has the same footprint."""
         self._selections.renew(pod, node)
 
     def expect(self, pod: Pod, sign: int) -> None:
-        """The pod starts (1) or stops (-1) waiting. Meanwhile the pods that it selects are kept counted."""
+        """The pod starts (1) or stops (-1) waiting. While it waits, the pods that it selects are counted."""
         if pod.constraints.peers is not None:
             self._selections.count_waiting(pod.constraints.peers, sign)
 
     def signature_of(self, pod: Pod) -> Signature:
-        """Labels count only through the selectors that they match, or each Spark executor would be a shape of its own.
+        """Labels count only through the selectors that they match, or each Spark executor would have its own signature.
 
-        A selector that appears later can tell pods of one shape apart. It can only make things harder for those that
-        it matches, so it is enough to work out a pod's shape again before its refusal is taken to speak for others.
+        A selector that appears later can tell pods of one signature apart. It can only restrict the pods that it
+        matches, so it is enough to recompute a pod's signature before its refusal is applied to other pods.
         """
         if self._selections.tracked and (selections := self._selections.containing(pod)):
             return (
@@ -153,12 +153,12 @@ class Cluster:
         return self._room.filters(pod)
 
     def lasting_filters(self, pod: Pod) -> Sequence[Filter]:
-        """Some of those that no pod's departure could make a node pass."""
+        """Filters that no pod's departure could make a node pass. The list is not complete."""
         self.table.refresh()
         return [*self.eligibility.filters(pod), *self._affinity.filters(pod)]
 
     def filters(self, pod: Pod) -> Sequence[Filter]:
-        """All but those for what the pod claims. Raises `BlockedError` if no node could do."""
+        """All filters except those for volumes and devices. Raises `BlockedError` if no node could pass."""
         if pod.constraints is UNCONSTRAINED:
             filters = self.local_filters(pod)
             return [*filters, *self._anti_affinity.filters(pod)] if self._selections.tracked else filters

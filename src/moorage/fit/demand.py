@@ -1,4 +1,4 @@
-"""How many pods of one kind the nodes could take at most. It costs microseconds, and rules most gangs out."""
+"""An upper bound on how many equal pods the nodes could take. It costs microseconds, and rules most gangs out."""
 
 from collections.abc import Callable
 from functools import reduce
@@ -19,7 +19,7 @@ Supply = Callable[[str], Integers]  # A column for each resource.
 
 
 class Demand(Value, frozen=True):
-    """As much of a pod as a count can take into account."""
+    """The parts of a pod's spec that the bound takes into account."""
 
     request: Resources
     node_rules: NodeRules
@@ -56,7 +56,7 @@ def count_fitting(cluster: Cluster, demand: Demand, supply: Supply) -> int:
 
 
 def count_fitting_drained(cluster: Cluster, demand: Demand) -> int:
-    """Once every pod that can end has ended. That seldom changes."""
+    """The bound once every pod that can end has ended. It seldom changes."""
     cluster.table.refresh()
     key = count_fitting_drained, demand, cluster.drained.generation
     return cluster.table.derived(key, count_fitting, cluster, demand, cluster.drained.free)

@@ -1,4 +1,4 @@
-"""A pod's checks, put to every node: how many each removed, which node came nearest, and what would get the pod in."""
+"""A pod's filters, run on every node: how many each removed, which node came nearest, and what would let the pod in."""
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
@@ -13,25 +13,25 @@ from moorage.fit.table import Mask, NodeTable, Scores
 from moorage.model.pod import Pod
 from moorage.model.refusal import Obstacle
 
-CHANGES_MAX = 4  # A longer recipe describes some other pod.
-CONFIRMATIONS_MAX = 4  # How many nodes are put to the costly checks for the sake of one piece of advice.
+CHANGES_MAX = 4  # Advice that needs more changes than this is of no use.
+CONFIRMATIONS_MAX = 4  # How many nodes the costly filters are run on for one piece of advice.
 
 
 @dataclass(slots=True, eq=False)
 class _Hurdle:
-    """The checks that one remedy overcomes."""
+    """The filters that one remedy overcomes."""
 
     remedy: Remedy
     clear: Mask
-    parts: list[tuple[str, Mask]] = field(default_factory=list)  # Each check's obstacle, and the nodes that pass it.
+    parts: list[tuple[str, Mask]] = field(default_factory=list)  # Each filter's obstacle, and the nodes that pass it.
 
 
 class Diagnosis:
-    """Good until the cluster next changes. Advice is worked out only when asked for, one piece at a time."""
+    """Valid until the cluster next changes. Advice is worked out only when asked for, one piece at a time."""
 
     def __init__(self, table: NodeTable, pod: Pod, filters: Sequence[Filter]) -> None:
         self.feasible = table.everywhere()
-        self.wakes_on: list[Topic] = []  # The topics of the checks that removed a node.
+        self.wakes_on: list[Topic] = []  # The topics of the filters that removed a node.
         self._table, self._pod = table, pod
         self._costly = [filter_ for filter_ in filters if filter_.confirm]
         self._removed = Counter[str]()
@@ -46,13 +46,14 @@ class Diagnosis:
 
     def nearest_miss(self) -> tuple[str, tuple[str, ...]]:
         """A node's name, and all that is wrong with it."""
-        if (row := self._nearest) is None:  # The costly checks refuse all that look near, so take one that got far.
+        # The costly filters refuse all the near nodes, so take one that was removed last.
+        if (row := self._nearest) is None:
             row = int(np.where(self._last_removed, self._efforts, np.inf).argmin())
         failed = [each for hurdle in self._hurdles.values() for each, passes in hurdle.parts if not passes[row]]
         return self._table.nodes[row].name, tuple(dict.fromkeys(failed + self._unconfirmed(row)))
 
     def advice(self) -> Iterator[str]:
-        """The way onto the nearest miss, and then each single change that would do, easiest first."""
+        """How to fit the nearest miss, and then each single change that would be enough, easiest first."""
         return filter(None, map(self._way_onto, self._candidates()))
 
     def _sift(self, filter_: Filter) -> None:
@@ -92,7 +93,7 @@ class Diagnosis:
         yield from sorted(others, key=lambda row: (self._efforts[row], row))
 
     def _easiest(self, among: Mask) -> int | None:
-        """The costly checks have not seen the nodes that were removed before their turn, so they are asked now."""
+        """The costly filters have not run on the nodes that earlier filters removed, so they run now."""
         efforts = np.where(among, self._efforts, np.inf)
         for _ in range(CONFIRMATIONS_MAX):
             row = int(efforts.argmin())
@@ -109,7 +110,7 @@ class Diagnosis:
     def _confirms(self, filter_: Filter, row: int) -> bool:
         try:
             return filter_.confirm is None or filter_.confirm(self._table.nodes[row])
-        except BlockedError:  # The search never came to this node, so its trouble must not become the verdict.
+        except BlockedError:  # The search never reached this node, so its error must not become the verdict.
             return False
 
     def _way_onto(self, row: int) -> str:
@@ -123,7 +124,7 @@ class Diagnosis:
         opened = self._table.everywhere()
         for hurdle in hurdles:
             opened &= (hurdle.clear | fixes[hurdle].helps) if hurdle in fixes else hurdle.clear
-        # Only one node has been confirmed, so with a costly check no more can be promised.
+        # A costly filter has confirmed only one node, so the advice cannot vouch for others.
         count = 1 if self._costly else int(np.count_nonzero(opened))
         if count > 1 and all(fix.helps is not False for fix in fixes.values()):
             gain = f"open {count:,} nodes"

@@ -12,7 +12,7 @@ _AMOUNT_MAX = 2**50  # Beyond any real node, and small enough that a column can 
 
 
 class Drained(Rule):
-    """It is told only of the pods that never end: those of DaemonSets, and static ones."""
+    """It counts only the pods that never end: those of DaemonSets, and static ones."""
 
     def __init__(self, table: NodeTable, changes: Changes) -> None:
         self.generation = 0  # Goes up whenever such a pod comes or goes.

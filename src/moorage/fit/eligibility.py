@@ -16,7 +16,7 @@ from moorage.model.peers import Spread
 from moorage.model.pod import Pod
 
 _CORDON = Taint("node.kubernetes.io/unschedulable", "NoSchedule")
-# To tolerate one of these would get the pod onto a node that is ill, on its way out, or not meant for workloads.
+# Tolerating one of these would put the pod on a node that is unhealthy, being removed, or not meant for workloads.
 _SYMPTOMS = ("node.kubernetes.io/", "node.cloudprovider.kubernetes.io/", "node.cilium.io/")
 _KEEP_OFF = ("ToBeDeletedByClusterAutoscaler", "karpenter.sh/", "node-role.kubernetes.io/control-plane")
 
@@ -108,7 +108,7 @@ def _bars(taint: Taint, rules: NodeRules) -> bool:
 
 
 def _spreads(pod: Pod) -> tuple[Spread, ...]:
-    """These may count only the eligible nodes. Making more nodes eligible then moves the skew, for better or worse."""
+    """Spread constraints may count only the eligible nodes, so making more nodes eligible can change the skew."""
     return pod.constraints.peers.spread if pod.constraints.peers else ()
 
 

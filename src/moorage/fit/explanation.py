@@ -1,4 +1,4 @@
-"""What the nodes have to say about one pod, in full."""
+"""The full verdict of the filters on one pod."""
 
 from itertools import compress, islice
 
@@ -28,7 +28,7 @@ class Verdict(Value, frozen=True):
 
 
 def judge(cluster: Cluster, pod: Pod) -> Verdict:
-    """By the filters alone, as if no other pod were waiting. The pod itself must not hold a node."""
+    """By the filters alone, as if no other pod were waiting. The pod itself must not occupy a node."""
     table = cluster.table
     table.refresh()
     count = len(table.nodes)

@@ -50,7 +50,7 @@ def choose_on(cluster: Cluster, pod: Pod, node: str, extra: Sequence[Filter] = (
 def _choose_with_claims(
     cluster: Cluster, pod: Pod, filters: Sequence[Filter], set_aside: Collection[str], extra: Sequence[Filter]
 ) -> Choice | NoChoice:
-    """Provisioning may be under way on a selected node, so that is kept unless it does not fit, or failed the pod."""
+    """Provisioning may be under way on a selected node, so that node is kept unless the pod cannot use it."""
     volumes, devices = volume_search(cluster, pod), device_search(cluster, pod)
     found = best_node(cluster, pod, [*filters, *volumes.filters, *devices.filters, *extra], set_aside)
     if (pinned := volumes.loosely_pinned) and (isinstance(found, NoChoice) or found.name in set_aside):

@@ -16,7 +16,7 @@ _Key = TypeVar("_Key", bound=Hashable)
 
 
 class NodeCounts:
-    """Counts by node name, which outlive the nodes, with a column that is made on demand and then kept up."""
+    """Counts by node name, which outlive the nodes. The column is made on demand and then kept up to date."""
 
     __slots__ = ("_column", "_generation", "_table", "by_node")
 
@@ -42,7 +42,7 @@ class NodeCounts:
 
 
 class NodeCountsByKey(dict[_Key, NodeCounts]):
-    """A census for each thing that is in use anywhere. The thing is the topic of its decreases."""
+    """A `NodeCounts` for each key that is in use on any node. A decrease publishes the key as a topic."""
 
     def __init__(self, table: NodeTable, changes: Changes) -> None:
         self._table, self._changes = table, changes

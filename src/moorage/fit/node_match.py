@@ -55,7 +55,7 @@ def _is_valid_field(requirement: Requirement) -> bool:
 
 
 def _meeting(requirement: Requirement, values: Coded[str | None]) -> Mask:
-    # A list says the same of every value that it leaves out, which spares a walk over thousands of host names.
+    # All values that a list leaves out get the same answer, which spares a walk over thousands of host names.
     is_list = requirement.operator in ("In", "NotIn")
     verdicts = np.full(len(values.codes), requirement.admits(None))
     for value in requirement.values if is_list else values.codes:

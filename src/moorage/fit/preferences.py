@@ -51,7 +51,7 @@ class Scorer:
         ]
 
     def _by_pods(self, pod: Pod, wishes: Preferences) -> list[Integers]:
-        """Its own wishes, and those that other pods have about it."""
+        """The pod's own preferred affinities, and those of other pods that select it."""
         selections = self._selections
         own = [
             weight * selections.of(term.pods).members.by(term.topology_key).around(ALL) for weight, term in wishes.pods
@@ -71,7 +71,7 @@ class Scorer:
 
 
 def points(weighted: list[Score], feasible: Mask) -> Scores:
-    """Each liking, scaled to 0-100 over the nodes that fit. Whole numbers, so a node's own score only breaks ties."""
+    """Each score, scaled to 0-100 over the nodes that fit. Whole numbers, so the node sort policy only breaks ties."""
     total = np.zeros(len(feasible))
     for weight, column in weighted:
         lowest, highest = column[feasible].min(), column[feasible].max()

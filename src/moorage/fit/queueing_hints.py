@@ -17,7 +17,7 @@ from moorage.model.resources import Resources
 
 _ROWS_AT_ONCE = 256  # Each takes a byte for every key.
 
-_Key = TypeVar("_Key", bound=Hashable)  # Stands for pods that were refused alike.
+_Key = TypeVar("_Key", bound=Hashable)  # Stands for pods that were refused for the same reason.
 
 
 @dataclass(slots=True)
@@ -25,16 +25,16 @@ class _Hint(Generic[_Key]):
     key: _Key
     node_rules: NodeRules
     generation: int
-    usable: Mask  # The eligible nodes, but for those that had room, and that some other rule removed.
+    usable: Mask  # The eligible nodes, except those that had room and that another rule removed.
 
 
 class QueueingHints(Generic[_Key]):
     """A key is hinted when one of its topics changes, or when a node newly is eligible and has room for it.
 
-    That misses nothing. A node that comes to fit either became eligible and roomy since the refusal, or
-    was so already; then the filter that removed it has changed its mind, and that filter named its topics.
+    That misses nothing. If a node comes to fit, either it became eligible or gained room since the refusal, or the
+    filter that removed it now passes it, and that filter named its topics.
 
-    Requests are kept as columns, one slot for each key, so a pod that ends is tested against them all at once.
+    Requests are kept as columns, one slot for each key, so the room that a pod frees is tested against all at once.
     """
 
     def __init__(self, cluster: Cluster) -> None:
@@ -54,7 +54,7 @@ class QueueingHints(Generic[_Key]):
         return key in self._slots
 
     def add(self, key: _Key, example: Pod, verdict: NoChoice, *, wants_more: bool = False) -> None:
-        """With `wants_more`, a node that had room for the example already still helps by gaining more."""
+        """With `wants_more`, a node that already had room for the example still helps when it gains more."""
         self.discard(key)
         cluster = self._cluster
         if verdict.blocked:
@@ -80,7 +80,7 @@ class QueueingHints(Generic[_Key]):
         return self._subscriptions.touched_by(self._cluster.changes)
 
     def helped_by(self, nodes: Iterable[str], among: Iterable[_Key] | None = None) -> list[_Key]:
-        """The keys that one of these nodes has room for, and is not known to be of no use to."""
+        """The keys that one of these nodes has room for, unless that node is known to be unusable for them."""
         if not self._slots:
             return []
         table = self._cluster.table

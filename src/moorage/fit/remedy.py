@@ -1,4 +1,4 @@
-"""What would make a node pass a check. Each check brings its own, and none is asked until a pod has been refused."""
+"""What would make a node pass a filter. Each filter has its own remedy, which is used only after a refusal."""
 
 from collections.abc import Callable
 from typing import NamedTuple
@@ -8,7 +8,7 @@ from msgspec import Struct
 from moorage.fit.table import Mask, Scores
 from moorage.model.pod import Pod
 
-# Efforts decide which miss is the nearest. One unit is to wait for all that the pod asks of one resource.
+# Efforts decide which miss is the nearest. One unit is the effort of waiting for a pod's whole request of a resource.
 TOLERATE = 3.0
 REPAIR = 3.5
 RELAX = 4.0  # The pod's author wrote the rule down, and presumably meant it.
@@ -17,23 +17,23 @@ HOPELESS = 10.0
 
 class Fix(NamedTuple):
     change: str  # Follows "To fit gpu-7, ".
-    helps: Mask | bool  # The other nodes that would then pass the check.
+    helps: Mask | bool  # The other nodes that would then pass the filter.
 
 
 class Remedy(Struct, frozen=True):
-    """Checks with equal remedies are overcome together. This one stands for those that nothing simple overcomes."""
+    """Filters with equal remedies are overcome together. The base class is for filters that have no simple remedy."""
 
     def effort(self) -> Scores | float:
-        """How far from passing a node is that fails: one number for them all, or a column."""
+        """How far a failing node is from passing: one number for all nodes, or a column."""
         return HOPELESS
 
     def fix(self, pod: Pod, row: int) -> Fix | None:
-        """A change that is sure to make this node pass the check, and cannot make it fail another."""
+        """A change that is sure to make this node pass the filter, and cannot make it fail another."""
         return None
 
 
 class Change(Remedy, frozen=True):
-    """The same words serve for any node."""
+    """A remedy whose advice is the same for every node."""
 
     words: str
     size: float

@@ -1,6 +1,6 @@
 """What a placement rule is.
 
-A rule keeps whatever it must know about the pods that hold nodes, and turns a waiting pod into checks.
+A rule keeps whatever it must know about the pods that occupy nodes, and turns a waiting pod into filters.
 """
 
 from collections.abc import Callable, Hashable, Iterable, Sequence
@@ -14,11 +14,11 @@ from moorage.model.node import Node
 from moorage.model.pod import Pod
 from moorage.model.refusal import Reason
 
-Rows = int | slice  # NumPy gives one expression both meanings: the test of one node, and the scan of all.
+Rows = int | slice  # With NumPy indexing, the same expression tests one node or scans them all.
 ALL = slice(None)
 
-# Names something that can change, and so wake the pods that it stopped. A rule's own records make poor topics, since a
-# trial may drop one and make it anew.
+# Names something whose change can wake unschedulable pods. Do not use a rule's own objects as topics, since a trial
+# may drop one and make it anew.
 Topic = Hashable
 
 
@@ -39,7 +39,7 @@ class Filter(Struct, frozen=True):
     def costly(
         cls, obstacle: str, shortlist: Callable[[], Mask], confirm: Callable[[Node], bool], wakes_on: tuple[Topic, ...]
     ) -> "Filter":
-        """One that has no column form. It is put to the nodes on its shortlist one by one, best first."""
+        """A filter that cannot be computed as a column. It runs on its shortlisted nodes one by one, best first."""
         return cls(obstacle, lambda rows: rows is not ALL or shortlist(), wakes_on, confirm)
 
 
@@ -56,7 +56,7 @@ class Rule:
         return ()
 
     def count(self, pod: Pod, node: str, sign: int) -> None:
-        """The pod comes to hold the node (1), whether bound or only placed, or ceases to (-1)."""
+        """The pod starts (1) or stops (-1) occupying the node, whether it is bound or only assumed."""
 
     def audit(self, residents: Sequence[tuple[Pod, str]]) -> Iterable[str]:
         """Where what the rule keeps differs from a fresh count of these pods on these nodes."""

@@ -1,4 +1,4 @@
-"""Finding the best node that passes some checks, or saying why there is none."""
+"""Finding the best node that passes some filters, or saying why there is none."""
 
 from collections.abc import Collection, Iterator, Sequence
 
@@ -14,11 +14,11 @@ from moorage.model.node import Node
 from moorage.model.pod import Pod
 from moorage.model.refusal import Reason, Refusal
 
-_SUSPECT, _SET_ASIDE = 1e-30, 1e-60  # Each is below the score of even the most overbooked node before it.
+_SUSPECT, _SET_ASIDE = 1e-30, 1e-60  # Each is below any score of the class before it, however overbooked the node.
 
 
 def best_node(cluster: Cluster, pod: Pod, filters: Sequence[Filter], set_aside: Collection[str]) -> Node | NoChoice:
-    """Of the nodes that pass every check, the one that the pod prefers, and then the one with the best score.
+    """Of the nodes that pass every filter, the one that the pod prefers, and then the one with the best score.
 
     Suspect nodes come after all others, and those set aside last of all, in the order given.
     """
@@ -38,10 +38,10 @@ def best_node(cluster: Cluster, pod: Pod, filters: Sequence[Filter], set_aside: 
 
 
 def first_to_pass(table: NodeTable, filters: Sequence[Filter], scores: Scores) -> Node | None:
-    """The node with the highest score above zero that passes every check.
+    """The node with the highest score above zero that passes every filter.
 
-    The best node usually passes, and testing one row is ten times cheaper than a scan. So a check is put to all the
-    nodes only once it has failed the best that is left.
+    The best node usually passes, and testing one row is ten times cheaper than a scan. So a filter scans all the nodes
+    only after it has refused the best remaining one.
     """
     while scores[row := int(scores.argmax())]:
         if (failed := first_failed(table, filters, row)) is None:
@@ -62,7 +62,7 @@ def first_failed(table: NodeTable, filters: Sequence[Filter], row: int) -> Filte
 
 
 def feasible(table: NodeTable, filters: Sequence[Filter]) -> Mask:
-    """The nodes that pass the checks' scans. Those of a costly check have yet to be confirmed."""
+    """The nodes that pass the filters' scans. A costly filter has yet to confirm them."""
     mask = table.everywhere()
     for filter_ in filters:
         mask &= filter_.passes(ALL)

@@ -59,7 +59,7 @@ class NodeTable:
     def __init__(self) -> None:
         self.hosts: dict[str, Host] = {}
         self.capacity = Tally()
-        self.claimable = NOTHING  # The part of that which is devices for ResourceClaims, and so is in no column.
+        self.claimable = NOTHING  # The part of the capacity that is DRA devices, which are in no column.
         self.generation = 0  # Rows and columns mean something only within one generation.
         self.nodes: list[Node] = []
         self.scores: Scores = np.zeros(0)
@@ -177,7 +177,7 @@ class NodeTable:
     def _update_row(self, host: Host, request: Resources) -> None:
         row, used, whole, free = host.row, host.used, host.allocatable, self._free
         self.scores[row] = host.gauge.score(used)
-        # `Host.free`, spelled out for the three that every booking changes, because calls would show in a profile.
+        # `Host.free`, inlined for the three resources that every booking changes, because this path is hot.
         free[CPU][row] = whole.cpu - used.cpu if used.cpu < whole.cpu else 0
         free[MEMORY][row] = whole.memory - used.memory if used.memory < whole.memory else 0
         free[PODS][row] = whole.pods - used.pods if used.pods < whole.pods else 0

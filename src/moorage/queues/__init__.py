@@ -1,1 +1,1 @@
-"""Whose turn is it?"""
+"""Queues, applications and quotas, and the order in which waiting pods are tried."""

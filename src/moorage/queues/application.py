@@ -1,4 +1,4 @@
-"""One application: who sent it, where it was placed, and what its pods hold and ask for."""
+"""One application: who sent it, where it was placed, and what its pods use and ask for."""
 
 from dataclasses import dataclass, field
 from enum import IntEnum, StrEnum, auto
@@ -49,8 +49,10 @@ class PlaceholderCount:
 
 @dataclass(slots=True, eq=False, repr=False)
 class Application(Usage):
-    """It holds a slot of its user and group while it has a pod on a node. It holds one of each of its queues from
-    then until its last pod goes, unless every placement was rolled back.
+    """It counts against `maxapplications` by taking slots.
+
+    It has a slot of its user and of its group while it has a pod on a node. It has a slot of each of its queues from
+    its first placement until its last pod goes, unless every placement was rolled back.
     """
 
     id: str
@@ -92,7 +94,7 @@ class Application(Usage):
         return not (self.holds_slot if isinstance(quota, Queue) else self.allocated.pods)
 
     def over_limit(self, request: Resources) -> OverLimit | None:
-        """The cluster's size is no limit: to run into it is to lack nodes."""
+        """The cluster's size is not a limit here. A pod that exceeds it is refused for lack of nodes."""
         for quota in self.quotas:
             if quota.maximum or quota.max_applications:
                 needs_slot = not self.allocated.pods and self.needs_slot_of(quota)
@@ -121,17 +123,17 @@ class Application(Usage):
             usage.leaving.add(request, sign)
 
     def set_aside(self, amounts: Resources, sign: int) -> None:
-        """Keep quota for pods that do not exist yet. It must count no pods, and so takes no slot."""
+        """Keep quota for pods that do not exist yet. The amounts must count no pods, so that they take no slot."""
         for usage in (self, *self.quotas):
             usage.allocated.add(amounts, sign)
         self.mark_nominated(amounts, sign)
 
     def allocate(self, request: Resources, sign: int) -> None:
-        """Charge a pod that holds a node, or with a sign of -1 take that back."""
+        """Charge a pod that occupies a node, or with a sign of -1 take that back."""
         self.allocated.add(request, sign)
         for quota in self.quotas:
             quota.allocated.add(request, sign)
-        if self.allocated.pods == (sign > 0):  # Its first, or its last.
+        if self.allocated.pods == (sign > 0):  # Its first pod has come, or its last has gone.
             for quota in self.personal:
                 quota.running += sign
             self._keep_slot()

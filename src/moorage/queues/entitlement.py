@@ -1,7 +1,8 @@
 """Who may preempt whom: the rules of guarantees and fences.
 
-A right comes from a guarantee that has room for the request, and holds against the pods outside that queue. A victim's
-queue is left with at least its own guarantee, so the victim's replacement has no right in turn, and there is no cycle.
+A pod may preempt if a guarantee has room for its request, and only pods outside the queue with that guarantee. A
+victim's queue keeps at least its own guarantee, so the victim's replacement may not preempt in turn, and there is no
+cycle.
 """
 
 import math
@@ -17,10 +18,10 @@ Taken = Counts[tuple[Queue, str]]  # What a plan's victims come to so far, by qu
 
 
 class Entitlement:
-    """Good until usage changes."""
+    """Valid until usage changes."""
 
     def __init__(self, leaf: Queue, request: Resources, priority: int, *, unbooked: Resources) -> None:
-        """`unbooked` is as much of the request as the leaf has not been charged yet."""
+        """`unbooked` is the part of the request that the leaf has not yet been charged for."""
         self._leaf, self._request, self._priority = leaf, request, priority
         self._ceilings: dict[Queue, float] = {}
         claims = list(_guarantees_for(leaf, request))
@@ -50,7 +51,7 @@ class Entitlement:
         return "" if is_over else "is within its guarantee"
 
     def surplus(self, leaf: Queue, resource: str) -> float:
-        """How much the leaf can lose before a queue of its would be below a guarantee. Negative if one already is."""
+        """How much the leaf can lose before it or an ancestor is below its guarantee. Negative if one already is."""
         guarded = (queue for queue in leaf.apart_from(self._leaf) if resource in queue.spec.guaranteed)
         return min((_surplus(queue, resource) for queue in guarded), default=math.inf)
 
@@ -71,7 +72,7 @@ class Entitlement:
         return any(left.get(claim, -1) >= 0 for claim in _guarantees_for(leaf, request))
 
     def outweighs_promises_to(self, leaf: Queue) -> bool:
-        """Whether it may have room that is only being kept for that leaf. Not if a guarantee covers that too."""
+        """Whether it may take room that is only nominated to that leaf. It may not if a guarantee covers that room."""
         guarded = [(queue, name) for queue in leaf.apart_from(self._leaf) for name in queue.spec.guaranteed]
         is_beyond = any(queue.allocated[name] > queue.spec.guaranteed[name] for queue, name in guarded)
         return not self.denial and self._is_in_reach(leaf) and (is_beyond or not guarded)
@@ -94,7 +95,7 @@ def _guarantees_for(leaf: Queue, request: Resources) -> Iterator[tuple[Queue, st
 
 
 def _bounds(leaf: Queue, claims: list[tuple[Queue, str]], unbooked: Resources) -> Iterator[tuple[Queue, str]]:
-    """The queues outside which there can be no victim, nearest first, each with the reason."""
+    """The queues that every victim must be inside, nearest first, each with the reason."""
     for queue in leaf.lineage:
         for resource in (resource for each, resource in claims if each is queue):
             if queue.allocated[resource] + unbooked[resource] > (guarantee := queue.spec.guaranteed[resource]):

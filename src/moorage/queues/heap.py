@@ -1,4 +1,4 @@
-"""A line whose members can move or leave at any time."""
+"""A priority queue whose members can move or leave at any time."""
 
 from collections.abc import Hashable, Iterator
 from heapq import heapify, heappop, heappush, heapreplace, nsmallest
@@ -37,7 +37,7 @@ class Heap(dict[_Member, Rank]):
         return [entry[-1] for entry in nsmallest(count, self.values())]
 
     def entries_in_order(self) -> Iterator[Rank]:
-        """It costs little more than is read. The line must not change meanwhile."""
+        """The cost grows only with the entries that are read. The heap must not change meanwhile."""
         return iter(sorted(self.values())) if len(self) <= _QUICK_TO_SORT else self._walk_heap()
 
     def _walk_heap(self) -> Iterator[Rank]:
@@ -78,7 +78,7 @@ class Heap(dict[_Member, Rank]):
 
 
 class Heaps(dict[_Key, Heap[_Member]]):
-    """A line for each key, with no empty ones. Look one up by `[]` only to put something in it."""
+    """A heap for each key, with no empty ones. Look one up by `[]` only to put something in it."""
 
     __slots__ = ()
 

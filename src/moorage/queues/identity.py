@@ -21,7 +21,7 @@ class Key(NamedTuple):
 
     namespace: str
     id: str
-    submission: str = ""  # For a generated id, which pods share by chance: a digest of their user and queue.
+    submission: str = ""  # A digest of user and queue, which tells apart pods that share a generated id.
     ended: object = None  # Sets a failed application apart from the next with its id.
 
 

@@ -14,7 +14,7 @@ from moorage.queues.heap import Rank
 from moorage.queues.policies import pod_key
 from moorage.queues.queue import Queue
 
-QueueKey = Callable[[Queue, Queue, Tally], Rank]  # Of a queue, given its parent and the cluster's capacity.
+QueueKey = Callable[[Queue, Queue, Tally], Rank]  # A queue's rank, given its parent and the cluster's capacity.
 ApplicationKey = Callable[[Application], Rank]
 
 
@@ -34,7 +34,7 @@ class Order:
         return self.of_queue(application.queue), self.application_key(application), pod_key(pod)
 
     def sort(self, applications: Iterable[Application]) -> list[Application]:
-        """Exact within a leaf. Leaves take turns, which is roughly what fair shares will make them do."""
+        """Exact within a leaf. Leaves alternate, which is roughly what fair shares will make them do."""
         by_leaf = defaultdict[Queue, list[Application]](list)
         for application in applications:
             by_leaf[application.queue].append(application)

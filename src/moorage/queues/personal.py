@@ -1,4 +1,4 @@
-"""The allowances of users and groups."""
+"""The quotas of users and groups."""
 
 from collections.abc import Iterator
 
@@ -10,7 +10,7 @@ from moorage.queues.quota import Quota
 
 
 class PersonalLimits:
-    """An allowance exists only while an application is subject to it, since `*` gives every user their own."""
+    """A quota exists only while an application is subject to it, since `*` gives every user their own."""
 
     def __init__(self) -> None:
         self._quotas: dict[str, Quota] = {}  # By holder.
@@ -20,7 +20,7 @@ class PersonalLimits:
         return tuple(self._quotas.get(holder) or _new(holder, limit) for holder, limit in _limits_on(application))
 
     def subject(self, application: Application) -> None:
-        """Put the application, with what it holds already, under the limits that apply to it."""
+        """Put the application, with what it already uses, under the limits that apply to it."""
         application.subject_to(self.quotas_of(application))
         self._quotas |= {quota.holder: quota for quota in application.personal}
         self._count(application, 1)

@@ -113,5 +113,5 @@ def is_named_by(requested: str, leaf: Queue) -> bool:
 
 
 def no_queue(cause: str) -> Refusal:
-    """For a pod that waits where another would be rejected."""
+    """The refusal for a pod that waits for its queue instead of being rejected."""
     return Refusal(Reason.SKIPPED, f"Waiting for a queue that takes it: {cause}")

@@ -27,7 +27,7 @@ class Queue(Quota):
     applications: dict["Application", None] = field(default_factory=dict)
     demand: int = 0  # All pending amounts in one number. If a queue asks for more of everything, this is larger.
     priorities: Priorities = field(default_factory=Priorities)  # The highest of each application or child.
-    priority: int = NO_PRIORITY  # What its parent sees of those.
+    priority: int = NO_PRIORITY  # The highest of those, as its parent sees it.
     share_base: Amounts = field(default_factory=dict)  # For a resource that is not here, the base is the cluster.
     lineage: tuple["Queue", ...] = field(init=False)  # From this queue up to the root.
 
@@ -53,7 +53,7 @@ class Queue(Quota):
         return total
 
     def adopt(self, spec: QueueSpec) -> None:
-        """Its ancestors must have adopted theirs."""
+        """Take on a new spec. Its ancestors must have taken on theirs first."""
         self.spec, self.holder = spec, f"queue {spec.path}"
         self.limit_to(spec.maximum, spec.max_applications)
         nearest_maxima = {name: amount for queue in reversed(self.lineage) for name, amount in queue.maximum.items()}
@@ -64,7 +64,7 @@ class Queue(Quota):
         return any(spec.submit_acl.allows(user, groups) or spec.admin_acl.allows(user, groups) for spec in specs)
 
     def pass_up(self, old: int, new: int) -> None:
-        """The priority of one of its applications or children has changed. Without a change, its own rules have."""
+        """Update the priority after that of an application or child has changed, or else after its own rules have."""
         self.priorities.replace(old, new)
         before, highest = self.priority, self.priorities.highest
         self.priority = highest if highest == NO_PRIORITY else self.shows(highest)
@@ -72,13 +72,13 @@ class Queue(Quota):
             self.parent.pass_up(before, self.priority)
 
     def shows(self, priority: int) -> int:
-        """What its parent sees of a priority within it."""
+        """A priority within this queue, as its parent sees it."""
         properties = self.spec.properties
         shown = 0 if properties.priority_policy is PriorityPolicy.FENCE else priority
         return max(NO_PRIORITY, min(shown + properties.priority_offset, _PRIORITY_MAX))
 
     def apart_from(self, other: "Queue") -> tuple["Queue", ...]:
-        """Its lineage up to, and without, the nearest queue that holds both."""
+        """Its lineage up to, but without, its nearest common ancestor with the other queue."""
         return tuple(queue for queue in self.lineage if queue not in other.lineage)
 
     def walk(self) -> Iterator["Queue"]:

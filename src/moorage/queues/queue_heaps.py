@@ -1,4 +1,4 @@
-"""The queues that have work of some kind below them, in the order of their claims."""
+"""The queues that have work of some kind below them, in scheduling order."""
 
 from collections.abc import Container, Iterator
 
@@ -16,7 +16,7 @@ class QueueHeaps(Heaps[Queue, Queue]):
         self._occupied, self._key, self._capacity = occupied, order.queue_key, order.capacity
 
     def rank(self, queue: Queue) -> None:
-        """Its totals have changed, or whether it is occupied."""
+        """Re-rank the queue after a change to its totals, or to whether it is occupied."""
         has_work = queue in self._occupied or queue in self
         while (parent := queue.parent) is not None:
             if has_work:
@@ -32,7 +32,7 @@ class QueueHeaps(Heaps[Queue, Queue]):
                 line.put(queue, self._key(queue, parent, self._capacity))
 
     def first_below(self, queue: Queue) -> Queue | None:
-        while queue not in self._occupied:  # Those left in what became a parent go first.
+        while queue not in self._occupied:  # Applications left in a leaf that became a parent go first.
             if (children := self.get(queue)) is None:
                 return None
             queue = children.first

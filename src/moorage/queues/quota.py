@@ -44,7 +44,7 @@ class Usage:
 @dataclass(slots=True, eq=False, repr=False, kw_only=True)
 class Quota(Usage):
     holder: str = ""  # As a sentence would name it: "queue root.a", "user ada in queue root.a".
-    running: int = 0  # The applications that hold one of its slots.
+    running: int = 0  # The applications that have one of its slots.
     maximum: Amounts = field(init=False, default_factory=dict)
     max_applications: int = field(init=False, default=0)  # Zero is no limit.
     _ceiling: _Ceiling = field(init=False, default_factory=_Ceiling)
@@ -106,7 +106,8 @@ class OverLimit(Struct, frozen=True):
             detail = f"Its application needs a slot, with {self.used} {taken}."
         if self.wanted > self.limit:
             return Refusal(Reason.SKIPPED, summary, advice=f"{detail} It cannot start unless that limit is raised.")
-        if place == 1:  # Part of the summary, because reaching the front is worth a write and other moves are not.
+        # Part of the summary, because reaching the front is worth rewriting the condition, and other moves are not.
+        if place == 1:
             return Refusal(Reason.SKIPPED, f"{summary}, and is number 1 in line for it", advice=detail)
         return Refusal(
             Reason.SKIPPED, summary, advice=f"{detail} It is number {place} in line for it." if place else detail

@@ -1,4 +1,4 @@
-"""Comparing priorities across queues. Each is taken as the nearest queue that holds both sees it."""
+"""Comparing priorities across queues. Each is taken as the queues' nearest common ancestor sees it."""
 
 import math
 from collections.abc import Iterable

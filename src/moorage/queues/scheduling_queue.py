@@ -30,7 +30,8 @@ class Batch:
     signature: Hashable
     key: Hashable  # Among the application's batches.
     pods: Heap[str] = field(default_factory=Heap)  # UIDs.
-    pool: "UnschedulablePool | None" = None  # Where it is parked. An active batch keeps this until it has had its turn.
+    # Where it is parked. An activated batch keeps this until it has been tried.
+    pool: "UnschedulablePool | None" = None
     is_parked: bool = False
     refusal: Refusal | None = None  # Why it was last parked.
     newcomers: dict[str, None] = field(default_factory=dict)  # Pods that have joined since then.
@@ -69,7 +70,7 @@ class _Backlog:
 
 class SchedulingQueue:
     def __init__(self, root: Queue, order: Order, on_emptied: Callable[[UnschedulablePool], None]) -> None:
-        self.backfill_lines = Heaps[Queue, Application]()  # With the parked too, for the leaves that backfill.
+        self.backfill_lines = Heaps[Queue, Application]()  # Active and parked batches, for the leaves that backfill.
         self.hinted: dict[UnschedulablePool, None] = {}
         self._root, self._order, self._on_emptied = root, order, on_emptied
         self._applications = Heaps[Queue, Application]()
@@ -99,11 +100,11 @@ class SchedulingQueue:
         return rival is None or self._position(batch) < self._position(rival)
 
     def is_closed(self, pool: UnschedulablePool) -> bool:
-        """Nothing has happened, since its last refusal, that could help it."""
+        """Whether nothing that could help the pool has happened since its last refusal."""
         return not (pool.is_open or pool in self.hinted)
 
     def is_stuck(self, batch: Batch) -> bool:
-        """It is parked, and nothing has happened since that could help it."""
+        """Whether the batch is parked, and nothing that could help it has happened since."""
         return batch.is_parked and batch.pool is not None and self.is_closed(batch.pool)
 
     def applications(self) -> Iterable[Application]:
@@ -189,7 +190,7 @@ class SchedulingQueue:
             self.activate(batch)
 
     def reconsider(self, application: Application) -> None:
-        """The application's totals have changed, and with them its queues'."""
+        """Have the application and its queues re-ranked, because their totals have changed."""
         self._unranked[application] = None
 
     def reconsider_queues(self) -> None:
@@ -260,7 +261,7 @@ class SchedulingQueue:
             return
         if batch.is_parked:
             self._unpark(batch, pool)
-        elif pool.is_open and leaf in pool.by_leaf:  # It has had its turn, so the next one comes out.
+        elif pool.is_open and leaf in pool.by_leaf:  # It has been tried, so the next batch is activated.
             self._activate(pool.by_leaf[leaf].first, pool)
         batch.pool = None
         del self._backlogs[batch.application].with_pool[batch]

@@ -46,7 +46,7 @@ class QueueTree:
         return leaf
 
     def imagine(self, names: Sequence[str], namespace: Namespace | None) -> Queue:
-        """The leaf at this path, or else the one that would be made there, which is not joined to the tree."""
+        """The leaf at this path, or else a detached copy of the one that would be made there."""
         queue, missing = self.nearest(names)
         for depth, name in enumerate(missing, 1):
             queue = Queue(_dynamic_spec(queue, name, is_parent=depth < len(missing)), queue, is_dynamic=True)
@@ -101,7 +101,7 @@ class QueueTree:
             self._keep(queue.children[name], queue)
 
     def _keep(self, queue: Queue, parent: Queue) -> None:
-        """A queue that the configuration does not name. Only a dynamic parent follows a changed template."""
+        """Update a queue that the configuration does not name. Only a dynamic parent follows a changed template."""
         queue.is_draining = not queue.is_dynamic or parent.is_draining or parent.is_leaf
         inherits = queue.is_dynamic and not queue.is_leaf
         queue.adopt(replace(queue.spec, template=parent.spec.template) if inherits else queue.spec)

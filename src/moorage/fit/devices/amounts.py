@@ -46,7 +46,7 @@ def _at_most(inventory: DeviceInventory, wanted: Alternative) -> Counter[str]:
     count = wanted.count
     if count is None:
         count = offer.matching.most() if (offer := _offer(inventory, wanted.device_class, wanted.selectors)) else 0
-    # A vendor's class has its driver's name. That is all there is to go by while a node pool is scaled to zero.
+    # A vendor's class is named after its driver. Nothing else is known while a node pool is scaled to zero.
     names = supply_of(inventory, wanted.device_class) or [_name(inventory, wanted.device_class, wanted.device_class)]
     return Counter(dict.fromkeys(names, count))
 

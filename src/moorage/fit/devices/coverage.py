@@ -26,7 +26,7 @@ class Coverage:
             self._shared.add(reach, count)
 
     def most(self) -> int:
-        """No node reaches more, whichever nodes there are or come to be."""
+        """An upper bound on what any one node reaches, including nodes that are added later."""
         return max(self._local.by_node.values(), default=0) + sum(self._shared.values())
 
     def column(self) -> Integers:

@@ -1,4 +1,4 @@
-"""The cluster's devices and claims, and the private marks that placed pods and unsettled writes have put on them."""
+"""The cluster's devices and claims, and which of them are taken by assumed pods and unconfirmed writes."""
 
 from collections import Counter
 from collections.abc import Iterable, Iterator
@@ -56,7 +56,7 @@ class DeviceInventory:
         return list(self._grants.get(claim.uid, {}).values())
 
     def promised_to(self, claim: DeviceClaim) -> Allocation | None:
-        """What placed pods are about to allocate. Those that share a claim agree on it."""
+        """The allocation that assumed pods are about to write. Those that share a claim agree on it."""
         return next((grant.allocation for grant in self.grants_of(claim) if grant.allocation), None)
 
     def consumers_of(self, claim: DeviceClaim) -> dict[str, Consumer]:
@@ -68,7 +68,7 @@ class DeviceInventory:
         return len(self._owners[device_id]) > 1
 
     def hold(self, grant: DeviceGrant, sign: int) -> None:
-        """Mark a place on the claim, and its devices, as spoken for (1), or drop those marks (-1)."""
+        """Mark a place on the claim, and its devices, as taken (1), or release them (-1)."""
         grants = self._grants.setdefault(grant.claim_uid, {})
         if sign > 0:
             grants[grant.consumer.uid] = grant
@@ -101,7 +101,7 @@ class DeviceInventory:
 
     def set_claim(self, key: str, claim: DeviceClaim | None) -> None:
         old = self.claims.pop(key, None)
-        if claim is not None:  # Before the old marks go, so that a device that stays never looks free.
+        if claim is not None:  # Before the old allocation is released, so that a device in both never looks free.
             self.claims[key] = claim
             self.mark(claim.uid, _taken_by(claim), 1)
         if old is not None:

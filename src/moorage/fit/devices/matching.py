@@ -17,7 +17,7 @@ STEPS_IN_RESERVE = 20_000  # For all of a pod's nodes together.
 
 @dataclass(frozen=True, slots=True, eq=False)
 class Option:
-    """An alternative, as it stands on one node."""
+    """One alternative of a request, with the devices that it could get on one node."""
 
     claim: DeviceClaim
     alternative: Alternative
@@ -92,7 +92,7 @@ class _Tree:
             device = option.candidates[index]
             if device.id in barred or not _agrees(Pick(option, device), in_claim):
                 continue
-            # If one device has led nowhere, so will another that no request or constraint can tell from it.
+            # If the search failed with one device, it will fail with any that no request or constraint tells from it.
             likeness = (device.id in taken, *self._suited[device.id], *map(device.attributes.get, self._attributes))
             if likeness not in tried:
                 tried.add(likeness)

@@ -27,7 +27,7 @@ class Offer:
     def __init__(self, table: NodeTable, pools: Pools, selectors: tuple[str, ...]) -> None:
         self.matching, self.free = Coverage(table), Coverage(table)
         self.by_driver = Counts[str]()  # Of the matching devices.
-        self.stale = dict.fromkeys(pools.by_id)  # The pools that have changed, or whose devices have changed hands.
+        self.stale = dict.fromkeys(pools.by_id)  # The pools that have changed, or whose devices were taken or freed.
         self._table, self._pools, self._selectors = table, pools, selectors
         self._faulty = Coverage(table)
         self._shares: dict[PoolId, _Share] = {}
@@ -51,7 +51,7 @@ class Offer:
         return [device for device in devices if reaches(self._table, device.reach, node)]
 
     def fault(self, nodes: Mask) -> str | None:
-        """What goes wrong with a selector on a device in reach of these nodes."""
+        """The error that a selector gives on a device which these nodes can reach."""
         if not self._faulty or not (affected := nodes & (self._faulty.column() > 0)).any():
             return None
         node = self._table.nodes[int(affected.argmax())].name

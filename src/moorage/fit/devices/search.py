@@ -45,7 +45,7 @@ class DeviceSearch:
         self.filters = [*self._reach_filters(), *self._supply_filters()]
 
     def grants_on(self, node: Node) -> tuple[DeviceGrant, ...]:
-        """For a node that has passed the checks."""
+        """For a node that has passed the filters."""
         picks = self._picks_on(node.name) if self._requests else ()
         assert picks is not None
         inventory, consumer = self._inventory, Consumer("pods", self._pod.name, self._pod.uid)
@@ -144,7 +144,7 @@ class DeviceSearch:
 
     @cached_property
     def _all_in_sight(self) -> Mask:
-        """Nobody can say what all of a node's devices are while a part of one of its pools is missing."""
+        """A request for all devices cannot be met while a slice of one of the node's pools is missing."""
         return self._inventory.pools.partial.column() < 1
 
     def _picks_on(self, node: str) -> tuple[Pick, ...] | None:

@@ -1,4 +1,4 @@
-"""Putting one CEL expression to many devices, at a bounded cost."""
+"""Evaluating one CEL expression on many devices, at a bounded cost."""
 
 import re
 from collections.abc import Callable, Sequence
@@ -23,7 +23,7 @@ _Traits = tuple[str, tuple[tuple[str, Attribute], ...], tuple[tuple[str, int], .
 
 
 class TooCostlyError(Exception):
-    """The expression would hold up every other pod."""
+    """Evaluating the expression would delay every other pod."""
 
 
 def judge(expression: str, devices: Sequence[Device]) -> list[Verdict]:

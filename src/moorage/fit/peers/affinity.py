@@ -1,4 +1,4 @@
-"""Required pod affinity: the node's domain holds a companion."""
+"""Required pod affinity: the node's domain has a pod that this one selects."""
 
 from collections.abc import Sequence
 
@@ -24,7 +24,7 @@ class PodAffinity(Rule):
         selection = self._selections.of(terms[0].pods)  # All the terms count the same pods.
         by_key = {term.topology_key: selection.members.by(term.topology_key) for term in terms}
         topics = selection.pods, NODES, (NAMESPACE, pod.namespace)
-        # Someone has to go first in a group that seeks its own company.
+        # The first pod of a group that selects itself has no peer yet, and must still be able to start.
         if not any(domains.total for domains in by_key.values()) and self._selections.selects(selection.pods, pod):
             return [Filter.fixed(f"without the label {key}", by_key[key].taking_part, (), _DROP) for key in by_key]
         return [

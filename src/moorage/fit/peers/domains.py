@@ -46,7 +46,7 @@ class Domains:
 
 
 class Presence:
-    """Where some pods are: by node name, which outlives the nodes, and by domain for whoever has asked."""
+    """Counts of some pods by node name, which outlive the nodes, and on demand by topology domain."""
 
     __slots__ = ("_domains", "_generation", "_table", "by_node")
 
@@ -67,7 +67,7 @@ class Presence:
         return self.among(key, None, lambda: has_label(self._table, key))
 
     def among(self, key: str, name: Hashable, nodes: Callable[[], Mask]) -> Domains:
-        """Over some of the nodes that have the label. Equal names must stand for equal nodes."""
+        """Over some of the nodes that have the label. The same name must always mean the same set of nodes."""
         if self._generation != self._table.generation:
             self._generation, self._domains = self._table.generation, {}
         domains = self._domains.get((key, name))
@@ -78,7 +78,7 @@ class Presence:
         return domains
 
     def rest(self) -> None:
-        """No pod is waiting on these counts, and those by host take memory for each node."""
+        """Drop the counts by domain. No waiting pod needs them, and those by host take memory for each node."""
         if len(self.by_node) < _QUICK_TO_RECOUNT:
             self._domains.clear()
 

@@ -1,4 +1,4 @@
-"""The pods that hold nodes, kept so that a selector seen for the first time can find its members."""
+"""The pods that occupy nodes, kept so that a selector seen for the first time can find its members."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field
@@ -27,7 +27,7 @@ class Residents:
                 index.add(pod.labels[key], pod.uid, sign)
 
     def shortlist(self, lists: list[Requirement]) -> Iterable[tuple[Pod, str]]:
-        """At least the pods that meet these `In` requirements."""
+        """A superset of the pods that meet these `In` requirements."""
         if not lists:
             return self.pods.values()
         uids = min((self._having(requirement) for requirement in lists), key=len)

@@ -1,4 +1,4 @@
-"""For each selector that some pod uses, where its members are, kept up as pods come and go."""
+"""For each selector that some pod uses, where the matching pods are. It is updated as pods come and go."""
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
@@ -21,21 +21,22 @@ _COMPANION_WEIGHT = 1  # What a pod's required affinity counts for in the prefer
 
 
 class Selection:
-    """The pods that one `PodSet` selects. The set is the topic of any change to them, or to who minds them."""
+    """The pods that one `PodSet` selects. A change to them or to rules about them publishes the set as a topic."""
 
     def __init__(self, pods: PodSet, table: NodeTable) -> None:
         self.pods, self.name = pods, str(pods)
         self.lists = [each for clause in pods.clauses for each in clause.labels if each.operator == "In"]
         self.members = Presence(table)
         self.repellers: dict[str, Presence] = {}  # By topology key: the pods with required anti-affinity to them.
-        self.wishers: dict[str, Presence] = {}  # The summed weights of the pods that would like them near, or not.
+        self.wishers: dict[str, Presence] = {}  # The summed weights of other pods' preferences for or against them.
         self.users = self.waiting_users = 0
         self.anchors: list[tuple[str, str]] = []
 
 
 class Selections(Rule):
-    """A crowd lives while a waiting or resident pod names it. It is filed under a label that all its members have, so
-    a pod is tested against few of them.
+    """A selection is kept while a waiting or resident pod uses it.
+
+    It is indexed by a label that all its members have, so each pod is tested against only a few selections.
     """
 
     def __init__(self, table: NodeTable, changes: Changes) -> None:
@@ -47,7 +48,7 @@ class Selections(Rule):
         self._latest: tuple[Pod, list[Selection]] | None = None  # One decision asks about its pod several times.
 
     def of(self, pods: PodSet) -> Selection:
-        """For a pod that is only being asked about, the crowd is counted on the spot and not kept."""
+        """For a pod that is only being explained, the selection is counted on the spot and not kept."""
         return self.tracked.get(pods) or self._gather(pods)
 
     def containing(self, pod: Pod) -> Sequence[Selection]:

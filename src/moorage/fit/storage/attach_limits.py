@@ -16,7 +16,7 @@ _Use = str | Attachable  # A claim's key, or an inline volume.
 
 
 class AttachLimits(Rule):
-    """Claims are resolved to volumes afresh for each node tried, since what a claim stands for changes as it binds."""
+    """Claims are resolved to volumes afresh for each node, since a claim's volume changes when it is bound."""
 
     def __init__(self, table: NodeTable, inventory: Inventory, changes: Changes) -> None:
         self._table, self._inventory, self._changes = table, inventory, changes

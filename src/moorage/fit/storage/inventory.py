@@ -1,4 +1,4 @@
-"""The cluster's storage objects, and the private marks that placed pods have put on them."""
+"""The cluster's storage objects, and which of them are taken by assumed pods."""
 
 from collections import Counter
 from collections.abc import Iterable, Iterator
@@ -47,7 +47,7 @@ class Inventory:
         self._changes = changes
 
     def hold(self, grant: VolumeGrant, sign: int) -> None:
-        """Mark a claim and its volume as spoken for (1), or drop that mark (-1)."""
+        """Mark a claim and its volume as taken (1), or release them (-1)."""
         self._holders.add(grant, sign)
         if grant in self._holders:
             self.granted[grant.claim_uid] = grant

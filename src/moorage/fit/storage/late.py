@@ -20,8 +20,8 @@ class LateClaim:
     inventory: Inventory
     claim: Claim
     storage_class: StorageClass
-    keep_pin: bool  # Whether the claim's `selected-node` binds it.
-    _barren: set[Anchor] = field(default_factory=set)  # Nothing filed under these suits the claim.
+    keep_pin: bool  # Whether the pod must go to the claim's `selected-node`.
+    _barren: set[Anchor] = field(default_factory=set)  # No volume indexed under these labels suits the claim.
 
     @property
     def loose_pin(self) -> str:
@@ -41,7 +41,7 @@ class LateClaim:
         return VolumeGrant(claim.key, claim.uid, node=node.name) if self._can_provision(node) else None
 
     def shortlist(self, table: NodeTable) -> Mask:
-        """At least the nodes on which `grant_on` can succeed."""
+        """A superset of the nodes on which `grant_on` can succeed."""
         inventory, name = self.inventory, self.storage_class.name
         if self.claim.uid in inventory.granted or self.claim.key in inventory.reserved:
             return table.everywhere()

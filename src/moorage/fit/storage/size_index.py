@@ -19,7 +19,7 @@ Item = TypeVar("Item", Volume, StorageCapacity)
 
 
 class SizeIndex(Generic[Item]):
-    """The items of one storage class, in order of size, filed under a label that a node must have to reach them.
+    """The items of one storage class, in order of size, indexed by a label that a node must have to reach them.
 
     That label is necessary but not sufficient. It spares each node a look at the disks of thousands of others.
     """
@@ -51,7 +51,7 @@ class SizeIndex(Generic[Item]):
         return (items[index] for index in range(bisect_left(items, (size, ""), key=order), len(items)))
 
     def stocked(self, table: NodeTable) -> Mask:
-        """The nodes that have anything filed under one of their labels."""
+        """The nodes that have any item indexed under one of their labels."""
         if _ANYWHERE[0] in self._filed:
             return table.everywhere()
         mask = ~table.everywhere()
