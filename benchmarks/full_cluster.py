@@ -1,7 +1,7 @@
 """The engine alone, on a full cluster, with gangs, preemption and backfill: python -m benchmarks.full_cluster
 
 Every node is full of pods from 100 queues. Only the engine's own calls are timed, and a slice is one `decide` with the
-budget that the service gives it.
+time that the service gives it.
 """
 
 import argparse
@@ -22,7 +22,8 @@ from moorage.engine.events import Changed, Deleted, Listed, Outcome, QueuesRead,
 from moorage.model.kinds import CONFIG_MAP, KINDS, NODE, POD, POD_GROUPS
 from moorage.model.pod_groups import Dialect
 from moorage.service import collector
-from moorage.service.driver import SLICE_PLACEMENTS
+from moorage.service.probes import SliceTimer
+from moorage.web.metrics.timings import Timings
 from tests import manifests
 from tests.gang_manifests import group_pods, pod_group
 from tests.queue_files import document, identity, job, queue
@@ -38,6 +39,7 @@ class FullCluster:
         self.engine, self.now_s, self.sent = Engine(), 0, Counter()
         self.running = list(objects[POD])
         self.slices_s, self.profile = [], None
+        self._timer = SliceTimer(Timings())
         for kind in KINDS.values():
             self.engine.handle(Listed(kind, objects.get(kind, []), 0), 0)
         self.run(1)
@@ -56,13 +58,13 @@ class FullCluster:
 
     def run(self, seconds, *events):
         """No victim ever goes, and no condition is written."""
-        budget, end_s = Budget(placements=SLICE_PLACEMENTS, conditions=0), self.now_s + seconds
+        budget, end_s = Budget(conditions=0), self.now_s + seconds
         self.slices_s = []
         for event in events:
             self.engine.handle(event, self.now_s)
         while (due_s := self.engine.next_decision_s(budget)) <= end_s:
             self.now_s, began = max(due_s, self.now_s), time.perf_counter()
-            commands = self.engine.decide(self.now_s, budget)
+            commands = self._timer.decide(self.engine, self.now_s, budget)
             self.slices_s.append(time.perf_counter() - began)
             for command in commands:
                 self._answer(command)

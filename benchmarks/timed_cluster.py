@@ -15,9 +15,10 @@ from moorage.engine.engine import Budget, Engine
 from moorage.engine.events import Changed
 from moorage.model.kinds import POD
 from moorage.service import collector
-from moorage.service.driver import SLICE_PLACEMENTS
+from moorage.service.probes import SliceTimer
 from moorage.simulator.kubelet import Kubelet
 from moorage.simulator.world import Scheduler, World
+from moorage.web.metrics.timings import Timings
 
 STOP_S = 1  # How long a victim takes to go.
 IDLE_S = 0.1
@@ -30,12 +31,13 @@ class TimedEngine:
         self.untimed, self.profile = Engine(), None
         self.cpu_s = self.longest_step_s = 0
         self._timeline, self._free_s = timeline, timeline.now_s
+        self._timer = SliceTimer(Timings(), time.thread_time)
 
     def handle(self, event, now_s):
         self._timed(self.untimed.handle, event, max(now_s, self._free_s))
 
     def decide(self, now_s, budget):
-        return self._timed(self.untimed.decide, max(now_s, self._free_s), budget)
+        return self._timed(self._timer.decide, self.untimed, max(now_s, self._free_s), budget)
 
     def next_decision_s(self, budget):
         return self._timed(self.untimed.next_decision_s, budget)
@@ -61,7 +63,7 @@ class TimedCluster(World):
         self.server.watchers.append(self._observe)
         self.add(*manifests)
         scheduler = Scheduler(self.server, self.timeline, self.engine)
-        scheduler.budget = Budget(placements=SLICE_PLACEMENTS, conditions=0)
+        scheduler.budget = Budget(conditions=0)
         self.start(scheduler)
         self.run_until_idle()
         collector.settle()

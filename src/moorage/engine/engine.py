@@ -70,7 +70,7 @@ from moorage.queues.tree import QueueTree
 
 
 class Budget(NamedTuple):
-    """How much one `decide` may start. It keeps slices short, and the engine close behind the writers."""
+    """How much one `decide` may start. It keeps the engine close behind the writers. A `Timer` keeps slices short."""
 
     placements: int = 100
     conditions: int = 100
@@ -257,6 +257,8 @@ class Engine:
                 if not (weight := self._actions.step(timer)):
                     return
                 steps -= weight - 1
+            if timer and timer.is_up():
+                return
 
     def _take_in_changes(self) -> None:
         self.pending.take_in_changes()

@@ -1,4 +1,4 @@
-"""How the engine, which has no clock, lets its driver time it."""
+"""How the engine, which has no clock, lets its driver time it and end its slices."""
 
 from enum import Enum, auto
 from typing import Protocol
@@ -25,3 +25,6 @@ class Timer(Protocol):
 
     def lap(self, step: Step | None) -> None:
         """The time since the last lap went on this step, or on nothing of interest."""
+
+    def is_up(self) -> bool:
+        """Whether the slice has had its time. It is asked after each step, so every slice makes progress."""

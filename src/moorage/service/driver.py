@@ -18,8 +18,6 @@ from moorage.service.probes import SliceTimer
 from moorage.service.tasks import Tasks
 from moorage.web.metrics.timings import Timings
 
-SLICE_PLACEMENTS = 64  # A few milliseconds' worth, after which watches and replies get their turn.
-
 
 class Driver:
     def __init__(
@@ -88,5 +86,4 @@ class Driver:
     def _budget(self) -> Budget:
         if self._stopping:
             return Budget(placements=0, conditions=0)
-        placements = min(self.writer.room_for_bindings, SLICE_PLACEMENTS)
-        return Budget(placements=placements, conditions=self.writer.room_for_conditions)
+        return Budget(placements=self.writer.room_for_bindings, conditions=self.writer.room_for_conditions)
