@@ -15,10 +15,10 @@ from yarl import URL
 
 from moorage.kube.credentials import Credentials, CredentialSource
 from moorage.kube.errors import ApiError, TimedOutError, unanswered
-from moorage.kube.express import Express
 from moorage.kube.http import CONNECT_DEADLINE_S, Call, headers_for, keep_alive, with_timeout
 from moorage.kube.traffic import UNANSWERED, Traffic
 from moorage.kube.waiting import Wakeup, backoff_s
+from moorage.kube.write_client import WriteClient
 from moorage.model.errors import UserError
 
 RELOAD_EVERY_S = 60
@@ -33,7 +33,7 @@ class ApiClient:
         self._source = source
         self._credentials = credentials
         self._tls = credentials.tls.context()
-        self._express: Express | None = None
+        self._write_client: WriteClient | None = None
         self._rejected = False
         self._reload = Wakeup()
         self._session = aiohttp.ClientSession(
@@ -51,7 +51,7 @@ class ApiClient:
             try:
                 yield client
             finally:
-                client._close_express()
+                client._close_write_client()
 
     @property
     def server(self) -> str:
@@ -69,18 +69,18 @@ class ApiClient:
 
     async def send_small(self, call: Call, deadline_s: float) -> bytes:
         """Like `send`, and cheaper, for a request about one object with no query. The server keeps the deadline too."""
-        credentials, express = self._credentials, self._express
-        if express is None:
-            if not Express.can_carry(credentials):
+        credentials, write_client = self._credentials, self._write_client
+        if write_client is None:
+            if not WriteClient.can_carry(credentials):
                 connect_s = min(deadline_s / 3, CONNECT_DEADLINE_S)  # The path is fixed before aiohttp connects.
                 bounded = replace(call, path=with_timeout(call.path, deadline_s - connect_s))
                 return await self.send(bounded, deadline_s, connect_s)
-            express = self._express = Express(credentials, self._tls)
+            write_client = self._write_client = WriteClient(credentials, self._tls)
         try:
-            status, body, retry_after = await express.send(call, deadline_s)
+            status, body, retry_after = await write_client.send(call, deadline_s)
         except ApiError as error:
             self.traffic.statuses[call.method, UNANSWERED] += 1
-            if isinstance(error, TimedOutError) and express is self._express:
+            if isinstance(error, TimedOutError) and write_client is self._write_client:
                 self._distrust_idle_connections()
             raise
         if self._is_success(status, call.method, credentials):
@@ -117,7 +117,7 @@ class ApiClient:
             self._tls = credentials.tls.context()
         if credentials != self._credentials:
             log.info("reloaded the credentials")
-            self._close_express()
+            self._close_write_client()
         self._credentials, self._rejected = credentials, False
 
     async def _open(self, call: Call, deadline_s: float, counted_as: str, connect_s: float) -> aiohttp.ClientResponse:
@@ -168,9 +168,9 @@ class ApiClient:
         aiohttp pools connections by TLS context, so a new context leaves those to expire, and breaks no request.
         """
         self._tls = self._credentials.tls.context()
-        self._close_express()
+        self._close_write_client()
 
-    def _close_express(self) -> None:
-        if self._express is not None:
-            self._express.close()
-            self._express = None
+    def _close_write_client(self) -> None:
+        if self._write_client is not None:
+            self._write_client.close()
+            self._write_client = None

@@ -8,7 +8,7 @@ import pytest
 import uvloop
 
 from moorage.engine.events import Outcome
-from moorage.kube import express
+from moorage.kube import write_client
 from moorage.kube.client import ApiClient
 from moorage.kube.credentials import Credentials
 from moorage.kube.errors import ApiError
@@ -108,7 +108,7 @@ def test_a_write_without_a_whole_answer_is_in_doubt_and_is_not_sent_again(pieces
 
 
 def test_an_endless_answer_is_given_up(monkeypatch):
-    monkeypatch.setattr(express, "ANSWER_MAX_BYTES", 10)
+    monkeypatch.setattr(write_client, "ANSWER_MAX_BYTES", 10)
     _, (error,) = converse([b"HTTP/1.1 200 OK\r\nContent-Length: 999999\r\n\r\n", *[b"x" * 20] * 3])
     assert str(error) == "the connection broke"
 
@@ -130,7 +130,7 @@ def test_a_write_that_found_no_server_was_never_looked_at():
 
 
 def test_a_request_that_aiohttp_carries_leaves_the_time_to_connect_out_of_its_timeout(monkeypatch):
-    monkeypatch.setattr("moorage.kube.express.Express.can_carry", lambda _: False)
+    monkeypatch.setattr("moorage.kube.write_client.WriteClient.can_carry", lambda _: False)
     script, results = converse([CREATED], deadline_s=3)
     assert results == [b"ok"]
     assert script.requests[0].startswith(b"POST /things?timeout=1940ms ")
