@@ -102,6 +102,15 @@ def test_odd_pods_harm_no_other(cluster):
     assert "\x1b" not in cluster.log()
 
 
+def test_a_bound_pod_is_booked_however_long_its_request_is_written(cluster):
+    """The API server keeps a quantity's leading zeros."""
+    cluster.create(node("n", 4), pod("padded", "0" * 2000 + "3", nodeName="n"), pod("large", 2), pod("small", 1))
+    assert len(cluster.api.get("Pod", "padded")["spec"]["containers"][0]["resources"]["requests"]["cpu"]) > 2000
+    cluster.start_scheduler()
+    assert cluster.wait_bound("small") == "n"
+    assert "nodeName" not in cluster.api.get("Pod", "large")["spec"]
+
+
 def test_an_object_nested_thousands_deep_makes_no_list_unreadable(cluster):
     parameters = msgspec.Raw(b'{"deep":' + b"[" * 4000 + b"]" * 4000 + b"}")
     deep = device_claim("deep", config=[{"opaque": {"driver": DRIVER, "parameters": parameters}}])

@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from moorage.model.quantity import AMOUNT_MAX, LENGTH_MAX, QuantityError, thousandths, units
+from moorage.model.quantity import AMOUNT_MAX, LENGTH_MAX, QuantityError, shortened, thousandths, units
 from moorage.model.resources import format_amount
 from tests.properties import repeatable
 
@@ -75,6 +75,21 @@ def test_whole_units_round_up(text, expected):
 def test_anything_else_is_refused_with_examples(quantity):
     with pytest.raises(QuantityError, match="such as 2, 500m"):
         thousandths(quantity)
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ("+{zeros}700", 700),
+        ("{zeros}2Ki", 2048),
+        ("1e{zeros}3", 1000),
+        ("{zeros}100.005", 101),
+        ("1{zeros}1", AMOUNT_MAX),
+        ("1{zeros}1m", AMOUNT_MAX),
+    ],
+)
+def test_the_long_spellings_that_the_api_server_keeps_are_shortened(text, expected):
+    assert units(shortened(text.format(zeros="0" * 100_000))) == expected
 
 
 def test_an_endless_number_is_refused_in_few_words():

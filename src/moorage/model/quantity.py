@@ -13,6 +13,8 @@ _GRAMMAR = re.compile(
     r"(?P<sign>[+-]?)(?P<whole>\d*)(?:\.(?P<fraction>\d*))?(?:[eE](?P<exponent>[+-]?\d+)|(?P<suffix>[KMGTPE]i|[numkMGTPE]))?",
     re.ASCII,
 )
+_LEADING_ZEROS = re.compile(r"(?<![\d.])0+(?=\d)", re.ASCII)
+_VAST = re.compile(r"[1-9]\d{900,}(?:[numkMGTPE]|e\d+|e-\d)?", re.ASCII)
 _POWERS_OF_TEN = {"n": -9, "u": -6, "m": -3, "k": 3, "M": 6, "G": 9, "T": 12, "P": 15, "E": 18}
 _POWERS_OF_TWO = {"Ki": 10, "Mi": 20, "Gi": 30, "Ti": 40, "Pi": 50, "Ei": 60}
 
@@ -37,6 +39,17 @@ def thousandths(quantity: Quantity) -> int:
     power = max(-2 * LENGTH_MAX, min(power, 30))
     size = digits * 10**power if power >= 0 else -(-digits // 10**-power)
     return int(min(size, AMOUNT_MAX * 1000)) * (-1 if parts["sign"] == "-" else 1)
+
+
+def shortened(quantity: Quantity) -> Quantity:
+    """An equal quantity that is short enough to parse, if the API server could have sent this one.
+
+    The server keeps leading zeros, and whole numbers of any length. To refuse those would leave a running pod unbooked.
+    """
+    if not isinstance(quantity, str) or len(quantity) <= LENGTH_MAX:
+        return quantity
+    text = _LEADING_ZEROS.sub("", quantity)
+    return AMOUNT_MAX if _VAST.fullmatch(text) else text
 
 
 def whole_units(amount_thousandths: int) -> int:

@@ -6,7 +6,7 @@ from functools import lru_cache
 
 from moorage.model.counts import Counts
 from moorage.model.meta import Value
-from moorage.model.quantity import AMOUNT_MAX, Quantity, thousandths, whole_units
+from moorage.model.quantity import AMOUNT_MAX, Quantity, shortened, thousandths, whole_units
 
 CPU, MEMORY, PODS = "cpu", "memory", "pods"
 
@@ -109,7 +109,7 @@ def sum_of(amounts: Iterable[Resources]) -> Resources:
 
 def exact(listed: ResourceList) -> dict[str, int]:
     """Thousandths of each resource, for sums that are rounded only at the end."""
-    return {name: thousandths(quantity) for name, quantity in listed.items()}
+    return {name: thousandths(shortened(quantity)) for name, quantity in listed.items()}
 
 
 def rounded(amounts_thousandths: Mapping[str, int]) -> Resources:
