@@ -46,11 +46,11 @@ class Directory:
 
 
 @contextmanager
-def running_slapd(folder):
-    slapd, config = _program(), _configure(folder)
+def running_slapd(folder, *, offers_tls=True):
+    slapd, config = _program(), _configure(folder, offers_tls)
     subprocess.run([slapd, "-Tadd", "-f", config], input=_ENTRIES, text=True, check=True)
     directory = Directory(*_free_ports(), folder / "authority.pem")
-    urls = f"ldap://127.0.0.1:{directory.port} ldaps://127.0.0.1:{directory.tls_port}"
+    urls = f"ldap://127.0.0.1:{directory.port} {'ldaps' if offers_tls else 'ldap'}://127.0.0.1:{directory.tls_port}"
     process = Process("slapd", [slapd, "-d", "none", "-f", config, "-h", urls], folder / "log", os.getpgrp())
     try:
         process.wait_until(lambda: _listens(directory.port) and _listens(directory.tls_port))
@@ -66,7 +66,7 @@ def _program():
     return stop("slapd is not installed; on Debian: apt-get install slapd")
 
 
-def _configure(folder):
+def _configure(folder, offers_tls):
     authority = trustme.CA()
     authority.cert_pem.write_to_path(folder / "authority.pem")
     authority.issue_cert("127.0.0.1").private_key_and_cert_chain_pem.write_to_path(folder / "server.pem")
@@ -76,8 +76,7 @@ def _configure(folder):
         *(f"include {schemas}/{name}.schema" for name in ("core", "cosine")),
         *(f"moduleload {module}" for each in modules for module in Path(each).glob("back_mdb.so")),
         *(f"moduleload {module}" for each in modules for module in Path(each).glob("memberof.so")),
-        f"TLSCertificateFile {folder}/server.pem",
-        f"TLSCertificateKeyFile {folder}/server.pem",
+        *(f"TLSCertificate{part}File {folder}/server.pem" for part in ("", "Key") if offers_tls),
         "database mdb",
         f"directory {folder}",
         f"suffix {BASE}",

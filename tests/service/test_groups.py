@@ -9,7 +9,7 @@ import pytest
 from moorage.config.queues.schema import ResolverType
 from moorage.service.groups import GroupLookupError, resolver_for
 from moorage.service.groups.directory import DirectoryResolver
-from moorage.service.groups.directory_settings import FOLDER_VARIABLE
+from moorage.service.groups.directory_settings import FOLDER_VARIABLE, read_settings
 from moorage.service.groups.resolver import UNFINISHED_MAX, TimeLimit
 from tests.service.slapd import BASE, PASSWORD, READER, running_slapd
 
@@ -116,6 +116,39 @@ def test_tls_needs_a_trusted_certificate_for_that_host_unless_insecure(directory
         ldap_groups("ada")
     secret(Host="localhost", Insecure="true")
     assert ldap_groups("ada") == ADAS_GROUPS
+
+
+@pytest.mark.parametrize(
+    ("changes", "expected"),
+    [
+        ({"Host": "ldap.example"}, True),
+        ({"Host": "192.0.2.1"}, True),
+        ({"Host": "ldap.example", "StartTLS": "false"}, False),
+        ({"Host": "ldap.example", "SSL": "false"}, True),
+        ({"Host": "ldap.example", "SSL": "true"}, False),
+        *(({"Host": host}, False) for host in ("127.0.0.1", "::1", "localhost")),
+    ],
+)
+def test_starttls_is_the_default_where_the_password_would_cross_a_network(secret, changes, expected):
+    secret(Port=389, **changes)
+    assert read_settings().starts_tls is expected
+
+
+def test_starttls_needs_a_trusted_certificate(directory, secret, monkeypatch):
+    secret(Port=directory.port, StartTLS="true")
+    with pytest.raises(GroupLookupError, match=r"password was not sent .*CERTIFICATE_VERIFY_FAILED"):
+        ldap_groups("ada")
+    monkeypatch.setenv("SSL_CERT_FILE", str(directory.authority))
+    assert ldap_groups("ada") == ADAS_GROUPS
+
+
+def test_a_server_without_starttls_gets_the_password_only_after_an_opt_out(secret, tmp_path_factory):
+    with running_slapd(tmp_path_factory.mktemp("plain"), offers_tls=False) as plain:
+        secret(Port=plain.port, StartTLS="true")
+        with pytest.raises(GroupLookupError, match=r"password was not sent .* StartTLS to false"):
+            ldap_groups("ada")
+        secret(StartTLS="false")
+        assert ldap_groups("ada") == ADAS_GROUPS
 
 
 def test_a_server_that_refuses_or_says_nothing_is_an_error(secret):

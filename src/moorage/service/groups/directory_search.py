@@ -7,7 +7,7 @@ from contextlib import suppress
 from typing import Any
 
 import ldap3
-from ldap3.core.exceptions import LDAPException, LDAPOperationResult
+from ldap3.core.exceptions import LDAPException, LDAPOperationResult, LDAPStartTLSError
 from ldap3.utils.conv import escape_filter_chars
 
 from moorage.service.groups.directory_settings import USER_MARK, DirectorySettings
@@ -16,6 +16,8 @@ from moorage.service.groups.resolver import GroupLookupError
 # ldap3's parser of names leaves their escapes in, and refuses characters that servers do send.
 _LEADING_CN = re.compile(rb"cn=((?:\\.|[^\\,+])*)", re.IGNORECASE)
 _ESCAPE = re.compile(rb"\\(?:([0-9a-fA-F]{2})|(.))")
+
+_TLS_ADVICE = "trust its authority with SSL_CERT_FILE, set SSL to true for LDAPS, or StartTLS to false for clear text"
 
 
 class _Tls(ldap3.Tls):
@@ -44,8 +46,8 @@ def _search(settings: DirectorySettings, user: str, socket_limit_s: int) -> list
     server = ldap3.Server(
         settings.host,
         settings.port,
-        use_ssl=settings.uses_tls,
-        tls=_Tls(settings) if settings.uses_tls else None,
+        use_ssl=settings.uses_ldaps,
+        tls=_Tls(settings) if settings.uses_ldaps or settings.starts_tls else None,
         get_info="NO_INFO",
         connect_timeout=socket_limit_s,
     )
@@ -58,6 +60,8 @@ def _search(settings: DirectorySettings, user: str, socket_limit_s: int) -> list
         receive_timeout=socket_limit_s,
     )
     try:
+        if settings.starts_tls:
+            _start_tls(connection)
         connection.bind()
         search_filter = settings.filter.replace(USER_MARK, escape_filter_chars(user))
         connection.search(settings.base, search_filter, dereference_aliases="NEVER", attributes=settings.attributes)
@@ -65,6 +69,17 @@ def _search(settings: DirectorySettings, user: str, socket_limit_s: int) -> list
     finally:
         with suppress(LDAPException, OSError):
             connection.unbind()
+
+
+def _start_tls(connection: ldap3.Connection) -> None:
+    connection.open(read_server_info=False)
+    cause = "the server did not agree"
+    try:
+        if connection.start_tls(read_server_info=False):
+            return
+    except LDAPException as error:
+        cause = error.description if isinstance(error, LDAPOperationResult) else str(error)
+    raise LDAPStartTLSError(f"StartTLS did not succeed, so the password was not sent ({cause}); {_TLS_ADVICE}")
 
 
 def _values(entries: list[Any], attribute: str) -> Iterator[bytes]:

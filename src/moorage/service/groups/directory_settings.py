@@ -2,6 +2,7 @@
 
 import os
 from dataclasses import dataclass, field
+from ipaddress import ip_address
 from pathlib import Path
 
 from moorage.config.syntax import BadValueError, boolean, is_integer, trimmed
@@ -12,7 +13,7 @@ FOLDER_VARIABLE = "MOORAGE_LDAP_SETTINGS"
 USER_MARK = "%s"
 
 _REQUIRED = ("Host", "Port", "BaseDN", "Filter", "GroupAttr", "ReturnAttr", "BindUser", "BindPassword")
-_SWITCHES = ("SSL", "Insecure")
+_SWITCHES = ("SSL", "StartTLS", "Insecure")
 
 
 @dataclass(frozen=True, slots=True)
@@ -25,7 +26,8 @@ class DirectorySettings:
     attributes: tuple[str, ...]  # Those to ask for. The groups' is always among them.
     bind_user: str
     bind_password: str = field(repr=False)
-    uses_tls: bool
+    uses_ldaps: bool
+    starts_tls: bool
     trusts_any_certificate: bool
 
 
@@ -36,6 +38,9 @@ def read_settings() -> DirectorySettings:
     if faults := _faults(texts):
         raise GroupLookupError(f"the LDAP settings in {folder} are not usable: {'; '.join(faults)}")
     attributes = (texts["GroupAttr"], *map(str.strip, texts["ReturnAttr"].split(",")))
+    uses_ldaps = boolean(texts["SSL"] or "false")
+    # The password must not cross a network in clear text, unless the administrator says that it may.
+    starts_tls = boolean(texts["StartTLS"]) if texts["StartTLS"] else not _is_loopback(texts["Host"])
     return DirectorySettings(
         host=texts["Host"],
         port=int(texts["Port"]),
@@ -45,9 +50,17 @@ def read_settings() -> DirectorySettings:
         attributes=tuple(dict.fromkeys(filter(None, attributes))),
         bind_user=texts["BindUser"],
         bind_password=texts["BindPassword"],
-        uses_tls=boolean(texts["SSL"] or "false"),
+        uses_ldaps=uses_ldaps,
+        starts_tls=starts_tls and not uses_ldaps,
         trusts_any_certificate=boolean(texts["Insecure"] or "false"),
     )
+
+
+def _is_loopback(host: str) -> bool:
+    try:
+        return ip_address(host).is_loopback
+    except ValueError:
+        return host.lower() == "localhost"
 
 
 def _text(path: Path) -> str:
