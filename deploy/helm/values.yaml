@@ -63,7 +63,7 @@ resources:
   requests: {cpu: 200m, memory: 1Gi}
   limits: {cpu: 4, memory: 2Gi}
 
-# The user is the image's, so that a platform which assigns its own can do so.
+# The user and the group are 65532 unless they are given here. On OpenShift the platform assigns both.
 podSecurityContext: &pod
   runAsNonRoot: true
   seccompProfile: {type: RuntimeDefault}

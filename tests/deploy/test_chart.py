@@ -192,8 +192,10 @@ def test_the_webhook_has_two_replicas_unless_a_number_is_given(given, expected):
     ("given", "expected"), [({}, (65532, 65532)), ({"runAsUser": 5}, (5, 65532)), ({"runAsGroup": 0}, (65532, 0))]
 )
 def test_a_user_and_a_group_are_named_together(given, expected):
-    context = pod_of(render({"admissionPodSecurityContext": given}), ADMISSION)["spec"]["securityContext"]
-    assert (context["runAsUser"], context["runAsGroup"]) == expected
+    objects = render({"podSecurityContext": given, "admissionPodSecurityContext": given})
+    for name in (SCHEDULER, ADMISSION):
+        context = pod_of(objects, name)["spec"]["securityContext"]
+        assert (context["runAsUser"], context["runAsGroup"]) == expected
 
 
 @pytest.mark.parametrize(("version", "expected"), [("v1.29.9", False), ("v1.30.0-gke.1", True)])

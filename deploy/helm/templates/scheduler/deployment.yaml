@@ -26,7 +26,7 @@ spec:
       serviceAccountName: {{ include "moorage.account" . | quote }}
       {{- include "moorage.placement" (list . $name .Values) | nindent 6 }}
       securityContext:
-        {{- toYaml .Values.podSecurityContext | nindent 8 }}
+        {{- include "moorage.podSecurity" (list . .Values.podSecurityContext) | nindent 8 }}
       containers:
         - name: yunikorn-scheduler-k8s
           {{- include "moorage.image" . | nindent 10 }}
