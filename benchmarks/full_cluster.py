@@ -125,7 +125,7 @@ def waiting_gangs(cluster):
     ending = [cluster.running[i // 2 + i % 2 * nodes] for i in range(min(1500, 2 * nodes))]  # Two on each node in turn.
     ends_s = [cluster.timed(1 / ENDS_PER_S, Deleted(POD, pod)) for pod in ending]
     assert not cluster.sent[Bind]
-    assert cluster.engine.tree.root.promised.pods == len(ending) // 2
+    assert cluster.engine.tree.root.nominated.pods == len(ending) // 2
     return {"mean_per_end_ms": math.fsum(ends_s) / len(ends_s), "median_per_end_ms": statistics.median(ends_s)}
 
 

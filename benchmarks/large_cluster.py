@@ -38,7 +38,7 @@ RESIDENTS_PER_NODE = 5
 RESIDENT_CPU = 6  # Five leave two CPUs of a node: too few for a waiting pod, and enough for an urgent one.
 PODS_PER_JOB = 50
 URGENT = "urgent"
-IDLE_S = 330  # Whatever the start sets off falls within it: the audit, the sweep and the recount.
+IDLE_S = 330  # Long enough for the audit, the flush and the recount that follow a start.
 PROBE_INTERVAL_S = 0.25
 TOLD_POLL_INTERVAL_S = 2
 

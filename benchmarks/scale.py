@@ -24,7 +24,7 @@ from tests.queue_files import document, identity, queue
 
 RUNNING_PER_NODE, WAITING_PER_NODE = 30, 20
 QUEUES, SIZES = 100, 97
-ENDS_PER_NODE = 1.5  # At full size they span more than a minute, and so a round of every chore but the recount.
+ENDS_PER_NODE = 1.5  # At full size they span more than a minute, so every action but the recount runs.
 
 
 def furnish(nodes):

@@ -12,7 +12,7 @@ from moorage.queues.application import Application
 
 
 class Holder(NamedTuple):
-    """A pod that has a node, or a promise of one."""
+    """A pod that is bound or nominated to a node."""
 
     pod: Pod  # It names that node.
     application: Application | None  # None for the pods of other schedulers.

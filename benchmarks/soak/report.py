@@ -41,7 +41,7 @@ def breaches(soak, minutes):
     rescues = soak.probe.counts[RESCUED]
     kinds = {
         "audit mismatch": soak.probe.mismatches,
-        "missed wake-up": [f"the sweep rescued {rescues}"] * bool(rescues),
+        "missed wake-up": [f"the flush rescued {rescues}"] * bool(rescues),
         # The log also covers the moments between the last look at a leader and its end.
         "logged": [line for line in log if _is_alarming(line)],
         "overfilled": soak.kubelet.overfills,
@@ -59,7 +59,7 @@ def breaches(soak, minutes):
 
 
 def _is_alarming(line):
-    return any(words in line for words in ("the audit found", "the sweep found", "Traceback"))
+    return any(words in line for words in ("the audit found", "the flush found", "Traceback"))
 
 
 def _memory_rows(soak):

@@ -19,14 +19,23 @@ VICTIMS = {
     "DaemonSet": "victims of a DaemonSet",
     "maximum": "victims of a lowered maximum",
 }
-SIGHTS = (BOUND, PLACEHOLDERS, TASK_GROUP_MEMBERS, POD_GROUP_MEMBERS, WITH_VOLUMES, PLANNED, BACKFILLED, TIMED_OUT)
-SIGHTS += tuple(VICTIMS.values())
+OBSERVATIONS = (
+    BOUND,
+    PLACEHOLDERS,
+    TASK_GROUP_MEMBERS,
+    POD_GROUP_MEMBERS,
+    WITH_VOLUMES,
+    PLANNED,
+    BACKFILLED,
+    TIMED_OUT,
+)
+OBSERVATIONS += tuple(VICTIMS.values())
 
 
 class Witness:
     def __init__(self):
         self.pods = {}
-        self.counts = Counter(dict.fromkeys(SIGHTS, 0))
+        self.counts = Counter(dict.fromkeys(OBSERVATIONS, 0))
         self.longest_wait = (0, "")  # Seconds, and the pod's name.
         self._arrived_s = {}
         self._sights = {}
@@ -80,4 +89,4 @@ def _troubles(pod):
     if pod["status"].get("reason") == "DeadlineExceeded":
         yield TIMED_OUT
     why = condition(pod, "DisruptionTarget").get("message", "")
-    yield from (sight for word, sight in VICTIMS.items() if word in why)
+    yield from (label for word, label in VICTIMS.items() if word in why)

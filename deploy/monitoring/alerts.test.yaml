@@ -162,4 +162,4 @@ tests:
         exp_alerts:
           - exp_labels: {severity: info}
             exp_annotations:
-              summary: A pod that fitted waited for the periodic sweep. This is a bug in Moorage; please report the log's warning.
+              summary: A pod that fitted waited for the periodic flush. This is a bug in Moorage; please report the log's warning.

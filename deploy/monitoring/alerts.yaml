@@ -86,4 +86,4 @@ groups:
         expr: increase(moorage_rescued_wakeups_total[1h]) > 0
         labels: {severity: info}
         annotations:
-          summary: A pod that fitted waited for the periodic sweep. This is a bug in Moorage; please report the log's warning.
+          summary: A pod that fitted waited for the periodic flush. This is a bug in Moorage; please report the log's warning.

@@ -28,7 +28,7 @@ def batch_job(name, cpu, limit_s):
     return manifest("batch/v1", "Job", name, namespace="default", spec=spec)
 
 
-def promised_s(cluster, name):
+def estimated_start_s(cluster, name):
     found = re.search(r"should start by (\S+Z)", cluster.scheduled_condition(name).get("message", ""))
     return found and seconds(found[1])
 
@@ -43,7 +43,7 @@ def test_a_short_job_goes_around_a_gang_a_long_one_does_not_and_the_gang_starts_
     began_s = seconds(eventually(lambda: cluster.api.get("Job", "old")["status"].get("startTime")))
 
     cluster.create(pod_group("big", 2), *group_pods("big", 2, cpu=2))
-    eventually(lambda: promised_s(cluster, "big-0") == began_s + HOUR_S)
+    eventually(lambda: estimated_start_s(cluster, "big-0") == began_s + HOUR_S)
     cluster.create(pod("long", app="long", activeDeadlineSeconds=2 * HOUR_S))
     cluster.create(pod("short", app="short", activeDeadlineSeconds=1))
     eventually(lambda: cluster.pod("short")["status"].get("reason") == "DeadlineExceeded")
@@ -54,7 +54,7 @@ def test_a_short_job_goes_around_a_gang_a_long_one_does_not_and_the_gang_starts_
 
     limit_s = int(time.time() - began_s) + NOTICE_S
     cluster.api.patch("Job", "old", {"spec": {"activeDeadlineSeconds": limit_s}})
-    eventually(lambda: promised_s(cluster, "big-0") == began_s + limit_s)
+    eventually(lambda: estimated_start_s(cluster, "big-0") == began_s + limit_s)
     for name in ("big-0", "big-1"):
         cluster.wait_bound(name)
         started_s = seconds(cluster.scheduled_condition(name)["lastTransitionTime"])

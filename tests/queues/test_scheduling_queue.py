@@ -177,7 +177,7 @@ def is_parked():
     return rig
 
 
-def test_sleeping_pods_cost_nothing_and_hold_up_no_other_shape(is_parked):
+def test_parked_pods_cost_nothing_and_delay_no_other_signature(is_parked):
     other = is_parked.submit(is_parked.application("leaf", "young", submitted_s=100), WIDE)
     assert (is_parked.place(), is_parked.place(), is_parked.looks) == (other, None, 1)
 
@@ -190,14 +190,14 @@ def test_room_for_one_pod_wakes_its_taker_and_one_more_batch_only(is_parked):
     assert (is_parked.place(), is_parked.looks) == (None, 2)
 
 
-def test_the_baton_is_passed_on_when_its_carrier_is_deleted(is_parked):
-    carrier, *others = sorted(is_parked.waiting)
+def test_the_next_batch_is_activated_when_the_active_one_is_deleted(is_parked):
+    first, *others = sorted(is_parked.waiting)
     is_parked.unblock(SMALL)
-    is_parked.withdraw(carrier)
+    is_parked.withdraw(first)
     assert list(iter(is_parked.place, None)) == others
 
 
-def test_a_sleeper_that_becomes_urgent_overtakes_the_carrier(is_parked):
+def test_a_parked_batch_that_becomes_urgent_overtakes_the_active_one(is_parked):
     youngest = is_parked.waiting[max(is_parked.waiting)].application
     is_parked.unblock(SMALL)
     urgent = is_parked.submit(youngest, priority=1)

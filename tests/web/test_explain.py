@@ -98,7 +98,7 @@ def test_a_pod_that_gives_its_node_up_or_rests_afterwards_says_what_failed(site,
     assert "403 the webhook says no" in summary
 
 
-def test_the_answer_is_bounded_and_pods_of_one_shape_are_judged_once(site, monkeypatch):
+def test_the_answer_is_bounded_and_pods_of_one_signature_are_judged_once(site, monkeypatch):
     site.create(node("n"), pod("theirs", schedulerName="another"), *(pod(f"p{i}", cpu=5) for i in range(PODS_MAX)))
     judged = []
     monkeypatch.setattr(

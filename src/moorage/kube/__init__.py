@@ -1,1 +1,1 @@
-"""How do we talk to an API server?"""
+"""Talking to an API server."""

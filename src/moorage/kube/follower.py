@@ -37,7 +37,8 @@ class Timing:
     watch_grace_s: float = 5  # How much longer we wait for it to end.
     settle_s: float = 0.2  # A watch that has expired opens like any other, so one is trusted only after this long.
     quick_to_list: int = 2000  # Objects.
-    audit_s: float = 3600  # A watch from the future, as after etcd is restored, is just silent. Only a list shows that.
+    # Between full lists. After etcd is restored a watch is just silent, and only a list shows that.
+    audit_s: float = 3600
     unavailable_s: float = 60  # Between tries for an optional kind that we may not read.
     unserved_s: float = 10  # The same for one that is not served. An operator may install its definition at any time.
 

@@ -8,7 +8,7 @@ from msgspec import Struct
 from moorage.kube.credentials import Credentials
 
 CONNECT_DEADLINE_S = 5
-_SERVERS_SHARE_MS = 970  # Of each second. The rest lets its answer, which names the cause, arrive before we give up.
+_SERVERS_SHARE_MS = 970  # The server's share of each second of a deadline. The rest lets its answer arrive in time.
 _KEEP_ALIVE = {"TCP_KEEPIDLE": 15, "TCP_KEEPINTVL": 5, "TCP_KEEPCNT": 3}  # A peer that vanished is missed in 30 s.
 
 

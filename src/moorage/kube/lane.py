@@ -1,7 +1,7 @@
-"""A queue of writes of one urgency, and the slots in which they run.
+"""A queue of writes of one priority, and the slots in which they run.
 
-A write that meets trouble reports it at once, but its slot rests before it is used again. If the trouble is general,
-every slot comes to rest and the server is left in peace. If it is one pod's, the other slots carry on.
+A failed write is reported at once, but its slot backs off before it is used again. If all writes fail, every slot backs
+off and the server is spared. If only one pod's writes fail, the other slots carry on.
 """
 
 import asyncio
@@ -13,7 +13,7 @@ from moorage.kube.window import Window
 
 Write = Callable[[], Awaitable[ApiError | None]]  # Makes one attempt, and returns what went wrong.
 
-STUCK_MAX = 128  # So many stuck writes can be excused from the window.
+STUCK_MAX = 128  # How many stuck writes may be left out of the window's count.
 _TRICKLE = 1  # The slots left to a lane while a more urgent one is full, so that it never stops altogether.
 TRICKLE_REST_S = 0.1
 

@@ -18,7 +18,7 @@ from moorage.kube.series import Series
 from moorage.kube.waiting import backoff_s
 
 _REMEMBERED_MAX = 4096  # A repeat of anything older starts a new Event.
-_TRIES_MAX = 4  # Counting those that the server may have choked on, not those that it never looked at.
+_TRIES_MAX = 4  # Only tries that may have reached the server's storage count.
 _COMPLAIN_EVERY_S = 60
 
 log = structlog.get_logger("core.events")

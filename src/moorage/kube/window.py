@@ -10,7 +10,7 @@ WINDOW_FIRST = 32
 WINDOW_FIRST_COSTLY = 8  # For patches. Each takes the server three times as long as a binding.
 WINDOW_MIN = 4  # Above one, so that a single pod which is throttled again and again cannot fill it.
 WINDOW_MAX = 128
-_FORGETTING = 1.0001  # For each answer, so that one lucky time is not the measure for ever.
+_FORGETTING = 1.0001  # The quickest time grows by this with each answer, so that one lucky answer is forgotten.
 _INSTANT_S = 0.001  # The event loop's clock is no finer.
 _THROTTLED_REST_S = 1  # If a 429 does not say.
 
@@ -34,13 +34,13 @@ class Window:
         return int(self._size)
 
     def answered(self, took_s: float, *, full: bool) -> None:
-        """A window that is not used up proves nothing about a larger one."""
+        """It grows only while it is full, since otherwise nothing shows that a larger one would work."""
         self._failures, self._quickest_s = 0, min(took_s, self._quickest_s * _FORGETTING) or _INSTANT_S
         if full and (took_s <= 2 * self._quickest_s or self._size < self._first):
             self._size = min(self._size + 1 / self._size, WINDOW_MAX)
 
     def failed(self, error: ApiError, sent_s: float, now_s: float) -> float:
-        """Take in a transient failure, and return how long the request's slot must rest."""
+        """Take in a transient failure, and return how long the request's slot must back off."""
         if error.status == HTTPStatus.TOO_MANY_REQUESTS:
             if sent_s > self._halved_s:
                 self._size, self._halved_s = max(self._size / 2, WINDOW_MIN), now_s

@@ -43,7 +43,7 @@ class Writer:
     ) -> None:
         """`on_room` is called whenever the writer may have more room than before, or may have fallen idle."""
         self.rate = RateLimit()
-        self.time_for_write_s: Callable[[], float] = lambda: math.inf  # While there is none, writes wait.
+        self.time_for_write_s: Callable[[], float] = lambda: math.inf  # While it gives zero, writes wait.
         self._client, self._deadline_s = client, limits.deadline_s
         self._doubt_ends_s = -math.inf
         self._deliver = deliver

@@ -1,1 +1,1 @@
-"""How does the scheduler run as a process?"""
+"""The scheduler as a process."""

@@ -7,16 +7,16 @@ from time import thread_time
 from typing import NoReturn
 
 PAUSE_MIN_S = 10
-PAUSE_FACTOR = 2000  # Times what the last collection took, so that a large heap is seldom walked.
+PAUSE_FACTOR = 2000  # The pause is this multiple of the last collection's time, so that a large heap is seldom walked.
 
 
 def hold_back() -> None:
-    """For the start, which makes many objects and frees few. It stays on: a standby may never get to `settle`."""
+    """Collect rarely during start-up, which frees little. Collection stays on, since a standby may never `settle`."""
     gc.set_threshold(500_000)
 
 
 def settle() -> None:
-    """For after recovery. Most of what is alive then stays so, and the engine makes many objects but few cycles."""
+    """Call after recovery. Most objects alive then stay alive, and the engine makes many objects but few cycles."""
     gc.freeze()
     gc.set_threshold(20_000)
 

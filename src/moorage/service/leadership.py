@@ -27,7 +27,8 @@ log = structlog.get_logger("shim.scheduler")
 class Terms:
     duration_s: int = 15  # How long others wait for a holder that has fallen silent.
     deadline_s: float = 10  # How long the holder goes on starting writes.
-    writes_end_s: float = 13  # By when they are all over. The rest of the duration is for the network and etcd.
+    # When all its writes are over. The rest of the duration is a margin for the network and etcd.
+    writes_end_s: float = 13
     renew_s: float = 2
     poll_s: float = 0.5
     request_s: float = 4

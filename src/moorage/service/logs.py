@@ -51,7 +51,7 @@ class Logs:
         self._threshold.cache_clear()
 
     def write(self, *entries: Log) -> None:
-        """The engine's. There is one for each pod, so they share a timestamp and a system call."""
+        """Write the engine's entries. There is one for each pod, so they share a timestamp and a system call."""
         when = _now()
         wanted = (each for each in entries if _LEVELS[each.level] >= self._threshold(each.logger))
         if lines := [_line(when, each.level, each.logger, each.message, each.fields) for each in wanted]:

@@ -22,7 +22,7 @@ class ServingCertificate:
     def __init__(self, chain: Path, key: Path) -> None:
         """Raises `UserError`."""
         self.context = ssl.create_default_context(ssl.Purpose.CLIENT_AUTH)
-        self.fingerprint = b""  # Replicas share the certificate, so by this a standby knows its leader.
+        self.fingerprint = b""  # Replicas share the certificate, so a standby recognises its leader by this.
         self._chain, self._key = chain, key
         self.reload()
 
@@ -31,7 +31,7 @@ class ServingCertificate:
             first = _FIRST_CERTIFICATE.search(self._chain.read_text(errors="replace"))
             fingerprint = hashlib.sha256(ssl.PEM_cert_to_DER_cert(first[0] if first else "")).digest()
             if fingerprint != self.fingerprint:
-                # A load that fails halfway spoils the context, so a spare one goes first.
+                # A load that fails halfway spoils the context, so it is tried on a spare one first.
                 for context in (ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER), self.context):
                     context.load_cert_chain(self._chain, self._key, password="")
                 self.fingerprint = fingerprint

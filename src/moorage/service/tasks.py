@@ -16,17 +16,17 @@ LOOKUPS_AT_ONCE = 4
 class Tasks:
     def __init__(self, deliver: Callable[[Event], None]) -> None:
         self._deliver = deliver
-        self._errands = asyncio.Queue[Task]()
+        self._queue = asyncio.Queue[Task]()
         self._lookups = asyncio.Semaphore(LOOKUPS_AT_ONCE)
         self._resolver_for = cache(resolver_for)
 
     def submit(self, task: Task) -> None:
-        self._errands.put_nowait(task)
+        self._queue.put_nowait(task)
 
     async def run(self) -> NoReturn:
         async with asyncio.TaskGroup() as group:
             while True:
-                group.create_task(self._run(await self._errands.get()))
+                group.create_task(self._run(await self._queue.get()))
 
     async def _run(self, task: Task) -> None:
         if isinstance(task, ReadQueues):

@@ -1,8 +1,8 @@
-"""What can be seen from outside? `app` puts the parts together.
+"""The HTTP port. `app` puts the parts together.
 
 - YuniKorn's interface: `rest`, `events`, `metrics`, `config`, `health`, `samples` and the `chargeback` line.
 - Moorage's own: `dashboard`, `tables`, `explain` and `shadow`.
-- What several of those work out from the engine: `sums`, `waits`, `estimates`, `public_ids` and `units`.
+- What several of those work out from the engine: `sums`, `public_ids` and `units`.
 - Who may read which of those: `access`.
 - HTTP itself: `responses`, `compression`, `conventions`, and a standby's `relay`.
 - Keeping all of it out of the scheduler's way: `pacing`.

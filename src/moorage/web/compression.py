@@ -35,7 +35,7 @@ def begin(response: web.StreamResponse) -> Packer:
 
 @web.middleware
 async def compressed(request: web.Request, handler: Handler) -> web.StreamResponse:
-    """For answers that are whole. A stream sees to itself."""
+    """For complete answers. A stream compresses its own chunks."""
     response = await handler(request)
     if not isinstance(response, web.Response) or response.compression or hdrs.CONTENT_ENCODING in response.headers:
         return response

@@ -32,7 +32,7 @@ def config_routes() -> list[web.RouteDef]:
 
 
 def other_keys(view: View) -> dict[str, str]:
-    """The ConfigMaps beside their queue files. Anything can be put there, so only a setting shows its value."""
+    """The ConfigMaps' keys other than queue files. They may hold secrets, so only settings show their values."""
     return {
         key: entry.text if key.startswith(_SETTINGS) and not _SECRET.search(key) else REDACTED
         for key, entry in view.config_entries.items()
@@ -88,7 +88,7 @@ class _Validation:
 
 
 async def _body(request: web.Request) -> bytes:
-    """No more of it than shows that it is too large."""
+    """Stops reading as soon as the body is known to be too large."""
     try:
         return await request.content.readexactly(LIMITS.size_max + 1)
     except asyncio.IncompleteReadError as whole:

@@ -27,7 +27,7 @@ class PublicIds:
 
 
 def is_active(application: Application) -> bool:
-    """One whose gang its queue refuses stays in the engine until its pods have gone, but is listed as rejected."""
+    """An application whose gang is rejected stays in the engine until its pods have gone, but is not active."""
     return application.state is not State.REJECTED
 
 
@@ -52,7 +52,7 @@ def public_ids(view: View, viewer: Viewer) -> Steps[PublicIds]:
 
 
 def names_only(view: View, viewer: Viewer) -> Steps[PublicIds]:
-    """For a long answer that looks nothing up. The collector would walk `owners`, which can be as long as the pods."""
+    """For a long answer that needs no look-up by id. It drops `owners`, which the garbage collector would walk."""
     ids = yield from public_ids(view, viewer)
     ids.owners.clear()
     return ids

@@ -64,7 +64,7 @@ class Relay:
         if RELAYED in request.headers or not _ADDRESS.fullmatch(address):
             raise RequestError(503, "This replica is a standby, and no leader is ready. Try again shortly.")
         assert self._session is not None
-        # The leader judges credentials itself. Only that a caller is local is more than it can see.
+        # The leader judges credentials itself, but cannot see that a caller is local.
         voucher = self.standing_by.leaders_key() if is_local(request) else ""
         scheme = "https" if self._fingerprint else "http"
         try:

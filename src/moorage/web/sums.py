@@ -18,7 +18,7 @@ class QueueSums:
     applications: int = 0
     pending: Tally = field(default_factory=Tally)
     preempting: Tally = field(default_factory=Tally)
-    starting: list[Application] = field(default_factory=list)  # They hold a slot, and are not running yet.
+    starting: list[Application] = field(default_factory=list)  # They have a slot, and are not running yet.
 
 
 def all_nodes(view: View) -> list[Node]:

@@ -1,4 +1,4 @@
-"""Which groups is a user in? Asked only about pods that name none. Every lookup blocks, for a bounded time."""
+"""Finding a user's groups, for pods that name none. Every lookup blocks, for a bounded time."""
 
 from moorage.config.queues.schema import ResolverType
 from moorage.service.groups.directory import DirectoryResolver

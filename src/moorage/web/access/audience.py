@@ -1,4 +1,4 @@
-"""Whom a route is for. Without one of these marks it is for administrators alone."""
+"""Whom a route is for. A route without one of these decorators is for administrators only."""
 
 from collections.abc import Callable
 from enum import Enum, auto

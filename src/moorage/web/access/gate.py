@@ -36,7 +36,7 @@ class Gate:
     @web.middleware
     async def admit(self, request: web.Request, handler: Handler) -> web.StreamResponse:
         audience = audience_of(request.match_info.handler)
-        # A browser sends no credentials with the question that it asks first, and no route takes that question.
+        # A CORS preflight carries no credentials, and matches no route.
         is_preflight = request.method == hdrs.METH_OPTIONS and request.match_info.http_exception is not None
         if audience is not Audience.ANYONE and not is_preflight:
             viewer = request[VIEWER] = await self.viewer_of(request)
@@ -59,7 +59,7 @@ class Gate:
         raise RequestError(HTTPStatus.UNAUTHORIZED, f"The request has no credentials. {_HOW_TO_GET_IN}")
 
     async def knows(self, request: web.Request) -> bool:
-        """For a route that is for anyone, and tells a stranger less."""
+        """Whether the caller is authenticated. For an open route that tells strangers less."""
         try:
             await self.viewer_of(request)
         except RequestError:

@@ -1,4 +1,4 @@
-"""What Kubernetes has said about each caller, kept briefly, and the bounds on asking it."""
+"""A short-lived cache of Kubernetes' verdicts on callers, and the limits on asking for them."""
 
 import asyncio
 import hashlib
@@ -17,9 +17,9 @@ from moorage.kube.tickets import User
 from moorage.web.responses import RequestError
 
 KEPT_S = 10
-CREDENTIALS_MAX = 1000  # Of good ones, and apart from those of bad ones, so that a flood pushes no user out.
+CREDENTIALS_MAX = 1000  # For good and bad credentials each, so that a flood of bad ones evicts no user.
 
-# A credential that has not been seen before takes a place. A bad one keeps it a while, which allows 20 a second.
+# A new credential takes a slot while it is reviewed. A bad one keeps the slot for a while, which allows 20 a second.
 NEWCOMER_PLACES, PENALTY_S = 4, 0.2
 NEWCOMERS_MAX, NEWCOMERS_PER_ADDRESS_MAX = 128, 16
 
@@ -34,7 +34,7 @@ _Value = TypeVar("_Value")
 
 
 class _Verdict(NamedTuple):
-    holder: User | None  # Of a ticket. Of a token nothing is kept.
+    holder: User | None  # Known only for a ticket. Nothing is kept about a token's user.
     sees_all: bool
     at_s: float
 
@@ -162,7 +162,7 @@ def _outdated(asked_s: dict[str, float], now_s: float) -> list[str]:
 
 
 def _keep(cache: dict[_Key, _Value], key: _Key, value: _Value, most: int) -> _Value:
-    """The entry that was kept longest ago makes way."""
+    """Evict the oldest entry if the cache is full."""
     cache.pop(key, None)
     cache[key] = value
     if len(cache) > most:

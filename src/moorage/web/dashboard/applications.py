@@ -121,12 +121,12 @@ def _row(view: View, viewer: Viewer, application: Application, gangs: list[GangV
 
 
 def _gang(gang: GangView, rival: str) -> Document:
-    seated = max(gang.minimum - gang.missing, 0)
+    placed = max(gang.minimum - gang.missing, 0)
     return {
         "title": clipped(gang.title),
         "minimum": gang.minimum,
-        "seated": seated,
-        "bound": min(len(gang.at.get(BOUND, ())), seated),
+        "placed": placed,
+        "bound": min(len(gang.at.get(BOUND, ())), placed),
         "forming": gang.is_contending,
         "leads": gang.leads,
         "planned": gang.has_plan,

@@ -21,7 +21,7 @@ _POLICY = (
     "base-uri 'none'",
     "form-action 'none'",
     "frame-ancestors 'none'",
-    "require-trusted-types-for 'script'",  # With no policy to make any, the browser refuses `innerHTML` and its kin.
+    "require-trusted-types-for 'script'",  # With no Trusted Types policy, the browser refuses `innerHTML` and the like.
     "trusted-types 'none'",
 )
 _HEADERS = {

@@ -15,7 +15,7 @@ from moorage.web.dashboard.stories import is_for, story_for
 from moorage.web.pacing.steps import Steps, chosen
 from moorage.web.responses import VIEW
 
-KEPT_MAX = 2000  # Of each topic, so that a flood of bindings does not wash out the one that failed.
+KEPT_MAX = 2000  # For each topic, so that a flood of bindings does not push out a failure.
 _OF_APPLICATION_MAX = 8
 _TOPICS = {
     "pods": (facts.PodBound, facts.PodRefused, facts.PodEnded),
@@ -66,7 +66,7 @@ def _events(request: web.Request) -> Steps[Document]:
 
 
 def of_application(request: web.Request, application: Application) -> Steps[list[Document]]:
-    """Its latest troubles."""
+    """Its latest rollbacks, preemptions and other trouble."""
     viewer, troubles = request[VIEWER], request.app[_FEED]["trouble"]
     entries = yield from chosen(
         troubles, lambda each: getattr(each[2], "application", None) is application and is_for(viewer, each[2])

@@ -31,7 +31,7 @@ def page_route(routes: web.RouteTableDef, name: str) -> Callable[[_Page], None]:
 
     def add(document_for: _Page) -> None:
         @routes.get(f"{PREFIX}/{name}")
-        @wraps(document_for, assigned=())  # For the mark that says whom it is for.
+        @wraps(document_for, assigned=())  # Copies the attribute that says whom the route is for.
         async def handle(request: web.Request) -> web.Response:
             return answer(await finished(document_for(request)))
 

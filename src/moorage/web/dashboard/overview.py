@@ -66,7 +66,7 @@ def _overview(request: web.Request) -> Steps[Document]:
 
 
 def _holders(view: View) -> Steps[list[Document]]:
-    """The top-level queues with the largest share of any resource, in an order that keeps their colours still."""
+    """The top-level queues with the largest share of any resource, in a stable order so that their colours stay."""
     capacity = view.capacity.named()
 
     def share(queue: Queue) -> float:
@@ -80,14 +80,14 @@ def _holders(view: View) -> Steps[list[Document]]:
 
 
 def _waiters(viewer: Viewer, waiting: list[PodView]) -> Steps[list[Document]]:
-    """The applications with the most pods waiting, each with the one that has most to say."""
+    """The applications with the most pods waiting, each with the pod that best explains the wait."""
     groups = defaultdict[Hashable, int](int)
     examples: dict[Hashable, PodView] = {}
     for part in parts(waiting):
         for info in part:
             owner = info.application or info.pod.namespace
             groups[owner] += 1
-            if owner not in examples or _eloquence(info) > _eloquence(examples[owner]):
+            if owner not in examples or _informativeness(info) > _informativeness(examples[owner]):
                 examples[owner] = info
         yield
     largest: list[Hashable] = []
@@ -97,8 +97,8 @@ def _waiters(viewer: Viewer, waiting: list[PodView]) -> Steps[list[Document]]:
     return [pods.row(viewer, examples[owner]) | {"count": groups[owner]} for owner in largest]
 
 
-def _eloquence(info: PodView) -> int:
-    """A pod that is in line and was refused knows the cause. Those behind a placeholder know only of that."""
+def _informativeness(info: PodView) -> int:
+    """A refused pod in line has the real cause. One behind a placeholder only says that it waits for that."""
     return (info.refusal is not None) + (info.phase is WAITING)
 
 

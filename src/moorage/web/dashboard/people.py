@@ -1,4 +1,4 @@
-"""What users and groups hold. The engine counts only those under a limit, so the rest is summed here."""
+"""What users and groups use. The engine counts only those under a limit, so the rest is summed here."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
@@ -48,7 +48,7 @@ def _people(request: web.Request) -> Steps[Document]:
 
 
 def _holders(application: Application, *, of_groups: bool) -> Iterator[tuple[str, str]]:
-    """Each with the words that its allowances' holders begin with."""
+    """Each user and group, with the prefix of its quotas' `holder`."""
     if not of_groups:
         yield application.user, f"user {application.user} in queue "
         return

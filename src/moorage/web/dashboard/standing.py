@@ -1,4 +1,4 @@
-"""Where a pod stands, from what its record already says. A full explanation costs too much to give for a list."""
+"""A pod's state, from what the engine already knows of it. A full explanation costs too much to give for a list."""
 
 from moorage.engine.view import (
     APPLYING,

@@ -1,4 +1,4 @@
-"""YuniKorn's event records, which are its own and no Kubernetes Events."""
+"""YuniKorn's event records. They are not Kubernetes Events."""
 
 from aiohttp import web
 

@@ -15,7 +15,7 @@ MESSAGE_MAX_BYTES = 1024
 
 
 class EventRecord(Struct, frozen=True, gc=False):
-    """Several are made for each pod, so it holds only what others hold already, and is put into words when read."""
+    """Several are made for each pod, so it only refers to existing objects, and is formatted when it is read."""
 
     at_s: float
     code: Code

@@ -35,8 +35,8 @@ class EventRoutes:
         self._ring = ring
         self._instance = str(uuid.uuid4())
         self._streams: list[_Stream] = []
-        self._turn = asyncio.Lock()  # One step of one reader for each round of the event loop, however many there are.
-        # Streams that keep up all want the same lines, if they see the same: from where, for whom, up to where.
+        self._turn = asyncio.Lock()  # Only one reader takes a step in each round of the event loop.
+        # The last lines encoded, with their start, viewer and end. Streams that keep up and see the same share them.
         self._latest: tuple[int, Viewer | None, int, bytes] = 0, None, 0, b""
 
     @property
@@ -76,7 +76,7 @@ class EventRoutes:
             await self._follow(request, response, position)
         except (TimeoutError, ConnectionError):
             if request.transport is not None:
-                request.transport.abort()  # A polite close would wait for what the client is not reading.
+                request.transport.abort()  # A graceful close would wait for data that the client is not reading.
         finally:
             self._streams.remove(stream)
         return response

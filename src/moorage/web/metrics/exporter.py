@@ -15,7 +15,7 @@ from moorage.web.pacing.steps import Steps, finished
 
 class Exporter:
     def __init__(self, view: View, count_mismatches: Callable[[], int]) -> None:
-        self.speaks_for_cluster = True  # Of several replicas only one may, or sums over them would be too large.
+        self.speaks_for_cluster = True  # True on one replica only, or sums over replicas would be too large.
         self.is_ready: Callable[[], bool] = lambda: view.ready
         self.connection: tuple[Traffic, Recorder] | None = None  # A simulated cluster has none.
         self.timings = Timings()

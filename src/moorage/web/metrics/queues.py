@@ -56,7 +56,8 @@ def text(view: View, totals: Totals, *, with_dynamic: bool) -> Text:
 
 def _overall(states: Counter[State], totals: Totals) -> str:
     accepted, rejected, ended = totals.applications_accepted, totals.applications_rejected, totals.applications_ended
-    new = accepted + rejected - ended[State.REJECTED]  # One whose gang its queue cannot take was accepted first.
+    # An application whose gang is rejected was counted as accepted first.
+    new = accepted + rejected - ended[State.REJECTED]
     submissions = _SUBMISSIONS.by("result", {"new": new, "accepted": accepted, "rejected": rejected})
     by_state = _by_state(states, _UNDER_WAY) | _by_state(ended, (State.COMPLETED, State.FAILED))
     return submissions + _APPLICATIONS.by("state", by_state)

@@ -12,7 +12,7 @@ _for_lag = partial(Histogram, 0.002, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1
 
 
 def _latency(name: str, what: str) -> Family:
-    """YuniKorn's hold seconds too, whatever their names say, and dashboards count on that."""
+    """YuniKorn's histograms are in seconds whatever their names say, and dashboards rely on that."""
     return Family(f"yunikorn_scheduler_{name}_milliseconds", "histogram", f"Seconds taken by {what}.")
 
 

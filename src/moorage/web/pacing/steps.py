@@ -11,8 +11,8 @@ from typing import TypeVar, cast
 
 import msgspec
 
-STEP_S = 0.002  # Of work between two of the scheduler's turns.
-PART = 200  # So many cheap things are done between two pauses.
+STEP_S = 0.002  # How long to work before the scheduler may run again.
+PART = 200  # How many cheap items are handled between two pauses.
 EAGER_MAX = 2  # A list this short is not worth a generator.
 
 _Item = TypeVar("_Item")

@@ -37,20 +37,20 @@ class Readers:
     async def serve(self, request: web.Request, route: Route) -> web.StreamResponse:
         """The status is sent with the first bytes, so `route` can still raise a `RequestError` after many steps."""
         with closing(line_of_json(route(request))) as pieces:
-            # These come in one turn, so that a crowd of readers cannot all be holding lists before any is counted.
+            # These steps run without a pause, so that many readers cannot all build lists before any is counted.
             head = await self._take_turn(request, pieces, FREE_STEPS)
             if head.is_last:
                 return web.Response(body=head.data, headers=HEADERS)
             if not self._places.locked():
                 async with self._places:
                     return await self._stream(request, head, pieces)
-        # One that must wait begins again, and meanwhile keeps no lists that the collector would have to walk.
+        # A request that must wait starts over, so that it keeps no lists for the garbage collector to walk.
         async with self._awaited_place():
             with closing(line_of_json(route(request))) as pieces:
                 return await self._stream(request, _Chunk(b"", is_last=False), pieces)
 
     async def _take_turn(self, request: web.Request, pieces: Iterator[bytes], steps: int = 1) -> _Chunk:
-        """However many readers there are, one round of the event loop has a step of only one of them."""
+        """However many readers there are, only one takes a step in each round of the event loop."""
         gathered = b""
         async with self._turn:
             for _ in range(steps):

@@ -1,4 +1,4 @@
-"""What each user and each limited group holds, queue by queue."""
+"""What each user and each limited group uses, queue by queue."""
 
 from collections import defaultdict
 from collections.abc import Callable, Iterator

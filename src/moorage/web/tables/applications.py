@@ -14,7 +14,7 @@ from moorage.web.tables.rows import ApplicationRow, GangProgress, StartEstimate
 def application_row(view: View, ids: PublicIds, shown: Application) -> Steps[ApplicationRow]:
     running = waiting = 0
     gangs: dict[GangView, None] = {}
-    refusals: dict[bool, Refusal] = {}  # A pod that only waits for its placeholder knows less than one that asks.
+    refusals: dict[bool, Refusal] = {}  # A pod that asks for a node has a better reason than one behind a placeholder.
     for part in parts(shown.pods):
         for info in ids.viewer.pods_of(filter(None, map(view.pods.get, part))):
             if not info.membership.is_placeholder:

@@ -50,7 +50,7 @@ class ApplicationRow(Row, frozen=True):
     gang: GangProgress | None = None
     used: Amounts = {}
     pending: Amounts = {}
-    why: str = ""  # It waits, or was rejected.
+    why: str = ""  # Why it waits, or why it was rejected.
     estimate: StartEstimate | None = None  # Of its first waiting pod.
 
 

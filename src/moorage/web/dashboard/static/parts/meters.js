@@ -33,21 +33,21 @@ export function meter(resource, { used = 0, whole = 0, guaranteed = 0, pending =
       h("i.used", { class: used > whole && "over", style: { width: width(used / whole) } }),
       guaranteed > 0 && h("i.guaranteed", { style: { width: width(guaranteed / whole) } }),
     ),
-    guaranteed > 0 && h("div.promise", `${text(guaranteed)} guaranteed`),
+    guaranteed > 0 && h("div.guarantee", `${text(guaranteed)} guaranteed`),
   );
 }
 
 /** One berth for each member, or a bar if there are too many. */
-export function gangProgress({ minimum, seated, bound, forming }) {
-  const words = `${number(seated)} of ${number(minimum)}`;
-  const kind = (at) => (at < bound ? "used" : at < seated ? "held" : "free");
+export function gangProgress({ minimum, placed, bound, forming }) {
+  const words = `${number(placed)} of ${number(minimum)}`;
+  const kind = (at) => (at < bound ? "used" : at < placed ? "held" : "free");
   const berths =
     minimum <= BERTHS_MAX
       ? Array.from({ length: minimum }, (_, at) => h("i", { class: kind(at) }))
       : [
           ["used", bound],
-          ["held", seated - bound],
-          ["free", minimum - seated],
+          ["held", placed - bound],
+          ["free", minimum - placed],
         ]
           .filter(([, size]) => size)
           .map(([name, size]) => h("i", { class: name, style: { flex: size } }));
