@@ -14,7 +14,6 @@ from typer.testing import CliRunner
 
 from moorage.cli import app, demo_run
 from moorage.engine import facts
-from moorage.engine.audit import audit
 from moorage.model.errors import UserError
 from moorage.service.listener import Address
 from moorage.simulator.demo import Demo
@@ -98,12 +97,12 @@ def test_a_bad_option_is_a_usage_error(option):
 
 def test_the_workload_has_something_of_everything_and_keeps_the_books_straight():
     running, seen, gangs = Demo(seed=1), Counter(), set()
-    running.engine.journal.append(lambda fact: seen.update([type(fact)]))
+    running.view.subscribe(lambda fact: seen.update([type(fact)]))
     for _ in range(30):
         running.world.run(30)
-        assert audit(running.engine) == []
-        gangs |= {gang.has_placeholders for gang in running.engine.gangs}
+        assert running.view.audit() == []
+        gangs |= {gang.has_placeholders for gang in running.view.gangs}
     assert gangs == {True, False}
     assert {facts.PodPreempted, facts.PodRolledBack, facts.ApplicationRejected} <= seen.keys()
-    assert running.engine.applications.completed
-    assert running.engine.rescued == 0
+    assert running.view.completed_applications
+    assert running.view.missed_wakeups == 0
