@@ -93,6 +93,8 @@ _KEPT = {
     "QueueingHints._requests",
     "Heap._heap",
     "NodeTable._derived",
+    "NodeTable._coded",
+    "Layout._moves",
     "Engine.checkers",
     "Outbox.checkers",
 }

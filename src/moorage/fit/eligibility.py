@@ -41,9 +41,9 @@ class Eligibility(Rule):
         return [filter_ for filter_ in filters if not filter_.passes(ALL).all()]
 
     def _cordons(self, rules: NodeRules) -> Iterator[Filter]:
-        table = self._table
         if not rules.tolerates(_CORDON):
-            is_open = table.derived("open", lambda: np.array([not n.cordoned for n in table.nodes], np.bool_))
+            cordons = self._table.coded("cordons", lambda node: node.cordoned)
+            is_open = cordons.column != cordons.codes.get(True, -1)
             yield Filter.fixed("under cordon", is_open, remedy=_UNCORDON)
 
     def _labels(self, rules: NodeRules) -> Iterator[Filter]:

@@ -7,10 +7,13 @@ from typing import TypeVar
 import numpy as np
 
 from moorage.fit.changes import Changes
+from moorage.fit.layout import NEVER
 from moorage.fit.remedy import Remedy
 from moorage.fit.rule import Filter
 from moorage.fit.table import Integers, NodeTable
 from moorage.model.counts import Counts
+
+_NO_COLUMN: Integers = np.zeros(0, np.int64)
 
 _Key = TypeVar("_Key", bound=Hashable)
 
@@ -18,27 +21,38 @@ _Key = TypeVar("_Key", bound=Hashable)
 class NodeCounts:
     """Counts by node name, which outlive the nodes. The column is made on demand and then kept up to date."""
 
-    __slots__ = ("_column", "_generation", "_table", "by_node")
+    __slots__ = ("_column", "_table", "_version", "by_node")
 
     def __init__(self, table: NodeTable) -> None:
         self.by_node = Counts[str]()
         self._table = table
-        self._generation = -1
-        self._column: Integers = np.zeros(0, np.int64)
+        self._version, self._column = NEVER, _NO_COLUMN
 
     def add(self, node: str, count: int) -> None:
+        if self._version != NEVER and (row := self._table.row_of(node)) is not None:
+            self.column[row] += count
         self.by_node.add(node, count)
-        if self._generation == self._table.generation and (row := self._table.row_of(node)) is not None:
-            self._column[row] += count
 
     @property
     def column(self) -> Integers:
-        if self._generation != self._table.generation:
-            self._generation, self._column = self._table.generation, np.zeros(len(self._table.nodes), np.int64)
-            for node, count in self.by_node.items():
-                if (row := self._table.row_of(node)) is not None:
-                    self._column[row] = count
+        layout = self._table.layout
+        if self._version != layout.version:
+            is_kept = layout.remembers(self._version)
+            self._column = (
+                layout.carry(self._column, self._version, self.by_node.__getitem__) if is_kept else self._count()
+            )
+            self._version = layout.version
         return self._column
+
+    def drop_column(self) -> None:
+        self._version, self._column = NEVER, _NO_COLUMN
+
+    def _count(self) -> Integers:
+        column = np.zeros(len(self._table.nodes), np.int64)
+        for node, count in self.by_node.items():
+            if (row := self._table.row_of(node)) is not None:
+                column[row] = count
+        return column
 
 
 class NodeCountsByKey(dict[_Key, NodeCounts]):

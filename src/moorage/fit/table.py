@@ -8,7 +8,9 @@ from typing import Any, Generic, TypeVar, TypeVarTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from moorage.fit.layout import NEVER, Layout
 from moorage.fit.node_policy import FAIR, Gauge, NodePolicy
+from moorage.model.counts import Counts
 from moorage.model.node import Node
 from moorage.model.resources import CPU, MEMORY, NOTHING, PODS, Resources, Tally
 
@@ -17,6 +19,9 @@ Integers = NDArray[np.int64]
 Scores = NDArray[np.float64]
 
 DERIVED_MAX = 4096  # Cached masks and columns. A mask takes a byte for each node.
+
+_ALWAYS_BOOKED = CPU, MEMORY, PODS
+_NO_INTEGERS: Integers = np.zeros(0, np.int64)
 
 _Key = TypeVar("_Key", bound=Hashable)
 _Derived = TypeVar("_Derived")
@@ -43,17 +48,31 @@ class Host:
 
 @dataclass(frozen=True, slots=True)
 class Coded(Generic[_Key]):
-    """A column of values that repeat, such as one label's. Each distinct value has a small number."""
+    """A column of values that repeat, such as one label's. Each distinct value has a small number.
+
+    The values are numbered in the order of their first rows, so the numbers do not depend on past changes.
+    """
 
     codes: dict[_Key, int]
     column: Integers
+
+    def renumbered(self) -> "Coded[_Key]":
+        """In that order, and without the values that no row has."""
+        rows, values = len(self.column), list(self.codes)
+        firsts = np.full(len(values), rows)
+        np.minimum.at(firsts, self.column, np.arange(rows))
+        order, in_use = firsts.argsort(kind="stable"), np.count_nonzero(firsts < rows)
+        if in_use == len(values) and (firsts[:-1] < firsts[1:]).all():
+            return self
+        codes = dict(zip(map(values.__getitem__, order[:in_use].tolist()), range(in_use), strict=True))
+        return Coded(codes, order.argsort(kind="stable").take(self.column))
 
 
 class NodeTable:
     """Rows are in name order, so `argmax` breaks ties by name.
 
-    Booking a pod updates one row in place. A change to a node drops all columns, and each is made again when next
-    used: nodes change seldom, and this way no cache can disagree with them.
+    Booking a pod updates one row in place. After a change to a node, the columns that take a walk over the nodes to
+    make are carried over to the new layout. All that is derived from them is dropped, since NumPy soon makes it again.
     """
 
     def __init__(self) -> None:
@@ -61,12 +80,16 @@ class NodeTable:
         self.capacity = Tally()
         self.claimable = NOTHING  # The part of the capacity that is DRA devices, which are in no column.
         self.generation = 0  # Rows and columns mean something only within one generation.
+        self.layout = Layout()
         self.nodes: list[Node] = []
         self.scores: Scores = np.zeros(0)
-        self._free: dict[str, Integers] = {}
+        self._nodes: NDArray[np.object_] = np.zeros(0, np.object_)
+        self._free = dict.fromkeys(_ALWAYS_BOOKED, _NO_INTEGERS)
+        self._coded: dict[Hashable, tuple[int, Coded[Any]]] = {}  # Each with its version of the layout.
+        self._label_keys = Counts[str]()
         self._derived: dict[Hashable, Any] = {}
         self._policy, self._gauge = FAIR, lru_cache(FAIR.gauge)
-        self._stale = True
+        self._changed: dict[str, bool] = {}  # The nodes that have no row until `refresh`, and whether each exists.
 
     def set_policy(self, policy: NodePolicy) -> None:
         if policy != self._policy:
@@ -82,34 +105,42 @@ class NodeTable:
     def set_node(self, name: str, node: Node | None) -> None:
         host = self._host(name)
         if host.node is not None:
-            self.capacity.add(host.node.allocatable, -1)
+            self._count(host.node, -1)
         host.node, host.row, host.allocatable = node, -1, Tally()
         if node is not None:
             host.allocatable.add(node.allocatable)
             host.gauge = self._gauge(node.allocatable)
-            self.capacity.add(node.allocatable)
+            self._count(node, 1)
         self._forget_if_unused(host)
         self.generation += 1
-        self._stale = True
+        self._changed[name] = node is not None
 
     def book(self, name: str, request: Resources, sign: int) -> None:
         host = self.hosts.get(name) or self._host(name)
         host.used.add(request, sign)
         if host.node is None:
             self._forget_if_unused(host)
-        elif not self._stale:
+        elif host.row >= 0:
             self._update_row(host, request)
 
     def refresh(self) -> None:
         """Lay the rows out again if a node has changed. Every search starts with this."""
-        if not self._stale:
+        if not self._changed:
             return
-        self.nodes = [node for name in sorted(self.hosts) if (node := self.hosts[name].node)]
-        for row, node in enumerate(self.nodes):
-            self.hosts[node.name].row = row
-        self.scores = np.array([self.hosts[node.name].score() for node in self.nodes], np.float64)
-        self._free = {resource: self._free_column(resource) for resource in (CPU, MEMORY, PODS)}
-        self._derived, self._stale = {}, False
+        layout, hosts, before = self.layout, self.hosts, self.layout.version
+        names = layout.names
+        for row in layout.update(self._changed):
+            hosts[names[row]].row = row
+        self._nodes = layout.carry(self._nodes, before, lambda name: hosts[name].node)
+        self.nodes = self._nodes.tolist()
+        self.scores = layout.carry(self.scores, before, lambda name: hosts[name].score())
+        self._free = {
+            resource: self._carry_free(resource, column, before)
+            for resource, column in self._free.items()
+            if resource in _ALWAYS_BOOKED or self.capacity[resource]
+        }
+        self._coded = {name: kept for name, kept in self._coded.items() if layout.remembers(kept[0])}
+        self._derived, self._changed = {}, {}
 
     def row_of(self, name: str) -> int | None:
         host = self.hosts.get(name)
@@ -130,27 +161,30 @@ class NodeTable:
         if resource not in self._free:
             if not self.capacity[resource]:
                 return self.derived("zeros", lambda: np.zeros(len(self.nodes), np.int64))
-            self._free[resource] = self._free_column(resource)
+            self._free[resource] = self._carry_free(resource, _NO_INTEGERS, NEVER)
         return self._free[resource]
 
     def allocatable(self, resource: str) -> Integers:
         if not self.capacity[resource]:  # Tenants can invent resources, and those get no column.
             return self.free(resource)
-        amounts = (node.allocatable[resource] for node in self.nodes)
-        return self.derived(("allocatable", resource), lambda: np.fromiter(amounts, np.int64))
+        return self.derived(("allocatable", resource), self._allocatable, resource)
 
     def label(self, key: str) -> Coded[str | None]:
-        label_keys = self.derived("label keys", lambda: set().union(*(node.labels for node in self.nodes)))
-        known = key if key in label_keys else ""  # All the keys that no node has share one column.
+        known = key if key in self._label_keys else ""  # All the keys that no node has share one column.
         return self.coded(("label", known), lambda node: node.labels.get(known))
 
     def coded(self, name: Hashable, value_of: Callable[[Node], _Key]) -> Coded[_Key]:
-        def encode() -> Coded[_Key]:
-            codes: dict[_Key, int] = {}
-            column = [codes.setdefault(value_of(node), len(codes)) for node in self.nodes]
-            return Coded(codes, np.array(column, np.int64))
+        """The same name must always mean the same function."""
+        version, coded = self._coded.get(name) or (NEVER, Coded({}, _NO_INTEGERS))
+        if version != self.layout.version:
+            codes = coded.codes.copy()
 
-        return self.derived(name, encode)
+            def encode(host: str) -> int:
+                return codes.setdefault(value_of(self.nodes[self.hosts[host].row]), len(codes))
+
+            coded = Coded(codes, self.layout.carry(coded.column, version, encode)).renumbered()
+            self._coded[name] = self.layout.version, coded
+        return coded
 
     def derived(self, key: Hashable, make: Callable[[*_Arguments], _Derived], *arguments: *_Arguments) -> _Derived:
         """Something that follows from the nodes alone, kept until one of them changes."""
@@ -161,8 +195,17 @@ class NodeTable:
             value = self._derived[key] = make(*arguments)
         return value
 
-    def _free_column(self, resource: str) -> Integers:
-        return np.array([self.hosts[node.name].free(resource) for node in self.nodes], np.int64)
+    def _allocatable(self, resource: str) -> Integers:
+        amounts = self.coded(("allocatable", resource), lambda node: node.allocatable[resource])
+        return np.array(list(amounts.codes), np.int64).take(amounts.column)
+
+    def _carry_free(self, resource: str, column: Integers, version: int) -> Integers:
+        return self.layout.carry(column, version, lambda name: self.hosts[name].free(resource))
+
+    def _count(self, node: Node, sign: int) -> None:
+        self.capacity.add(node.allocatable, sign)
+        for key in node.labels:
+            self._label_keys.add(key, sign)
 
     def _host(self, name: str) -> Host:
         host = self.hosts.get(name)

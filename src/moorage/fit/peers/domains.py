@@ -5,9 +5,9 @@ from typing import Any
 
 import numpy as np
 
+from moorage.fit.node_counts import NodeCounts
 from moorage.fit.rule import ALL, Rows
-from moorage.fit.table import Mask, NodeTable
-from moorage.model.counts import Counts
+from moorage.fit.table import Integers, Mask, NodeTable
 
 _QUICK_TO_RECOUNT = 256  # Nodes.
 _VIEWS_MAX = 32  # Each is updated whenever one of the pods comes or goes.
@@ -16,15 +16,13 @@ _VIEWS_MAX = 32  # Each is updated whenever one of the pods comes or goes.
 class Domains:
     """One count for each value of a label, over the nodes that take part. It lasts for one generation of the table."""
 
-    def __init__(self, table: NodeTable, key: str, taking_part: Mask, by_node: Counts[str]) -> None:
+    def __init__(self, table: NodeTable, key: str, taking_part: Mask, by_row: Integers) -> None:
         label = table.label(key)
         self.taking_part = taking_part
-        self.total = 0
         self._table, self._domain_of = table, label.column
-        self._counts = np.zeros(len(label.codes), np.int32)
+        self._counts = np.bincount(label.column, by_row * taking_part, len(label.codes)).astype(np.int32)
+        self.total = int(self._counts.sum())
         self._present: Any = None
-        for node, count in by_node.items():
-            self.add(node, count)
 
     def add(self, node: str, count: int) -> None:
         if (row := self._table.row_of(node)) is not None and self.taking_part[row]:
@@ -45,19 +43,18 @@ class Domains:
         return int(counts[counts.argmin()])  # Several times quicker than `min` on a few zones.
 
 
-class Presence:
+class Presence(NodeCounts):
     """Counts of some pods by node name, which outlive the nodes, and on demand by topology domain."""
 
-    __slots__ = ("_domains", "_generation", "_table", "by_node")
+    __slots__ = ("_domains", "_generation")
 
     def __init__(self, table: NodeTable) -> None:
-        self.by_node = Counts[str]()
-        self._table = table
+        super().__init__(table)
         self._generation = table.generation
         self._domains: dict[Hashable, Domains] = {}
 
     def add(self, node: str, count: int) -> None:
-        self.by_node.add(node, count)
+        NodeCounts.add(self, node, count)
         if self._generation == self._table.generation:
             for domains in self._domains.values():
                 domains.add(node, count)
@@ -74,13 +71,16 @@ class Presence:
         if domains is None:
             if len(self._domains) == _VIEWS_MAX:
                 self._domains.clear()
-            domains = self._domains[key, name] = Domains(self._table, key, nodes(), self.by_node)
+            domains = self._domains[key, name] = Domains(self._table, key, nodes(), self.column)
+            if len(self.by_node) < _QUICK_TO_RECOUNT:  # There can be thousands of such small counts.
+                self.drop_column()
         return domains
 
     def rest(self) -> None:
         """Drop the counts by domain. No waiting pod needs them, and those by host take memory for each node."""
         if len(self.by_node) < _QUICK_TO_RECOUNT:
             self._domains.clear()
+            self.drop_column()
 
 
 def has_label(table: NodeTable, key: str) -> Mask:
