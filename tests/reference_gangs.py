@@ -44,3 +44,20 @@ def surely_fit(facts, pods, nodes_for):
             return False
         facts.residents.append(replace(first, node=nodes[0].name))
     return True
+
+
+def can_start(facts, pods, is_whole, nodes_for=reference.feasible_nodes):
+    """Brute force: whether some of the pods, in some order and on some nodes, make the gang whole."""
+    visited = set()
+
+    def extend(placed):
+        if is_whole(placed):
+            return True
+        if (state := frozenset((pod.uid, pod.node) for pod in placed)) in visited:
+            return False
+        visited.add(state)
+        now, uids = reference.Facts(facts.objects, [*facts.residents, *placed]), {pod.uid for pod in placed}
+        moves = ((pod, node) for pod in pods if pod.uid not in uids for node in nodes_for(now, pod))
+        return any(extend([*placed, replace(pod, node=node.name)]) for pod, node in moves)
+
+    return extend([])

@@ -26,6 +26,7 @@ from moorage.model import kinds
 from moorage.model.constraints import UNCONSTRAINED, Constraints
 from moorage.model.kinds import Follower, Kind
 from moorage.model.node import Node
+from moorage.model.peers import PodTerm
 from moorage.model.pod import Pod
 from moorage.model.refusal import Reason
 
@@ -156,6 +157,9 @@ class Cluster:
         """Filters that no pod's departure could make a node pass. The list is not complete."""
         self.table.refresh()
         return [*self.eligibility.filters(pod), *self._affinity.filters(pod)]
+
+    def has_companions(self, affinity: Sequence[PodTerm]) -> bool:
+        return self._affinity.has_companions(affinity)
 
     def filters(self, pod: Pod) -> Sequence[Filter]:
         """All filters except those for volumes and devices. Raises `BlockedError` if no node could pass."""

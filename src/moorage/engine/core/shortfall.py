@@ -1,6 +1,7 @@
 """What a gang still needs."""
 
 from collections.abc import Mapping
+from typing import Self
 
 from moorage.engine.core.pod_info import PodInfo
 from moorage.model.counts import Counts
@@ -23,6 +24,21 @@ class Shortfall:
         if role in self._by_role:
             self._by_role.add(role, -1)
             self._named -= 1
+
+    def copy(self) -> Self:
+        other = type(self)(0, self._by_role, {}, self._excused)
+        other.count = self.count
+        return other
+
+    def after(self, role: str) -> Self:
+        """What would be left with one more member in this role."""
+        other = self.copy()
+        other.fill(role)
+        return other
+
+    def is_met_by(self, more: Mapping[str, int]) -> bool:
+        unfilled = sum(max(short - more.get(role, 0), 0) for role, short in self._by_role.items())
+        return sum(more.values()) >= self.count and unfilled <= self._excused
 
     def take(self, members: list[PodInfo]) -> list[PodInfo]:
         """The first of these that would make it good."""

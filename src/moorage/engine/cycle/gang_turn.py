@@ -16,7 +16,7 @@ from moorage.engine.core.topics import LINE, RESERVED
 from moorage.engine.pending.pending import Pending
 from moorage.engine.pending.reasons import GangShort
 from moorage.engine.placement.finder import NodeFinder
-from moorage.engine.placement.job_search import BACKOFF_PER_MEMBER_S, place_job
+from moorage.engine.placement.job_search import place_job
 from moorage.engine.writers.binding.binder import Binder
 from moorage.fit.choice import Choice, NoChoice
 from moorage.fit.demand import count_fitting
@@ -70,7 +70,7 @@ class GangTurn:
             return _NoRoom(gang, _refusal(""))
         placement = place_job(self._finder, job)
         if placement.short:
-            gang.backoff_until_s = self._clock.now_s + BACKOFF_PER_MEMBER_S * len(placement.choices)
+            gang.backoff_until_s = self._clock.now_s + placement.backoff_s
             topics = {topic: None for verdict in placement.misfits.values() for topic in verdict.wakes_on}
             names = [info.pod.name for info in placement.misfits]
             return _NoRoom(gang, _refusal(f"With the others placed, {names[0]} has no node." if names else "", *topics))

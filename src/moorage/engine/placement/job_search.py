@@ -1,31 +1,50 @@
-"""Finding nodes for all of a job's members at once, on trial."""
+"""Finding nodes for all of a job's members at once, on trial.
 
-from collections.abc import Callable, Collection, Sequence
+A greedy pass gives each member its best node, and that places most gangs. If it fails, the search tries each domain
+that could hold a gang with pod affinity, and then backtracks over members and nodes. `effort.py` bounds those two.
+"""
+
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass
+from itertools import takewhile
 
+import numpy as np
+from msgspec.structs import replace
+
+from moorage.engine.cache.ledger import Ledger
 from moorage.engine.cache.statement import Statement
 from moorage.engine.core.job import Job
 from moorage.engine.core.pod_info import PodInfo
 from moorage.engine.core.shortfall import Shortfall
+from moorage.engine.placement.affinity_domains import affinity_domains
+from moorage.engine.placement.alike import Alike, group_alike
+from moorage.engine.placement.backtracking import Backtracking, confined_to
+from moorage.engine.placement.effort import Effort, Find
 from moorage.engine.placement.finder import NodeFinder
 from moorage.fit.choice import Choice, NoChoice
 from moorage.fit.cluster import Cluster
-from moorage.fit.demand import count_fitting, demand_of
+from moorage.fit.demand import Demand, count_fitting, demand_of, places
 from moorage.fit.rule import Filter
+from moorage.fit.table import NodeTable
 from moorage.model.counts import Counts
 from moorage.queues.heap import Rank
 from moorage.queues.policies import pod_key
 
 BACKOFF_PER_MEMBER_S = 0.01  # After a search that the count let through has failed. It keeps those to 1% of a core.
-
-Find = Callable[[PodInfo, Sequence[Filter]], Choice | NoChoice]  # The best node that also passes these filters.
+BACKOFF_PER_STEP_S = 0.005
 
 
 @dataclass(frozen=True, slots=True)
 class Placement:
     choices: dict[PodInfo, Choice]
-    short: int  # If any, then `misfits` says why.
+    short: int  # If any, then `choices` is as far as the greedy pass got, and `misfits` says why it stopped.
     misfits: dict[PodInfo, NoChoice]
+    steps: float = 0  # Spent after the greedy pass.
+
+    @property
+    def backoff_s(self) -> float:
+        """How long to wait before a search that has failed is repeated."""
+        return BACKOFF_PER_MEMBER_S * len(self.choices) + BACKOFF_PER_STEP_S * self.steps
 
 
 def place_job(
@@ -36,44 +55,113 @@ def place_job(
     moving: Collection[PodInfo] = (),
     only: Collection[PodInfo] = (),
 ) -> Placement:
-    """The search is greedy, so it can miss a tight fit.
+    """The cluster is left as it was. The choices are in an order in which each member passes its filters.
 
     `find` searches for one member, by default with ordinary access. `moving` are members that would give up the nodes
     that they hold. With `only`, the gang's other candidates are left out.
     """
-    find, gang = find or (lambda info, within: finder.find_node(info, within=within)), job.gang
+    ledger, gang = finder.ledger, job.gang
+    find = find or (lambda info, within: finder.find_node(info, within=within))
     present = Counts(gang.placed if gang else {})
-    with finder.ledger.what_if() as statement:
+    with ledger.what_if() as statement:
         for info in moving:
             statement.remove(info)
             present.add(info.membership.role, -1)
         shortfall = gang.shortfall(present) if gang else Shortfall(1, {}, {}, 0)
         candidates = [*(only or job.candidates), *moving]
-        choices: dict[PodInfo, Choice] = {}
-        ordered = in_placing_order(finder.ledger.cluster, candidates, has_spares=len(candidates) > shortfall.count)
-        misfits = _place(statement, ordered, shortfall, find, choices)
-        placed = 0
-        while shortfall.count and len(choices) > placed and (retries := list(filter(_depends_on_peers, misfits))):
-            placed = len(choices)
-            misfits = {each: why for each, why in misfits.items() if not _depends_on_peers(each)}
-            misfits |= _place(statement, retries, shortfall, find, choices)
-    return Placement(choices, shortfall.count, misfits)
+        ordered = in_placing_order(ledger.cluster, candidates, has_spares=len(candidates) > shortfall.count)
+        greedy = _place_greedily(ledger, ordered, shortfall, find, {})
+        if not greedy.short or not greedy.misfits or len(ordered) == 1:
+            return greedy
+        effort = Effort(find, len(ledger.cluster.table.nodes))
+        if choices := _search(ledger, ordered, shortfall, greedy.misfits, effort):
+            return Placement(choices, 0, {}, effort.steps)
+    # A change to anything that ended a branch could let the job in.
+    misfits = {info: replace(why, wakes_on=(*why.wakes_on, *effort.wakes_on)) for info, why in greedy.misfits.items()}
+    return Placement(greedy.choices, greedy.short, misfits, effort.steps)
 
 
 def in_placing_order(cluster: Cluster, infos: Sequence[PodInfo], *, has_spares: bool) -> list[PodInfo]:
-    """Those with the fewest places to go come first, so that a small head does not take a worker's only node."""
+    """Those with the fewest nodes to go to come first, so that a small head does not take a worker's only node."""
+
+    def freedom(demand: Demand) -> tuple[int, ...]:
+        nodes_now = int(np.count_nonzero(places(cluster, demand, cluster.table.free)))
+        places_ever = count_fitting(cluster, demand, cluster.table.allocatable)
+        return nodes_now, places_ever, -demand.request.cpu, -demand.request.memory
+
     demands = {info: demand_of(info.pod) for info in infos}
     kinds = dict.fromkeys(demands.values())
-    places = {each: count_fitting(cluster, each, cluster.table.allocatable) for each in kinds} if len(kinds) > 1 else {}
+    freedoms = {each: freedom(each) for each in kinds} if len(kinds) > 1 else {}
 
     def rank(info: PodInfo) -> Rank:
-        return has_spares and -info.pod.priority, places.get(demands[info], 0), pod_key(info.pod)
+        return has_spares and -info.pod.priority, freedoms.get(demands[info], ()), pod_key(info.pod)
 
     return sorted(infos, key=rank)
 
 
-def _place(
-    statement: Statement, infos: Sequence[PodInfo], shortfall: Shortfall, find: Find, choices: dict[PodInfo, Choice]
+def _search(
+    ledger: Ledger, infos: Sequence[PodInfo], shortfall: Shortfall, misfits: Collection[PodInfo], effort: Effort
+) -> dict[PodInfo, Choice] | None:
+    cluster, table = ledger.cluster, ledger.cluster.table
+    kinds = group_alike(cluster, infos)
+    is_greedy_exact = len(kinds) == 1 and _has_no_wrong_node(table, kinds[0])
+    if len(kinds) > 1:
+        kinds = [kind for kind in kinds if not (kind.members[0] in misfits and _fits_nowhere(kind.members[0], effort))]
+    if sum(len(kind.members) for kind in kinds) < shortfall.count:
+        return None
+    backtracking, anywhere = Backtracking(ledger, kinds, effort), dict.fromkeys(kinds, table.everywhere())
+    if domains := affinity_domains(cluster, kinds, shortfall.count):
+        tied = [info for kind in domains.tied for info in kind.members]
+        for nodes in takewhile(lambda _: effort.allows(1), domains):
+            confined = _place_greedily(
+                ledger, infos, shortfall, effort.find, dict.fromkeys(tied, (confined_to(nodes),))
+            )
+            if not confined.short:
+                return confined.choices
+        for nodes in () if is_greedy_exact else takewhile(lambda _: effort.allows(shortfall.count), domains):
+            if choices := backtracking.run(shortfall, anywhere | dict.fromkeys(domains.tied, nodes)):
+                return choices
+        if domains.is_exhaustive:
+            return None
+    return None if is_greedy_exact else backtracking.run(shortfall, anywhere)
+
+
+def _has_no_wrong_node(table: NodeTable, kind: Alike) -> bool:
+    """Whether as many of these members fit, within a domain of their affinity, whichever nodes they choose."""
+    return not kind.has_claims and len(kind.peers.affinity) <= 1 and len(set(kind.topology_keys(table))) <= 1
+
+
+def _fits_nowhere(info: PodInfo, effort: Effort) -> bool:
+    """Even alone, as when its claim is missing. Backtracking would learn that anew in every branch."""
+    return not _depends_on_peers(info) and effort.allows(1) and isinstance(effort.find(info, ()), NoChoice)
+
+
+def _place_greedily(
+    ledger: Ledger,
+    infos: Sequence[PodInfo],
+    shortfall: Shortfall,
+    find: Find,
+    within: Mapping[PodInfo, Sequence[Filter]],
+) -> Placement:
+    def find_within(info: PodInfo) -> Choice | NoChoice:
+        return find(info, within.get(info, ()))
+
+    shortfall, choices, placed = shortfall.copy(), dict[PodInfo, Choice](), 0
+    with ledger.what_if() as statement:
+        misfits = _place_each(statement, infos, shortfall, find_within, choices)
+        while shortfall.count and len(choices) > placed and (retries := list(filter(_depends_on_peers, misfits))):
+            placed = len(choices)
+            misfits = {each: why for each, why in misfits.items() if not _depends_on_peers(each)}
+            misfits |= _place_each(statement, retries, shortfall, find_within, choices)
+    return Placement(choices, shortfall.count, misfits)
+
+
+def _place_each(
+    statement: Statement,
+    infos: Sequence[PodInfo],
+    shortfall: Shortfall,
+    find: Callable[[PodInfo], Choice | NoChoice],
+    choices: dict[PodInfo, Choice],
 ) -> dict[PodInfo, NoChoice]:
     """Returns those that found no node. It stops as soon as too few are left."""
     misfits: dict[PodInfo, NoChoice] = {}
@@ -81,7 +169,7 @@ def _place(
     hopeful = len(infos)
     for info in infos:
         if shortfall.wants(info.membership.role):
-            verdict = refused.get(info.batch) or find(info, ())
+            verdict = refused.get(info.batch) or find(info)
             if isinstance(verdict, Choice):
                 statement.add(info, verdict)
                 shortfall.fill(info.membership.role)

@@ -12,7 +12,7 @@ from moorage.engine.core.job import Job
 from moorage.engine.core.pod_info import BACKOFF, WAITING_FOR_GANG, PodInfo
 from moorage.engine.pending.pending import Pending
 from moorage.engine.placement.finder import NodeFinder
-from moorage.engine.placement.job_search import BACKOFF_PER_MEMBER_S, place_job
+from moorage.engine.placement.job_search import place_job
 from moorage.engine.placement.plans import Plans
 from moorage.fit.choice import Choice
 from moorage.fit.demand import demand_of
@@ -125,7 +125,7 @@ class Election(Action):
             self.schedule(gang.backoff_until_s - now_s)
             return
         placement = place_job(self._finder, _job(gang), moving=part)
-        gang.backoff_until_s = now_s + BACKOFF_PER_MEMBER_S * len(placement.choices)
+        gang.backoff_until_s = now_s + placement.backoff_s
         if not placement.short and not gang.over_quota(each for each in placement.choices if not each.node):
             for info in part:
                 self._nominations.drop(info)

@@ -1,0 +1,61 @@
+"""The domains that could hold a gang whose pod affinity keeps its members together, such as the racks with room."""
+
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from moorage.engine.placement.alike import Alike
+from moorage.fit.cluster import Cluster
+from moorage.fit.demand import places
+from moorage.fit.peers.domains import has_label
+from moorage.fit.table import Integers, Mask
+from moorage.model.peers import PodTerm
+
+
+class AffinityDomains:
+    """The first member decides the domain for the rest, and its best node may be in one that is too small."""
+
+    def __init__(self, cluster: Cluster, kinds: Sequence[Alike], affinity: Sequence[PodTerm], needed: int) -> None:
+        followers = [kind for kind in kinds if kind.peers.affinity == affinity]
+        leaders = [kind for kind in kinds if kind not in followers and kind.may_match(affinity)]
+        self.tied = [*followers, *leaders]
+        follow_one_pod = sum(len(kind.members) for kind in leaders) == 1 and not any(
+            kind.may_match(affinity) for kind in followers
+        )
+        has_spares = sum(len(kind.members) for kind in kinds) > needed
+        # Otherwise the tied members might also fit across several domains.
+        self.is_exhaustive = not leaders or (follow_one_pod and not has_spares)
+        self._cluster, self._kinds, self._needed = cluster, kinds, needed
+        keys = (term.topology_key for term in affinity)
+        self._key = max(keys, key=lambda key: len(cluster.table.label(key).codes))
+
+    def __iter__(self) -> Iterator[Mask]:
+        """The nodes of each domain where a count finds enough places, the roomiest domain first."""
+        table = self._cluster.table
+        label, labelled = table.label(self._key), has_label(table, self._key)
+        members, room = np.zeros(len(label.codes)), np.zeros(len(label.codes))
+        for kind in self._kinds:
+            if kind in self.tied:
+                by_domain = np.bincount(label.column, self._places(kind) * labelled, len(label.codes))
+                members += np.minimum(by_domain, len(kind.members))
+                room += by_domain
+            else:
+                members += len(kind.members)
+        codes = np.flatnonzero(members >= self._needed)
+        for code in codes[np.argsort(-room[codes], kind="stable")]:
+            yield label.column == code
+
+    def _places(self, kind: Alike) -> Integers:
+        table = self._cluster.table
+        counts = places(self._cluster, kind.demand, table.free)
+        if key := kind.demand.is_alone_in:
+            return np.where(has_label(table, key), np.minimum(counts, 1), counts)
+        return counts
+
+
+def affinity_domains(cluster: Cluster, kinds: Sequence[Alike], needed: int) -> AffinityDomains | None:
+    """None if the members have no affinity, or pods that hold nodes have settled the domain already."""
+    for kind in kinds:
+        if (affinity := kind.peers.affinity) and not cluster.has_companions(affinity):
+            return AffinityDomains(cluster, kinds, affinity, needed)
+    return None
