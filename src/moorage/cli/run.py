@@ -48,10 +48,13 @@ def run(  # noqa: PLR0913 - Each is an option.
     for number in (signal.SIGTERM, signal.SIGINT):  # Until the service takes these over, there is nothing to finish.
         signal.signal(number, lambda *_: os._exit(0))
     collector.hold_back()
+
+    from moorage.kube.discovery import find_credentials, find_namespace
+
+    credentials = find_credentials(kubeconfig).prefetched()  # They are read while the rest is imported.
     import_libraries()
 
     from moorage.cli.remote import server_url
-    from moorage.kube.discovery import find_credentials, find_namespace
     from moorage.service.listener import Address
     from moorage.service.scheduler import Options, run_scheduler
     from moorage.service.serving_certificate import ServingCertificate
@@ -67,7 +70,7 @@ def run(  # noqa: PLR0913 - Each is an option.
     address = Address.parse(listen)
     reserves = os.environ.get("DISABLE_RESERVATION", "").lower() not in ("1", "t", "true")
     options = Options(
-        find_credentials(kubeconfig),
+        credentials,
         address,
         find_namespace(namespace),
         names,
