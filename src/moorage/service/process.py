@@ -2,6 +2,7 @@
 
 import asyncio
 import signal
+import ssl
 import sys
 from collections.abc import Callable, Coroutine
 from contextlib import suppress
@@ -27,6 +28,7 @@ def run_until_signalled(start: Callable[[Logs], Coroutine[Any, Any, None]], logg
     logs.install()
 
     async def run() -> None:
+        asyncio.get_running_loop().set_exception_handler(_report_unhandled)
         running = asyncio.create_task(start(logs))
         for number in (signal.SIGTERM, signal.SIGINT):
             asyncio.get_running_loop().add_signal_handler(number, running.cancel)
@@ -45,3 +47,12 @@ def run_until_signalled(start: Callable[[Logs], Coroutine[Any, Any, None]], logg
         log.exception("stopped by an internal error; please report it")
         return 1
     return 0
+
+
+def _report_unhandled(loop: asyncio.AbstractEventLoop, context: dict[str, Any]) -> None:
+    """If a connection is cancelled just as its handshake fails, uvloop leaves the error in a future of its own."""
+    is_abandoned_handshake = type(context.get("future")) is asyncio.Future and isinstance(
+        context.get("exception"), ssl.SSLError
+    )
+    if not is_abandoned_handshake:
+        loop.default_exception_handler(context)
