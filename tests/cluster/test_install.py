@@ -111,7 +111,8 @@ def test_its_pods_are_fit_for_a_restricted_namespace_and_left_to_the_default_sch
 
     release.stop()
     release.deploy({"embedAdmissionController": False})
-    assert [each for kind in WEBHOOKS for each in api.items(kind)] == []
+    left = {each["metadata"]["name"] for kind in WEBHOOKS for each in api.items(kind)}
+    assert left == {"moorage-ticket-yunikorn"}  # That policy is the scheduler's, and not the webhook's.
 
 
 def test_the_webhook_has_a_second_replica_wherever_there_is_a_port_for_it(cluster, release):
