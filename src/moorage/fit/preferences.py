@@ -53,9 +53,7 @@ class Scorer:
     def _by_pods(self, pod: Pod, wishes: Preferences) -> list[Integers]:
         """The pod's own preferred affinities, and those of other pods that select it."""
         selections = self._selections
-        own = [
-            weight * selections.of(term.pods).members.by(term.topology_key).around(ALL) for weight, term in wishes.pods
-        ]
+        own = [weight * selections.of(term.pods).by(term.topology_key).around(ALL) for weight, term in wishes.pods]
         return own + [
             each.by(key).around(ALL)
             for selection in selections.containing(pod)

@@ -20,21 +20,22 @@ class PodAffinity(Rule):
 
     def has_companions(self, terms: Sequence[PodTerm]) -> bool:
         """Whether any domain holds a pod that the terms ask for."""
-        members = self._selections.of(terms[0].pods).members
+        members = self._selections.of(terms[0].pods)
         return any(members.by(term.topology_key).total for term in terms)
 
     def filters(self, pod: Pod) -> Sequence[Filter]:
         terms = pod.constraints.peers.affinity if pod.constraints.peers else ()
         if not terms:
             return ()
-        selection = self._selections.of(terms[0].pods)  # All the terms count the same pods.
-        by_key = {term.topology_key: selection.members.by(term.topology_key) for term in terms}
-        topics = selection.pods, NODES, (NAMESPACE, pod.namespace)
+        pods = terms[0].pods  # All the terms count the same pods.
+        members = self._selections.of(pods)
+        by_key = {term.topology_key: members.by(term.topology_key) for term in terms}
+        topics = members.topic, NODES, (NAMESPACE, pod.namespace)
         # The first pod of a group that selects itself has no peer yet, and must still be able to start.
-        if not self.has_companions(terms) and self._selections.selects(selection.pods, pod):
+        if not self.has_companions(terms) and self._selections.selects(pods, pod):
             return [Filter.fixed(f"without the label {key}", by_key[key].taking_part, (), _DROP) for key in by_key]
         return [
-            _holds_one(f"with no {selection.name} in their {key}", domains, topics) for key, domains in by_key.items()
+            _holds_one(f"with no {members.name} in their {key}", domains, topics) for key, domains in by_key.items()
         ]
 
 

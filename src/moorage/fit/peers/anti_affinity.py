@@ -8,6 +8,7 @@ from moorage.fit.peers.selections import Selections
 from moorage.fit.remedy import RELAX, Change
 from moorage.fit.rule import Filter, Rule, Topic
 from moorage.model.kinds import NAMESPACE
+from moorage.model.peers import PodTerm
 from moorage.model.pod import Pod
 
 _DROP = Change("drop the required pod anti-affinity", RELAX)
@@ -22,16 +23,19 @@ class PodAntiAffinity(Rule):
     def filters(self, pod: Pod) -> Sequence[Filter]:
         filters = []
         for term in pod.constraints.peers.anti_affinity if pod.constraints.peers else ():
-            selection, key = self._selections.of(term.pods), term.topology_key
-            obstacle = f"with a {selection.name} in their {key}"
-            filters.append(_holds_none(obstacle, selection.members.by(key), (selection.pods, NODES), _DROP))
-        for selection in self._selections.containing(pod):
+            members, key = self._selections.of(term.pods), term.topology_key
+            obstacle = f"with a {members.name} in their {key}"
+            filters.append(_holds_none(obstacle, members.by(key), (members.topic, NODES), _DROP))
+        selections = self._selections.containing(pod)
+        for selection in selections:
             for key, repellers in selection.repellers.items():
+                domains, term = repellers.by(key), PodTerm(selection.pods, key)
+                for each in selections:
+                    if term in each.exemptions:
+                        domains = domains.without([each.exemptions[term].by(key)])
                 # The selector is not quoted, because it may be another tenant's.
                 obstacle = f"with a pod in their {key} that avoids this one"
-                filters.append(
-                    _holds_none(obstacle, repellers.by(key), (selection.pods, NODES, (NAMESPACE, pod.namespace)))
-                )
+                filters.append(_holds_none(obstacle, domains, (selection.pods, NODES, (NAMESPACE, pod.namespace))))
         return filters
 
 

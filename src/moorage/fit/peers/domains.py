@@ -1,6 +1,7 @@
 """Counts of pods for each topology domain."""
 
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Iterable
+from copy import copy
 from typing import Any
 
 import numpy as np
@@ -28,6 +29,13 @@ class Domains:
         if (row := self._table.row_of(node)) is not None and self.taking_part[row]:
             self._counts[self._domain_of[row]] += count
             self.total += count
+
+    def without(self, parts: Iterable["Domains"]) -> "Domains":
+        """Less the counts of some of these pods, over the same nodes. The result does not follow later changes."""
+        rest = copy(self)
+        for part in parts:
+            rest._counts, rest.total = rest._counts - part._counts, rest.total - part.total  # noqa: SLF001
+        return rest
 
     def around(self, rows: Rows) -> Any:  # noqa: ANN401  # A number for one row, and an array for a slice.
         """How many pods share each node's domain."""

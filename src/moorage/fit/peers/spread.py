@@ -33,7 +33,7 @@ class TopologySpread(Rule):
         """A node takes part only if it has the keys of all its kind of constraints, and passes this one's policies."""
         table = self._table
         who = keys, pod.node_rules, spread.honours_node_affinity, spread.honours_taints
-        members = self._selections.of(spread.term.pods).members
+        members = self._selections.of(spread.term.pods)
         return members.among(spread.term.topology_key, who, lambda: table.derived(who, self._taking_part, *who))
 
     def _labelled(self, keys: tuple[str, ...]) -> list[Filter]:
@@ -43,10 +43,10 @@ class TopologySpread(Rule):
         ]
 
     def _within_skew(self, pod: Pod, spread: Spread, keys: tuple[str, ...]) -> Filter:
-        selection, domains = self._selections.of(spread.term.pods), self.domains(pod, spread, keys)
-        most = domains.lowest(spread.min_domains) + spread.max_skew - self._selections.selects(selection.pods, pod)
+        members, domains = self._selections.of(spread.term.pods), self.domains(pod, spread, keys)
+        most = domains.lowest(spread.min_domains) + spread.max_skew - self._selections.selects(spread.term.pods, pod)
         obstacle = f"whose {spread.term.topology_key} would be skewed by more than {spread.max_skew}"
-        return Filter(obstacle, lambda rows: domains.around(rows) <= most, (selection.pods, NODES), None, _SOFTEN)
+        return Filter(obstacle, lambda rows: domains.around(rows) <= most, (members.topic, NODES), None, _SOFTEN)
 
     def _taking_part(self, keys: tuple[str, ...], rules: NodeRules, by_affinity: bool, by_taints: bool) -> Mask:  # noqa: FBT001
         table, mask = self._table, self._table.everywhere()
