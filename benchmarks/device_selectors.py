@@ -1,8 +1,9 @@
 """The engine alone, with claims that each select one GPU by its UUID: python -m benchmarks.device_selectors
 
-Every node has 8 GPUs, so each distinct CEL selector is evaluated for thousands of devices.
+Every node has 8 GPUs, so each distinct selector has thousands of devices to judge. With `--selector equal` they look
+alike but for one. The others must be evaluated for every device, and `costly` is refused part of the way through.
 
-The large scenes: --nodes 1000 --scene arriving --claims 64, and --nodes 100 --scene waiting --claims 300
+The large scenes: --nodes 1000 --scene arriving --claims 64, and --nodes 1000 --scene waiting --claims 300
 """
 
 from benchmarks.timed_cluster import TimedCluster, argument_parser
@@ -11,6 +12,12 @@ from tests import manifests
 from tests.device_manifests import ATTRIBUTES, DRIVER, device, device_claim, device_class, device_slice, user_of, wanted
 
 GPUS_PER_NODE = 8
+_DIGITS = list(range(10))
+SELECTORS = {
+    "equal": lambda uuid: f'{ATTRIBUTES}.uuid == "{uuid}"',
+    "pattern": lambda uuid: f'{ATTRIBUTES}.uuid.matches("^{uuid}$")',
+    "costly": lambda uuid: f'{_DIGITS}.all(a, {_DIGITS}.all(b, a + b >= 0)) && {ATTRIBUTES}.uuid.endsWith("{uuid}")',
+}
 
 
 def furnish(nodes):
@@ -23,15 +30,15 @@ def furnish(nodes):
     yield device_claim("holder") | {"status": {"allocation": {"devices": {"results": [result]}}}}
 
 
-def submit(cluster, uuids):
+def submit(cluster, options, uuids):
     for number, uuid in enumerate(uuids):
-        claim = device_claim(f"claim{number}", wanted(f'{ATTRIBUTES}.uuid == "{uuid}"'))
+        claim = device_claim(f"claim{number}", wanted(SELECTORS[options.selector](uuid)))
         cluster.add(claim, user_of(f"claim{number}", name=f"p{number}", app="app"))
 
 
 def arriving(cluster, options):
     """The claims arrive together, and a pod of another namespace just behind them."""
-    submit(cluster, (f"GPU-{i % options.nodes}-{1 + i // options.nodes}" for i in range(options.claims)))
+    submit(cluster, options, (f"GPU-{i % options.nodes}-{1 + i // options.nodes}" for i in range(options.claims)))
     due_s = cluster.timeline.now_s + 0.01
     cluster.timeline.after(0.01, lambda: cluster.add(manifests.pod("bystander", namespace="other", app="bystander")))
     cluster.run_until_idle()
@@ -41,7 +48,7 @@ def arriving(cluster, options):
 
 def waiting(cluster, options):
     """No GPU matches any claim, and then one is freed. Only what follows from that is in the CPU figures."""
-    submit(cluster, (f"GPU-absent-{i}" for i in range(options.claims)))
+    submit(cluster, options, (f"GPU-absent-{i}" for i in range(options.claims)))
     cluster.run_until_idle()
     first_pass_s = cluster.engine.cpu_s
     cluster.begin_measuring()
@@ -58,6 +65,7 @@ def main():
     parser = argument_parser(__doc__, nodes=50, cpu_max_s=60)
     parser.add_argument("--scene", action="append", choices=SCENES, help="repeatable; default: all")
     parser.add_argument("--claims", type=int, default=300)
+    parser.add_argument("--selector", choices=SELECTORS, default="equal")
     options = parser.parse_args()
     for name in options.scene or SCENES:
         cluster = TimedCluster(furnish(options.nodes), options)

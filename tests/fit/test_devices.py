@@ -81,7 +81,17 @@ def holding(name, pool, *devices, admin=False, **status):
 def verdict(expression):
     attributes = {"model": "fast", "cores": 8, "ecc": False, "firmware": {"version": "1.10.0-rc.2+build5"}}
     published = device_slice("n", device("gpu0", "40Gi", **attributes, **{"topology.example.com/numa": 1}))
-    return selectors.judge(expression, DEVICE_SLICE.convert(published).devices)[0]
+    return verdicts(expression, published)[0]
+
+
+def verdicts(expression, published):
+    found = []
+
+    def judge():
+        found.extend((yield from selectors.Selector(expression).judge(DEVICE_SLICE.convert(published).devices)))
+
+    assert sum(judge()) > 0
+    return found
 
 
 @pytest.mark.parametrize(
@@ -139,9 +149,18 @@ def test_a_selector_is_not_put_to_devices_outside_its_class():
     assert scene.given() == [("r0", "gpu0")]
 
 
-def test_a_selector_that_would_fill_the_memory_is_never_run():
-    doubling = "cel.bind(a, device.driver, " + "cel.bind(a, a+a+a+a, " * 20 + "a.size() > 0" + ")" * 21
-    scene = Scene(node("n"), gpus("n"), device_claim("c", wanted(doubling)), device_claim("plain"))
+@pytest.mark.parametrize(
+    "expression",
+    [
+        "cel.bind(a, device.driver, " + "cel.bind(a, a+a+a+a, " * 20 + "a.size() > 0" + ")" * 21,
+        f'{[*range(20)]}.all(a, {[*range(20)]}.all(b, !device.driver.matches("(a{{1,30}}){{1,30}}x")))',
+        f"{[*range(20)]}.all(a, !device.driver.matches(device.driver + 'x'))",
+        f"{[1] * 3000}.all(a, a > 0)",
+    ],
+    ids=["doubling", "large pattern", "unknown pattern", "long list"],
+)
+def test_a_selector_whose_one_evaluation_could_take_seconds_is_never_run(expression):
+    scene = Scene(node("n"), gpus("n"), device_claim("c", wanted(expression)), device_claim("plain"))
     assert scene.choose().refusal.reason is Reason.ERROR
     assert "too costly" in scene.choose().refusal.message
     assert scene.fitting("plain") == ["n"]
@@ -150,14 +169,38 @@ def test_a_selector_that_would_fill_the_memory_is_never_run():
 def test_cel_runs_once_for_devices_that_differ_only_in_what_it_does_not_read(monkeypatch):
     runs, evaluate = [], cel.evaluate
     monkeypatch.setattr(cel, "evaluate", lambda *arguments: runs.append(arguments[0]) or evaluate(*arguments))
-    seldom = f'{ATTRIBUTES}.model != "asked for by no other test"'
-    scene = Scene(device_claim("c", wanted(seldom)))
+    by_model = f"{ATTRIBUTES}.model.size() == 1"
+    scene = Scene(device_claim("c", wanted(by_model)))
     for name in "abc":
         scene.put(
             node(name), device_slice(name, *(device(f"gpu{i}", model="x", serial=f"{name}{i}") for i in range(4)))
         )
         assert name in scene.fitting()
-    assert runs.count(seldom) == 1
+    assert runs.count(by_model) == 1
+
+
+UUID = f"{ATTRIBUTES}.uuid"
+
+
+@pytest.mark.parametrize(
+    ("expression", "evaluations"),
+    [
+        (f'{UUID} == "a"', 5),
+        (f"{UUID} != 'a' && ({UUID} in ['b', \"c\"] || device.driver == 'x')", 7),
+        (f'{UUID} == "a" || {UUID}.startsWith("b")', 9),
+        (f'"x" + {UUID} == "xc"', 9),
+        (f'{UUID} == "" + "c"', 9),
+        (f'{UUID} == "\\x63"', 9),
+        (f'"x" + // &&\n {UUID} == "xc"', 9),
+    ],
+)
+def test_devices_share_an_evaluation_only_if_the_selector_cannot_tell_them_apart(expression, evaluations, monkeypatch):
+    devices = [device("bare"), *(device(f"gpu{i}", uuid=uuid) for i, uuid in enumerate([*"deabcf", "", 7]))]
+    one_by_one = [verdicts(expression, device_slice("n", each))[0] for each in devices]
+    runs, evaluate = [], cel.evaluate
+    monkeypatch.setattr(cel, "evaluate", lambda *arguments: runs.append(arguments) or evaluate(*arguments))
+    assert (verdicts(expression, device_slice("n", *devices)), len(runs)) == (one_by_one, evaluations)
+    assert True in one_by_one
 
 
 def test_the_cel_library_is_not_loaded_until_a_selector_needs_it():

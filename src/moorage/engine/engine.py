@@ -61,6 +61,7 @@ from moorage.engine.writers.binding.binder import Binder
 from moorage.engine.writers.conditions import Conditions
 from moorage.engine.writers.evictions import Evictions
 from moorage.fit.cluster import Cluster
+from moorage.fit.devices.offers import SLICE_ALLOWANCE
 from moorage.model.kinds import CONFIG_MAP, JOB, KINDS, NAMESPACE, POD, Follower, Kind
 from moorage.model.pod import Pod
 from moorage.model.timing import Step, Timer
@@ -74,6 +75,7 @@ class Budget(NamedTuple):
 
     placements: int = 100
     conditions: int = 100
+    selector_cost: float = SLICE_ALLOWANCE  # Of trying device selectors, which a timer could not interrupt.
 
 
 class Engine:
@@ -218,6 +220,7 @@ class Engine:
     def decide(self, now_s: float, budget: Budget, timer: Timer | None = None) -> list[Command]:
         self.clock.now_s = now_s
         self.clock.run_due()
+        self.cluster.devices.offers.advance(budget.selector_cost)
         if self.ready:
             self._take_in_changes()
             if self.shadow is None:
@@ -268,6 +271,8 @@ class Engine:
         self.cluster.changes.clear()
 
     def _has_work(self, budget: Budget) -> bool:
+        if self.cluster.devices.offers.backlog:
+            return True
         if self.shadow is not None:
             return bool(self.cluster.changes or (budget.placements and self._actions))
         line = self.pending.line

@@ -40,6 +40,7 @@ class DeviceCharges:
         self._keys: dict[PodInfo, list[str]] = {}
         self._open_ended: dict[str, None] = {}  # Unallocated claims for all of a node's devices.
         self._supplies: dict[str, Counter[str]] = {}  # By class. Only claimed ones, since counting runs CEL.
+        self._inventory.offers.on_complete = self._follow_offers
 
     def followers(self) -> dict[Kind, Follower]:
         """They must come after the inventory's."""
@@ -127,6 +128,9 @@ class DeviceCharges:
         self._recount(self._uses)
 
     def _follow_slice(self, _name: str, _slice: Object | None) -> None:
+        self._follow_offers()
+
+    def _follow_offers(self) -> None:
         names = [supply.keys() for supply in self._supplies.values()]
         self._count_supplies(list(self._supplies))
         has_same_names = names == [supply.keys() for supply in self._supplies.values()]

@@ -1,5 +1,6 @@
 """Engines and objects that exist only so that a question can be answered."""
 
+import math
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 
@@ -18,7 +19,7 @@ def engine_of(objects: Mapping[Kind, list[Object]], pods: Iterable[Pod]) -> Engi
     listed: dict[Kind, list[Object]] = {**objects, POD: [pod for pod in pods if pod.node]}
     for kind in KINDS.values():
         engine.handle(Listed(kind, listed[kind], 0), 0)
-    for command in engine.decide(0, Budget(placements=0, conditions=0)):
+    for command in engine.decide(0, Budget(placements=0, conditions=0, selector_cost=math.inf)):
         if isinstance(command, ReadQueues):
             engine.handle(QueuesRead(command, read_queues(command.text)), 0)
     return engine

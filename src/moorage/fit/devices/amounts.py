@@ -6,7 +6,6 @@ from operator import or_
 
 from moorage.fit.devices.inventory import DeviceInventory
 from moorage.fit.devices.offer import Offer
-from moorage.fit.devices.selectors import TooCostlyError
 from moorage.model.device_claims import Alternative, DeviceClaim
 from moorage.model.resources import Resources, resources
 
@@ -58,9 +57,7 @@ def _name(inventory: DeviceInventory, device_class: str, driver: str) -> str:
 
 
 def _offer(inventory: DeviceInventory, device_class: str, selectors: tuple[str, ...]) -> Offer | None:
-    """None where the search for a node would refuse the claim anyway."""
+    """None where the search would refuse the claim anyway. It also refuses while the offer is not complete."""
     known = inventory.classes.get(device_class)
-    try:
-        return inventory.offer(known.selectors + selectors) if known else None
-    except TooCostlyError:
-        return None
+    offer = inventory.offers.get(known, selectors) if known else None
+    return None if offer is None or offer.error else offer

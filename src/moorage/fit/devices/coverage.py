@@ -1,10 +1,14 @@
 """Which nodes can reach a device, and how many devices each can reach."""
 
+from collections.abc import Sequence
+from itertools import groupby
+from operator import attrgetter
+
 from moorage.fit.node_counts import NodeCounts
 from moorage.fit.node_match import selected_by
 from moorage.fit.table import Integers, Mask, NodeTable
 from moorage.model.counts import Counts
-from moorage.model.devices import Reach
+from moorage.model.devices import Device, Reach
 from moorage.model.selectors import NodeSelector
 
 
@@ -24,6 +28,10 @@ class Coverage:
             self._local.add(reach, count)
         else:
             self._shared.add(reach, count)
+
+    def add_devices(self, devices: Sequence[Device], sign: int) -> None:
+        for reach, alike in groupby(devices, attrgetter("reach")):
+            self.add(reach, sign * len(list(alike)))
 
     def most(self) -> int:
         """An upper bound on what any one node reaches, including nodes that are added later."""

@@ -5,15 +5,13 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
 from moorage.fit.changes import Changes
-from moorage.fit.devices.offer import Offer
+from moorage.fit.devices.offers import Offers
 from moorage.fit.devices.pools import Pools
 from moorage.fit.table import NodeTable
 from moorage.model.counts import Groups
 from moorage.model.device_claims import Allocation, Consumer, DeviceClaim
-from moorage.model.devices import DeviceClass, DeviceId, DeviceSlice, PoolId
+from moorage.model.devices import DeviceClass, DeviceId, DeviceSlice
 from moorage.model.kinds import DEVICE_CLAIM, DEVICE_CLASS, DEVICE_SLICE
-
-OFFERS_MAX = 256
 
 DEVICE_FREED = "device freed"  # A topic.
 
@@ -37,20 +35,10 @@ class DeviceInventory:
         self.claims: dict[str, DeviceClaim] = {}
         self.classes: dict[str, DeviceClass] = {}
         self.pools = Pools(table)
-        self._table, self._changes = table, changes
+        self._changes = changes
         self._owners = Groups[DeviceId, str]()  # Claim UIDs, counted once for each allocation, grant and write.
         self._grants: dict[str, dict[str, DeviceGrant]] = {}  # By the UID of the claim, then of the pod.
-        self._offers: dict[tuple[str, ...], Offer] = {}  # The latest to be used comes last.
-
-    def offer(self, selectors: tuple[str, ...]) -> Offer:
-        """Raises `TooCostlyError`."""
-        offer = self._offers.pop(selectors, None) or Offer(self._table, self.pools, selectors)
-        offer.refresh(self._owners)
-        if len(self._offers) >= OFFERS_MAX:
-            del self._offers[next(iter(self._offers))]
-        if self.pools.by_id:
-            self._offers[selectors] = offer
-        return offer
+        self.offers = Offers(table, self.pools, self._owners, changes)
 
     def grants_of(self, claim: DeviceClaim) -> list[DeviceGrant]:
         return list(self._grants.get(claim.uid, {}).values())
@@ -86,7 +74,7 @@ class DeviceInventory:
             if is_free := device_id not in self._owners:
                 self._changes.publish(DEVICE_FREED)
             if is_free != was_free:
-                self._touch(device_id[0])
+                self.offers.restock(device_id[0])
 
     def audit(self, held: Iterable[DeviceGrant], in_writes: Iterable[tuple[DeviceId, str]]) -> Iterator[str]:
         kept = {(uid, pod): grant for uid, grants in self._grants.items() for pod, grant in grants.items()}
@@ -104,27 +92,24 @@ class DeviceInventory:
         if claim is not None:  # Before the old allocation is released, so that a device in both never looks free.
             self.claims[key] = claim
             self.mark(claim.uid, _taken_by(claim), 1)
+            self.offers.count_claim(claim, 1)
         if old is not None:
             self.mark(old.uid, _taken_by(old), -1)
+            self.offers.count_claim(old, -1)
         self._changes.publish((DEVICE_CLAIM, key))
 
     def set_class(self, name: str, device_class: DeviceClass | None) -> None:
-        if device_class is None:
-            self.classes.pop(name, None)
-        else:
+        old = self.classes.pop(name, None)
+        if device_class is not None:
             self.classes[name] = device_class
+        if (old and old.selectors) != (device_class and device_class.selectors):
+            self.offers.class_changed(name)
         self._changes.publish((DEVICE_CLASS, name))
 
     def set_slice(self, name: str, device_slice: DeviceSlice | None) -> None:
         for pool_id in self.pools.set_slice(name, device_slice):
-            self._touch(pool_id)
+            self.offers.pool_changed(pool_id)
         self._changes.publish(DEVICE_SLICE)
-
-    def _touch(self, pool_id: PoolId) -> None:
-        for selectors, offer in list(self._offers.items()):
-            offer.stale[pool_id] = None
-            if len(offer.stale) > len(self.pools.by_id):  # Starting afresh would now be less work.
-                del self._offers[selectors]
 
 
 def _taken_by(claim: DeviceClaim) -> tuple[DeviceId, ...]:

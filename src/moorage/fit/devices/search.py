@@ -9,7 +9,7 @@ from moorage.fit.devices.allocation import allocation_of
 from moorage.fit.devices.inventory import DEVICE_FREED, DeviceGrant, DeviceInventory
 from moorage.fit.devices.matching import CutShortError, Matcher, Option, Pick
 from moorage.fit.devices.offer import Offer
-from moorage.fit.devices.selectors import TooCostlyError
+from moorage.fit.devices.offers import OfferKey
 from moorage.fit.eligibility import Eligibility
 from moorage.fit.node_match import selected_by
 from moorage.fit.rule import ALL, BlockedError, Filter, Topic
@@ -83,11 +83,11 @@ class DeviceSearch:
         name = alternative.device_class
         if (device_class := self._inventory.classes.get(name)) is None:
             raise _blocked(claim.key, f"asks for DeviceClass {name}, which does not exist", (DEVICE_CLASS, name))
-        try:
-            offer = self._inventory.offer(device_class.selectors + alternative.selectors)
-        except TooCostlyError as error:
-            raise _faulty(claim, name, str(error)) from None
-        if fault := offer.fault(self._eligible):
+        for selectors in ((), alternative.selectors):  # Quotas name the devices by the class's own offer.
+            if not (offer := self._inventory.offers.get(device_class, selectors)).is_complete:
+                why = "waits while its selectors are tried on the cluster's devices"
+                raise _blocked(claim.key, why, OfferKey(name, selectors), reason=Reason.SKIPPED)
+        if fault := offer.error or offer.fault(self._eligible):
             raise _faulty(claim, name, fault)
         return _Want(claim, alternative, offer)
 

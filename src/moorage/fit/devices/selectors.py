@@ -1,39 +1,83 @@
-"""Evaluating one CEL expression on many devices, at a bounded cost."""
+"""Evaluating one CEL expression on many devices, as seldom as possible and in short pieces."""
 
 import re
-from collections.abc import Callable, Sequence
-from functools import lru_cache
+from collections import Counter
+from collections.abc import Generator, Hashable, Sequence
+from typing import TypeVar
 
-from moorage.model.devices import Attribute, Device
+from moorage.fit.devices.cel_cost import cost_to_compile, cost_to_evaluate
+from moorage.model.devices import Device
 
-VERDICTS_MAX = 16384
-COST_MAX = 10**8  # Characters of CEL worked through, for all devices together. That takes a few seconds at worst.
-ITERATIONS_MAX = 10_000  # The runtime's own limit for one evaluation.
-ITEMS_ASSUMED = 32  # A device has no more attributes than this.
+VERDICTS_MAX = 256  # For each expression.
 QUOTED_MAX = 120
+_READ_COST = 8  # Of one attribute of one device, in the units of `cel_cost`.
 
+_STRING = r"""(?:"[^"\\]*"|'[^'\\]*')"""
 _MENTION = re.compile(r"\bdevice\b")
-_PLAIN_READ = re.compile(r'\bdevice\.(?:driver\b|(?:attributes|capacity)\["([^"\\]*)"\]\.\??(\w+)\b(?!\s*\())')
-_LOOP = re.compile(r"\.\s*(?:all|exists|exists_one|filter|map)\s*\(")
-_NAMING = re.compile(r"\.\s*(?:bind|map|optMap|optFlatMap)\s*\(")
-_EXPANSION = re.compile(r"\.\s*(?:replace|join|format)\s*\(")
+_PLAIN_READ = re.compile(r'\bdevice\.(?:driver\b|(attributes|capacity)\["([^"\\]*)"\]\.\??(\w+)\b(?!\s*\())')
+# It is bounded on both sides, so that no operator can bind more tightly than the comparison.
+_COMPARISON = re.compile(
+    r'(?:^|\(|&&|\|\|)\s*device\.attributes\["([^"\\]*)"\]\.(\w+)\b\s*'
+    rf"([=!]=\s*{_STRING}|in\s*\[\s*{_STRING}(?:\s*,\s*{_STRING})*\s*\])\s*(?=$|\)|&&|\|\|)"
+)
 
 Verdict = bool | str  # Whether the device is selected, or why the expression failed on it.
-_Traits = tuple[str, tuple[tuple[str, Attribute], ...], tuple[tuple[str, int], ...]]
+
+_Value = TypeVar("_Value")
 
 
-class TooCostlyError(Exception):
-    """Evaluating the expression would delay every other pod."""
+class Selector:
+    """Devices that look alike to the expression share one evaluation.
 
+    Serial numbers make every device unique. But most expressions name what they read, and can see nothing else. And one
+    that only compares an attribute with some strings cannot tell any two other strings apart.
+    """
 
-def judge(expression: str, devices: Sequence[Device]) -> list[Verdict]:
-    """Devices that look alike to the expression share one evaluation."""
-    traits = list(map(_traits_read_by(expression), devices))
-    distinct = dict.fromkeys(traits)
-    if _cost(expression) * len(distinct) > COST_MAX:
-        raise TooCostlyError(f"{quoted(expression)} is too costly to try on {len(devices):,} device(s)")
-    verdicts = {each: _verdict(expression, each) for each in distinct}
-    return [verdicts[each] for each in traits]
+    def __init__(self, expression: str) -> None:
+        self.expression = expression
+        self.cost = cost_to_evaluate(expression)
+        self._verdicts: dict[Hashable, Verdict] = {}
+        reads = _PLAIN_READ.findall(expression)
+        self._reads_all = len(reads) != len(_MENTION.findall(expression))
+        self._attributes = Counter(f"{domain}/{name}" for field, domain, name in reads if field == "attributes")
+        self._capacities = Counter(f"{domain}/{name}" for field, domain, name in reads if field == "capacity")
+        self._strings = _strings_compared_with(expression, self._attributes)
+
+    def judge(self, devices: Sequence[Device]) -> Generator[int, None, list[Verdict]]:
+        """For devices of one driver. Before each piece of work it yields the cost, and can be paused or dropped."""
+        known, looks = self._verdicts, self._looks(devices)
+        yield _READ_COST * len(looks) * len(looks[0]) + (0 if known else cost_to_compile(self.expression))
+        if len(known) > VERDICTS_MAX:
+            known.clear()
+        for index, look in enumerate(looks):
+            if look not in known:
+                yield self.cost
+                known[look] = self._evaluate(devices[index])
+        return [known[look] for look in looks] * (len(devices) // len(looks))
+
+    def _looks(self, devices: Sequence[Device]) -> list[tuple[Hashable, ...]]:
+        """What the expression can see of each device, or just one look if that is only the driver."""
+        driver = devices[0].driver
+        if self._reads_all:
+            return [(driver, *each.attributes.items(), None, *each.capacity.items()) for each in devices]
+        columns = [self._column(name, devices) for name in self._attributes]
+        columns += [[each.capacity.get(name) for each in devices] for name in self._capacities]
+        return list(zip([driver] * len(devices), *columns, strict=True)) if columns else [(driver,)]
+
+    def _column(self, name: str, devices: Sequence[Device]) -> Sequence[Hashable]:
+        values = [each.attributes.get(name) for each in devices]
+        if (strings := self._strings.get(name)) is None:
+            return values
+        return ["other" if each and each.string and each.string not in strings else each for each in values]
+
+    def _evaluate(self, device: Device) -> Verdict:
+        from moorage.fit.devices.cel import evaluate  # noqa: PLC0415 - A cluster without devices never loads the library.
+
+        def read(values: dict[str, _Value], names: Counter[str]) -> list[tuple[str, _Value]]:
+            return [(name, value) for name, value in values.items() if self._reads_all or name in names]
+
+        attributes, capacity = read(device.attributes, self._attributes), read(device.capacity, self._capacities)
+        return evaluate(self.expression, device.driver, attributes, capacity)
 
 
 def quoted(expression: str) -> str:
@@ -41,32 +85,11 @@ def quoted(expression: str) -> str:
     return f"the selector `{line if len(line) <= QUOTED_MAX else line[:QUOTED_MAX] + '…'}`"
 
 
-@lru_cache(maxsize=VERDICTS_MAX)
-def _verdict(expression: str, traits: _Traits) -> Verdict:
-    from moorage.fit.devices.cel import evaluate  # noqa: PLC0415 - A cluster without devices never loads the library.
-
-    return evaluate(expression, *traits)
-
-
-def _traits_read_by(expression: str) -> Callable[[Device], _Traits]:
-    """Serial numbers make every device unique. But most expressions name what they read, and can see nothing else."""
-    reads = _PLAIN_READ.findall(expression)
-    if len(reads) != len(_MENTION.findall(expression)):
-        return lambda device: (device.driver, tuple(device.attributes.items()), tuple(device.capacity.items()))
-    names = dict.fromkeys(f"{domain}/{name}" for domain, name in reads if name)
-    return lambda device: (
-        device.driver,
-        tuple([(name, device.attributes[name]) for name in names if name in device.attributes]),
-        tuple([(name, device.capacity[name]) for name in names if name in device.capacity]),
-    )
-
-
-def _cost(expression: str) -> int:
-    """A pessimistic guess from the text, since a clock would make runs differ.
-
-    Loops multiply the work. So does a value that is named and then added to itself, or expanded.
-    """
-    iterations = min(ITEMS_ASSUMED ** len(_LOOP.findall(expression)), ITERATIONS_MAX)
-    names, sums = len(_NAMING.findall(expression)), expression.count("+")
-    doubling = (1 + -(-sums // names)) ** min(names, sums) if names else 1
-    return int(len(expression) * iterations * doubling * ITEMS_ASSUMED ** len(_EXPANSION.findall(expression)))
+def _strings_compared_with(expression: str, reads: Counter[str]) -> dict[str, set[str]]:
+    """For each attribute that is read for no other purpose."""
+    strings: dict[str, set[str]] = {}
+    other_reads = reads.copy()
+    for domain, name, operand in () if "//" in expression else _COMPARISON.findall(expression):  # Comments hide bounds.
+        strings.setdefault(f"{domain}/{name}", set()).update(each[1:-1] for each in re.findall(_STRING, operand))
+        other_reads[f"{domain}/{name}"] -= 1
+    return {name: each for name, each in strings.items() if not other_reads[name]}
