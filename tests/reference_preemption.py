@@ -9,6 +9,7 @@ from moorage.config.queues.schema import PreemptionPolicy, PriorityPolicy
 from moorage.model.pod import Pod
 from moorage.model.resources import Resources
 from moorage.queues.application import Application
+from tests.reference_gangs import missing_members
 
 
 class Holder(NamedTuple):
@@ -28,40 +29,64 @@ def usage(queue, holders):
     return sum((Counter(each.request.named()) for each in below), Counter())
 
 
-def broken_law(asker, victim, before, after):
-    """`before` and `after` are the pods that are to stay, without the whole plan and with it."""
-    ours, theirs = _branch(asker, victim), _branch(victim, asker)
-    surpluses = [(_surplus(each, before), _surplus(each, after)) for each in _guarantees(theirs, victim)]
+def broken_protection(preemptor, victim):
+    """The laws that hold for every victim, even one that only goes with the rest of its PodGroup."""
+    ours, theirs = _branch(preemptor, victim), _branch(victim, preemptor)
     laws = {
-        "the victim is outside the asker's leaf": bool(ours),
-        "the asker stays inside its fence": all(_policy(queue) is not PreemptionPolicy.FENCE for queue in ours),
+        "the victim is outside the preemptor's leaf": bool(ours),
+        "the preemptor stays inside its fence": all(_policy(queue) is not PreemptionPolicy.FENCE for queue in ours),
         "the victim's leaf allows it": _policy(victim.application.queue) is not PreemptionPolicy.DISABLED,
-        "the victim has no higher priority": _priority(victim, theirs) <= _priority(asker, ours),
-        "the asker stays within a guarantee": is_entitled(asker, victim, after),
+        "the victim has no higher priority": _priority(victim, theirs) <= _priority(preemptor, ours),
+    }
+    return next((law for law, holds in laws.items() if not holds), None)
+
+
+def broken_law(preemptor, victim, before, after, short):
+    """For a victim that is needed. `before` and `after` are the pods that stay, with all such victims and without."""
+    guarantees = _guarantees(_branch(victim, preemptor), victim)
+    in_short = [each for each in guarantees if each[1] in short]
+    surpluses = [(_surplus(each, before), _surplus(each, after)) for each in in_short or guarantees]
+    laws = {
+        "the preemptor stays within a guarantee": is_entitled(preemptor, victim, after, short),
+        "the victim's queues keep what is short": all(_surplus(each, after) >= 0 for each in in_short),
         "the victim is beyond a guarantee, or has none": not surpluses or any(had > 0 for had, _ in surpluses),
         "the victim's queues keep their guarantees": not any(has < 0 <= had for had, has in surpluses),
     }
-    return next((law for law, nominations in laws.items() if not nominations), None)
+    return broken_protection(preemptor, victim) or next((law for law, holds in laws.items() if not holds), None)
 
 
-def is_plainly_lawful(asker, victim, holders):
-    """By the strictest reading: every guarantee on either side is met, and the victim's for what the asker wants."""
-    after = [asker, *(each for each in holders if each is not victim)]
-    ours, theirs = _guarantees(_branch(asker, victim), asker), _guarantees(_branch(victim, asker), victim)
+def is_plainly_lawful(preemptor, victim, holders, short):
+    """By the strictest reading: on either side, every guarantee that counts is met."""
+    after = [preemptor, *(each for each in holders if each is not victim)]
+    ours, theirs = _guarantees(_branch(preemptor, victim), preemptor), _guarantees(_branch(victim, preemptor), victim)
+    ours, theirs = ([each for each in side if each[1] in short] or side for side in (ours, theirs))
     return (
-        not broken_law(asker, victim, holders, after)
+        not broken_law(preemptor, victim, holders, after, short)
         and all(_surplus(each, after) <= 0 for each in ours)
         and all(_surplus(each, after) >= 0 for each in theirs)
-        and (bool(theirs) or not any(queue.spec.guaranteed for queue in _branch(victim, asker)))
-        and all(name in asker.request.named() for _, name in theirs)
+        and (bool(theirs) or not any(queue.spec.guaranteed for queue in _branch(victim, preemptor)))
+        and all(name in preemptor.request.named() for _, name in theirs)
     )
 
 
-def is_entitled(asker, victim, holders):
-    """For each resource, the guarantee that counts is the one nearest to the asker."""
-    nearest = {name: queue for queue in reversed(_branch(asker, victim)) for name in queue.spec.guaranteed}
-    counted = [(name, nearest[name]) for name in asker.request.named() if name in nearest]
+def is_entitled(preemptor, victim, holders, short):
+    """For each resource, the guarantee that counts is the one nearest to the preemptor."""
+    nearest = {name: queue for queue in reversed(_branch(preemptor, victim)) for name in queue.spec.guaranteed}
+    counted = [(name, nearest[name]) for name in preemptor.request.named() if name in nearest]
+    counted = [each for each in counted if each[0] in short] or counted
     return bool(counted) and all(usage(queue, holders)[name] <= queue.spec.guaranteed[name] for name, queue in counted)
+
+
+def overbooked(preemptor, node, holders):
+    """The resources of which the node has too little for the preemptor beside these others."""
+    used = sum((Counter(each.pod.request.named()) for each in holders if each.pod.node == node.name), Counter())
+    wanted = preemptor.pod.request.named()
+    return {name for name, amount in wanted.items() if used[name] + amount > node.allocatable[name]}
+
+
+def is_short(gang, pods):
+    """Whether these are too few for a PodGroup."""
+    return gang.group is not None and missing_members(gang.group, pods, gang.excused) > 0
 
 
 def excess(queue, holders):

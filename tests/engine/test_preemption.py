@@ -43,9 +43,9 @@ def about(role, key=HOSTNAME):
         pytest.param([queue("a", guaranteed={GPU: 1}), queue("b")], 0, id="nothing for a guarantee of another type"),
         pytest.param([owed("a", 4), queue("b", guaranteed={GPU: 1})], 0, id="nothing from a queue above no guarantee"),
         pytest.param(
-            [owed("a", 4), queue("b", guaranteed={"vcore": 1, "memory": "384Mi"})], 1, id="every type is protected"
+            [owed("a", 4), queue("b", guaranteed={"vcore": 1, "memory": "384Mi"})], 3, id="only what is short counts"
         ),
-        pytest.param([owed("a", 4), owed("b", 1)], 3, id="an unlisted type is not"),
+        pytest.param([owed("a", 4), owed("b", 1)], 3, id="an unlisted type is not protected"),
         pytest.param([owed("a", 4, properties=FENCE), queue("b")], 0, id="a fenced leaf reaches nobody"),
         pytest.param([owed("a", 4), queue("b", properties=FENCE)], 4, id="others reach into a fence"),
         pytest.param([owed("a", 4), queue("b", properties=DISABLED)], 0, id="disabled protects a leaf"),
@@ -260,7 +260,7 @@ def test_a_pod_that_may_not_preempt_does_not_hold_back_its_like_that_may(cluster
     assert ("new-bold" in cluster.placed(), "new-meek" in cluster.placed()) == (True, False)
 
 
-def test_a_guarantee_that_promises_are_about_to_meet_is_not_broken_for_another_resource(cluster):
+def test_a_guarantee_that_nominations_are_about_to_meet_is_not_broken_for_another_resource(cluster):
     cluster.set_queues(impatient(owed("a", 4), owed("b", 3, owed("x", 1))))
     cluster.settle(node("n"), *tenants("old", 2, "root.b.x", "n"))
     theirs, ours = next(iter(cluster.engine.pods.values())), cluster.engine.tree.root.children["a"]

@@ -64,7 +64,7 @@ def test_victims_go_in_order_of_how_little_they_will_be_missed(cluster):
     one_by_one(cluster, [*oldest_first, *tenants("new", 7, "root.a")])
     placeholder, *others = deleted(cluster)
     assert placeholder.startswith("tg-spark")
-    assert others == ["old-younger", "old-elder", "originator", "pair-1", "old-unwilling", "old-guarded"]
+    assert others == ["old-younger", "old-elder", "originator", "pair-1", "pair-0", "old-unwilling", "old-guarded"]
 
 
 @pytest.mark.parametrize(("annotations", "victim"), [({}, "old-elder"), ({ALLOW_PREEMPTION: "true"}, "old-classy")])

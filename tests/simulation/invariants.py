@@ -11,7 +11,7 @@ from moorage.model.pod import Pod
 from tests import reference
 from tests.simulation.settled import Settled
 from tests.simulation.settled_gangs import SettledGangs
-from tests.simulation.settled_preemption import check_cannot_preempt
+from tests.simulation.settled_preemption import check_cannot_preempt, check_no_remnant
 
 
 def check_binding(simulation, process, request, knowledge):
@@ -66,6 +66,7 @@ def check_books(simulation, process):
 
 def check_settled(simulation):
     settled = Settled(simulation)
+    check_no_remnant(settled)
     gangs = SettledGangs(settled)
     gangs.check()
     settled.check_books([info for info in settled.waiting if info not in gangs.stood_in_for])

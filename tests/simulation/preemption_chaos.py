@@ -1,8 +1,8 @@
 """What happens in the seeds where queues compete for a full cluster."""
 
-from moorage.model.kinds import BUDGET, POD
+from moorage.model.kinds import BUDGET, POD, kind_of
 from tests import manifests
-from tests.gang_manifests import ALLOW_PREEMPTION, disruption_budget, priority_class
+from tests.gang_manifests import ALLOW_PREEMPTION, disruption_budget, group_pods, pod_group, priority_class
 from tests.simulation import objects, queue_documents
 from tests.simulation.network import deletion, preemption_mark
 from tests.simulation.pod_controllers import LINGER, Replacer
@@ -19,7 +19,7 @@ def furnish(chaos):
         Replacer(simulation, waits=chance.random() < 0.5)
     chaos.reload_queues()
     for _ in range(chance.choice([0, 3, 5])):  # Those who come first take more than is theirs.
-        add_replicas(chaos, [chance.choice(_QUEUES), ""])
+        chance.choice([add_replicas, add_replicas, add_pod_group])(chaos, [chance.choice(_QUEUES), ""])
 
 
 def add_replicas(chaos, queues=_QUEUES):
@@ -43,6 +43,24 @@ def add_replicas(chaos, queues=_QUEUES):
         chaos.replace(POD, manifests.pod(f"r{number}", annotations=annotations, **options))
 
 
+def add_pod_group(chaos, queues=_QUEUES):
+    """Small and plain, so that it often runs and is there to be broken. Some have a spare member."""
+    chance = chaos.chance
+    name, size = f"small{chance.randrange(4)}", chance.randint(2, 4)
+    group = pod_group(name, size - chance.choice([0, 0, 1]))
+    options = {
+        "annotations": queue_documents.submitter(chance, queues),
+        "labels": {"role": chance.choice(objects.ROLES)},
+        "tolerations": [objects.TAINT],
+        "requests": {objects.GPU: 1} if chance.random() < 0.1 else {},
+    }
+    kind = kind_of(group["apiVersion"], group["kind"])
+    if chaos.simulation.get(kind, f"default/{name}") is None:
+        chaos.replace(kind, group)
+        for pod in group_pods(name, size, **options):
+            chaos.replace(POD, pod)
+
+
 def replace_budget(chaos):
     role = chaos.chance.choice(objects.ROLES)
     chaos.replace(BUDGET, disruption_budget(role, {"role": role}, chaos.chance.randint(0, 1)))
@@ -52,4 +70,4 @@ def spoil_evictions(chaos):
     chaos.spoil(chaos.chance.choice([deletion(), preemption_mark]))
 
 
-HAPPENINGS = {add_replicas: 10, replace_budget: 1, spoil_evictions: 2}
+HAPPENINGS = {add_replicas: 10, add_pod_group: 3, replace_budget: 1, spoil_evictions: 2}

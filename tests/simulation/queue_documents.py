@@ -38,8 +38,8 @@ def contested_document(chance):
     leaves = [_contender(chance, name, [None, 2, 3, 3], [None] * 5 + [3, 5]) for name in "xy"]
     parent = _contender(chance, "b", [None, 6, 8], [None, None, 8], *leaves)
     first = _contender(chance, "a", [None, 2, 4, 6, 6], [None, None, None, 6])
-    if "resources" not in first and chance.random() < 0.3:
-        first["resources"] = {"guaranteed": {"vcore": 4, "example.com/gpu": 1}}
+    if "resources" not in first and chance.random() < 0.7:
+        first["resources"] = {"guaranteed": {"vcore": chance.choice([1, 4]), "example.com/gpu": 1}}
     return document(
         first,
         parent,

@@ -1,24 +1,40 @@
 """What must be true of every pod that the scheduler removes: there is a reason, and it is not in vain."""
 
+from collections import Counter
 from dataclasses import dataclass, field
+from itertools import combinations
 
 from moorage.engine.commands import Delete, MarkPreempted, SetCondition
 from moorage.engine.core.pod_info import NOMINATED
 from moorage.model.kinds import NODE
 from tests import reference
-from tests.reference_limits import Charge, broken_limit, charges
-from tests.reference_preemption import broken_law, excess, holder_of, is_entitled
+from tests.reference_gangs import missing_members
+from tests.reference_limits import Charge, broken_limit, charges, total
+from tests.reference_preemption import (
+    broken_law,
+    broken_protection,
+    excess,
+    holder_of,
+    is_entitled,
+    is_short,
+    overbooked,
+)
 
 
 @dataclass
 class _Plan:
     """The evictions that are decided together, and the books as they stood then."""
 
-    cause: object  # A gang, a single pod's record, or None for a quota.
-    holders: dict  # By record.
+    cause: object  # A gang, a single pod, or None for a maximum and for what is left over after a restart.
+    holders: dict  # By `PodInfo`.
     leaving: set
-    askers: list
+    preemptors: list
     victims: dict = field(default_factory=dict)  # Each with its beneficiary.
+    needed: list = field(default_factory=list)  # The victims that do not merely go with their PodGroup.
+
+    @property
+    def followers(self):
+        return [each for each in self.victims if each not in self.needed]
 
     def staying(self, *spared):
         gone = (self.leaving | set(self.victims)) - set(spared)
@@ -40,7 +56,19 @@ class RemovalInvariants:
         if isinstance(request, Delete | MarkPreempted) and not request.pod.is_placeholder:
             assert request.pod.uid in self._justified, f"{request.pod.name} is removed for no reason"
             beneficiary = self._engine.evictions.under_way[request.pod.uid].beneficiary
-            assert not beneficiary or beneficiary.is_nominated, f"{beneficiary} no longer waits for {request.pod.name}"
+            is_awaited = not beneficiary or beneficiary.is_nominated
+            assert is_awaited or self._must_follow(request.pod), f"{beneficiary} no longer waits for {request.pod.name}"
+
+    def _must_follow(self, pod):
+        """Whether its PodGroup is short even with all the victims that nobody awaits and that could be spared."""
+        gang, under_way = self._engine.pods[pod.uid].pod_group, self._engine.evictions.under_way
+
+        def could_stay(info):
+            if (eviction := under_way.get(info.pod.uid)) is None:
+                return info.node and not (info.leaving or info.pod.deleting)
+            return not (eviction.is_sent or not eviction.beneficiary or info in eviction.beneficiary.awaited)
+
+        return gang is not None and is_short(gang, [each.pod for each in gang.members.values() if could_stay(each)])
 
     def check_decision(self):
         """Judge the latest plan, now that all its victims are known."""
@@ -52,16 +80,17 @@ class RemovalInvariants:
             assert pod.scheduler == "yunikorn", f"{pod.name} is evicted, and is another scheduler's"
             assert not pod.constraints.lifelong, f"{pod.name} is evicted, and is a DaemonSet's"
             assert pod.node, f"{pod.name} is evicted, and does not run"
+        self._check_pod_groups(plan)
         if plan.cause is None:
             self._check_quota(plan)
             return
-        for victim, asker in plan.victims.items():
-            self._check_right(plan, asker, victim)
-        obstacle = self._obstacle(plan, plan.staying())
+        for victim, preemptor in plan.victims.items():
+            self._check_right(plan, preemptor, victim)
+        obstacle = self._obstacle(plan, plan.staying()) or self._obstacle(plan, plan.staying(*plan.followers))
         assert not obstacle, f"{list(plan.victims)} are evicted in vain: {obstacle}"
-        for victim in plan.victims:
-            assert self._is_needed(plan, victim), f"{victim} is evicted needlessly for {plan.askers}"
-        if len(plan.askers) > 1:
+        for victim in plan.needed:
+            assert self._is_needed(plan, victim), f"{victim} is evicted needlessly for {plan.preemptors}"
+        if len(plan.preemptors) > 1:
             self._simulation.feats["gang preemption"] += 1
 
     def note_eviction(self, info, beneficiary):
@@ -69,82 +98,142 @@ class RemovalInvariants:
         if self._plan is None or self._plan.cause is not cause:
             self.check_decision()
             self._plan = self._new_plan(cause, beneficiary)
+        if info in beneficiary.awaited if beneficiary else not self._is_left_over(info):
+            self._plan.needed.append(info)
         self._plan.victims[info] = beneficiary
         self._justified.add(info.pod.uid)
+
+    def _is_left_over(self, info):
+        """Whether its PodGroup is short already, and preemption has had a hand in that."""
+        if (gang := info.pod_group) is None or gang.group is None:
+            return False
+        members = gang.members.values()
+        staying = [each.pod for each in members if each.node and not (each.leaving or each.pod.deleting)]
+        is_preempted = any(each.pod.was_preempted or each.pod.uid in self._justified for each in members)
+        return is_preempted and missing_members(gang.group, staying, 0)
+
+    def _check_pod_groups(self, plan):
+        """Each either keeps its minimum and loses only the pods that are needed, or goes whole."""
+        staying = plan.staying()
+        for gang in dict.fromkeys(each.pod_group for each in plan.victims if each.pod_group):
+            victims = [each for each in plan.victims if each.pod_group is gang]
+            left = [each for each in staying if each.pod_group is gang and not each.pod.deleting]
+            remnant = [each for each in left if each.pod.node] if is_short(gang, [each.pod for each in left]) else []
+            assert not remnant, f"{victims} are evicted, and leave {remnant} below their minimum"
+            if followers := [each for each in victims if each not in plan.needed]:
+                spared = [each.pod for each in left + followers]
+                assert plan.cause is None or is_short(gang, spared), f"{followers} are evicted, and could have run on"
+                self._simulation.broken_gangs.append((self._process, {each.pod.uid for each in victims}))
+                self._simulation.feats["eviction of a whole PodGroup"] += 1
 
     @staticmethod
     def _cause(beneficiary):
         """A member beyond its gang's minimum preempts alone."""
         gang = beneficiary.gang
-        has_company = gang and sum(_is_new_asker(each) for each in gang.members.values()) > 1
+        has_company = gang and sum(_is_new_preemptor(each) for each in gang.members.values()) > 1
         return gang if has_company else beneficiary
 
     def _new_plan(self, cause, beneficiary):
         infos = [each for each in self._engine.pods.values() if each.node]
         holders = {each: holder_of(each) for each in infos}
-        askers = [each for each in infos if each is cause or (cause and each.gang is cause and _is_new_asker(each))]
+        preemptors = [
+            each for each in infos if each is cause or (cause and each.gang is cause and _is_new_preemptor(each))
+        ]
         if beneficiary is not None and self._simulation.checking:
-            assert beneficiary in askers, f"no node is kept for {beneficiary}"
+            assert beneficiary in preemptors, f"no node is kept for {beneficiary}"
             self._process.gang_invariants.check_may_evict(beneficiary)
-        return _Plan(cause, holders, {each for each in infos if each.leaving}, askers)
+        return _Plan(cause, holders, {each for each in infos if each.leaving}, preemptors)
 
     def _check_quota(self, plan):
-        assert self._engine.configuration.queues.quota_preemption_enabled, f"{list(plan.victims)} made way for nobody"
         victims = list(plan.victims)
-        for place, victim in enumerate(victims):
+        for victim in plan.needed:
+            assert self._engine.configuration.queues.quota_preemption_enabled, f"{victim} makes way for nobody"
+            place = victims.index(victim)
             before = plan.staying(*victims[place:]).values()
             enforced = (queue for queue in victim.leaf.lineage if queue.spec.properties.quota_preemption_delay_s)
             is_over = any(victim.request[name] for queue in enforced for name in excess(queue, before))
             assert is_over, f"{victim} is evicted from a queue that is within its maximum"
             self._simulation.feats["eviction for a quota"] += 1
 
-    def _check_right(self, plan, asker, victim):
-        if asker.pod.constraints.required_node:
-            assert victim.node == asker.pod.constraints.required_node, f"{victim} is not in the way of {asker}"
-            assert victim.pod.priority <= asker.pod.priority, f"{victim} outranks {asker}"
+    def _check_right(self, plan, preemptor, victim):
+        if preemptor.pod.constraints.required_node:
+            is_in_the_way = victim.node == preemptor.pod.constraints.required_node
+            assert is_in_the_way or victim not in plan.needed, f"{victim} is not in the way of {preemptor}"
+            assert victim.pod.priority <= preemptor.pod.priority, f"{victim} outranks {preemptor}"
             self._simulation.feats["eviction for a DaemonSet"] += 1
             return
-        assert self._engine.configuration.queues.preemption_enabled, f"{asker} preempts, and that is turned off"
-        assert asker.pod.may_preempt, f"{asker} preempts against its policy"
-        due_s = min(each.pod.created_s + each.leaf.spec.properties.preemption_delay_s for each in plan.askers)
-        assert due_s <= self._simulation.timeline.now_s, f"{asker} preempts before its delay is over"
-        before, after = plan.staying(*plan.victims).values(), plan.staying().values()
-        law = broken_law(plan.holders[asker], plan.holders[victim], before, after)
-        assert not law, f"{asker} evicts {victim}, against the law that {law}"
+        assert self._engine.configuration.queues.preemption_enabled, f"{preemptor} preempts, and that is turned off"
+        assert preemptor.pod.may_preempt, f"{preemptor} preempts against its policy"
+        due_s = min(each.pod.created_s + each.leaf.spec.properties.preemption_delay_s for each in plan.preemptors)
+        assert due_s <= self._simulation.timeline.now_s, f"{preemptor} preempts before its delay is over"
+        before, after = plan.staying(*plan.victims).values(), plan.staying(*plan.followers).values()
+        pair = plan.holders[preemptor], plan.holders[victim]
+        law = broken_protection(*pair)
+        if victim in plan.needed:
+            laws = [broken_law(*pair, before, after, short) for short in self._shortages(plan, preemptor)]
+            law = all(laws) and laws[0]
+        assert not law, f"{preemptor} evicts {victim}, against the law that {law}"
         self._simulation.feats["eviction for a guarantee"] += 1
 
+    def _shortages(self, plan, preemptor):
+        """Each set of resources that may have been short. The order in which a gang's members chose is not known."""
+        holder, node = plan.holders[preemptor], self._process.told[NODE][plan.holders[preemptor].pod.node]
+        others = [each for each in plan.staying(*plan.victims).values() if each is not holder]
+        surely = overbooked(holder, node, others) if len(plan.preemptors) == 1 else set()
+        maybe = overbooked(holder, node, [each for each in plan.holders.values() if each is not holder])
+        doubtful = sorted({*maybe, *self._short_of_quota(plan, preemptor)} - surely)
+        return [surely | set(some) for count in range(len(doubtful) + 1) for some in combinations(doubtful, count)]
+
+    def _short_of_quota(self, plan, preemptor):
+        charged = [*charges(plan.holders.values()), *self._process.gang_invariants.reserves()]
+        to_come = Counter(preemptor.pod_group.unused_minimum.named() if preemptor.pod_group else {})
+        for quota in preemptor.payer.limits:
+            used = to_come + total(each for each in charged if quota in each.application.quotas)
+            yield from (name for name, most in quota.maximum.items() if used[name] > most)
+
     def _is_needed(self, plan, victim):
-        staying = plan.staying(victim)
-        others = [(asker, other) for other, asker in plan.victims.items() if not asker.pod.constraints.required_node]
-        keeps_rights = all(is_entitled(plan.holders[a], plan.holders[v], staying.values()) for a, v in others)
+        """A pod is not taken for room that a broken PodGroup frees anyway, unless a guarantee protects that room."""
+        followers = plan.followers
+        is_simple = len(plan.preemptors) == 1 and not plan.preemptors[0].payer.limits
+        is_guaranteed = any(queue.spec.guaranteed for each in followers for queue in each.leaf.lineage)
+        is_bystander = all(each.gang is not victim.gang for each in followers)
+        staying = plan.staying(victim, *(() if is_simple and is_bystander and not is_guaranteed else followers))
+        others = [(plan.victims[each], each) for each in plan.needed]
+        keeps_rights = all(
+            is_entitled(
+                plan.holders[preemptor], plan.holders[other], staying.values(), self._shortages(plan, preemptor)[0]
+            )
+            for preemptor, other in others
+            if not preemptor.pod.constraints.required_node
+        )
         return not keeps_rights or self._obstacle(plan, staying) or self._is_in_the_way_of_a_reserve(plan, staying)
 
     def _is_in_the_way_of_a_reserve(self, plan, staying):
         reserves = self._process.gang_invariants.reserves()
-        return reserves and any(self._broken_limit(asker, staying, reserves) for asker in plan.askers)
+        return reserves and any(self._broken_limit(preemptor, staying, reserves) for preemptor in plan.preemptors)
 
     def _obstacle(self, plan, staying):
         """Gang members are seated one by one, so only the rules that hold in any order can be put to them."""
-        for asker in plan.askers:
-            pod, told = plan.holders[asker].pod, self._process.told
-            facts = reference.Facts(told, [each.pod for info, each in staying.items() if info is not asker])
+        for preemptor in plan.preemptors:
+            pod, told = plan.holders[preemptor].pod, self._process.told
+            facts = reference.Facts(told, [each.pod for info, each in staying.items() if info is not preemptor])
             rules = reference.EXCLUSIONS
-            if len(plan.askers) == 1:
+            if len(plan.preemptors) == 1:
                 rules += (reference.has_companions, reference.keeps_the_spread, reference.has_attach_slots)
             for rule in rules:
                 if not rule(facts, pod, told[NODE][pod.node]):
-                    return f"{asker} breaks {rule.__name__}"
-            if limit := self._broken_limit(asker, staying):
-                return f"{asker} breaks a limit of {limit[0]}"
+                    return f"{preemptor} breaks {rule.__name__}"
+            if limit := self._broken_limit(preemptor, staying):
+                return f"{preemptor} breaks a limit of {limit[0]}"
         return None
 
-    def _broken_limit(self, asker, staying, reserves=()):
-        beside = [*charges(each for info, each in staying.items() if info is not asker), *reserves]
-        return broken_limit(self._engine, Charge(asker.application, asker.request.named()), beside)
+    def _broken_limit(self, preemptor, staying, reserves=()):
+        beside = [*charges(each for info, each in staying.items() if info is not preemptor), *reserves]
+        return broken_limit(self._engine, Charge(preemptor.application, preemptor.request.named()), beside)
 
 
-def _is_new_asker(info):
-    """It has a promise, and has not been told yet."""
+def _is_new_preemptor(info):
+    """It is nominated, and has not been told yet."""
     return info.phase is NOMINATED and not info.is_preemptor and not _is_swapping(info)
 
 

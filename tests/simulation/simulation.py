@@ -35,6 +35,8 @@ class Simulation(World):
         self.claim_controller, self.device_invariants = ClaimController(self), DeviceInvariants(self)
         self.kubelet, self.gang_history = Kubelet(self), GangHistory(self.server)
         self.feats = Counter()  # What the invariants have had occasion to judge.
+        self.broken_gangs = []  # The UIDs of each PodGroup that was to go whole, with the process that decided it.
+        self.deleted_uids = set()  # By a scheduler.
         self.digest = sha256()  # Of every command, and its time.
         self._steps_at_once = 0
         VolumeController(self)
@@ -83,6 +85,7 @@ class Simulation(World):
                 self.device_invariants.check_binding(process, request, knowledge)
             process.bound[request.pod.uid] = request, knowledge
         if reply.outcome is Outcome.DONE and isinstance(request, Delete):
+            self.deleted_uids.add(request.pod.uid)
             self.kubelet.stop(request.pod)
         if reply.outcome is Outcome.DONE and before:
             assert not before.claim_key, f"{before.name} was taken from {before.claim_key}"

@@ -118,7 +118,8 @@ class Engine:
         self.finder = finder = NodeFinder(ledger, BindFailures(cluster.suspects, clock), reservation_kinds)
 
         # Writers and controllers.
-        self.binder, self.evictions = Binder(configuration, finder, conditions, outbox), Evictions(ledger, outbox)
+        self.binder = Binder(configuration, finder, conditions, outbox)
+        self.evictions = Evictions(ledger, victim_costs, outbox)
         self.applications = Applications(self.tree, pending, clock, outbox)
         handle = Handle(
             configuration, ledger, self.applications, self.min_resources, self.evictions, conditions, clock, outbox

@@ -48,7 +48,7 @@ class Ledger:
         self.victim_index = VictimIndex()
         self.nominated_on = Groups[str, PodInfo]()  # By node.
         self.leaving_from = Groups[str, PodInfo]()
-        self.generation = 0  # How many events have come in. While that stands still, a failed search would fail again.
+        self.generation = 0  # Counts events, and timers that matter. While it stands still, a search fails alike.
 
     def what_if(self, moment: Moment = Moment.BOOKED) -> Statement:
         absent = self.nominated_on if moment is Moment.NOW else self.leaving_from

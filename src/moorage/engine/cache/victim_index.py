@@ -1,11 +1,12 @@
 """The pods whose room could be had, as NumPy columns, so that a plan can shortlist nodes from totals."""
 
 from collections.abc import Callable, Hashable
-from typing import Generic, TypeVar
+from typing import Generic, NamedTuple, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
+from moorage.engine.core.gang import Gang
 from moorage.engine.core.pod_info import PodInfo
 from moorage.fit.table import Scores
 from moorage.model.counts import Counts, Groups
@@ -42,6 +43,14 @@ class Numbering(dict[_Key, int], Generic[_Key]):
                 self._spare.clear()
 
 
+class _Entry(NamedTuple):
+    slot: int
+    node: str
+    leaf: Queue | None
+    pod_group: Gang | None
+    others: tuple[tuple[str, int], ...]
+
+
 class VictimIndex:
     """A change is only noted. The columns catch up when a plan needs them, so it is nearly free until then."""
 
@@ -49,15 +58,16 @@ class VictimIndex:
         self.stale: dict[PodInfo, None] = {}
         self.on_node = Groups[str, PodInfo]()
         self.nodes, self.leaves = Numbering[str](), Numbering[Queue | None]()
-        self._entries: dict[PodInfo, tuple[int, str, Queue | None, tuple[tuple[str, int], ...]]] = {}
+        self.pod_groups = Numbering[Gang | None]()
+        self._entries: dict[PodInfo, _Entry] = {}
         self._spare: list[int] = []
-        self._whole = np.zeros((5, 0), np.int64)  # A slot is a column of these two.
+        self._whole = np.zeros((6, 0), np.int64)  # A slot is a column of these two.
         self._amounts = np.zeros((2, 0))
         self._others: dict[str, dict[int, int]] = {}  # By resource and slot. Tenants can invent resources.
 
     @property
     def columns(self) -> NDArray[np.int64]:
-        """Loss, node, leaf, priority and time of creation."""
+        """Loss, node, leaf, PodGroup, priority and time of creation."""
         return self._whole[:, : len(self._entries) + len(self._spare)]
 
     def amounts(self, resource: str) -> Scores:
@@ -94,21 +104,23 @@ class VictimIndex:
         if slot == self._whole.shape[1]:
             more = (0, 0), (0, max(slot, 64))
             self._whole, self._amounts = np.pad(self._whole, more), np.pad(self._amounts, more)
-        self._entries[info] = slot, info.node, leaf, pod.request.others
-        self._whole[:, slot] = loss, self.nodes.take(info.node), self.leaves.take(leaf), pod.priority, pod.created_s
+        self._entries[info] = _Entry(slot, info.node, leaf, info.pod_group, pod.request.others)
+        numbers = self.nodes.take(info.node), self.leaves.take(leaf), self.pod_groups.take(info.pod_group)
+        self._whole[:, slot] = loss, *numbers, pod.priority, pod.created_s
         self._amounts[0, slot], self._amounts[1, slot] = pod.request.cpu, pod.request.memory
         for name, amount in pod.request.others:
             self._others.setdefault(name, {})[slot] = amount
         self.on_node.add(info.node, info, 1)
 
     def _remove(self, info: PodInfo) -> None:
-        slot, node, leaf, others = self._entries.pop(info)
-        self._whole[:3, slot] = VACANT, 0, 0
+        slot, node, leaf, pod_group, others = self._entries.pop(info)
+        self._whole[:4, slot] = VACANT, 0, 0, 0
         self._spare.append(slot)
         if not self._entries:
             self._spare.clear()
         self.nodes.give_back(node)
         self.leaves.give_back(leaf)
+        self.pod_groups.give_back(pod_group)
         self.on_node.add(node, info, -1)
         for name, _ in others:
             del self._others[name][slot]

@@ -58,7 +58,7 @@ class Gang(ABC):
         self.has_plan = False  # Backfill keeps room for it instead.
         self.is_in_doubt = False  # An unfinished preemption plan counts some members out, and may yet be dropped.
         self.backoff_until_s = 0.0  # After a costly search for its nodes has failed.
-        self.vital_roles = frozenset[str]()  # It is whole, and would not be without a member in one of these.
+        self.vital_roles = frozenset[str]()  # To lose a member in one of these breaks it, or leaves a remnant.
         self.expected = NOTHING  # The room that the cluster keeps free for members that it has yet to create.
         self.unsorted: dict[PodInfo, None] = {}  # Members that have come since `admits` was last asked.
 
@@ -164,7 +164,7 @@ class Gang(ABC):
 
     def find_vital_roles(self, gone: Mapping[str, int]) -> frozenset[str]:
         present = {role: count - gone.get(role, 0) for role, count in self.placed.items()}
-        if self.shortfall(present).count:
+        if self.has_placeholders and self.shortfall(present).count:
             return frozenset()
         return frozenset(role for role in present if self.shortfall(present | {role: present[role] - 1}).count)
 
@@ -173,6 +173,12 @@ class Gang(ABC):
         """The part that it could give up without any work being lost."""
         infos = (*self.at[ASSUMED], *self.at[BOUND]) if self.has_placeholders else self.at[WAITING_FOR_GANG]
         return [info for info in infos if not info.leaving]
+
+    @property
+    def running(self) -> list[PodInfo]:
+        """The members that are bound or being bound, and are not on their way out."""
+        infos = *self.at[BOUND], *self.at[ASSUMED]
+        return [info for info in infos if not (info.leaving or info.pod.deleting)]
 
     @property
     def is_half_started(self) -> bool:

@@ -118,6 +118,11 @@ class PodInfo:
         return self.phase is WAITING or self.phase is BACKOFF or self.is_nominated
 
     @property
+    def pod_group(self) -> "Gang | None":
+        """Its gang, if that is of a kind whose members are useless below its minimum."""
+        return None if self.gang is None or self.gang.has_placeholders else self.gang
+
+    @property
     def nominated_node(self) -> str:
         return self.node if self.is_preemptor else ""
 

@@ -1,22 +1,53 @@
 """Whether a job may preempt, and by what right."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 from moorage.config.queues.schema import QueueConfig
 from moorage.engine.actions.preempt.rights import ByGuarantee, ByNeed, ByPriority, Right
 from moorage.engine.core.job import Job, job_of
 from moorage.engine.core.pod_info import PodInfo, total_request
-from moorage.model.resources import NOTHING, sum_of
-from moorage.queues.entitlement import Entitlement
+from moorage.model.resources import NOTHING, Resources, sum_of
+from moorage.queues.entitlement import Entitlement, guarantors
 from moorage.queues.queue import Queue
+
+MostFree = Callable[[str], int]  # Of a resource, on any one node.
 
 
 class Eligibility(NamedTuple):
     rights: dict[Queue, Right]  # By the leaf of each member.
     denial: str = ""  # Why the job may remove no running pod.
     due_s: float = 0  # When that will change, if it is only a matter of time.
+
+
+class Headroom:
+    """What is left of a leaf's guarantees. It rules out most of a long line without adding up any gang's requests."""
+
+    def __init__(self, leaf: Queue) -> None:
+        queues = guarantors(leaf)
+        self.left = {name: queue.spec.guaranteed[name] - queue.allocated[name] for name, queue in queues.items()}
+        self._nearest = next(iter(queues.values()), leaf).spec.guaranteed
+
+    def __bool__(self) -> bool:
+        """Nothing left is still enough for a member whose quota its PodGroup has set aside."""
+        return any(left >= 0 for left in self.left.values())
+
+    def rules_out(self, info: PodInfo, most_free: MostFree) -> bool:
+        """True only where `eligibility_of` would deny the pod's job."""
+        gang, request, is_covered = info.gang, info.pod.request.named(), False
+        if gang is not None and gang.reserve[0] is not None:
+            return False
+        count = gang.missing if gang is not None and len(gang.batches) == 1 and gang.is_contending else 1
+        for name, left in self.left.items():
+            amount = request.get(name, 0)
+            if amount * count <= left:
+                is_covered = (
+                    is_covered or amount > 0 or info.devices is not None or len(gang.batches if gang else ()) > 1
+                )
+            elif name in self._nearest and amount and most_free(name) < amount:
+                return True
+        return not is_covered
 
 
 def preemptors_of(job: Job) -> list[PodInfo]:
@@ -27,38 +58,62 @@ def preemptors_of(job: Job) -> list[PodInfo]:
 
 
 def eligibility_of(
-    members: Sequence[PodInfo], queues: QueueConfig | None, now_s: float, *, booked: bool = False
+    members: Sequence[PodInfo], queues: QueueConfig | None, now_s: float, most_free: MostFree
 ) -> Eligibility:
-    """With `booked`, the leaves have been charged for the members already."""
     first = members[0]
     if first.pod.constraints.required_node and len(members) == 1:
         return Eligibility({first.leaf: ByNeed(first.pod.priority)})
-    by_leaf = defaultdict[Queue, list[PodInfo]](list)
-    for info in members:
-        by_leaf[info.leaf].append(info)
     priority = min(info.pod.priority for info in members)
     holder, reserve = first.gang.reserve if first.gang else (None, NOTHING)
     entitlements = {}
-    for leaf, infos in by_leaf.items():
-        request = total_request(infos)
-        unbooked = NOTHING if booked else request.beyond(reserve) if holder and holder.queue is leaf else request
+    for leaf, request in _requests(members).items():
+        unbooked = request.beyond(reserve) if holder and holder.queue is leaf else request
         entitlements[leaf] = Entitlement(leaf, request, priority, unbooked=unbooked)
-    denial = _denial(members, queues) or next((each.denial for each in entitlements.values() if each.denial), "")
+    denial = _denial(members, queues, entitlements, most_free)
     due_s = min(info.pod.created_s + info.leaf.spec.properties.preemption_delay_s for info in members)
     if denial or due_s > now_s:
         wait = f"it has yet to wait out its queue's preemption.delay, which ends in {due_s - now_s:.0f} s"
-        rights: dict[Queue, Right] = {leaf: ByPriority(leaf, priority) for leaf in by_leaf}
+        rights: dict[Queue, Right] = {leaf: ByPriority(leaf, priority) for leaf in entitlements}
         return Eligibility(rights, denial or wait, 0 if denial else due_s)
     return Eligibility({leaf: ByGuarantee(leaf, priority, each) for leaf, each in entitlements.items()})
 
 
-def _denial(members: Sequence[PodInfo], queues: QueueConfig | None) -> str:
+def still_holds(eligibility: Eligibility, members: Sequence[PodInfo]) -> bool:
+    """For members that a plan has booked. Other pods of their queues may have used up a guarantee meanwhile."""
+    rights = eligibility.rights
+    if not all(info.application and info.leaf in rights for info in members):
+        return False
+    holder, reserve = members[0].gang.reserve if members[0].gang else (None, NOTHING)
+    return all(
+        right.entitlement.still_holds(reserve if holder and holder.queue is leaf else NOTHING)
+        for leaf, right in rights.items()
+        if isinstance(right, ByGuarantee)
+    )
+
+
+def _requests(members: Sequence[PodInfo]) -> dict[Queue, Resources]:
+    """By leaf. A PodGroup that needs victims to fit a maximum asks for all its `minResources`."""
+    if (gang := job_of(members[0]).gang) is not None and gang.over_quota(members):
+        charges = gang.charges(members)
+        leaves = dict.fromkeys(payer.queue for payer in charges)
+        return {leaf: sum_of(each for payer, each in charges.items() if payer.queue is leaf) for leaf in leaves}
+    by_leaf = defaultdict[Queue, list[PodInfo]](list)
+    for info in members:
+        by_leaf[info.leaf].append(info)
+    return {leaf: total_request(infos) for leaf, infos in by_leaf.items()}
+
+
+def _denial(
+    members: Sequence[PodInfo], queues: QueueConfig | None, entitlements: dict[Queue, Entitlement], most_free: MostFree
+) -> str:
     if queues is None or not queues.preemption_enabled:
         return "preemption.enabled is false in queues.yaml"
     if not all(info.pod.may_preempt for info in members):
         return "its preemptionPolicy is Never"
-    if (gang := job_of(members[0]).gang) is not None:
-        is_more_than_members = sum_of(gang.charges(members).values()) != total_request(members)
-        if is_more_than_members and (over := gang.over_quota(members)):
-            return f"its minResources do not fit the maximum for {over.quota.holder}"
+    for leaf, entitlement in entitlements.items():
+        if entitlement.denial:
+            return entitlement.denial
+        for name, why in entitlement.borrowed.items():
+            if any(info.leaf is leaf and info.pod.request[name] > most_free(name) for info in members):
+                return f"{why}, and no node has that much idle"
     return ""

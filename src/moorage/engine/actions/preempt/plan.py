@@ -1,11 +1,12 @@
-"""One preemption, from the first promise to the evictions."""
+"""One preemption, from the first nomination to the evictions."""
 
 from collections.abc import Iterator
 
+from moorage.engine.actions.preempt.remnants import GOES_WHOLE
 from moorage.engine.actions.preempt.victims import Candidate
 from moorage.engine.cache.ledger import Ledger
 from moorage.engine.cache.statement import Moment
-from moorage.engine.cache.victim_costs import VictimCosts
+from moorage.engine.cache.victim_costs import CONDEMNED, VictimCosts
 from moorage.engine.controllers.nominations import Nominations
 from moorage.engine.core.gang import Gang
 from moorage.engine.core.pod_info import BOUND, NOMINATED, WAITING_FOR_GANG, PodInfo
@@ -16,7 +17,7 @@ from moorage.model.resources import sum_of
 
 
 class Plan:
-    """A large gang takes many steps to plan for. Each step is booked, as promises and as victims marked as leaving, so
+    """A large gang takes many steps to plan for. Each is booked, as a nomination and as victims marked as leaving, so
     that the next can build on it whatever happens in between. The cluster hears of none of it before `carry_out`.
     """
 
@@ -33,8 +34,11 @@ class Plan:
         self._nominated: dict[PodInfo, None] = {}
         self._victims: dict[PodInfo, PodInfo] = {}  # Each with the pod that it makes way for.
         self._gangs: dict[Gang, None] = {}  # Those of the running victims.
+        self._condemned: dict[PodInfo, None] = {}  # The members of the PodGroups that it breaks.
 
     def add(self, info: PodInfo, candidate: Candidate) -> None:
+        for gang in candidate.broken:
+            self.condemn(gang)
         for victim in candidate.victims:
             self._victims[victim] = info
             if victim.phase is BOUND:
@@ -44,6 +48,24 @@ class Plan:
             self._ledger.set_leaving(victim, leaving=True)
         self._nominations.nominate(info, candidate.choice, candidate.victims)
         self._nominated[info] = None
+
+    def condemn(self, gang: Gang) -> None:
+        """They are not marked as leaving, so that the rule on guarantees still applies to any that a member needs."""
+        for info in gang.running:
+            self._condemned[info] = None
+            self._victim_costs.condemn(info)
+            self._victim_costs.spend(info)
+
+    @property
+    def broken(self) -> list[Gang]:
+        """The PodGroups that its victims leave below their minimum."""
+        return [gang for gang in self._gangs if not gang.has_placeholders and gang.missing]
+
+    @property
+    def has_room_unused(self) -> bool:
+        """Whether it evicts pods that it does not need, and also others, whose room those might have replaced."""
+        gangs = {victim.pod_group for victim, _ in self._running_victims()}
+        return len(gangs) > 1 and any(gang.running for gang in self.broken)
 
     def spare_the_needless(self) -> Iterator[None]:
         """A later member's victim may have left room that makes an earlier one's unnecessary."""
@@ -72,19 +94,29 @@ class Plan:
             quota_view.refund(info.payer, info.request)
             if quota_view.over_limit(info.payer, info.request):
                 return False
+        gang = next(iter(self._nominated)).pod_group
+        if gang is not None and gang.over_quota((), Moment.LATER.quota_view()):  # The rest of its `minResources`.
+            return False
         staying = [each for each in self._ledger.nominated_on[victim.node] if not each.leaving]
         return all(map(self._nominations.will_fit, staying))
 
     @property
     def is_intact(self) -> bool:
-        return all(info.phase is NOMINATED for info in self._nominated) and all(
-            victim.leaving or not victim.node for victim in self._victims
+        """A PodGroup may have gained or lost members since it was priced."""
+        remnant = (info for gang in self.broken for info in gang.running)
+        return (
+            all(info.phase is NOMINATED for info in self._nominated)
+            and all(victim.leaving or not victim.node for victim in self._victims)
+            and all(self._victim_costs.of(info) == CONDEMNED for info in remnant)
         )
 
     def carry_out(self, cause: str) -> None:
-        self._end_doubts()
-        for victim, info in self._running_victims():
-            rest = f"in queue {info.leaf.path}, because {cause}."
+        victims = dict(self._running_victims())
+        beneficiaries = {victim.gang: info for victim, info in victims.items()}
+        remnant = {each: beneficiaries[gang] for gang in self.broken if gang in beneficiaries for each in gang.running}
+        self._close()
+        for victim, info in (victims | remnant).items():
+            rest = f"in queue {info.leaf.path}, because {cause}.{f' {GOES_WHOLE}' * (victim in remnant)}"
             in_full = f"Preempted for pod {info.pod.key} of application {info.payer.id} {rest}"
             is_neighbour = victim.pod.namespace == info.pod.namespace
             why = in_full if is_neighbour else f"Preempted for a pod of another namespace {rest}"
@@ -101,7 +133,7 @@ class Plan:
             self._conditions.tell([info.pod.uid], Refusal(reason, why))
 
     def abandon(self) -> None:
-        self._end_doubts()
+        self._close()
         for info in self._nominated:
             if info.phase is NOMINATED:
                 self._nominations.drop(info)
@@ -110,7 +142,11 @@ class Plan:
                 self._victim_costs.refund(victim)
                 self._ledger.set_leaving(victim, leaving=False)
 
-    def _end_doubts(self) -> None:
+    def _close(self) -> None:
+        for info in self._condemned:
+            self._victim_costs.pardon(info)
+            if not info.leaving:
+                self._victim_costs.refund(info)
         for gang in self._gangs:
             if gang.members:
                 gang.changed()

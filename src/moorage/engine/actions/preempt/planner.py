@@ -1,13 +1,16 @@
 """Finding victims for one pod, or for all that a gang lacks."""
 
-from collections.abc import Generator, Hashable, Iterator, Sequence
+from collections.abc import Collection, Hashable, Sequence
 from functools import partial
+from itertools import islice
 
-from moorage.engine.actions.preempt.eligibility import Eligibility, eligibility_of
+from moorage.engine.actions.preempt import effort
+from moorage.engine.actions.preempt.effort import Steps
+from moorage.engine.actions.preempt.eligibility import Eligibility, still_holds
 from moorage.engine.actions.preempt.plan import Plan
 from moorage.engine.actions.preempt.rights import Right
 from moorage.engine.actions.preempt.search import Search
-from moorage.engine.actions.preempt.shortlist import shortlist
+from moorage.engine.actions.preempt.shortlist import Shortlist
 from moorage.engine.actions.preempt.victims import Candidate, VictimSelector
 from moorage.engine.cache.victim_costs import VictimCosts
 from moorage.engine.controllers.handle import Handle
@@ -18,33 +21,53 @@ from moorage.engine.core.pod_info import WAITING, PodInfo
 from moorage.engine.placement.finder import NodeFinder
 from moorage.engine.placement.job_search import in_placing_order
 from moorage.fit.cluster import same_footprint
+from moorage.model.pod import Pod
 from moorage.queues.quota import OverLimit
 
+ROOMY_GANGS_MAX, NODES_PER_GANG_MAX = 4, 2  # That are tried in the hope of breaking fewer gangs.
+
 _OVERTAKEN = "the cluster changed while the plan was being made"
+_NO_NODE = "no node would have room even without all the pods that it may remove"
 
 
 class Planner:
-    """For one run of the action. It keeps its shortlist from one pod to the next while they are alike."""
+    """It keeps its search from one pod to the next while they are alike."""
 
     def __init__(self, handle: Handle, victim_costs: VictimCosts, nominations: Nominations, finder: NodeFinder) -> None:
+        self.is_booking = False  # An unfinished plan has booked something, so no other may be worked on.
         self._handle, self._ledger, self._cluster = handle, handle.ledger, handle.ledger.cluster
-        self._victim_costs, self._nominations, self._finder = victim_costs, nominations, finder
+        self._victim_costs, self._finder = victim_costs, finder
+        self._new_plan = partial(Plan, handle.ledger, victim_costs, nominations, handle.evictions, handle.conditions)
         self._search: tuple[Hashable, Search] = None, Search()
 
-    def preempt(self, members: Sequence[PodInfo], eligibility: Eligibility) -> Generator[None, None, str]:
+    def forget_search(self) -> None:
+        """An old search does not know what has become cheap since."""
+        self._search = None, Search()
+
+    def preempt(self, members: Sequence[PodInfo], eligibility: Eligibility) -> Steps[str]:
         """Returns why that cannot be done, or else nothing."""
-        plan, gang, queues = self._new_plan(), job_of(members[0]).gang, self._handle.configuration.queues
-        why_not = yield from self._fill(plan, members, eligibility, gang)
-        if not why_not:
-            yield from plan.spare_the_needless()
+        gang, queues = job_of(members[0]).gang, self._handle.configuration.queues
+        fill = partial(self._fill, members, eligibility, gang)
+        plan = yield from fill(())
+        if isinstance(plan, Plan) and len(members) > 1 and plan.has_room_unused:
+            # The earlier members did not know which gangs the later ones would break.
+            broken = plan.broken
+            plan.abandon()
+            if isinstance(plan := (yield from fill(broken)), str):
+                plan = yield from fill(())
+        if isinstance(plan, Plan):
+            for _ in plan.spare_the_needless():
+                yield effort.BOOKING
             is_whole = gang is None or (gang.is_open and not gang.missing)
             is_current = plan.is_intact and is_whole and queues is self._handle.configuration.queues
-            why_not = "" if is_current and self._still_stands(members, eligibility) else _OVERTAKEN
-        if why_not:
-            plan.abandon()
-        else:
-            plan.carry_out(eligibility.rights[members[0].leaf].cause)
-        return why_not
+            if is_current and still_holds(eligibility, members):
+                plan.carry_out(eligibility.rights[members[0].leaf].cause)
+            else:
+                plan.abandon()
+                plan = _OVERTAKEN
+        self.is_booking = False
+        yield self._search[1].take_effort()
+        return plan if isinstance(plan, str) else ""
 
     def renominate(self, info: PodInfo) -> None:
         """Nominate the pod to the node in its status, if the pods that are leaving that node make room enough."""
@@ -54,50 +77,71 @@ class Planner:
             plan.add(info, candidate)
             plan.carry_out(right.cause)
 
-    def _new_plan(self) -> Plan:
-        return Plan(
-            self._ledger, self._victim_costs, self._nominations, self._handle.evictions, self._handle.conditions
-        )
-
     def _fill(
-        self, plan: Plan, members: Sequence[PodInfo], eligibility: Eligibility, gang: Gang | None
-    ) -> Generator[None, None, str]:
+        self, members: Sequence[PodInfo], eligibility: Eligibility, gang: Gang | None, broken: Collection[Gang]
+    ) -> Steps[Plan | str]:
+        """The members of the PodGroups in `broken` are free from the start."""
+        plan = self._new_plan()
+        if self.is_booking:
+            self.forget_search()
+        for each in broken:
+            plan.condemn(each)
         for place, info in enumerate(in_placing_order(self._cluster, members, has_spares=False)):
-            yield from self._pause() if place else self._victim_costs.catch_up()
+            if place:
+                yield effort.BOOKING + self._search[1].take_effort()
+            yield from effort.catch_up(self._victim_costs)
             if info.phase is WAITING and (gang is None or gang.shortfall().wants(info.membership.role)):
-                found = yield from self._clear_room(info, eligibility.rights[info.leaf])
+                right = eligibility.rights.get(info.leaf)
+                found = (yield from self._clear_room(info, right)) if right else _OVERTAKEN
                 if isinstance(found, str):
+                    plan.abandon()
                     return f"{found}, for {info.pod.name} after {place:,} other members" if place else found
+                self.is_booking = True
                 plan.add(info, found)
-        return ""
+                if found.broken:
+                    self.forget_search()
+        return plan
 
-    def _still_stands(self, members: Sequence[PodInfo], eligibility: Eligibility) -> bool:
-        """Other pods of their queues may have used up the guarantee meanwhile."""
-        if not all(info.application for info in members):
-            return False
-        queues, now_s = self._handle.configuration.queues, self._handle.clock.now_s
-        return bool(eligibility.denial) or not eligibility_of(members, queues, now_s, booked=True).denial
-
-    def _clear_room(self, info: PodInfo, right: Right) -> Generator[None, None, Candidate | str]:
-        pod, cluster = info.pod, self._cluster
-        selector = VictimSelector(self._finder, self._victim_costs, right, info)
+    def _clear_room(self, info: PodInfo, right: Right) -> Steps[Candidate | str]:
+        pod, selector = info.pod, VictimSelector(self._finder, self._victim_costs, right, info)
         if node := pod.constraints.required_node:
             candidate = None if selector.over_limit(()) else selector.on(node)
+        elif any(name in right.borrowed for name in selector.short_of_quota):
+            return "it is held by a maximum in a resource that its queue only borrows"
         else:
-            # An older search would not know what room has been left to spare by the plans since.
-            if (kind := (cluster.signature_of(pod), info.leaf, pod.priority, right.access)) != self._search[0]:
+            if (kind := (self._cluster.signature_of(pod), info.leaf, pod.priority, right.access)) != self._search[0]:
                 self._search = kind, Search()
-            search = self._search[1]
-            candidate = yield from search.best(selector, partial(shortlist, self._ledger, right, pod), self._pause)
-        if info.phase is not WAITING or not same_footprint(info.pod, pod):
+            shortlist, pause = partial(self._shortlist, right, pod), partial(self._pause, info, pod)
+            candidate = yield from self._search[1].best(selector, lambda: shortlist().nodes(), pause)
+            if candidate is not None and candidate.broken and selector.pods_to_come > 1:
+                candidate = _with_roomiest_gang(candidate, selector, shortlist())
+        if not _is_unchanged(info, pod):
             return _OVERTAKEN
         if candidate is None:
-            return "no node would have room even without all the pods that it may remove"
+            return _NO_NODE
         within_limits = selector.within_limits(candidate)
         if isinstance(within_limits, OverLimit):
             return f"too little could be removed to fit the maximum for {within_limits.quota.holder}"
         return within_limits
 
-    def _pause(self) -> Iterator[None]:
-        yield
-        yield from self._victim_costs.catch_up()
+    def _shortlist(self, right: Right, pod: Pod) -> Shortlist:
+        return Shortlist(self._ledger, self._victim_costs, right, pod)
+
+    def _pause(self, info: PodInfo, pod: Pod, spent: int) -> Steps[bool]:
+        yield spent
+        yield from effort.catch_up(self._victim_costs)
+        return _is_unchanged(info, pod)
+
+
+def _with_roomiest_gang(cheapest: Candidate, selector: VictimSelector, shortlist: Shortlist) -> Candidate:
+    """The gang that is cheapest for one member may leave the next to break another."""
+    for gang, nodes in islice(shortlist.roomiest_gangs(selector.pods_to_come, cheapest.cost.loss), ROOMY_GANGS_MAX):
+        for node in nodes[:NODES_PER_GANG_MAX]:
+            found = selector.on(node, first=[gang])
+            if found is not None and list(found.broken) == [gang] and found.cost.loss <= cheapest.cost.loss:
+                return found
+    return cheapest
+
+
+def _is_unchanged(info: PodInfo, pod: Pod) -> bool:
+    return info.phase is WAITING and same_footprint(info.pod, pod)

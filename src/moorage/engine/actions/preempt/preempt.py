@@ -1,11 +1,19 @@
-"""Going down the line for the pods that have a right to others' room."""
+"""Going down each leaf's line for the pods that have a right to others' room.
 
-from collections.abc import Collection, Generator, Hashable, Iterator, Sequence
-from dataclasses import dataclass
-from functools import partial
+The leaves take short turns, so one tenant's hopeless searches do not keep another's preemptor waiting. A line is gone
+through again only when that could turn out differently.
+"""
 
-from moorage.engine.actions.preempt.eligibility import Eligibility, eligibility_of, preemptors_of
+import math
+from collections.abc import Collection, Hashable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
+from functools import cache
+
+from moorage.engine.actions.preempt import effort
+from moorage.engine.actions.preempt.effort import Steps
+from moorage.engine.actions.preempt.eligibility import Eligibility, Headroom, eligibility_of, preemptors_of
 from moorage.engine.actions.preempt.planner import Planner
+from moorage.engine.actions.preempt.remnants import evict_remnants
 from moorage.engine.cache.victim_costs import VictimCosts
 from moorage.engine.controllers.gangs.registry import Gangs
 from moorage.engine.controllers.handle import Handle
@@ -22,12 +30,13 @@ from moorage.engine.placement.finder import NodeFinder
 from moorage.engine.placement.precedence import has_priority
 from moorage.fit.rule import Topic
 from moorage.model.timing import Step
-from moorage.queues.application import Application
+from moorage.queues.queue import Queue
 from moorage.queues.scheduling_queue import Batch
 
-DELAY_MAX_S = 5  # However long the line is.
+DELAY_MAX_S = 1  # From a change to the next run, however many pods wait.
 RETRY_FIRST_S, RETRY_LONGEST_S = 1, 15
-PODS_PER_BATCH_MAX = 1000  # In one run.
+PODS_PER_BATCH_MAX = 1000  # In one pass through a line.
+TURN_EFFORT, RUN_EFFORT = 50, 500  # In placements. Runs are short, because only a new run takes in news.
 
 
 @dataclass(frozen=True, slots=True)
@@ -38,10 +47,21 @@ class _Failure:
     retry_s: float
 
 
+@dataclass(slots=True)
+class _Pass:
+    """The latest pass through one line."""
+
+    began_s: float = -math.inf
+    standing: object = None  # What the leaf then asked for, and what was left of its guarantees.
+    due_s: float = math.inf  # When the first job that it had to leave could next be tried.
+    failures: dict[Hashable, _Failure] = field(default_factory=dict)
+    keys: set[Hashable] = field(default_factory=set)  # Of the jobs that it has come across.
+
+
 class Preempt(Action):
     wakes_on = frozenset((EVENT, LINE, DAEMONSET))
     deadline_s = 0.25
-    weight = 12
+    weight = 16
     timed_as = Step.PREEMPTION
 
     def __init__(
@@ -57,75 +77,154 @@ class Preempt(Action):
         super().__init__(handle.clock)
         self._handle, self._ledger, self._pods = handle, handle.ledger, handle.ledger.pods
         self._pending, self._gangs, self._reservations, self._victim_costs = pending, gangs, reservations, victim_costs
-        self._new_planner = partial(Planner, handle, victim_costs, nominations, finder)
-        self._failures: dict[Hashable, _Failure] = {}
-        self._still_wanted: set[Hashable] = set()  # The keys that this run has come across.
+        self._planner = Planner(handle, victim_costs, nominations, finder)
+        # Both are by leaf. The pods of DaemonSets have a line of their own, under None.
+        self._passes: dict[Queue | None, _Pass] = {}
+        self._under_way: dict[Queue | None, Steps[None]] = {}  # The one whose turn it is comes first.
+        self._woken_s = -math.inf
 
     def delay_s(self, topics: Collection[Topic]) -> float | None:
+        self._woken_s = self._clock.now_s
         if DAEMONSET in topics:
             return 0
-        return min(self._pending.soon_s, DELAY_MAX_S) if self._pending.count or self._failures else None
+        return min(self._pending.soon_s, DELAY_MAX_S) if self._pending.count or self._passes else None
 
     def eligibility(self, members: Sequence[PodInfo]) -> Eligibility:
-        return eligibility_of(members, self._handle.configuration.queues, self._clock.now_s)
+        return eligibility_of(members, self._handle.configuration.queues, self._clock.now_s, self._most_free)
 
     def last_failure(self, info: PodInfo, eligibility: Eligibility) -> str:
-        failure = self._failures.get(_key(info, eligibility))
+        latest = self._passes.get(None if info.pod.constraints.required_node else info.leaf)
+        failure = latest.failures.get((_key(info), bool(eligibility.denial))) if latest else None
         return failure.why if failure else ""
 
     def resume(self) -> Iterator[None]:
-        """After a restart, give the nominated pods their room back before anyone else is placed."""
-        planner = self._new_planner()
+        """After a restart, finish the evictions and give the nominated pods their room, before any pod is placed."""
+        evict_remnants(self._gangs, self._handle.evictions)
         for info in [each for each in self._pods.values() if each.pod.nominated_node and each.batch]:
             yield from self._victim_costs.catch_up()
             if info.phase is WAITING:
-                planner.renominate(info)
+                self._planner.renominate(info)
             yield
 
     def run(self) -> Iterator[None]:
-        planner = self._new_planner()
+        has_unfinished = bool(self._under_way)  # Those lines may have had news since they were begun.
+        self._begin_passes()
+        spent = steps = 0
+        while self._under_way and spent < RUN_EFFORT:
+            leaf, turn_ends = next(iter(self._under_way)), spent + TURN_EFFORT
+            work = self._under_way.pop(leaf)
+            for amount in work:
+                spent += amount
+                while steps < spent // self.weight:
+                    steps += 1
+                    yield
+                if spent >= turn_ends and not self._planner.is_booking:
+                    self._under_way[leaf] = work
+                    break
+        self._planner.forget_search()
+        if has_unfinished or self._under_way:
+            self.schedule(0)
+        elif (due_s := self._next_due_s()) < math.inf:
+            self.schedule(max(due_s - self._clock.now_s, 0))
+
+    # Which lines to go through.
+
+    def _begin_passes(self) -> None:
+        now_s, pause_s, passes = self._clock.now_s, self._pause_s, self._passes
+        self._passes = {leaf: passes[leaf] for leaf in self._under_way}
+        if self._reservations.daemonsets and None not in self._under_way:
+            latest = self._passes[None] = _Pass(math.inf, failures=passes.get(None, _Pass()).failures)
+            self._under_way = {None: self._go_through_daemonsets(latest)} | self._under_way
+        has_parts = any(gang.at[WAITING_FOR_GANG] for gang in self._gangs.leaders)
+        due = {}
+        for leaf in {each.queue: None for each in self._pending.line.applications()}:
+            if leaf not in self._under_way and ((headroom := Headroom(leaf)) or has_parts):
+                latest = self._passes[leaf] = passes.get(leaf) or _Pass()
+                standing = leaf.demand, headroom.left
+                if standing != latest.standing or now_s >= self._due_s_of(latest, pause_s):
+                    latest = self._passes[leaf] = _Pass(now_s, standing, failures=latest.failures)
+                    due[leaf] = self._go_through(leaf, latest, headroom)
+        self._under_way |= {leaf: due[leaf] for leaf in sorted(due, key=self._pending.order.of_queue)}
+
+    @property
+    def _pause_s(self) -> float:
+        """Between two passes through a line whose standing is the same, for the sake of all other changes."""
+        return min(self._pending.soon_s, RETRY_LONGEST_S)
+
+    def _due_s_of(self, latest: _Pass, pause_s: float) -> float:
+        return min(latest.due_s, latest.began_s + pause_s if latest.began_s <= self._woken_s else math.inf)
+
+    def _next_due_s(self) -> float:
+        pause_s = self._pause_s
+        return min((self._due_s_of(each, pause_s) for each in self._passes.values()), default=math.inf)
+
+    # One pass.
+
+    def _go_through_daemonsets(self, latest: _Pass) -> Steps[None]:
         for info in list(self._reservations.daemonsets):
-            yield from self._consider(info, planner)
+            yield from self._consider(info, latest)
+        latest.failures = {key: each for key, each in latest.failures.items() if key in latest.keys}
+
+    def _go_through(self, leaf: Queue, latest: _Pass, headroom: Headroom) -> Steps[None]:
+        line, most_free = self._pending.line, cache(self._most_free)
+        waiting = line.applications()
+        batches = [batch for each in leaf.applications if each in waiting for batch in line.batches_of(each)]
+        firsts = {batch: self._pods[batch.pods.first] for batch in batches}
+        hopeful = {
+            each
+            for each, info in firsts.items()
+            if not headroom.rules_out(info, most_free) or self._outranks_a_part(info)
+        }
+        applications = dict.fromkeys(each.application for each in batches if each in hopeful)
+        in_order = [each for each in line.in_order(applications) if each in hopeful]
+        in_order.sort(key=lambda each: (_key(firsts[each]), False) in latest.failures)  # Retries wait for first tries.
+        yield 1 + len(batches) // effort.BATCHES_PER_PLACEMENT
         considered = set[Gang]()
-        for batch in self._batches():
-            for info in self._pods_of(batch):
+        for batch in in_order:
+            for info in self._pods_of(batch, latest):
                 gang = job_of(info).gang
                 if info.pod.constraints.required_node or gang in considered:
                     break
                 if gang is not None:
                     considered.add(gang)
-                if not (yield from self._consider(info, planner)):  # The rest are no older.
+                if not (yield from self._consider(info, latest)):  # The rest are no older.
                     break
-        self._failures = {key: failure for key, failure in self._failures.items() if key in self._still_wanted}
-        self._still_wanted.clear()
+        latest.failures = {key: each for key, each in latest.failures.items() if key in latest.keys}
 
-    def _batches(self) -> Iterator[Batch]:
-        line, has_parts = self._pending.line, any(gang.at[WAITING_FOR_GANG] for gang in self._gangs.leaders)
-        hopeful = (each for each in line.applications() if has_parts or _has_guarantee(each))
-        return line.in_order(hopeful)
-
-    def _pods_of(self, batch: Batch) -> Iterator[PodInfo]:
+    def _pods_of(self, batch: Batch, latest: _Pass) -> Iterable[PodInfo]:
         """The rest are sorted only if the first has not ended the matter."""
-        # While a batch may yet get a turn, nobody is evicted for it.
-        if batch.pods and self._pending.line.is_stuck(batch) and not (batch.pool and batch.pool.is_blocked):
-            yield self._pods[first := batch.pods.first]
-            others = batch.pods.front(PODS_PER_BATCH_MAX)
-            yield from (self._pods[uid] for uid in others if uid != first and uid in batch.pods)
+        if not batch.pods or (batch.pool and batch.pool.is_blocked):
+            return
+        if not self._pending.line.is_stuck(batch):  # While it may yet get a turn, nobody is evicted for it.
+            latest.due_s = min(latest.due_s, self._clock.now_s + min(self._pending.soon_s, DELAY_MAX_S))
+            return
+        yield self._pods[first := batch.pods.first]
+        others = batch.pods.front(PODS_PER_BATCH_MAX)
+        yield from (self._pods[uid] for uid in others if uid != first and uid in batch.pods)
 
-    def _consider(self, info: PodInfo, planner: Planner) -> Generator[None, None, bool]:
+    def _consider(self, info: PodInfo, latest: _Pass) -> Steps[bool]:
         """Returns whether it has got its room."""
         if info.phase is not WAITING or not (members := preemptors_of(job_of(info))):
             return False
-        eligibility, has_plan = self.eligibility(members), False
-        self._still_wanted.add(key := _key(info, eligibility))
-        if (not eligibility.denial or self._outranks_a_part(info)) and not self._is_too_soon(key):
-            why_not = yield from planner.preempt(members, eligibility)
-            self._note(key, why_not)
-            has_plan = not why_not
+        eligibility, generation = self.eligibility(members), self._ledger.generation
+        latest.keys.add(key := (_key(info), bool(eligibility.denial)))
+        failure, has_plan = latest.failures.get(key), False
+        if failure and failure.retry_s > self._clock.now_s:
+            latest.due_s = min(latest.due_s, failure.retry_s)
+        elif (not eligibility.denial or self._outranks_a_part(info)) and not (
+            failure and failure.generation == generation
+        ):
+            why_not = yield from self._planner.preempt(members, eligibility)
+            latest.failures.pop(key, None)
+            if not (has_plan := not why_not):
+                count = failure.count + 1 if failure else 1
+                retry_s = self._clock.now_s + back_off(count, RETRY_FIRST_S, RETRY_LONGEST_S)
+                latest.failures[key] = _Failure(why_not, count, generation, retry_s)
+                latest.due_s = min(latest.due_s, retry_s)
         if eligibility.due_s:
-            self.schedule(eligibility.due_s - self._clock.now_s)
-            yield from self._victim_costs.catch_up()  # The delay is a good time to get the index ready.
-        yield
+            latest.due_s = min(latest.due_s, eligibility.due_s)
+            yield from effort.catch_up(self._victim_costs)  # The delay is a good time to get the index ready.
+        yield effort.ELIGIBILITY
         return has_plan
 
     def _outranks_a_part(self, info: PodInfo) -> bool:
@@ -135,26 +234,13 @@ class Preempt(Action):
             if gang.at[WAITING_FOR_GANG]
         )
 
-    def _is_too_soon(self, key: Hashable) -> bool:
-        if (failure := self._failures.get(key)) is None:
-            return False
-        if failure.generation != self._ledger.generation and failure.retry_s > self._clock.now_s:
-            self.schedule(failure.retry_s - self._clock.now_s)
-        return failure.generation == self._ledger.generation or failure.retry_s > self._clock.now_s
-
-    def _note(self, key: Hashable, why_not: str) -> None:
-        count = earlier.count + 1 if (earlier := self._failures.pop(key, None)) else 1
-        if why_not:
-            retry_s = self._clock.now_s + back_off(count, RETRY_FIRST_S, RETRY_LONGEST_S)
-            self._failures[key] = _Failure(why_not, count, self._ledger.generation, retry_s)
+    def _most_free(self, resource: str) -> int:
+        table = self._ledger.cluster.table
+        table.refresh()
+        return int(table.free(resource).max(initial=0))
 
 
-def _has_guarantee(application: Application) -> bool:
-    return any(queue.spec.guaranteed for queue in application.queue.lineage)
-
-
-def _key(info: PodInfo, eligibility: Eligibility) -> Hashable:
+def _key(info: PodInfo) -> Hashable:
     """Pods with equal keys would fail alike."""
     assert info.batch is not None
-    who = job_of(info).gang or info.batch.signature
-    return who, info.leaf, info.payer.personal, info.pod.priority, bool(eligibility.denial)
+    return job_of(info).gang or info.batch.signature, info.leaf, info.payer.personal, info.pod.priority

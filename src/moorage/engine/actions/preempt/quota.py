@@ -4,9 +4,12 @@ from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 
 from moorage.config.queues.schema import Amounts
-from moorage.engine.cache.victim_costs import HOLD, VictimCosts, VictimSet
+from moorage.engine.actions.preempt.remnants import GOES_WHOLE
+from moorage.engine.cache.victim_costs import HOLD, VictimCosts
+from moorage.engine.cache.victim_set import GangCosts, VictimSet
 from moorage.engine.controllers.handle import Handle
 from moorage.engine.core.action import Action
+from moorage.engine.core.gang import Gang
 from moorage.engine.core.pod_info import PodInfo
 from moorage.engine.facts import QuotaEnforced
 from moorage.engine.pending.pending import Pending
@@ -19,7 +22,7 @@ from moorage.queues.queue import Queue
 class _Excess:
     maximum: Amounts
     since_s: float
-    is_dealt_with: bool = False  # There is one round. It never takes too much, so some excess can remain.
+    is_dealt_with: bool = False  # There is one round. It takes no pod that is too large, so some excess can remain.
 
 
 class EnforceMaxima(Action):
@@ -51,32 +54,52 @@ class EnforceMaxima(Action):
                 self.schedule(left_s)
             elif not excess.is_dealt_with and queues is handle.configuration.queues:
                 excess.is_dealt_with = True
-                why = f"Preempted to bring queue {queue.path} back within its maximum."
-                victims = sum(self._take(*share, why) for share in list(_shares(queue, _excess_of(queue))))
-                handle.outbox.journal.note(QuotaEnforced(queue, victims))
+                handle.outbox.journal.note(QuotaEnforced(queue, self._enforce(queue)))
                 yield
 
-    def _take(self, queue: Queue, amounts: Amounts, why: str) -> int:
-        def rank(info: PodInfo, loss: int) -> Rank:
-            pod, asked = info.pod, info.refund.named()
-            relevance = sum(name in amounts for name in asked) / len(asked)
-            sizes = [info.refund[name] for name in amounts]
-            return loss, -relevance, pod.priority, -(pod.created_s // 3600), sizes, -pod.created_s
+    def _enforce(self, queue: Queue) -> int:
+        """Returns the number of victims. A child that loses a whole PodGroup leaves the others less to give."""
+        why, victims = f"Preempted to bring queue {queue.path} back within its maximum.", 0
+        for leaf, share in list(_shares(queue, _excess_of(queue))):
+            excess = _excess_of(queue)
+            victims += self._take(leaf, {name: min(share[name], excess.get(name, 0)) for name in share}, why)
+        return victims
 
+    def _take(self, queue: Queue, amounts: Amounts, why: str) -> int:
         infos = (self._handle.ledger.pods[uid] for each in queue.applications for uid in each.pods)
-        chosen, left, victims = VictimSet(self._victim_costs), dict(amounts), []
-        for info in chosen.cheapest_first((each for each in infos if (self._victim_costs.of(each) or 0) > HOLD), rank):
-            request = info.refund
-            if any(request[name] for name in left) and all(request[name] <= left[name] for name in left):
-                left = {name: amount - request[name] for name, amount in left.items()}
-                chosen.add(info)
-                victims.append(info)
-            if not any(left.values()):
-                break
+        candidates = [each for each in infos if (self._victim_costs.of(each) or 0) > HOLD]
+        gang_costs = GangCosts(self._victim_costs)
+        chosen = _choose(candidates, amounts, gang_costs, ())
+        if chosen.broken:  # What goes with them may make earlier victims needless.
+            chosen = _choose(candidates, amounts, gang_costs, chosen.broken)
+        victims = [*chosen.victims, *chosen.remnant]
         for info in victims:
-            self._victim_costs.spend(info)
-            self._handle.evictions.evict(info, why, None)
+            self._handle.evictions.evict(info, why if info in chosen.victims else f"{why} {GOES_WHOLE}", None)
         return len(victims)
+
+
+def _choose(candidates: list[PodInfo], amounts: Amounts, gang_costs: GangCosts, first: Collection[Gang]) -> VictimSet:
+    """Each victim fits within what is left to take. Only the rest of its PodGroup can come to more."""
+
+    def key(info: PodInfo, loss: int) -> Rank:
+        pod, asked = info.pod, info.refund.named()
+        relevance = sum(name in amounts for name in asked) / len(asked)
+        sizes = [info.refund[name] for name in amounts]
+        return loss, -relevance, pod.priority, -(pod.created_s // 3600), sizes, -pod.created_s
+
+    chosen, left = VictimSet(gang_costs), dict(amounts)
+    for info in chosen.cheapest_first(candidates, key, amounts, first):
+        fits = any(info.refund[name] for name in left) and all(info.refund[name] <= left[name] for name in left)
+        gang = chosen.would_break(info)
+        whole = gang_costs[gang] if gang else None
+        if not fits or info.gang in chosen.broken or (gang and not whole):
+            continue
+        going = [each for each in whole.members if each not in chosen.victims] if whole else [info]
+        left = {name: max(amount - sum(each.refund[name] for each in going), 0) for name, amount in left.items()}
+        chosen.add(info)
+        if not any(left.values()):
+            break
+    return chosen
 
 
 def _delay_s(queue: Queue) -> float:

@@ -4,10 +4,10 @@ import math
 from collections.abc import Collection
 
 from moorage.engine.cache.statement import Moment
-from moorage.engine.cache.victim_costs import BUDGETED, GANG, HOLD, ORIGINATOR, VictimSet
+from moorage.engine.cache.victim_costs import BUDGETED, GANG, HOLD, ORIGINATOR
 from moorage.engine.core.pod_info import PodInfo
 from moorage.engine.placement.reservation import Access
-from moorage.queues.entitlement import Entitlement
+from moorage.queues.entitlement import Entitlement, Taken
 from moorage.queues.heap import Rank
 from moorage.queues.queue import Queue
 from moorage.queues.ranking import highest_below
@@ -19,6 +19,11 @@ class Right:
     cause = "it had been nominated to this node"  # Ends the sentence that tells a victim why.
     access = Access.NOMINATED
     moment = Moment.LATER  # It may count on the room of the pods that are leaving.
+    borrowed: Collection[str] = ()  # The resources that it may have only where they are idle.
+
+    def covers(self, short: Collection[str]) -> bool:
+        """Whether it holds where these resources are short."""
+        return True
 
     def ceiling(self, leaf: Queue) -> float:
         """The highest priority of a running pod in that leaf that it may remove."""
@@ -31,7 +36,8 @@ class Right:
     def surplus(self, leaf: Queue, resource: str) -> float:
         return math.inf
 
-    def allows(self, victim: PodInfo, lacking: Collection[str], chosen: VictimSet) -> bool:
+    def allows(self, victim: PodInfo, short: Collection[str], taken: Taken) -> bool:
+        """For a victim that is needed. The rest of its PodGroup need only be within reach."""
         return True
 
     def rank(self, victim: PodInfo, loss: int) -> Rank:
@@ -66,6 +72,10 @@ class ByGuarantee(Right):
     def __init__(self, leaf: Queue, priority: int, entitlement: Entitlement) -> None:
         self.cause = f"queue {leaf.path} is below its guarantee"
         self._by_priority, self.entitlement = ByPriority(leaf, priority), entitlement
+        self.borrowed = entitlement.borrowed
+
+    def covers(self, short: Collection[str]) -> bool:
+        return self.entitlement.covers(short)
 
     def ceiling(self, leaf: Queue) -> float:
         return self.entitlement.ceiling(leaf)
@@ -76,8 +86,8 @@ class ByGuarantee(Right):
     def surplus(self, leaf: Queue, resource: str) -> float:
         return self.entitlement.surplus(leaf, resource)
 
-    def allows(self, victim: PodInfo, lacking: Collection[str], chosen: VictimSet) -> bool:
-        return victim.is_nominated or self.entitlement.may_take(victim.leaf, victim.request, lacking, chosen.taken)
+    def allows(self, victim: PodInfo, short: Collection[str], taken: Taken) -> bool:
+        return victim.is_nominated or self.entitlement.may_take(victim.leaf, victim.request, short, taken)
 
 
 class ByNeed(Right):
@@ -97,4 +107,4 @@ class ByNeed(Right):
 
     def rank(self, victim: PodInfo, loss: int) -> Rank:
         pod = victim.pod
-        return loss & (BUDGETED | GANG), loss & ORIGINATOR, loss, pod.priority, -pod.created_s, pod.request.cpu
+        return (loss & (BUDGETED | GANG), loss & ORIGINATOR, loss), pod.priority, -pod.created_s, pod.request.cpu

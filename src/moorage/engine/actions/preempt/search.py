@@ -1,43 +1,49 @@
 """Working down a shortlist to the best node."""
 
-from collections.abc import Callable, Generator, Iterator
+from collections.abc import Callable, Iterator
 from heapq import heappop, heappush
 from itertools import count
 
-from moorage.engine.actions.preempt.shortlist import Cost
+from moorage.engine.actions.preempt import effort
+from moorage.engine.actions.preempt.effort import Steps
 from moorage.engine.actions.preempt.victims import Candidate, VictimSelector
+from moorage.engine.cache.victim_set import Cost
 
-TRIES_PER_STEP = 16
+TRIES_PER_STEP = 8
 TRIES_FOR_FEWER = 4  # Once a plan is found, so many nodes are tried in the hope of fewer victims,
-TRIES_FOR_CHEAPER = 48  # and so many in the hope of a lesser loss.
+TRIES_FOR_CHEAPER = 48  # and so many in the hope of a lesser loss, or of fewer broken gangs.
 
 Shortlist = Iterator[tuple[Cost, str]]
 
 
 class Search:
-    """Pods of one shape share it, so a gang pays for one shortlist. Every node is judged as it is now."""
+    """Pods of one signature share it, so a gang pays for one shortlist. Every node is judged as it is now."""
 
     def __init__(self) -> None:
         self._untried: Shortlist = iter(())
         self._heap: list[tuple[Cost, int, str]] = []  # Nodes that have been tried, and the next that has not.
         self._serial = count()
         self._next_untried: str | None = None
+        self._effort = 0
 
     def best(
-        self, selector: VictimSelector, shortlist: Callable[[], Shortlist], pause: Callable[[], Iterator[None]]
-    ) -> Generator[None, None, Candidate | None]:
-        """`pause` yields, and leaves the roster up to date. A list that has gone stale is made again, once."""
+        self, selector: VictimSelector, shortlist: Callable[[], Shortlist], pause: Callable[[int], Steps[bool]]
+    ) -> Steps[Candidate | None]:
+        """`pause` yields an effort, and says whether to go on. A list that has gone stale is made again, once."""
         is_fresh = False
-        while True:
-            if (found := self._try_some(selector)) is not None:
-                return found
+        while (found := self._try_some(selector)) is None:
             if not is_fresh:
                 is_fresh, self._heap, self._untried = True, [], shortlist()
+                self._effort += effort.SHORTLIST
                 self._draw()
-            elif not self._heap:
-                return None
-            else:
-                yield from pause()
+            elif not (self._heap and (yield from pause(self.take_effort()))):
+                break
+        return found
+
+    def take_effort(self) -> int:
+        """What it has done since it last paused. It cannot pause after a find, which must be booked at once."""
+        taken, self._effort = self._effort, 0
+        return taken
 
     def _try_some(self, selector: VictimSelector) -> Candidate | None:
         found: list[Candidate] = []
@@ -48,19 +54,22 @@ class Search:
             _, _, node = heappop(self._heap)
             if node == self._next_untried:
                 self._draw()
+            self._effort += effort.TRY
             if (candidate := selector.on(node)) is not None:
                 found.append(candidate)
                 best = candidate if best is None or candidate.cost < best.cost else best
         for each in found:
-            cost = Cost(0, 0) if each is best and each.has_room_to_spare else each.cost
+            cost = Cost(0, 0, 0) if each is best and each.has_room_to_spare else each.cost
             heappush(self._heap, (cost, next(self._serial), each.choice.node))
         return best
 
     def _tries_worth_making(self, best: Candidate | None) -> int:
         if best is None:
             return TRIES_PER_STEP
-        hope = self._heap[0][0]
-        return TRIES_FOR_CHEAPER if hope.loss < best.cost.loss else TRIES_FOR_FEWER if hope < best.cost else 0
+        hope, cost = self._heap[0][0], best.cost
+        if (hope.loss, hope.gangs) < (cost.loss, cost.gangs):
+            return TRIES_FOR_CHEAPER
+        return TRIES_FOR_FEWER if hope < cost else 0
 
     def _draw(self) -> None:
         cost, self._next_untried = next(self._untried, (None, None))

@@ -1,94 +1,154 @@
-"""The nodes where preemption might make room for a pod, cheapest first, from totals alone."""
+"""Where preemption might make room for a pod, from totals alone."""
 
 import math
 from collections.abc import Iterator
-from typing import NamedTuple
+from functools import reduce
 
 import numpy as np
 
 from moorage.engine.actions.preempt.rights import Right
 from moorage.engine.cache.ledger import Ledger
 from moorage.engine.cache.statement import Moment
-from moorage.engine.cache.victim_costs import HOLD
+from moorage.engine.cache.victim_costs import BUDGETED, GANG, HOLD, VictimCosts
 from moorage.engine.cache.victim_index import VACANT
+from moorage.engine.cache.victim_set import Cost
+from moorage.engine.core.gang import Gang
 from moorage.fit.claims import claim_filters
 from moorage.fit.demand import could_serve, demand_of
 from moorage.fit.rule import BlockedError
 from moorage.fit.search import feasible
-from moorage.fit.table import Integers, Scores
+from moorage.fit.table import Integers, Mask, Scores
 from moorage.model.pod import Pod
 
 _ROUNDING = 1 - 1e-9  # The sums are floats, and must not rule out an exact fit.
 
 
-class Cost(NamedTuple):
-    loss: int  # The worst among the victims.
-    evictions: int
+class Shortlist:
+    """The victim index must be up to date when this is made. It keeps copies, and so may be read later.
+
+    It deals in *lots*: a lot is one pod, or all that a PodGroup has on one node if any of that would break it.
+    Columns by node have a last row for the pods whose node is gone.
+    """
+
+    def __init__(self, ledger: Ledger, victim_costs: VictimCosts, right: Right, pod: Pod) -> None:
+        index, table = ledger.victim_index, ledger.cluster.table
+        self._usable = np.append(_usable_nodes(ledger, pod), False)
+        self._nodes, self._wanted, size = table.nodes, pod.request.named(), len(self._usable)
+        self._gangs = {number: gang for gang, number in index.pod_groups.items() if gang is not None}
+        loss, node, leaf, group, priority, created_s = index.columns
+        rows = _rows_by_number(ledger)[node]
+        is_within_reach = (loss != VACANT) & (priority <= _ceilings(ledger, right)[np.minimum(loss, HOLD + 1), leaf])
+        is_vital = (loss != VACANT) & (loss & GANG > 0) & (group != index.pod_groups.get(None, -1))
+        if is_vital.any():
+            is_within_reach &= ~(is_vital & np.isin(group, group[(loss > HOLD) & ~is_within_reach]))
+
+        # Only now is it known what is short on each node, and so which guarantees count there.
+        amounts = {name: index.amounts(name) for name in self._wanted}
+        leaving, is_running = np.flatnonzero(is_within_reach & (loss == 0)), loss > HOLD
+        self._short: dict[str, Scores] = {}  # Once the pods that are leaving have gone. Negative if there is more.
+        self._most: dict[str, float] = {}  # That all queues together can lose.
+        for name, amount in self._wanted.items():
+            short = amount - _free(ledger, name) - np.bincount(rows[leaving], amounts[name][leaving], size)
+            self._short[name], self._most[name], is_short = short, math.inf, short > 0
+            if name in right.borrowed:
+                self._usable &= ~is_short
+            elif is_short[self._usable].any():
+                surplus = np.maximum(_surpluses(ledger, right, name), 0)
+                is_within_reach &= ~(is_running & is_short[rows] & (amounts[name] > surplus[leaf]))
+                self._most[name] = surplus.sum()
+
+        slots = np.flatnonzero(is_within_reach & (loss > 0) & self._usable[rows])
+        alone, vital = slots[~is_vital[slots]], slots[is_vital[slots]]
+        _, first, lot_of = np.unique(group[vital] * size + rows[vital], return_index=True, return_inverse=True)
+        sizes = np.bincount(group[is_running], minlength=index.pod_groups.size)
+        losses = self._gang_losses(victim_costs, group[is_vital], loss[is_vital], len(sizes))
+        heads, groups = np.concatenate((alone, vital[first])), group[vital[first]]
+        self._rows, self._created_s = rows[heads], created_s[heads]
+        self._group = np.concatenate((np.full(len(alone), -1), groups))
+        self._loss = np.concatenate((loss[alone], losses[groups]))
+        self._evictions = np.concatenate((is_running[alone], sizes[groups]))
+        self._amounts: dict[str, Scores] = {
+            name: np.concatenate((column[alone], np.bincount(lot_of, column[vital], len(first))), dtype=float)
+            for name, column in amounts.items()
+        }
+
+    def nodes(self) -> Iterator[tuple[Cost, str]]:
+        """Cheapest first. Each comes with a cost that no plan there can beat."""
+        left = self._usable.copy()
+        for loss in [0, *np.unique(self._loss).tolist()]:
+            gangs, evictions = self._least_cost(self._loss <= loss)
+            youngest = self._largest(self._loss == loss, self._created_s)
+            found = np.flatnonzero(left & (evictions < math.inf))
+            left[found] = False
+            for row in found[np.lexsort((-youngest[found], evictions[found], gangs[found]))].tolist():
+                yield Cost(loss, int(gangs[row]), int(evictions[row])), self._nodes[row].name
+
+    def roomiest_gangs(self, pods: int, loss_max: int) -> Iterator[tuple[Gang, list[str]]]:
+        """The PodGroups whose going would make room for the most of so many pods, each with the nodes where it would.
+
+        Of those that do equally well, the smallest comes first.
+        """
+        is_cheap, lots = self._loss < GANG, np.flatnonzero((self._group >= 0) & (self._loss <= loss_max))
+        rows, groups = self._rows[lots], self._group[lots]
+        spare = {name: self._total(is_cheap, each) - self._short[name] for name, each in self._amounts.items()}
+        counts = ((spare[name][rows] + self._amounts[name][lots]) // want + 1 for name, want in self._wanted.items())
+        places = np.maximum(reduce(np.minimum, counts), 0)
+        useful = np.minimum(np.bincount(groups, places), pods)[groups]
+        order = np.lexsort((-self._created_s[lots], self._evictions[lots], self._loss[lots], -useful))
+        for number in dict.fromkeys(groups[order[useful[order] > 0]].tolist()):
+            yield self._gangs[number], [self._nodes[row].name for row in rows[(groups == number) & (places > 0)]]
+
+    def _least_cost(self, is_open: Mask) -> tuple[Scores, Scores]:
+        """For each node, how many gangs and how many pods must go at least. Infinite where the open lots won't do."""
+        is_free, is_gang = is_open & (self._evictions == 0), is_open & (self._group >= 0)
+        is_single = is_open & ~is_free & ~is_gang
+        gangs, singles = np.zeros(len(self._usable)), np.zeros(len(self._usable))
+        is_enough = self._usable.copy()
+        for name, amounts in self._amounts.items():
+            short = np.maximum(self._short[name] - self._total(is_free, amounts), 0) * _ROUNDING
+            if short[self._usable].any():
+                beyond_singles = np.maximum(short - self._total(is_single, amounts), 0)
+                is_enough &= (beyond_singles <= self._total(is_gang, amounts)) & (short <= self._most[name])
+                singles = np.maximum(singles, np.ceil(short / self._largest(is_single, amounts)))
+                gangs = np.maximum(gangs, np.ceil(beyond_singles / self._largest(is_gang, amounts)))
+        smallest_gang = np.full(len(gangs), float(self._evictions.max(initial=0)))
+        np.minimum.at(smallest_gang, self._rows[is_gang], self._evictions[is_gang].astype(float))
+        return gangs, np.where(is_enough, np.where(gangs > 0, gangs * smallest_gang, singles), math.inf)
+
+    def _total(self, lots: Mask, values: Scores) -> Scores:
+        return np.bincount(self._rows[lots], values[lots], len(self._usable)).astype(float)
+
+    def _largest(self, lots: Mask, values: Scores | Integers) -> Scores:
+        """At least 1, so that it can divide."""
+        largest = np.ones(len(self._usable))
+        np.maximum.at(largest, self._rows[lots], values[lots].astype(float))
+        return largest
+
+    def _gang_losses(self, victim_costs: VictimCosts, groups: Integers, losses: Integers, size: int) -> Integers:
+        """By PodGroup. A budget that could bear the loss of any one member may not bear them all."""
+        worst = np.zeros(size, np.int64)
+        np.maximum.at(worst, groups, losses)
+        for number in np.flatnonzero(worst).tolist():
+            worst[number] |= BUDGETED * victim_costs.is_beyond_budget(self._gangs[number])
+        return worst
 
 
-class _Supply:
-    """Of one resource, with a row for each node and a last row for the pods whose node is gone."""
-
-    def __init__(self, short: Scores, amounts: Scores, most: float) -> None:
-        self._short, self._amounts, self._most = short, amounts, most
-        self._evictable, self._largest = np.zeros(len(short)), np.zeros(len(short))
-
-    def add(self, slots: Integers, rows: Integers, *, evicts: bool) -> None:
-        amounts = self._amounts[slots]
-        total = np.bincount(rows, amounts, len(self._short))
-        if evicts:
-            self._evictable += total
-            np.maximum.at(self._largest, rows, amounts)
-        else:
-            self._short -= total
-
-    def evictions(self) -> Scores:
-        """At least so many on each node. Infinite where all that has been added would not do."""
-        short = np.maximum(self._short, 0) * _ROUNDING
-        is_enough = np.minimum(self._evictable, self._most) >= short
-        return np.where(is_enough, np.ceil(short / np.maximum(self._largest, 1)), math.inf)
-
-
-def shortlist(ledger: Ledger, right: Right, pod: Pod) -> Iterator[tuple[Cost, str]]:
-    """Each node comes with a cost that no plan there can beat. The roster must be up to date at the first step."""
-    cluster, victim_index = ledger.cluster, ledger.victim_index
-    table = cluster.table
+def _usable_nodes(ledger: Ledger, pod: Pod) -> Mask:
+    cluster = ledger.cluster
     try:
         filters = [*cluster.lasting_filters(pod), *claim_filters(cluster, pod)]
     except BlockedError:
-        return
-    left = np.append(feasible(table, filters) & could_serve(cluster, demand_of(pod)), False)
-    nodes, row_of_number = table.nodes, np.full(max(victim_index.nodes.size, 1), len(table.nodes))
-    for name, number in victim_index.nodes.items():
+        return ~cluster.table.everywhere()
+    return feasible(cluster.table, filters) & could_serve(cluster, demand_of(pod))
+
+
+def _rows_by_number(ledger: Ledger) -> Integers:
+    table, numbers = ledger.cluster.table, ledger.victim_index.nodes
+    rows = np.full(max(numbers.size, 1), len(table.nodes))
+    for name, number in numbers.items():
         if (row := table.hosts[name].row) >= 0:
-            row_of_number[number] = row
-
-    loss, node, leaf, priority, created_s = victim_index.columns
-    is_within_reach = (loss != VACANT) & (priority <= _ceilings(ledger, right)[np.minimum(loss, HOLD + 1), leaf])
-    amounts = {name: victim_index.amounts(name) for name in pod.request.named()}
-    surpluses = {name: _surpluses(ledger, right, name) for name in amounts}
-    for name, surplus in surpluses.items():
-        if not np.isposinf(surplus).all():
-            is_within_reach &= (loss <= HOLD) | (amounts[name] <= np.where(surplus < 0, math.inf, surplus)[leaf])
-            amounts[name] = amounts[name] * ((loss <= HOLD) | (surplus >= 0)[leaf])
-    slots = np.flatnonzero(is_within_reach)
-    loss, rows, created_s = loss[slots], row_of_number[node[slots]], created_s[slots]
-    supplies = [
-        _Supply(short, amounts[name][slots], np.maximum(surpluses[name], 0).sum())
-        for name, amount in pod.request.named().items()
-        if (short := _shortfalls(ledger, name, amount))[left].any()
-    ]
-
-    for tier in sorted({0, *np.flatnonzero(np.bincount(loss)).tolist()}):
-        members, youngest, evictions = np.flatnonzero(loss == tier), np.zeros(len(left), np.int64), np.zeros(len(left))
-        np.maximum.at(youngest, rows[members], created_s[members])
-        for supply in supplies:
-            supply.add(members, rows[members], evicts=tier > HOLD)
-            evictions = np.maximum(evictions, supply.evictions())
-        found = np.flatnonzero(left & (evictions < math.inf))
-        left[found] = False
-        for row in found[np.lexsort((-youngest[found], evictions[found]))].tolist():
-            yield Cost(tier, int(evictions[row])), nodes[row].name
+            rows[number] = row
+    return rows
 
 
 def _ceilings(ledger: Ledger, right: Right) -> Scores:
@@ -112,11 +172,11 @@ def _surpluses(ledger: Ledger, right: Right, resource: str) -> Scores:
     return surpluses
 
 
-def _shortfalls(ledger: Ledger, resource: str, amount: int) -> Scores:
-    """A node that has been promised to others can be short by more than the whole request."""
+def _free(ledger: Ledger, resource: str) -> Scores:
+    """Negative on a node that is booked both for pods that are leaving and for those that will take their room."""
     table = ledger.cluster.table
-    short = np.append(np.maximum(amount - table.free(resource), 0), 0).astype(float)
+    free = np.append(table.free(resource), 0).astype(float)
     for name in ledger.nominated_on:
         host = table.hosts[name]
-        short[host.row] = max(amount + host.used[resource] - host.allocatable[resource], 0)
-    return short
+        free[host.row] = host.allocatable[resource] - host.used[resource]
+    return free

@@ -1,16 +1,18 @@
 """The fewest and cheapest pods whose going would let a pod start on one node, tried against every filter."""
 
-from collections.abc import Callable, Collection, Iterable
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, replace
 
 from moorage.engine.actions.preempt.rights import Right
-from moorage.engine.actions.preempt.shortlist import Cost
 from moorage.engine.cache.statement import Statement
-from moorage.engine.cache.victim_costs import VictimCosts, VictimSet
+from moorage.engine.cache.victim_costs import VictimCosts
+from moorage.engine.cache.victim_set import Cost, GangCosts, VictimKey, VictimSet
+from moorage.engine.core.gang import Gang
+from moorage.engine.core.job import job_of
 from moorage.engine.core.pod_info import PodInfo
 from moorage.engine.placement.finder import NodeFinder
 from moorage.fit.choice import Choice
-from moorage.model.resources import NOTHING
+from moorage.model.resources import NOTHING, Resources, resources, sum_of
 from moorage.queues.heap import Rank
 from moorage.queues.queue import Queue
 from moorage.queues.quota import OverLimit
@@ -19,8 +21,10 @@ from moorage.queues.quota import OverLimit
 @dataclass(frozen=True, slots=True)
 class Candidate:
     choice: Choice
-    victims: list[PodInfo]
+    victims: list[PodInfo]  # Those that the pod needs gone.
+    broken: Collection[Gang]  # The PodGroups whose other members go with them.
     cost: Cost
+    short: Collection[str]  # The resources in which guarantees were judged.
     has_room_to_spare: bool  # For another such pod, without further victims.
 
 
@@ -30,46 +34,109 @@ class VictimSelector:
     def __init__(self, finder: NodeFinder, victim_costs: VictimCosts, right: Right, preemptor: PodInfo) -> None:
         self._finder, self._ledger, self._cluster = finder, finder.ledger, finder.ledger.cluster
         self._victim_costs, self._right, self._preemptor = victim_costs, right, preemptor
-        self._wanted = preemptor.pod.request.named()
+        self._gang_costs, self._breakable = GangCosts(victim_costs), dict[Gang, bool]()
+        self._wanted, job = preemptor.pod.request.named(), job_of(preemptor)
+        self.pods_to_come = job.missing  # This one, and the members of its gang that will follow it.
+        # The last member of a PodGroup makes room in quota for the rest of its `minResources` too.
+        is_last = job.gang is not None and job.missing == 1
+        self._charge = sum_of(job.gang.charges([preemptor]).values()) if job.gang and is_last else preemptor.request
+        overs = (self._over_limit((), resources({name: amount})) for name, amount in self._charge.named().items())
+        self.short_of_quota = (
+            [over.resource for over in overs if over and over.resource] if preemptor.payer.limits else []
+        )
         self._was_refused = False  # In the last walk, earlier victims may have ruled a later one out.
 
-    def on(self, node: str) -> Candidate | None:
+    def on(self, node: str, first: Collection[Gang] = ()) -> Candidate | None:
+        """The members of the gangs in `first` are taken before any other pod."""
         if self._cluster.node(node) is None:
             return None
         candidates = self._within_reach(self._ledger.victim_index.on_node[node])
+        lacking_now = self._lacking(node)
         with self._ledger.what_if(self._right.moment) as statement:
             statement.look_at(node)
-            host, lacking = self._cluster.table.hosts[node], self._lacking(node)
-            short = {name: host.used[name] + self._wanted[name] - host.allocatable[name] for name in lacking}
+            lacking = self._lacking(node)
+            if not self._right.covers(short := [*(lacking or lacking_now), *self.short_of_quota]):
+                return None
 
             def largest_first(info: PodInfo, loss: int) -> Rank:
-                return -min(1, *(info.pod.request[name] / short[name] for name in short)), loss
+                return -min(1, *(info.pod.request[name] / lacking[name] for name in lacking)), loss
 
-            # Small victims can use up what a queue has to spare, where one large one would have done.
-            return self._clear(node, candidates, self._right.rank) or (
-                self._clear(node, candidates, largest_first) if self._was_refused and short else None
-            )
+            found = self._clear(node, candidates, short, self._right.rank, first)
+            if found is None and self._was_refused and lacking:
+                # Small victims can use up what a queue has to spare, where one large one would have done.
+                found = self._clear(node, candidates, short, largest_first, first)
+            if found is not None and _has_bystanders(found):
+                again = self._clear(node, candidates, short, self._right.rank, found.broken)
+                return again if again is not None and again.cost <= found.cost else found
+            return found
 
-    def _clear(self, node: str, candidates: list[PodInfo], rank: Callable[[PodInfo, int], Rank]) -> Candidate | None:
+    def within_limits(self, candidate: Candidate) -> Candidate | OverLimit:
+        """Add victims from any node until the pod's queues have room for it too."""
+        if self.over_limit(candidate.victims) is None:
+            return candidate
+        found = self._ease_limits(candidate, candidate.broken)
+        if isinstance(found, Candidate) and _has_bystanders(found):
+            again = self._ease_limits(candidate, found.broken)
+            return again if isinstance(again, Candidate) and again.cost <= found.cost else found
+        return found
+
+    def over_limit(self, victims: Iterable[PodInfo]) -> OverLimit | None:
+        return self._over_limit(victims, self._charge)
+
+    # Room on one node.
+
+    def _clear(
+        self, node: str, candidates: list[PodInfo], short: Collection[str], key: VictimKey, first: Collection[Gang]
+    ) -> Candidate | None:
         """Take pods away until it fits. Then put back each that it can do with, the last taken first."""
-        at_first = self._lacking(node)
         with self._ledger.what_if() as statement:
-            if (taken := self._make_room(statement, node, candidates, rank)) is None:
+            chosen, lacking, self._was_refused = VictimSet(self._gang_costs), self._lacking(node), False
+            for info in chosen.cheapest_first(candidates, key, lacking, first) if lacking else ():
+                if not any(info.pod.request[name] for name in lacking):
+                    continue
+                if not self._allows(info, short, chosen):
+                    self._was_refused |= bool(chosen.victims)
+                    continue
+                statement.vacate(info)
+                chosen.add(info)
+                if not (lacking := self._lacking(node)):
+                    break
+            if lacking:
                 return None
+            taken = list(chosen.victims)
             is_last_needed = (choice := self._choose(node)) is not None
             if choice is None:  # A port, a volume or an anti-affinity may be in the way.
                 if self._will_pass_anyway(node):
                     return None
-                chosen = VictimSet(self._victim_costs)
-                rest = chosen.cheapest_first((each for each in candidates if each not in taken), self._right.rank)
-                for info in [each for each in rest if self._right.allows(each, (), chosen)]:
-                    statement.vacate(info)
-                    taken.append(info)
+                taken += self._vacate_all(statement, [each for each in candidates if each not in taken], short, first)
                 if (choice := self._choose(node)) is None:
                     return None
             choice = self._reprieve(statement, taken, taken[:-1] if is_last_needed else list(taken), choice)
-            cost = self._price(taken, at_first)
-            return cost and Candidate(choice, taken, cost, has_room_to_spare=not self._lacking(node, pods=2))
+            has_room_to_spare = not self._lacking(node, pods=2)
+            if (priced := self._price(taken, short)) is None or self._needs_remnant(statement, priced, node):
+                return None
+            return Candidate(choice, taken, priced.broken, priced.cost, short, has_room_to_spare)
+
+    def _vacate_all(
+        self, statement: Statement, infos: list[PodInfo], short: Collection[str], first: Collection[Gang]
+    ) -> list[PodInfo]:
+        """Each is judged as if it were the only victim, since most will be put back."""
+        nobody = VictimSet(self._gang_costs)
+        in_order = nobody.cheapest_first(infos, self._right.rank, {}, first)
+        allowed = [each for each in in_order if self._allows(each, short, nobody)]
+        for info in allowed:
+            statement.vacate(info)
+        return allowed
+
+    def _reprieve(self, statement: Statement, taken: list[PodInfo], doubtful: list[PodInfo], choice: Choice) -> Choice:
+        for info in reversed(doubtful):
+            statement.add(info, Choice(info.node))
+            if (without := self._choose(choice.node)) is None:
+                statement.vacate(info)
+            else:
+                taken.remove(info)
+                choice = without
+        return choice
 
     def _will_pass_anyway(self, node: str) -> bool:
         """Whether the obstacle is only some neighbours on other nodes, whose deletion is under way."""
@@ -82,54 +149,52 @@ class VictimSelector:
                 statement.vacate(info)
             return bool(going) and self._choose(node) is not None
 
-    def _make_room(
-        self, statement: Statement, node: str, candidates: list[PodInfo], rank: Callable[[PodInfo, int], Rank]
-    ) -> list[PodInfo] | None:
-        chosen, taken, lacking, self._was_refused = (
-            VictimSet(self._victim_costs),
-            list[PodInfo](),
-            self._lacking(node),
-            False,
-        )
-        for info in chosen.cheapest_first(candidates, rank) if lacking else ():
-            if not any(info.pod.request[name] for name in lacking):
-                continue
-            if not self._right.allows(info, lacking, chosen):
-                self._was_refused |= bool(taken)
-                continue
+    def _needs_remnant(self, statement: Statement, chosen: VictimSet, node: str) -> bool:
+        """Its affinity may be to a pod that would go with the victims."""
+        if not chosen.broken or self._preemptor.pod.constraints.peers is None:
+            return False
+        for info in chosen.remnant:
             statement.vacate(info)
-            chosen.add(info)
-            taken.append(info)
-            if not (lacking := self._lacking(node)):
-                break
-        return None if lacking else taken
+        return self._choose(node) is None
 
-    def within_limits(self, candidate: Candidate) -> Candidate | OverLimit:
-        """Add victims from any node until the pod's queues have room for it too."""
-        if self.over_limit(candidate.victims) is None:
-            return candidate
-        chosen, victims = VictimSet(self._victim_costs), list(candidate.victims)
-        for info in victims:
+    def _lacking(self, node: str, pods: int = 1) -> Mapping[str, int]:
+        host = self._cluster.table.hosts[node]
+        amounts = (
+            (name, host.used[name] + pods * each - host.allocatable[name]) for name, each in self._wanted.items()
+        )
+        return {name: amount for name, amount in amounts if amount > 0}
+
+    def _choose(self, node: str) -> Choice | None:
+        return self._finder.try_node(self._preemptor, node, self._right.access)
+
+    # Room in quota.
+
+    def _ease_limits(self, candidate: Candidate, first: Collection[Gang]) -> Candidate | OverLimit:
+        chosen, short = VictimSet(self._gang_costs), candidate.short
+        for info in candidate.victims:
             chosen.add(info)
-        while (over := self.over_limit(victims)) is not None:
-            before, lacking = len(victims), (over.resource,)
-            everyone = (each for infos in self._ledger.victim_index.on_node.values() for each in infos)
-            sharing = (each for each in everyone if _could_ease(each, over) and each not in victims)
-            for info in chosen.cheapest_first(self._within_reach(sharing) if over.resource else (), self._right.rank):
-                if self._right.allows(info, lacking, chosen):
+        while (over := self.over_limit(chosen.victims)) is not None:
+            before, name = len(chosen.victims), over.resource
+            everyone = (each for infos in self._ledger.victim_index.on_node.values() for each in infos if name)
+            sharing = self._within_reach(each for each in everyone if _could_ease(each, over))
+            excess = over.used + over.wanted * self.pods_to_come - over.limit
+            for info in chosen.cheapest_first(sharing, self._right.rank, {name: excess}, first):
+                if info not in chosen.victims and self._allows(info, short, chosen):
                     chosen.add(info)
-                    victims.append(info)
-                    still = self.over_limit(victims)
-                    if still is None or (still.quota, still.resource) != (over.quota, over.resource):
+                    still = self.over_limit(chosen.victims)
+                    if still is None or (still.quota, still.resource) != (over.quota, name):
                         break
-            if len(victims) == before:
+            if len(chosen.victims) == before:
                 return over
+        victims, chosen = list(chosen.victims), VictimSet(self._gang_costs)
         for info in reversed(victims[len(candidate.victims) : -1]):
             if self.over_limit([each for each in victims if each is not info]) is None:
                 victims.remove(info)
-        return replace(candidate, victims=victims)
+        for info in victims:
+            chosen.add(info)
+        return replace(candidate, victims=victims, broken=chosen.broken, cost=chosen.cost)
 
-    def over_limit(self, victims: Iterable[PodInfo]) -> OverLimit | None:
+    def _over_limit(self, victims: Iterable[PodInfo], request: Resources) -> OverLimit | None:
         preemptor = self._preemptor
         if not preemptor.payer.limits:
             return None
@@ -139,35 +204,37 @@ class VictimSelector:
         holder, reserve = preemptor.gang.reserve if preemptor.gang else (None, NOTHING)
         if holder is not None:
             quota_view.refund(holder, reserve)
-        return quota_view.over_limit(preemptor.payer, preemptor.request)
+        return quota_view.over_limit(preemptor.payer, request)
+
+    # Who may be taken.
 
     def _within_reach(self, infos: Iterable[PodInfo]) -> list[PodInfo]:
         return [each for each in infos if self._right.reaches(each, self._victim_costs.of(each), self._preemptor)]
 
-    def _lacking(self, node: str, pods: int = 1) -> list[str]:
-        host = self._cluster.table.hosts[node]
-        return [name for name, amount in self._wanted.items() if host.free(name) < pods * amount]
+    def _allows(self, info: PodInfo, short: Collection[str], chosen: VictimSet) -> bool:
+        gang = chosen.would_break(info)
+        return self._right.allows(info, short, chosen.taken) and (gang is None or self._may_break(gang))
 
-    def _choose(self, node: str) -> Choice | None:
-        return self._finder.try_node(self._preemptor, node, self._right.access)
+    def _may_break(self, gang: Gang) -> bool:
+        """A PodGroup is as safe as its safest member."""
+        if gang not in self._breakable:
+            members = whole.members if (whole := self._gang_costs[gang]) else []
+            is_reached = bool(members) and len(self._within_reach(members)) == len(members)
+            self._breakable[gang] = is_reached and gang is not self._preemptor.gang
+        return self._breakable[gang]
 
-    def _reprieve(self, statement: Statement, taken: list[PodInfo], doubtful: list[PodInfo], choice: Choice) -> Choice:
-        for info in reversed(doubtful):
-            statement.add(info, Choice(info.node))
-            if (without := self._choose(choice.node)) is None:
-                statement.vacate(info)
-            else:
-                taken.remove(info)
-                choice = without
-        return choice
-
-    def _price(self, victims: list[PodInfo], lacking: Collection[str]) -> Cost | None:
-        chosen = VictimSet(self._victim_costs)
+    def _price(self, victims: list[PodInfo], short: Collection[str]) -> VictimSet | None:
+        chosen = VictimSet(self._gang_costs)
         for info in victims:
-            if not self._right.allows(info, lacking, chosen):
+            if not self._allows(info, short, chosen):
                 return None
             chosen.add(info)
-        return Cost(chosen.worst, chosen.evictions)
+        return chosen
+
+
+def _has_bystanders(candidate: Candidate) -> bool:
+    """Whether a PodGroup goes whole, and so may free the room of victims outside it."""
+    return bool(candidate.broken) and any(each.gang not in candidate.broken for each in candidate.victims)
 
 
 def _could_ease(info: PodInfo, over: OverLimit) -> bool:
