@@ -2,6 +2,7 @@
 
 import json
 
+from moorage.simulator.api_server import merged
 from tests.manifests import manifest, pod
 from tests.queue_files import identity
 
@@ -52,6 +53,12 @@ def group_pods(name, count, queue_name="", *, volcano=False, role="", **pod_opti
     return _pods(f"{name}-{role}" if role else name, count, defaults, pod_options)
 
 
+def owned(member, name="train", uid="first", **marks):
+    """The pod as a Job would own it. `labels` and `annotations` add to its own."""
+    owner = {"apiVersion": "batch/v1", "kind": "Job", "name": name, "uid": uid, "controller": True}
+    return merged(member, {"metadata": {"ownerReferences": [owner], **marks}})
+
+
 def disruption_budget(name, labels, allowed):
     """A budget as its controller leaves it: `allowed` more of the pods with `labels` may go."""
     spec = {"selector": {"matchLabels": labels}, "maxUnavailable": allowed}
@@ -65,5 +72,5 @@ def priority_class(name, value, annotations=None):
 
 def _pods(prefix, count, defaults, options):
     """The caller's labels and annotations add to the defaults. Its other options replace them."""
-    merged = {key: defaults.get(key, {}) | (options.get(key) or {}) for key in ("labels", "annotations")}
-    return [pod(f"{prefix}-{number}", **(defaults | options | merged)) for number in range(count)]
+    marks = {key: defaults.get(key, {}) | (options.get(key) or {}) for key in ("labels", "annotations")}
+    return [pod(f"{prefix}-{number}", **(defaults | options | marks)) for number in range(count)]

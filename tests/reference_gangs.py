@@ -1,11 +1,16 @@
 """What a gang needs, worked out the slow and obvious way from its declaration and its pods."""
 
 from collections import Counter
+from functools import reduce
+from operator import and_
 
 from msgspec.structs import replace
 
+from moorage.model.kinds import NODE
 from moorage.model.task_groups import TaskGroupsError, read_task_groups
 from tests import reference
+
+SMALL_GANG = 4
 
 
 def missing_members(group, pods, succeeded):
@@ -27,12 +32,25 @@ def by_task_group(pods):
     return Counter(pod.annotations.task_group_name for pod in pods)
 
 
+def least_free(facts, groups):
+    """Of each resource, what is free on the nodes of that group of pods whose nodes have the least."""
+
+    def free(pods):
+        nodes = facts.objects[NODE].values()
+        usable = (node for node in nodes if any(reference.is_eligible(facts, pod, node) for pod in pods))
+        return sum((reference.free_room(facts, node) for node in usable), Counter())
+
+    return reduce(and_, map(free, groups)) if groups else Counter()
+
+
 def surely_fit(facts, pods, nodes_for):
-    """Whether all get a node in whatever order they choose, so that not even a greedy search may miss it.
+    """Whether all get a node: by brute force if they are few, and otherwise in whatever order they choose.
 
     `nodes_for` gives the nodes that a pod may use.
     """
     first = pods[0]
+    if len(pods) <= SMALL_GANG and not any(pod.constraints.claims or pod.constraints.device_claims for pod in pods):
+        return can_start(facts, pods, lambda placed: len(placed) == len(pods), nodes_for)
     if any(pod.constraints.peers or pod.constraints.claims or pod.constraints.device_claims for pod in pods[1:]):
         return False
     kinds = {(pod.request, pod.node_rules, pod.constraints, str(sorted(pod.labels.items()))) for pod in pods}

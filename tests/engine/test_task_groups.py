@@ -257,3 +257,13 @@ def test_a_pod_takes_over_its_placeholder_even_after_the_maximum_was_lowered(clu
     cluster.set_queues(document(queue("default", maximum={"vcore": 1})))
     cluster.settle(*executors(3))
     assert (running(cluster), cluster.placeholders()) == ({"driver": 1, "executor": 2}, [])
+
+
+@pytest.mark.parametrize(("cores", "started"), [(3, 0), (9, 2)], ids=["it waits", "it starts"])
+def test_a_pod_that_is_larger_than_its_placeholder_is_told_so_once(cluster, cores, started):
+    cluster.settle(node("n", cpu=cores), driver(), *executors(2, cpu=3))
+    cluster.settle(node("small", cpu=2))
+    assert (running(cluster)["executor"], notes(cluster, "driver", "Warning")) == (started, [])
+    for name in ("executor-0", "executor-1"):
+        [warning] = notes(cluster, name, "Warning")
+        assert "larger than its placeholder: it asks for 3 cpu instead of 1." in warning

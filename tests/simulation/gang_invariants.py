@@ -5,7 +5,7 @@ from collections import Counter, defaultdict
 from moorage.engine.commands import Create
 from moorage.engine.core.pod_info import NOMINATED, WAITING_FOR_GANG
 from moorage.engine.events import Deleted, Outcome, Replied
-from moorage.model.kinds import POD, POD_GROUPS
+from moorage.model.kinds import JOB, POD, POD_GROUPS
 from moorage.model.task_groups import read_policy
 from tests.reference_gangs import by_task_group, declared_members, missing_members
 from tests.reference_limits import Charge
@@ -16,7 +16,7 @@ class GangHistory:
 
     def __init__(self, server):
         self.pod_groups = defaultdict(list)  # Every version, by dialect and key.
-        self.succeeded = defaultdict(set)  # The UIDs of their members that did.
+        self.succeeded = defaultdict(dict)  # The attempts of their members that did, by UID.
         self.lost = defaultdict(set)  # And of those that ran, and ended in any other way.
         server.watchers.append(self._notice)
 
@@ -25,7 +25,7 @@ class GangHistory:
         if event.kind in POD_GROUPS.values():
             self.pod_groups[subject.dialect, subject.key].append(subject)
         elif event.kind is POD and subject.group and subject.finished and not subject.failed:
-            self.succeeded[group_key(subject)].add(subject.uid)
+            self.succeeded[group_key(subject)][subject.uid] = attempt_of(subject)
         elif event.kind is POD and subject.group and subject.node and (subject.failed or isinstance(event, Deleted)):
             self.lost[group_key(subject)].add(subject.uid)
 
@@ -45,7 +45,7 @@ class GangInvariants:
         if isinstance(event, Replied) and isinstance(event.request, Create):
             self._was_refused |= event.outcome is Outcome.REFUSED
         for gang in self._engine.gangs:
-            if gang.has_placeholders and gang.application not in self._released and _has_formed(gang):
+            if gang.has_placeholders and gang.application not in self._released and self._has_formed(gang):
                 self._released.add(gang.application)
 
     def check_decision(self):
@@ -72,7 +72,9 @@ class GangInvariants:
     def succeeded(self, info):
         """A process cannot know of all, and may give the benefit of the doubt to those that ended before its time."""
         history, key, count = self._simulation.gang_history, group_key(info.pod), info.gang.excused
-        possible = history.succeeded[key] | (history.lost[key] if key in self._inherited else set())
+        possible = {uid for uid, attempt in history.succeeded[key].items() if attempt >= attempt_of(info.pod)}
+        if key in self._inherited:
+            possible = history.succeeded[key].keys() | history.lost[key]
         assert count <= len(possible), f"{count} members of {key} are excused, and {len(possible)} can have succeeded"
         return count
 
@@ -85,8 +87,20 @@ class GangInvariants:
             self._simulation.feats["swap"] += 1
 
     def _members(self, info):
+        """Those of an earlier attempt do not make a restarted job whole."""
         infos = (each for each in self._engine.pods.values() if each.pod.group and not each.pod.deleting)
-        return [each for each in infos if group_key(each.pod) == group_key(info.pod)]
+        infos = (each for each in infos if group_key(each.pod) == group_key(info.pod))
+        return [each for each in infos if attempt_of(each.pod) >= attempt_of(info.pod)]
+
+    def _has_formed(self, gang):
+        bound = [each.pod for each in gang.members.values() if each.pod.node]
+        if not all(pod.is_placeholder for pod in bound):
+            return True
+        owned = {each.pod.origin.uid: each.pod for each in gang.members.values() if each.pod.origin}
+        jobs = (job for job in self._simulation.server.views(JOB) if job.uid in owned)
+        done = Counter({owned[job.uid].annotations.task_group_name: job.succeeded for job in jobs})
+        declared = bound and declared_members(bound[0])
+        return bool(declared) and by_task_group(bound) + done >= declared
 
     def _are_enough(self, info, pods):
         """A reply can show the engine a later PodGroup than the watch has."""
@@ -114,12 +128,8 @@ def group_key(pod):
     return pod.group.dialect, f"{pod.namespace}/{pod.group.name}"
 
 
-def _has_formed(gang):
-    bound = [each.pod for each in gang.members.values() if each.pod.node]
-    if not all(pod.is_placeholder for pod in bound):
-        return True
-    declared = bound and declared_members(bound[0])
-    return bool(declared) and by_task_group(bound) >= declared
+def attempt_of(pod):
+    return (pod.origin and pod.origin.attempt) or 0
 
 
 _UNSTARTED = WAITING_FOR_GANG, NOMINATED

@@ -7,10 +7,11 @@ from msgspec.structs import replace
 
 from moorage.engine.core.pod_info import WAITING_FOR_GANG
 from moorage.engine.placement.precedence import precedes
-from moorage.model.kinds import DEVICE_CLAIM, NAMESPACE, NODE, POD
+from moorage.model.kinds import DEVICE_CLAIM, NAMESPACE, POD
 from moorage.model.resources import sum_of
 from tests import reference
 from tests.device_manifests import DEVICES
+from tests.reference_gangs import least_free
 from tests.reference_limits import Charge, broken_limit, total
 
 
@@ -104,12 +105,12 @@ class Settled:
         ]
 
     def _would_crowd_out(self, info, facts):
-        """The cluster as a whole keeps enough free for what running PodGroups have yet to create."""
+        """The nodes of running PodGroups may have to keep enough free for what those have yet to create."""
         expecting = {each.gang for each in self.running if each.gang and each.gang.reserve[0]}
         if info.gang in expecting or info.pod.constraints.required_node:
             return False
         expected = sum((Counter(gang.reserve[1].named()) for gang in expecting), Counter())
-        free = sum((reference.free_room(facts, node) for node in facts.objects[NODE].values()), Counter())
+        free = least_free(facts, [[each.pod for each in gang.members.values()] for gang in expecting])
         return any(free[name] - info.pod.request[name] < expected[name] for name in expected if info.pod.request[name])
 
     def _is_kept_from(self, facts, node, owner, info):

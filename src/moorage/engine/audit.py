@@ -128,7 +128,8 @@ def _application_totals(application: Application, infos: list[PodInfo], reserves
 
 
 def _gangs(engine: Engine) -> Iterator[str]:
-    if sum_of(gang.expected for gang in engine.gangs) != engine.min_resources.total.total():
+    kept = sum_of(each.total() for each in engine.min_resources.by_pool.values())
+    if sum_of(gang.expected for gang in engine.gangs) != kept:
         yield "the room that is kept for pods to come is not what the PodGroups expect"
     members = {uid: info.gang for uid, info in engine.pods.items() if info.gang}
     if members != {uid: gang for gang in engine.gangs for uid in gang.members}:

@@ -161,7 +161,7 @@ class Engine:
             gangs.followers(),
             victim_costs.followers(),
             {JOB: ledger.run_times.follow_job, CONFIG_MAP: configuration.stage},
-            {NAMESPACE: self.admissions.follow_namespace},
+            {NAMESPACE: self.admissions.follow_namespace, JOB: handle.jobs.follow},
         )
         self._queues_in_force: QueueConfig | None = None
         self._recovered = False

@@ -28,6 +28,7 @@ class Value(Struct, frozen=True, gc=False, cache_hash=True):
 
 
 class Owner(Wire, frozen=True):
+    api_version: str = ""
     kind: str = ""
     name: str = ""
     uid: str = ""

@@ -4,6 +4,7 @@ from msgspec import field
 
 from moorage.model.constraints import UNCONSTRAINED, Constraints, NodeRules
 from moorage.model.meta import Labels, Object, Value, Wire
+from moorage.model.origin import VOLCANO_ATTEMPT, Origin
 from moorage.model.pod_groups import GroupRef
 from moorage.model.resources import Resources
 from moorage.model.time_limits import TimeLimit
@@ -30,6 +31,7 @@ class Annotations(Wire, frozen=True):
     legacy_placeholder: str = field(default="", name=f"{YUNIKORN}placeholder")
     volcano_group: str = field(default="", name=VOLCANO_GROUP)
     volcano_role: str = field(default="", name=VOLCANO_ROLE)
+    volcano_attempt: str = field(default="", name=VOLCANO_ATTEMPT)
 
 
 class NotScheduled(Value, frozen=True):
@@ -66,6 +68,11 @@ class Pod(Object, frozen=True):
     group: GroupRef | None = None
     time_limit: TimeLimit | None = None
     is_replica: bool = False  # If it failed, its controller would make another at once.
+    origin: Origin | None = None  # Read only for the members of gangs.
+
+    @property
+    def is_of_job(self) -> bool:
+        return self.origin is not None and self.origin.is_job
 
     @property
     def gated(self) -> bool:

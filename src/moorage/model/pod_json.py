@@ -16,6 +16,7 @@ from moorage.model.constraints import (
 )
 from moorage.model.disks import DiskSources
 from moorage.model.meta import Labels, Metadata, Wire, remembered, shared, shared_briefly, shared_labels
+from moorage.model.origin import origin_of
 from moorage.model.pod import POD_GROUP_LABEL, PREEMPTED, VOLCANO_ROLE, Annotations, NotScheduled, Pod
 from moorage.model.pod_groups import Dialect, GroupRef
 from moorage.model.request import ContainerStatus, SizedSpec, effective_request
@@ -168,13 +169,14 @@ class PodJson(Wire, frozen=True):
         selector = selector_for(spec.node_selector) if spec.node_selector else ()
         rules = NodeRules(selector, spec.affinity.node_affinity.required, spec.tolerations)
         is_placeholder, deletion = meta.is_placeholder, meta.deletion_timestamp
+        group, marks = meta.group, meta.annotations
         return Pod(
             *meta.identity,
             created_s=meta.created_s,
             scheduler=shared(spec.scheduler_name),
             request=request,
             labels=shared_labels(meta.labels),
-            annotations=shared_briefly(meta.annotations),
+            annotations=shared_briefly(marks),
             node_rules=shared(rules),
             constraints=self._constraints(rules.term_count + len(request.others)),
             priority=spec.priority,
@@ -195,9 +197,10 @@ class PodJson(Wire, frozen=True):
             deadline_s=int(deletion.timestamp()) if deletion else 0,
             failed=status.phase == "Failed",
             was_preempted=status.was_preempted,
-            group=meta.group,
+            group=group,
             time_limit=self._time_limit(),
             is_replica=self._is_replica() if meta.owner_references else False,
+            origin=origin_of(meta, marks.volcano_attempt) if group or marks.task_group_name else None,
         )
 
     def _is_replica(self) -> bool:

@@ -16,6 +16,8 @@ class TimeLimit(Value, frozen=True):
 class BatchJob(Object, frozen=True):
     limit_s: int  # Zero is none.
     started_s: int  # Zero until its controller says.
+    succeeded: int = 0
+    completions: int = 0  # Zero if it has no fixed number.
 
 
 def limit_s(active_deadline_s: int | None, labels: Labels) -> int:
@@ -27,10 +29,12 @@ def limit_s(active_deadline_s: int | None, labels: Labels) -> int:
 
 class _JobSpec(Wire, frozen=True):
     active_deadline_seconds: int | None = None
+    completions: int | None = None
 
 
 class _JobStatus(Wire, frozen=True):
     start_time: datetime | None = None
+    succeeded: int = 0
 
 
 class BatchJobJson(Wire, frozen=True):
@@ -44,4 +48,6 @@ class BatchJobJson(Wire, frozen=True):
             *meta.identity,
             limit_s(self.spec.active_deadline_seconds, meta.labels),
             int(start.timestamp()) if start else 0,
+            self.status.succeeded,
+            self.spec.completions or 0,
         )

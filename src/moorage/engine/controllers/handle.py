@@ -1,9 +1,10 @@
 """The parts of the engine that controllers act on, as kube-scheduler's `Handle` is for its plugins."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from moorage.engine.cache.ledger import Ledger
 from moorage.engine.controllers.applications.lifecycle import Applications
+from moorage.engine.controllers.gangs.job_progress import JobProgress
 from moorage.engine.core.clock import Clock
 from moorage.engine.core.configuration import Configuration
 from moorage.engine.core.outbox import Outbox
@@ -22,3 +23,4 @@ class Handle:
     conditions: Conditions
     clock: Clock
     outbox: Outbox
+    jobs: JobProgress = field(default_factory=JobProgress)

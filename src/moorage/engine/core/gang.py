@@ -37,7 +37,7 @@ class Entry(Struct, frozen=True, gc=False):
     """How a member was last counted."""
 
     phase: Phase
-    stays: bool  # It is not being deleted.
+    stays: bool  # It is not being deleted, nor left over from an earlier run.
     request: Resources | None  # If it stays and holds a node.
     demand: Demand | None  # If it is in line.
 
@@ -242,6 +242,6 @@ class Gang(ABC):
 
 def entry_for(info: PodInfo) -> Entry:
     pod = info.pod
-    stays = not (info.leaving or info.is_discarded or pod.deleting)
+    stays = not (info.leaving or info.is_discarded or info.is_superseded or pod.deleting)
     demand = demand_of(pod) if info.phase is WAITING else None
     return Entry(info.phase, stays, info.request if stays and info.node else None, demand)

@@ -87,6 +87,7 @@ class PodInfo:
     is_preemptor: bool = False  # Its nomination is the work of a preemption, and its status is to show that.
     leaving: bool = False  # It holds a node, and plans may count on its going.
     is_discarded: bool = False  # A placeholder that is being deleted.
+    is_superseded: bool = False  # Its job has been restarted, and it is left over from the last run.
     is_undeletable: bool = False  # Evicting it has lately failed, so it is not chosen as a victim.
 
     def __post_init__(self) -> None:

@@ -94,9 +94,9 @@ class GangTurn:
         """
         if not isinstance(gang, PodGroupGang) or gang.is_half_started:
             return None
-        if not self._min_resources.would_run_short(gang.unused_minimum):
+        if not self._min_resources.would_crowd_out(gang, gang.unused_minimum):
             return None
-        why = "Other PodGroups have pods to come, and the cluster has no room for its minResources beside theirs."
+        why = "Other PodGroups have pods to come, and its nodes have no room for its minResources beside theirs."
         return _NoRoom(gang, _refusal(why, RESERVED), wants_any_room=True)
 
 

@@ -26,10 +26,13 @@ class Swap:
         """A pod that is larger gets one placeholder's room and what is free beside it. The others keep theirs."""
         placeholder, verdict = self.find(gang, info, first)
         if isinstance(verdict, Choice):
+            gang.warn_if_outgrown(info, placeholder)
             gang.placeholders.replace(placeholder, info)
             self._nominations.nominate(info, verdict, [placeholder])
             self._nominations.pursue(info)
         else:
+            for uid in batch.pods:
+                gang.warn_if_outgrown(self._ledger.pods[uid], first)
             example = replace(info.pod, request=_growth(info, first))
             self._pending.park_refused(batch, example, verdict, GangShort(batch.signature, gang))
 

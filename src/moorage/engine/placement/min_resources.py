@@ -1,6 +1,10 @@
-"""Room for the pods that running PodGroups have yet to create, so that drivers cannot fill the cluster."""
+"""Room for the pods that running PodGroups have yet to create, so that drivers cannot fill their node pool."""
 
 from collections.abc import Iterator, Sequence
+from functools import reduce
+from itertools import islice
+
+import numpy as np
 
 from moorage.engine.core.gang import Gang
 from moorage.engine.core.pod_info import PodInfo
@@ -9,46 +13,109 @@ from moorage.engine.core.viewer import Viewer
 from moorage.engine.placement.reservation import Access, ReservationKind, kept
 from moorage.fit.cluster import Cluster
 from moorage.fit.rule import Filter
+from moorage.fit.table import Mask, Scores
+from moorage.model.constraints import NodeRules
 from moorage.model.resources import NOTHING, Resources, Tally
+
+POOLS_MAX = 64  # Every search compares each pool with each other. Later pools keep no room until earlier ones are done.
+
+Pool = frozenset[NodeRules]  # The nodes that any of a group's pods can use.
 
 
 class MinResources(ReservationKind):
-    """The room is kept in the cluster as a whole, on no particular node."""
+    """The room is kept in each group's pool as a whole, on no particular node."""
 
     passed_by = frozenset((Access.DAEMONSET, Access.NOMINATED, Access.PREEMPTOR))
 
     def __init__(self, cluster: Cluster) -> None:
-        self.owners: dict[Gang, None] = {}
-        self.total = Tally()
-        self._cluster = cluster
+        self.owners: dict[Gang, Pool] = {}
+        self.by_pool: dict[Pool, Tally] = {}
+        self._cluster, self._table = cluster, cluster.table
 
     def keep(self, gang: Gang, amounts: Resources) -> None:
-        """In place of whatever was kept for the gang."""
-        if amounts == gang.expected:
+        """In place of whatever was kept for the gang. An amount that its pool could never supply keeps nothing."""
+        pool = _pool_of(gang) if amounts != NOTHING else None
+        if pool is not None and not self._could_supply(pool, amounts):
+            pool, amounts = None, NOTHING
+        if (pool, amounts) == (before := self.owners.get(gang), gang.expected):
             return
-        self.total.add(gang.expected, -1)
-        self.total.add(amounts)
-        self._cluster.changes.publish(RESERVED)
-        gang.expected = amounts
-        if amounts == NOTHING:
-            del self.owners[gang]
+        if pool is not None:
+            self.owners[gang] = pool
+            self.by_pool.setdefault(pool, Tally()).add(amounts)
         else:
-            self.owners[gang] = None
+            del self.owners[gang]
+        if before is not None:
+            self.by_pool[before].add(gang.expected, -1)
+            if not self.by_pool[before]:
+                del self.by_pool[before]
+        gang.expected = amounts
+        self._cluster.changes.publish(RESERVED)
 
-    def would_run_short(self, request: Resources) -> bool:
-        """Whether, with this gone, the cluster would have less free than is being kept."""
-        table, total = self._cluster.table, self.total
-        table.refresh()
-        wanted = request.named().items()
-        return any(total[name] and table.free(name).sum(dtype=float) < total[name] + amount for name, amount in wanted)
+    def would_crowd_out(self, gang: Gang, amounts: Resources) -> bool:
+        """Whether other groups depend on the gang's pool, and it lacks this much beside what is kept for them."""
+        if not self.owners or amounts == NOTHING:
+            return False
+        nodes = self._nodes(_pool_of(gang))
+        shares_nodes = (self._pool_nodes() & nodes).any(axis=1)
+        for name, amount in amounts.named().items():
+            if (wanted := self._wanted(name) * shares_nodes).any():
+                (free,), free_by_pool, (elsewhere,) = self._free(name, nodes[np.newaxis])
+                if (wanted > elsewhere).any() and free - _kept_here(wanted, free_by_pool, elsewhere) < amount:
+                    return True
+        return False
 
     def filters(self, info: PodInfo) -> Iterator[Filter]:
-        if self._bars(info):
-            obstacle = "whose room is needed for the minResources of running PodGroups"
-            yield kept(obstacle, ~self._cluster.table.everywhere())
+        if (barred := self._barred(info)).any():
+            yield kept("whose room is needed for the minResources of running PodGroups", ~barred)
 
     def explain(self, info: PodInfo, nodes: Sequence[str], viewer: Viewer) -> str:
-        return "The room that is free is needed for the minResources of running PodGroups." if self._bars(info) else ""
+        is_barred = (self._barred(info) & self._table.mask_of(nodes)).any()
+        return "The room that is free is needed for the minResources of running PodGroups." if is_barred else ""
 
-    def _bars(self, info: PodInfo) -> bool:
-        return info.gang not in self.owners and self.would_run_short(info.pod.request)
+    def _barred(self, info: PodInfo) -> Mask:
+        """The nodes of each pool that the pod would leave with less than is kept there."""
+        pools = self._pool_nodes()
+        is_tight = np.zeros(len(pools), np.bool_)
+        for name, amount in () if info.gang in self.owners else info.pod.request.named().items():
+            wanted, free = self._wanted(name), self._table.free(name)
+            if wanted.any() and (pools @ free.astype(float) - amount < wanted.sum()).any():
+                free_here, free_by_pool, elsewhere = self._free(name, pools)
+                kept_here = _kept_here(wanted, free_by_pool, elsewhere)
+                is_tight |= (kept_here > 0) & (free_here - amount < kept_here)
+        barred: Mask = np.logical_or.reduce(pools[is_tight])
+        return barred
+
+    def _free(self, resource: str, regions: Mask) -> tuple[Scores, Scores, Scores]:
+        """What is free in each region, in each pool, and in the part of each pool that lies outside each region."""
+        free = self._table.free(resource).astype(float)
+        in_pools = self._pool_nodes() * free
+        return regions @ free, in_pools.sum(axis=1), ~regions @ in_pools.T
+
+    def _wanted(self, resource: str) -> Scores:
+        return np.array([amounts[resource] for amounts in islice(self.by_pool.values(), POOLS_MAX)], float)
+
+    def _pool_nodes(self) -> Mask:
+        """A row for each pool."""
+        self._table.refresh()
+        return np.array([self._nodes(pool) for pool in islice(self.by_pool, POOLS_MAX)])
+
+    def _nodes(self, pool: Pool) -> Mask:
+        nodes: Mask = reduce(np.logical_or, map(self._cluster.eligibility.mask, pool))
+        return nodes
+
+    def _could_supply(self, pool: Pool, amounts: Resources) -> bool:
+        table, nodes = self._table, self._nodes(pool)
+        return all(
+            amount <= table.allocatable(name)[nodes].sum(dtype=float) + table.claimable[name]
+            for name, amount in amounts.named().items()
+        )
+
+
+def _pool_of(gang: Gang) -> Pool:
+    return frozenset(info.pod.node_rules for info in gang.members.values())
+
+
+def _kept_here(wanted: Scores, free_by_pool: Scores, elsewhere: Scores) -> Scores:
+    """A pool keeps no more than it has free, and keeps in a region only what the rest of the pool cannot supply."""
+    kept_here: Scores = np.maximum(np.minimum(wanted, free_by_pool) - elsewhere, 0).sum(axis=-1)
+    return kept_here

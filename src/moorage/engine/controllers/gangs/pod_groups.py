@@ -1,30 +1,28 @@
 """The dialects that have a PodGroup object. The real pods are the members, and all are placed in one step."""
 
 from collections.abc import Callable, Hashable, Iterable
-from functools import partial
 
 from msgspec.structs import replace
 
 from moorage.engine.cache.statement import Moment
 from moorage.engine.commands import Read
+from moorage.engine.controllers.gangs.origins import SUPERSEDED, Origins
+from moorage.engine.controllers.gangs.runs import Runs
 from moorage.engine.controllers.handle import Handle
-from moorage.engine.core.clock import back_off
 from moorage.engine.core.gang import Gang
-from moorage.engine.core.pod_info import BOUND, GONE, NOMINATED, WAITING_FOR_GANG, PodInfo
+from moorage.engine.core.pod_info import BOUND, NOMINATED, WAITING_FOR_GANG, PodInfo
 from moorage.engine.events import Outcome, Replied
 from moorage.engine.writers.pod_group_status import StatusWriter
-from moorage.model.kinds import POD, POD_GROUPS
+from moorage.model.kinds import POD_GROUPS
 from moorage.model.meta import Object
-from moorage.model.pod import Pod
 from moorage.model.pod_groups import Dialect, PodGroup, Progress, Stage
 from moorage.model.refusal import Reason, Refusal
 from moorage.model.resources import NOTHING, Resources, sum_of
 from moorage.queues.application import Application
 from moorage.queues.quota import OverLimit
 
-RUN_ENDS_S = 30  # A pod that comes so long after the last one went begins a new run, which must be whole again.
 UNCLAIMED_S = 3  # If Volcano's own scheduler is there too, it will have taken up a group without pods by then.
-RETRY_FIRST_S, RETRY_LONGEST_S = 0.5, 30
+ASK_AGAIN_S = 3
 
 
 class PodGroupGang(Gang):
@@ -34,41 +32,31 @@ class PodGroupGang(Gang):
         self.group: PodGroup | None = None
         self._handle = handle
         self._status = StatusWriter(handle.clock, handle.outbox, self.changed)
-        self._succeeded = self._failed = 0
-        self._ran_before = 0  # By the status that we found.
+        self._runs, self._origins = Runs(self, handle.outbox), Origins()
         self._is_ours = False  # It has had a member.
         self._is_unserved = False  # There is no such API to be had.
         self._has_been_asked = False
         self._reserve: tuple[Application | None, Resources] = None, NOTHING
-        self._is_filled = False  # Its pods have once used all of `minResources`.
 
     def follow(self, group: PodGroup | None) -> None:
         if group is not None and (self.group is None or self.group.uid != group.uid):
-            self._succeeded = self.excused = max(group.progress.succeeded, 0)
-            self._failed, self._is_filled, self._ran_before = group.progress.failed, False, group.progress.running
+            self._runs.resume(group.progress)
             self._status = StatusWriter(self._handle.clock, self._handle.outbox, self.changed)
-            if self.excused and not self.members:
-                self._plan_end_of_run()
         self.group = group
         self.minimum, self.minimum_by_role = (group.min_member, group.min_by_role) if group else (0, {})
         self.changed()
 
     def welcome(self, info: PodInfo) -> None:
-        if not self.members and not self._handle.clock.is_set((self, Stage)):
-            self._succeeded = self._failed = self.excused = 0
-            self._is_filled = False
-        self._handle.clock.cancel((self, Stage))
+        self._origins.add(info)
+        self._runs.arrived(info.pod)
         self._is_ours = True
         super().welcome(info)
 
     def part_with(self, info: PodInfo) -> None:
-        has_run = info.pod.node and not info.pod.deleting
         super().part_with(info)
         self._book_reserve()  # At once, since the application that is charged for it may end with this pod.
-        if has_run and self.group is not None:
-            self._learn_end(info.pod, self.group.uid, 0)
-        if not self.members:
-            self._plan_end_of_run()
+        self._origins.discard(info)
+        self._runs.departed(info.pod, counts=self.group is not None and not info.is_superseded)
 
     @property
     def is_idle(self) -> bool:
@@ -76,16 +64,18 @@ class PodGroupGang(Gang):
 
     def close(self) -> None:
         self._handle.clock.cancel(self)
-        self._handle.clock.cancel((self, Stage))
+        self._runs.close()
 
     @property
     def admission_state(self) -> Hashable:
         return self.is_open
 
     def admits(self, info: PodInfo) -> bool:
-        return self.is_open
+        return self.is_open and not info.is_superseded
 
     def why_not_in_line(self, info: PodInfo | None = None) -> Refusal:
+        if info is not None and info.is_superseded:
+            return SUPERSEDED
         if self.group is None:
             return Refusal(Reason.SKIPPED, f"Waiting for its {self.title} of {self.dialect}, which does not exist")
         short = self.shortfall(self.existing).count
@@ -93,11 +83,9 @@ class PodGroupGang(Gang):
         return Refusal(Reason.SKIPPED, f"Waiting for the other pods of {self.title} to be created", advice=advice)
 
     def reconcile(self) -> None:
-        if self._ran_before and self.at[BOUND]:  # Those that ended unseen may have succeeded, and then never come back.
-            self.excused += max(self._ran_before - len(self.at[BOUND]), 0)
-        self._ran_before = 0
         if self.group is not None:
-            self.is_open = not self.shortfall(self.existing).count
+            self._runs.reconcile()
+            self.is_open = not (self.shortfall(self.existing).count or self._runs.is_undecided)
         elif self._handle.ledger.cluster.is_available(POD_GROUPS[self.dialect]):
             self.is_open = self._has_been_asked = self._is_unserved = False
         else:
@@ -114,7 +102,7 @@ class PodGroupGang(Gang):
 
     @property
     def unused_minimum(self) -> Resources:
-        if self.group is None or self._is_filled:
+        if self.group is None or self._runs.current.has_used_minimum:
             return NOTHING
         return replace(self.group.min_resources.beyond(self.placed_total), pods=0)
 
@@ -140,14 +128,13 @@ class PodGroupGang(Gang):
         is_due = bool(self.members) and (self.leads or self.is_half_started or (self.placed and not self.missing))
         amounts = self.unused_minimum if is_due else NOTHING
         if is_due and amounts == NOTHING and not (self.at[WAITING_FOR_GANG] or self.at[NOMINATED] or self.missing):
-            self._is_filled = self.group is not None
+            self._runs.current.has_used_minimum = self.group is not None
         reserve = (next(iter(self.members.values())).payer if amounts != NOTHING else None), amounts
         if reserve != self._reserve:
             self._handle.ledger.set_aside(*self._reserve, -1)
             self._handle.ledger.set_aside(*reserve, 1)
             self._reserve = reserve
-        is_realistic = amounts.beyond(self._handle.ledger.cluster.table.capacity) == NOTHING
-        self._handle.min_resources.keep(self, amounts if self.is_half_started and is_realistic else NOTHING)
+        self._handle.min_resources.keep(self, amounts if self.is_half_started else NOTHING)
 
     # What only the API server can say.
 
@@ -163,7 +150,7 @@ class PodGroupGang(Gang):
                 )
                 self._handle.outbox.announce(first.pod, "Warning", "GangScheduling", why)
             if not (self._is_unserved or self.is_idle):
-                self._handle.clock.after(RETRY_LONGEST_S / 10, self, ask_again)
+                self._handle.clock.after(ASK_AGAIN_S, self, ask_again)
             self.changed()
 
         def ask_again() -> None:
@@ -172,35 +159,6 @@ class PodGroupGang(Gang):
 
         self._has_been_asked = True
         self._handle.outbox.ask(Read(POD_GROUPS[self.dialect], self.subject), replied)
-
-    def _learn_end(self, pod: Pod, group_uid: str, failures: int) -> None:
-        """The watch shows a pod that has ended as deleted. A member that has succeeded is not missing."""
-
-        def replied(reply: Replied) -> None:
-            found = reply.subject
-            if self.group is None or self.group.uid != group_uid:
-                return
-            if reply.outcome in (Outcome.DEFERRED, Outcome.UNKNOWN):
-                delay_s = back_off(failures + 1, RETRY_FIRST_S, RETRY_LONGEST_S)
-                self._handle.clock.after(
-                    delay_s, (self, pod.uid), partial(self._learn_end, pod, group_uid, failures + 1)
-                )
-            elif isinstance(found, Pod) and found.uid == pod.uid and found.finished:
-                self._note_end(found)
-
-        if pod.finished and pod.version != GONE:
-            self._note_end(pod)
-        else:
-            self._handle.outbox.ask(Read(POD, pod), replied)
-
-    def _note_end(self, pod: Pod) -> None:
-        self._failed += pod.failed
-        self._succeeded += not pod.failed
-        self.excused += not pod.failed
-        self.changed()
-
-    def _plan_end_of_run(self) -> None:
-        self._handle.clock.after(RUN_ENDS_S, (self, Stage), lambda: None)
 
     def show_progress(self) -> None:
         group, clock = self.group, self._handle.clock
@@ -212,14 +170,15 @@ class PodGroupGang(Gang):
             if (young_s := group.created_s + UNCLAIMED_S - clock.now_s) > 0:
                 clock.after(young_s, self, self.changed)
                 return
-        stage = self._stage
+        stage, run = self._stage, self._runs.current
         message = {Stage.PENDING: "Too few pods exist", Stage.QUEUED: "Waiting for room"}.get(stage, "")
-        self._status.show(group, Progress(stage, len(self.at[BOUND]), self._succeeded, self._failed, message))
+        self._status.show(group, Progress(stage, len(self.at[BOUND]), run.succeeded, run.failed, message))
 
     @property
     def _stage(self) -> Stage:
-        if not self.members and (self._succeeded or self._failed):
-            return Stage.FAILED if self._failed and self._succeeded < self.minimum else Stage.SUCCEEDED
+        run = self._runs.current
+        if not self.members and (run.succeeded or run.failed):
+            return Stage.FAILED if run.failed and run.succeeded < self.minimum else Stage.SUCCEEDED
         if self.at[BOUND]:
             return Stage.BROKEN if self.missing else Stage.RUNNING
         return Stage.QUEUED if self.members and self.is_open else Stage.PENDING

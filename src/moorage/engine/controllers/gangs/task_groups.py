@@ -6,20 +6,23 @@ flawed
 """
 
 from collections import Counter
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Iterable
 from enum import Enum, auto
+from itertools import chain
 
 from moorage.engine.controllers.applications.lifecycle import COMPLETING_S
 from moorage.engine.controllers.gangs.declaration import flaw_in_words, objection_to
+from moorage.engine.controllers.gangs.origins import SUPERSEDED, Origins
 from moorage.engine.controllers.gangs.placeholders import Placeholders
 from moorage.engine.controllers.handle import Handle
 from moorage.engine.core.gang import Entry, Gang
 from moorage.engine.core.outbox import Severity
 from moorage.engine.core.pod_info import REJECTED, PodInfo
+from moorage.fit.diagnosis import in_words
 from moorage.model.meta import timestamp
 from moorage.model.pod import Pod
 from moorage.model.refusal import Reason, Refusal
-from moorage.model.resources import Resources
+from moorage.model.resources import Resources, format_amount
 from moorage.model.task_groups import Policy, TaskGroupsError, read_policy, read_task_groups
 from moorage.queues.application import Application, State
 from moorage.queues.placement import no_queue
@@ -48,6 +51,9 @@ class TaskGroupGang(Gang):
         self.placeholders = Placeholders(application, handle, self.changed)
         self._handle = handle
         self._real: dict[PodInfo, bool] = {}  # The pods that are no placeholders, and whether each has had a node.
+        self._current: dict[PodInfo, None] = {}  # Those of them that are not being deleted, nor superseded.
+        self._origins = Origins()
+        self._outgrown = set[PodInfo]()  # Those that have been told that they are larger than their placeholder.
         self._declarer: Pod | None = None
         self._policy = Policy()
         self.flaw: Refusal | None = None  # Why it cannot form.
@@ -59,10 +65,11 @@ class TaskGroupGang(Gang):
         if info.membership.is_placeholder:
             self.placeholders.arrived(info)
             return
-        if not self._real and info.pod.annotations.task_groups:  # The application's id is being used again.
+        self._origins.add(info)
+        if not self._current and info.pod.annotations.task_groups:  # A new run, under the same application id.
             self.stage = Stage.NEW
             self.placeholders.used.clear()
-        self._real[info] = False
+        self._real[info], self._current[info] = False, None
 
     def part_with(self, info: PodInfo) -> None:
         super().part_with(info)
@@ -70,12 +77,17 @@ class TaskGroupGang(Gang):
             self.placeholders.departed(info)
         else:
             del self._real[info]
+            self._current.pop(info, None)
+            self._origins.discard(info)
+            self._outgrown.discard(info)
             self._deserted_s = self._handle.clock.now_s
 
     def count(self, info: PodInfo, entry: Entry, sign: int) -> None:
         super().count(info, entry, sign)
         if info.membership.is_placeholder:
             self.placeholders.count(info, entry, sign)
+        elif sign > 0 and not entry.stays:
+            self._current.pop(info, None)
         elif sign > 0 and info.node and not self._real[info]:
             self._real[info] = True
             if self.stage is Stage.FORMING:  # Someone else has bound it, so there is no holding the gang back.
@@ -86,9 +98,11 @@ class TaskGroupGang(Gang):
     def admits(self, info: PodInfo) -> bool:
         if info.membership.is_placeholder:
             return not info.is_discarded and (self.is_open or self.stage is Stage.RUNNING)
-        return self.stage in (Stage.RUNNING, Stage.OVER)
+        return self.stage in (Stage.RUNNING, Stage.OVER) and not info.is_superseded
 
     def why_not_in_line(self, info: PodInfo) -> Refusal | None:
+        if info.is_superseded:
+            return SUPERSEDED
         if self.stage is Stage.FLAWED:
             return self.flaw
         if refusal := self.placeholders.creations.refusal:
@@ -105,6 +119,22 @@ class TaskGroupGang(Gang):
     def uncovered(self, info: PodInfo) -> Resources:
         placeholder, request = self.placeholder_for(info), info.request
         return request.beyond(placeholder.pod.request) if placeholder else request
+
+    def warn_if_outgrown(self, info: PodInfo, placeholder: PodInfo) -> None:
+        """Otherwise nothing would show why the pod waits, or runs elsewhere, although its gang is whole."""
+        wanted, kept = info.pod.request, placeholder.pod.request
+        if info in self._outgrown or not (larger := wanted.beyond(kept).named()):
+            return
+        self._outgrown.add(info)
+        sizes = [
+            f"{format_amount(name, wanted[name])} {name} instead of {format_amount(name, kept[name])}"
+            for name in larger
+        ]
+        note = (
+            f"The pod is larger than its placeholder: it asks for {in_words(sizes)}. No room is kept for the "
+            f"difference, so raise the minResource of task group {info.membership.role}."
+        )
+        self._handle.outbox.announce(info.pod, "Warning", "GangScheduling", note, action="PlaceholderTooSmall")
 
     def may_reserve(self, info: PodInfo) -> bool:
         return super().may_reserve(info) and self.placeholder_for(info) is None
@@ -141,7 +171,8 @@ class TaskGroupGang(Gang):
     @property
     def _originator(self) -> PodInfo:
         """Kubernetes deletes a placeholder whose owner is gone, so the next pod stands in."""
-        return self.members.get(self.application.originator) or next(iter(self._real))
+        first = self.members.get(self.application.originator)
+        return first if first is not None and first in self._current else next(iter(self._current or self._real))
 
     @property
     def _deadline_s(self) -> float | None:
@@ -163,9 +194,11 @@ class TaskGroupGang(Gang):
 
     def _begin(self) -> None:
         placeholders, handle = self.placeholders, self._handle
-        running = [info for info in self._real if info.node]
+        real = self._current or self._real
+        running = [info for info in real if info.node]
         before, self.flaw = self.flaw, None
-        self._declarer = next((each.pod for each in self.members.values() if each.pod.annotations.task_groups), None)
+        current_first = (each.pod for each in chain(real, self.members.values()))
+        self._declarer = next((pod for pod in current_first if pod.annotations.task_groups), None)
         placeholders.stop()
         if self._declarer is not None and not handle.configuration.settings.gang_scheduling_disabled:
             self._read(self._declarer, before.summary if before else "", may_wait=not running)
@@ -175,15 +208,24 @@ class TaskGroupGang(Gang):
         if not placeholders.groups:
             self.stage = Stage.OVER
         elif running:  # Nothing tells a placeholder that was lost from one whose pod has come and gone.
-            self.stage, pods = Stage.RUNNING, Counter((each.membership.role, bool(each.node)) for each in self._real)
+            self.stage, pods = Stage.RUNNING, Counter((each.membership.role, bool(each.node)) for each in real)
             for role, count in self.minimum_by_role.items():
                 placeholders.used[role] = max(
                     pods[role, True], count - len(placeholders.live[role]) - pods[role, False]
                 )
-        elif placeholders:
-            self.stage = Stage.FORMING
         else:
-            self._start_forming()
+            placeholders.used.clear()
+            self._excuse_successes(real)
+            if placeholders:
+                self.stage = Stage.FORMING
+            else:
+                self._start_forming()
+
+    def _excuse_successes(self, real: Iterable[PodInfo]) -> None:
+        """A Job that has nearly finished needs no placeholders for the pods that it will never create again."""
+        one_of_each = {(info.membership.role, info.pod.origin): info.pod for info in real}
+        for (role, _), pod in one_of_each.items():
+            self.placeholders.used.add(role, self._handle.jobs.never_coming(pod, self.minimum_by_role.get(role, 0)))
 
     def _read(self, declarer: Pod, known_flaw: str, *, may_wait: bool) -> None:
         self._policy = read_policy(declarer.annotations.scheduling_policy)
@@ -211,7 +253,7 @@ class TaskGroupGang(Gang):
             self._time_out("PlaceholderTimeout", "before any placeholder was created")
         else:
             self.stage = Stage.FORMING
-            count = sum(group.min_member for group in groups)
+            count = sum(map(self.placeholders.wanted, groups))
             self._announce("Normal", "CreatingPlaceholders", f"Creating {count:,} placeholder{'s' * (count > 1)}")
 
     def _form(self) -> None:
