@@ -6,7 +6,7 @@ from moorage.engine.commands import Bind, Patch
 from moorage.engine.events import Outcome, Unavailable
 from moorage.model.kinds import KINDS
 from tests.engine.observing import reasons, rest_cores, running
-from tests.engine.staging import GPU
+from tests.engine.staging import DIALECTS, GPU, gang
 from tests.gang_manifests import group_pods, pod_group
 from tests.manifests import HOSTNAME, REQUIRED, claim, local_volume, node, storage_class
 from tests.queue_files import document, job, queue
@@ -149,6 +149,28 @@ def test_a_group_that_quota_would_not_admit_whole_starts_no_member_and_buys_no_n
 def test_a_member_whose_binding_is_refused_still_joins_the_others(cluster):
     cluster.inject(binding("job-1"), answer=Outcome.REFUSED, times=1)
     cluster.settle(node("n", cpu=2), pod_group("job", 2), *group_pods("job", 2), *job("rival"), seconds=40)
+    assert running(cluster) == {"job": 2}
+
+
+@pytest.mark.parametrize("dialect", DIALECTS)
+@pytest.mark.parametrize("answer", [Outcome.REFUSED, Outcome.UNKNOWN])
+def test_a_gang_that_cannot_bind_lets_go_and_starts_whole_once_it_can(cluster, dialect, answer):
+    faults = [cluster.inject(binding(f"job-{number}"), answer=answer) for number in range(3)]
+    cluster.settle(node("n", cpu=3), *gang(dialect, "job", 3), seconds=0.5)
+    cluster.settle(*job("sound", cpu=3), seconds=15)
+    assert running(cluster) == {"sound": 1}
+    for fault in faults:
+        fault.lift()
+    cluster.finish("sound-0")
+    cluster.settle(seconds=15)
+    assert running(cluster) == {"job": 3}
+
+
+def test_a_member_that_cannot_bind_keeps_its_room_while_another_runs(cluster):
+    refusal = cluster.inject(binding("job-1"), answer=Outcome.REFUSED)
+    cluster.settle(node("n", cpu=2), pod_group("job", 2), *group_pods("job", 2), *job("rival"), seconds=120)
+    refusal.lift()
+    cluster.settle(seconds=15)
     assert running(cluster) == {"job": 2}
 
 

@@ -28,6 +28,9 @@ class BindFailures:
         # Another node deserves a prompt try, unless so many have failed that the fault is probably not theirs.
         return back_off(failures[node] + len(failures) // 4, BACKOFF_FIRST_S, BACKOFF_LONGEST_S)
 
+    def count(self, uid: str) -> int:
+        return sum(self.by_pod.get(uid, {}).values())
+
     def forget(self, uid: str) -> None:
         self.by_pod.pop(uid, None)
 

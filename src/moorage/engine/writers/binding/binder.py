@@ -6,14 +6,17 @@ assumed ─▶ write claims ─▶ wait for them ─▶ bind ─▶ bound
 """
 
 from functools import partial
+from itertools import chain
 
 from moorage.engine.commands import Bind, Patch, Request, SetCondition
 from moorage.engine.core.configuration import Configuration
 from moorage.engine.core.decisions import Assuming
+from moorage.engine.core.gang import Gang
 from moorage.engine.core.outbox import Outbox
-from moorage.engine.core.pod_info import BACKOFF, WAITING, PodInfo
+from moorage.engine.core.pod_info import ASSUMED, BACKOFF, BOUND, WAITING, PodInfo
 from moorage.engine.events import Replied
 from moorage.engine.facts import PodRolledBack
+from moorage.engine.placement.bind_failures import BACKOFF_LONGEST_S
 from moorage.engine.placement.finder import NodeFinder
 from moorage.engine.writers.binding.attempt import RELEASE, TRIES_MAX, Attempt, Failure
 from moorage.engine.writers.binding.claiming import Claiming
@@ -25,6 +28,8 @@ from moorage.engine.writers.conditions import Conditions, condition_for
 from moorage.fit.changes import Subscriptions
 from moorage.fit.choice import Choice
 from moorage.model.kinds import DEVICE_CLAIM, NODE
+
+GANG_FAILURES_MAX = 3  # Attempts of one member, after which a gang that has not started gives its room back.
 
 _LOGGER = "shim.cache.task"
 
@@ -154,6 +159,13 @@ class Binder:
             self._waits.cancel(attempt)
             self._clock.cancel(attempt)
 
+    def _cannot_bind(self, info: PodInfo, gang: Gang) -> bool:
+        """No member runs, and all that are trying have failed again and again."""
+        trying = chain([info], gang.at[ASSUMED])
+        if any(self._failures.count(each.pod.uid) < GANG_FAILURES_MAX for each in trying):
+            return False
+        return all(each.membership.is_placeholder or each.pod.deleting or each.is_superseded for each in gang.at[BOUND])
+
     def _roll_back(self, attempt: Attempt, failure: Failure) -> None:
         info, pod, message = attempt.info, attempt.info.pod, failure.refusal.message
         self._close(attempt)
@@ -161,6 +173,10 @@ class Binder:
         keeps_room = info.gang and not info.membership.is_placeholder and self._cluster.node(attempt.node)
         self._ledger.move(info, BACKOFF, attempt.node if keeps_room else "")
         backoff_s = self._failures.failed(pod.uid, attempt.node, blame_node=failure.blame_node)
+        if keeps_room and info.gang and self._cannot_bind(info, info.gang):
+            backoff_s = BACKOFF_LONGEST_S  # Long enough for other jobs to take the room.
+            for member in [each for each in info.gang.at[BACKOFF] if each.node]:
+                self._ledger.move(member, BACKOFF)
         self._clock.after(backoff_s, info, lambda: self._ledger.move(info, WAITING))
         self._conditions.tell([pod.uid], failure.refusal)
         self.device_cleanup.deallocate(use.key for use in pod.constraints.device_claims)
