@@ -1,5 +1,8 @@
 """What happens in the seeds that have gangs."""
 
+from functools import partial
+from itertools import count
+
 from moorage.model.kinds import POD, POD_GROUPS, kind_of
 from tests.simulation import gang_objects
 from tests.simulation.network import creation, deletion, patch_of
@@ -11,15 +14,28 @@ def furnish(chaos):
     """A name always stands for the same job, as when an operator starts one again."""
     chaos.jobs = {f"tg{number}": gang_objects.task_group_job(chaos.chance, f"tg{number}") for number in range(JOBS)}
     chaos.jobs |= {f"pg{number}": gang_objects.pod_group_job(chaos.chance, f"pg{number}") for number in range(JOBS)}
+    chaos.jobs |= {f"tight{number}": gang_objects.tight_job(chaos.chance, f"tight{number}") for number in range(3)}
+    chaos.jobs |= {f"pool{number}": gang_objects.pool_job(chaos.chance, f"pool{number}") for number in range(2)}
+    chaos.attempts = count(1)
+    chaos.jobs = {name: gang_objects.next_attempt(waves, 0) for name, waves in chaos.jobs.items()}
 
 
 def submit_job(chaos):
     """Or create whatever it has lost."""
-    first, *later = chaos.jobs[chaos.chance.choice(list(chaos.jobs))]
-    _create_missing(chaos, first)
-    for wave in later:
-        delay_s = chaos.chance.choice([0.01, 1, 5])
-        chaos.simulation.timeline.after(delay_s, lambda wave=wave: _create_missing(chaos, wave))
+    _submit(chaos, chaos.chance.choice(list(chaos.jobs)))
+
+
+def restart_job(chaos):
+    """Some members succeed first. The others are still stopping when the next attempt's pods come."""
+    name = chaos.chance.choice(list(chaos.jobs))
+    for kind, present in _objects_of(chaos, name):
+        if kind is POD and present.node and chaos.chance.random() < 0.3:
+            chaos.simulation.finish(present.key)
+        elif kind is POD:
+            chaos.server.delete_gracefully(present.key)
+            chaos.simulation.kubelet.stop(present)
+    chaos.jobs[name] = gang_objects.next_attempt(chaos.jobs[name], next(chaos.attempts))
+    _submit(chaos, name)
 
 
 def delete_job(chaos):
@@ -61,6 +77,15 @@ def spoil_gang_writes(chaos):
     chaos.spoil(chaos.chance.choice([creation, creation, deletion(), deletion(), *map(patch_of, POD_GROUPS.values())]))
 
 
+def _submit(chaos, name):
+    def create(number):
+        _create_missing(chaos, chaos.jobs[name][number])  # Of whichever attempt is the latest by then.
+
+    create(0)
+    for number in range(1, len(chaos.jobs[name])):
+        chaos.simulation.timeline.after(chaos.chance.choice([0.01, 1, 5]), partial(create, number))
+
+
 def _create_missing(chaos, wave):
     for manifest in wave:
         kind, present = _look_up(chaos, manifest)
@@ -69,8 +94,11 @@ def _create_missing(chaos, wave):
 
 
 def _objects_of_any_job(chaos):
-    waves = chaos.jobs[chaos.chance.choice(list(chaos.jobs))]
-    found = (_look_up(chaos, manifest) for wave in waves for manifest in wave)
+    return _objects_of(chaos, chaos.chance.choice(list(chaos.jobs)))
+
+
+def _objects_of(chaos, name):
+    found = (_look_up(chaos, manifest) for wave in chaos.jobs[name] for manifest in wave)
     return [(kind, present) for kind, present in found if present]
 
 
@@ -81,6 +109,7 @@ def _look_up(chaos, manifest):
 
 HAPPENINGS = {
     submit_job: 14,
+    restart_job: 4,
     delete_job: 2,
     finish_job: 2,
     lose_placeholder: 1.5,

@@ -1,5 +1,7 @@
 """Random gangs. Each is a list of waves of manifests, since operators create a job's objects over time."""
 
+from moorage.model.origin import JOBSET_ATTEMPT
+from moorage.simulator.api_server import merged
 from tests import gang_manifests, manifests
 from tests.gang_manifests import TASK_GROUPS, gang_annotations, group_pods, task_group
 from tests.manifests import HOSTNAME, ZONE
@@ -32,6 +34,8 @@ def _task_group(chance, job, name):
         fields["nodeSelector"] = {ZONE: chance.choice(objects.ZONES)}
     if chance.random() < 0.12:
         fields |= {"labels": {"job": job}, **_apart(job)}
+    elif chance.random() < 0.12:
+        fields |= {"labels": {"job": job}, **_together(job)}
     requests = {objects.GPU: 1} if chance.random() < 0.1 else {}
     return task_group(
         name, chance.choice([0, 1, 2, 2, 3, 4]), chance.choice([1, 1, 1, 2, 3]), requests=requests, **fields
@@ -76,13 +80,41 @@ def pod_group_job(chance, name):
     return chance.choice([[group + pods]] * 4 + [[group, pods], [pods, group], [group + pods[1:], pods[:1]], [pods]])
 
 
+def tight_job(chance, name):
+    """A few unlike members that often fit in one way only."""
+    spread = _term(name, ZONE) | {"maxSkew": 1, "whenUnsatisfiable": "DoNotSchedule"}
+    rules = [{}, _together(name), _together(name, "rank"), _apart(name), {"topologySpreadConstraints": [spread]}]
+    common = {"annotations": _submitter(chance), "labels": {"job": name}, **chance.choice(rules)}
+    sizes = chance.choices([1, 2, 3, 4, 5], k=chance.randint(2, 4))
+    pods = [group_pods(name, len(sizes), cpu=cpu, **common)[number] for number, cpu in enumerate(sizes)]
+    return [[gang_manifests.pod_group(name, len(pods)), *pods]]
+
+
+def pool_job(chance, name):
+    """A driver whose `minResources` keeps room in one zone, and then some of its executors."""
+    common = {"annotations": _submitter(chance), "nodeSelector": {ZONE: chance.choice(objects.ZONES)}}
+    driver, *executors = group_pods(name, chance.randint(1, 4), **common)
+    return [[gang_manifests.pod_group(name, 1, minResources={"cpu": "4"}), driver], executors]
+
+
+def next_attempt(waves, attempt):
+    """As a JobSet makes its pods again, under new names."""
+
+    def renewed(manifest):
+        name = f"{manifest['metadata']['name'].partition('.')[0]}.{attempt}"
+        changes = {"metadata": {"name": name, "labels": {JOBSET_ATTEMPT: str(attempt)}}}
+        return merged(manifest, changes) if manifest["kind"] == "Pod" else manifest
+
+    return [list(map(renewed, wave)) for wave in waves]
+
+
 def _member_options(chance, job):
     options = {"cpu": chance.choice([1, 1, 2, 3]), "labels": {"job": job, "role": chance.choice(objects.ROLES)}}
     if chance.random() < 0.4:
         options["tolerations"] = [objects.TAINT]
     needs = [
         _apart(job),
-        {"affinity": {"podAffinity": {manifests.REQUIRED: [_term(job, ZONE)]}}},
+        _together(job),
         {"containers": [manifests.container(requests={"cpu": 1}, ports=[{"hostPort": 80}])]},
         {"nodeSelector": {ZONE: chance.choice(objects.ZONES)}},
         {"requests": {objects.GPU: 1}},
@@ -93,6 +125,10 @@ def _member_options(chance, job):
 
 def _apart(job):
     return {"affinity": {"podAntiAffinity": {manifests.REQUIRED: [_term(job, HOSTNAME)]}}}
+
+
+def _together(job, key=ZONE):
+    return {"affinity": {"podAffinity": {manifests.REQUIRED: [_term(job, key)]}}}
 
 
 def _term(job, key):

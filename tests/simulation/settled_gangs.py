@@ -2,7 +2,6 @@
 
 from collections import Counter, defaultdict
 from dataclasses import dataclass
-from functools import partial
 from itertools import permutations
 
 from moorage.engine.core.pod_info import FORMING
@@ -93,7 +92,7 @@ class SettledGangs:
             return
         self._check_purpose(placeholders, real)
         if unbound and any(each.phase is FORMING for each in waiting):
-            self._check_forming(placeholders, real)
+            self._check_forming(placeholders, list(filter(_stays, real)))
             return
         self.alone += unbound
         for info in waiting:
@@ -107,7 +106,7 @@ class SettledGangs:
     def _check_purpose(self, placeholders, real):
         assert real, f"{placeholders} have outlived their application"
         declarer = placeholders[0].pod
-        unused = declared_members(declarer) - by_task_group(each.pod for each in real if each.pod.node)
+        unused = declared_members(declarer) - by_task_group(each.pod for each in real if each.pod.node and _stays(each))
         assert by_task_group(each.pod for each in placeholders) <= unused, f"{placeholders} are more than {unused}"
         timeout_s = read_policy(declarer.annotations.scheduling_policy).timeout_s
         for pod in (self._settled.pod(each) for each in placeholders if each.pod.node):
@@ -163,14 +162,23 @@ class SettledGangs:
     def _would_fit(self, gang, without=()):
         settled, first = self._settled, gang.waiting[0]
         chosen = gang.waiting[: gang.missing]
-        if len({(each.application, each.pod.group, each.pod.request) for each in gang.waiting}) > 1:
+        kinds = {(each.pod.group, each.pod.request) for each in gang.waiting}
+        if len({each.application for each in gang.waiting}) > 1 or (len(kinds) > 1 and chosen != gang.waiting):
             return False
         if gang.to_come and any(each.application is not first.application for each in settled.reserves):
             return False  # The cluster's size may have to cover both.
+
+        def open_nodes(facts, pod):
+            return settled.open_nodes(settled.engine.pods[pod.uid], facts, pod)
+
         extra = Charge(first.application, gang.to_come - total(charges(chosen)))
         return not settled.is_over_limit(chosen, without=without, extra=[extra]) and surely_fit(
-            settled.facts(without), [each.pod for each in chosen], partial(settled.open_nodes, first)
+            settled.facts(without), [each.pod for each in chosen], open_nodes
         )
+
+
+def _stays(info):
+    return not info.pod.deleting
 
 
 def _is_hard_and_broken(pod):
