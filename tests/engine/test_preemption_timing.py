@@ -13,11 +13,24 @@ from tests.queue_files import queue
 from tests.simulation.network import deletion
 
 GUARDED = {"tier": "guarded"}
+ZONE_SIZE = 40
 
 
 @pytest.fixture(autouse=True)
 def _queues(cluster):
     cluster.set_queues(impatient(owed("a", 4), queue("b"), owed("noisy", 4)))
+
+
+def fill_a_zone(cluster):
+    names = [f"n{number}" for number in range(ZONE_SIZE)]
+    cluster.settle(*(node(name, cpu=1, labels={ZONE: "east"}) for name in names))
+    cluster.settle(*(tenant(f"old-{name}", on=name, labels=GUARDED) for name in names))
+
+
+def hopeless(queue_name, count):
+    """Each has to try every node to learn that it cannot get away from the zone's other pods."""
+    apart = {"podAntiAffinity": {REQUIRED: [{"topologyKey": ZONE, "labelSelector": {"matchLabels": GUARDED}}]}}
+    return [tenant(f"hopeless-{n}", queue_name, memory=f"{n + 1}Mi", affinity=apart, priority=9) for n in range(count)]
 
 
 def test_a_long_line_does_not_delay_a_preemption(cluster):
@@ -35,16 +48,10 @@ def test_one_tenants_hopeless_searches_do_not_keep_anothers_preemptor_waiting(cl
         return try_node(info, name, access)
 
     monkeypatch.setattr(cluster.engine.finder, "try_node", note_try)
-    apart = {"podAntiAffinity": {REQUIRED: [{"topologyKey": ZONE, "labelSelector": {"matchLabels": GUARDED}}]}}
-    names = [f"n{number}" for number in range(40)]
-    cluster.settle(*(node(name, cpu=1, labels={ZONE: "east"}) for name in names))
-    cluster.settle(*(tenant(f"old-{name}", on=name, labels=GUARDED) for name in names))
-    hopeless = (
-        tenant(f"hopeless-{n}", "root.noisy", memory=f"{n + 1}Mi", affinity=apart, priority=9) for n in range(5)
-    )
-    cluster.settle(*hopeless, tenant("new", "root.a"))
+    fill_a_zone(cluster)
+    cluster.settle(*hopeless("root.noisy", 5), tenant("new", "root.a"))
     for_new = [name == "new" for name, _ in dict.fromkeys(tries)]
-    assert (running(cluster)["new"], for_new.index(True) < len(names)) == (1, True)
+    assert (running(cluster)["new"], for_new.index(True) < ZONE_SIZE) == (1, True)
 
 
 def test_a_victim_that_could_not_be_deleted_is_chosen_again_after_five_minutes(cluster):
@@ -80,3 +87,15 @@ def test_an_eviction_that_is_called_off_gives_its_budget_back(cluster):
     cluster.settle()
     cluster.settle(tenant("new", "root.a"))
     assert evicted(cluster) == ["old-guarded"]
+
+
+def test_hopeless_pods_that_are_tried_again_do_not_keep_a_new_pod_of_their_queue_waiting(cluster):
+    fill_a_zone(cluster)
+    cluster.settle(*hopeless("root.a", 20), seconds=20)
+    cluster.bindings_per_s, cluster.audits_every_step = 20, False  # Preemption gets one step for each binding.
+    cluster.create(
+        node("roomy", cpu=1, memory="1Ti", pods=400, labels={ZONE: "east"}), tenant("plug", on="roomy", priority=99)
+    )
+    cluster.settle(*tenants("backlog", 400, cpu=None, **only_on("roomy")), seconds=4)
+    cluster.settle(tenant("new", "root.a"), seconds=5)
+    assert (len(evicted(cluster)), running(cluster)["backlog"] < 300) == (1, True)

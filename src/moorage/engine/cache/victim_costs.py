@@ -62,7 +62,7 @@ class VictimCosts:
         if info in self._condemned:
             return CONDEMNED
         loss = PLACEHOLDER if info.membership.is_placeholder else WORK
-        if gang is not None and not info.membership.is_placeholder:
+        if gang is not None and not (info.membership.is_placeholder or info.is_superseded):
             vital_roles = gang.find_vital_roles(gone or {}) if gone or gang.is_in_doubt else gang.vital_roles
             loss += GANG * (info.membership.role in vital_roles)
         if application.originator == pod.uid and not (loss & GANG and info.pod_group):  # Then all members cost alike.

@@ -45,7 +45,7 @@ class VictimSet:
         self._victim_costs, self._gang_costs = gang_costs.victim_costs, gang_costs
 
     def loss_of(self, info: PodInfo) -> int:
-        if info.gang in self.broken and not info.leaving:
+        if info.pod_group in self.broken and not info.leaving:
             return CONDEMNED
         return self._victim_costs.of(info, self._gone.get(info.gang), self._spent) or 0
 
@@ -61,7 +61,7 @@ class VictimSet:
         if loss >= CONDEMNED:
             count_taken(self.taken, info.leaf, info.request)
         if loss > CONDEMNED:
-            self._gone[info.gang].add(info.membership.role, 1)
+            self._gone[info.gang].add(info.membership.role, not info.is_superseded)
             for budget in self._victim_costs.budgets_of(info):
                 self._spent.add(budget.key, 1)
 
@@ -72,7 +72,7 @@ class VictimSet:
 
     @property
     def cost(self) -> Cost:
-        singles = {info: loss for info, loss in self.victims.items() if info.gang not in self.broken}
+        singles = {info: loss for info, loss in self.victims.items() if info.pod_group not in self.broken}
         evicted, wholes = [info for info, loss in singles.items() if loss > CONDEMNED], self.broken.values()
         worst = max([0, *singles.values(), *(whole.loss for whole in wholes)])
         if wholes and self._victim_costs.overspends(
@@ -93,7 +93,7 @@ class VictimSet:
 
         def entry(info: PodInfo, loss: int, gang_key: Rank = ()) -> tuple[Rank, str, PodInfo]:
             victim_class, *rest = key(info, loss)
-            return (info.gang not in first, victim_class, gang_key, *rest), info.pod.uid, info
+            return (info.pod_group not in first, victim_class, gang_key, *rest), info.pod.uid, info
 
         def present_entry(info: PodInfo) -> tuple[Rank, str, PodInfo]:
             if (gang := self.would_break(info)) is None or (whole := self._gang_costs[gang]) is None:

@@ -176,9 +176,9 @@ class Gang(ABC):
 
     @property
     def running(self) -> list[PodInfo]:
-        """The members that are bound or being bound, and are not on their way out."""
+        """The members that are bound or being bound, and count towards its minimum."""
         infos = *self.at[BOUND], *self.at[ASSUMED]
-        return [info for info in infos if not (info.leaving or info.pod.deleting)]
+        return [info for info in infos if self._entries[info].stays]
 
     @property
     def is_half_started(self) -> bool:

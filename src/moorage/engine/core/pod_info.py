@@ -120,8 +120,8 @@ class PodInfo:
 
     @property
     def pod_group(self) -> "Gang | None":
-        """Its gang, if that is of a kind whose members are useless below its minimum."""
-        return None if self.gang is None or self.gang.has_placeholders else self.gang
+        """Its gang, if it counts towards one of the kind whose members are useless below its minimum."""
+        return None if self.gang is None or self.gang.has_placeholders or self.is_superseded else self.gang
 
     @property
     def nominated_node(self) -> str:

@@ -59,7 +59,8 @@ class Plan:
     @property
     def broken(self) -> list[Gang]:
         """The PodGroups that its victims leave below their minimum."""
-        return [gang for gang in self._gangs if not gang.has_placeholders and gang.missing]
+        gangs = dict.fromkeys(victim.pod_group for victim, _ in self._running_victims())
+        return [gang for gang in gangs if gang is not None and gang.missing]
 
     @property
     def has_room_unused(self) -> bool:
@@ -112,8 +113,8 @@ class Plan:
 
     def carry_out(self, cause: str) -> None:
         victims = dict(self._running_victims())
-        beneficiaries = {victim.gang: info for victim, info in victims.items()}
-        remnant = {each: beneficiaries[gang] for gang in self.broken if gang in beneficiaries for each in gang.running}
+        beneficiaries = {victim.pod_group: info for victim, info in victims.items()}
+        remnant = {each: beneficiaries[gang] for gang in self.broken for each in gang.running}
         self._close()
         for victim, info in (victims | remnant).items():
             rest = f"in queue {info.leaf.path}, because {cause}.{f' {GOES_WHOLE}' * (victim in remnant)}"

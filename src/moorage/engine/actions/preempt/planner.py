@@ -36,7 +36,8 @@ class Planner:
     def __init__(self, handle: Handle, victim_costs: VictimCosts, nominations: Nominations, finder: NodeFinder) -> None:
         self.is_booking = False  # An unfinished plan has booked something, so no other may be worked on.
         self._handle, self._ledger, self._cluster = handle, handle.ledger, handle.ledger.cluster
-        self._victim_costs, self._finder = victim_costs, finder
+        self._victim_costs = victim_costs
+        self._new_selector = partial(VictimSelector, finder, victim_costs, handle.evictions)
         self._new_plan = partial(Plan, handle.ledger, victim_costs, nominations, handle.evictions, handle.conditions)
         self._search: tuple[Hashable, Search] = None, Search()
 
@@ -71,7 +72,7 @@ class Planner:
 
     def renominate(self, info: PodInfo) -> None:
         """Nominate the pod to the node in its status, if the pods that are leaving that node make room enough."""
-        selector = VictimSelector(self._finder, self._victim_costs, right := Right(), info)
+        selector = self._new_selector(right := Right(), info)
         if (candidate := selector.on(info.pod.nominated_node)) and not selector.over_limit(candidate.victims):
             plan = self._new_plan()
             plan.add(info, candidate)
@@ -103,7 +104,7 @@ class Planner:
         return plan
 
     def _clear_room(self, info: PodInfo, right: Right) -> Steps[Candidate | str]:
-        pod, selector = info.pod, VictimSelector(self._finder, self._victim_costs, right, info)
+        pod, selector = info.pod, self._new_selector(right, info)
         if node := pod.constraints.required_node:
             candidate = None if selector.over_limit(()) else selector.on(node)
         elif any(name in right.borrowed for name in selector.short_of_quota):

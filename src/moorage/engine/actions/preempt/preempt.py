@@ -42,6 +42,7 @@ TURN_EFFORT, RUN_EFFORT = 50, 500  # In placements. Runs are short, because only
 @dataclass(frozen=True, slots=True)
 class _Failure:
     why: str
+    was_denied: bool
     count: int
     generation: int  # There is no use in trying again before something else has happened.
     retry_s: float
@@ -54,8 +55,15 @@ class _Pass:
     began_s: float = -math.inf
     standing: object = None  # What the leaf then asked for, and what was left of its guarantees.
     due_s: float = math.inf  # When the first job that it had to leave could next be tried.
+    has_failed: bool = False  # Some search has.
     failures: dict[Hashable, _Failure] = field(default_factory=dict)
-    keys: set[Hashable] = field(default_factory=set)  # Of the jobs that it has come across.
+
+    def keep_failures_of(self, infos: Iterable[PodInfo]) -> None:
+        self.failures = {key: self.failures[key] for key in map(_key, infos) if key in self.failures}
+
+    def retry_s(self, info: PodInfo) -> float:
+        failure = self.failures.get(_key(info))
+        return failure.retry_s if failure else -math.inf
 
 
 class Preempt(Action):
@@ -94,8 +102,8 @@ class Preempt(Action):
 
     def last_failure(self, info: PodInfo, eligibility: Eligibility) -> str:
         latest = self._passes.get(None if info.pod.constraints.required_node else info.leaf)
-        failure = latest.failures.get((_key(info), bool(eligibility.denial))) if latest else None
-        return failure.why if failure else ""
+        failure = latest.failures.get(_key(info)) if latest else None
+        return failure.why if failure and failure.was_denied == bool(eligibility.denial) else ""
 
     def resume(self) -> Iterator[None]:
         """After a restart, finish the evictions and give the nominated pods their room, before any pod is placed."""
@@ -161,9 +169,9 @@ class Preempt(Action):
     # One pass.
 
     def _go_through_daemonsets(self, latest: _Pass) -> Steps[None]:
-        for info in list(self._reservations.daemonsets):
+        latest.keep_failures_of(infos := list(self._reservations.daemonsets))
+        for info in infos:
             yield from self._consider(info, latest)
-        latest.failures = {key: each for key, each in latest.failures.items() if key in latest.keys}
 
     def _go_through(self, leaf: Queue, latest: _Pass, headroom: Headroom) -> Steps[None]:
         line, most_free = self._pending.line, cache(self._most_free)
@@ -177,7 +185,8 @@ class Preempt(Action):
         }
         applications = dict.fromkeys(each.application for each in batches if each in hopeful)
         in_order = [each for each in line.in_order(applications) if each in hopeful]
-        in_order.sort(key=lambda each: (_key(firsts[each]), False) in latest.failures)  # Retries wait for first tries.
+        latest.keep_failures_of(firsts[each] for each in in_order)
+        in_order.sort(key=lambda each: latest.retry_s(firsts[each]))  # Retries wait for first tries.
         yield 1 + len(batches) // effort.BATCHES_PER_PLACEMENT
         considered = set[Gang]()
         for batch in in_order:
@@ -189,7 +198,9 @@ class Preempt(Action):
                     considered.add(gang)
                 if not (yield from self._consider(info, latest)):  # The rest are no older.
                     break
-        latest.failures = {key: each for key, each in latest.failures.items() if key in latest.keys}
+            if latest.has_failed and self._clock.now_s > latest.began_s + DELAY_MAX_S:
+                latest.due_s = self._clock.now_s  # Begin again, for the sake of any job that has become due meanwhile.
+                return
 
     def _pods_of(self, batch: Batch, latest: _Pass) -> Iterable[PodInfo]:
         """The rest are sorted only if the first has not ended the matter."""
@@ -207,8 +218,9 @@ class Preempt(Action):
         if info.phase is not WAITING or not (members := preemptors_of(job_of(info))):
             return False
         eligibility, generation = self.eligibility(members), self._ledger.generation
-        latest.keys.add(key := (_key(info), bool(eligibility.denial)))
-        failure, has_plan = latest.failures.get(key), False
+        failure, has_plan = latest.failures.get(key := _key(info)), False
+        if failure and failure.was_denied != bool(eligibility.denial):
+            failure = None
         if failure and failure.retry_s > self._clock.now_s:
             latest.due_s = min(latest.due_s, failure.retry_s)
         elif (not eligibility.denial or self._outranks_a_part(info)) and not (
@@ -219,8 +231,8 @@ class Preempt(Action):
             if not (has_plan := not why_not):
                 count = failure.count + 1 if failure else 1
                 retry_s = self._clock.now_s + back_off(count, RETRY_FIRST_S, RETRY_LONGEST_S)
-                latest.failures[key] = _Failure(why_not, count, generation, retry_s)
-                latest.due_s = min(latest.due_s, retry_s)
+                latest.failures[key] = _Failure(why_not, bool(eligibility.denial), count, generation, retry_s)
+                latest.due_s, latest.has_failed = min(latest.due_s, retry_s), True
         if eligibility.due_s:
             latest.due_s = min(latest.due_s, eligibility.due_s)
             yield from effort.catch_up(self._victim_costs)  # The delay is a good time to get the index ready.

@@ -92,7 +92,7 @@ def _choose(candidates: list[PodInfo], amounts: Amounts, gang_costs: GangCosts, 
         fits = any(info.refund[name] for name in left) and all(info.refund[name] <= left[name] for name in left)
         gang = chosen.would_break(info)
         whole = gang_costs[gang] if gang else None
-        if not fits or info.gang in chosen.broken or (gang and not whole):
+        if not fits or info.pod_group in chosen.broken or (gang and not whole):
             continue
         going = [each for each in whole.members if each not in chosen.victims] if whole else [info]
         left = {name: max(amount - sum(each.refund[name] for each in going), 0) for name, amount in left.items()}

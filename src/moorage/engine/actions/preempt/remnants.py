@@ -24,4 +24,4 @@ def _was_being_preempted(gang: Gang) -> bool:
     if all(info.pod.was_preempted for info in gang.running):
         # Victims that went while no scheduler was watching may have been taken for members that succeeded.
         return Shortfall(gang.minimum, gang.minimum_by_role, gang.placed, excused=0).count > 0
-    return gang.missing > 0 and any(info.pod.was_preempted for info in gang.at[BOUND])
+    return gang.missing > 0 and any(info.pod.was_preempted and not info.is_superseded for info in gang.at[BOUND])

@@ -11,6 +11,7 @@ from moorage.engine.core.gang import Gang
 from moorage.engine.core.job import job_of
 from moorage.engine.core.pod_info import PodInfo
 from moorage.engine.placement.finder import NodeFinder
+from moorage.engine.writers.evictions import Evictions
 from moorage.fit.choice import Choice
 from moorage.model.resources import NOTHING, Resources, resources, sum_of
 from moorage.queues.heap import Rank
@@ -31,9 +32,11 @@ class Candidate:
 class VictimSelector:
     """Picks the victims for one pod."""
 
-    def __init__(self, finder: NodeFinder, victim_costs: VictimCosts, right: Right, preemptor: PodInfo) -> None:
+    def __init__(
+        self, finder: NodeFinder, victim_costs: VictimCosts, evictions: Evictions, right: Right, preemptor: PodInfo
+    ) -> None:
         self._finder, self._ledger, self._cluster = finder, finder.ledger, finder.ledger.cluster
-        self._victim_costs, self._right, self._preemptor = victim_costs, right, preemptor
+        self._victim_costs, self._evictions, self._right, self._preemptor = victim_costs, evictions, right, preemptor
         self._gang_costs, self._breakable = GangCosts(victim_costs), dict[Gang, bool]()
         self._wanted, job = preemptor.pod.request.named(), job_of(preemptor)
         self.pods_to_come = job.missing  # This one, and the members of its gang that will follow it.
@@ -143,7 +146,7 @@ class VictimSelector:
         if self._preemptor.pod.constraints.peers is None:
             return False
         leaving = (each for others in self._ledger.leaving_from.values() for each in others if each.node != node)
-        going = [each for each in leaving if each.is_discarded or each.pod.deleting]
+        going = [each for each in leaving if each.pod.deleting or each.pod.uid in self._evictions.under_way]
         with self._ledger.what_if() as statement:
             for info in going:
                 statement.vacate(info)
@@ -234,7 +237,7 @@ class VictimSelector:
 
 def _has_bystanders(candidate: Candidate) -> bool:
     """Whether a PodGroup goes whole, and so may free the room of victims outside it."""
-    return bool(candidate.broken) and any(each.gang not in candidate.broken for each in candidate.victims)
+    return bool(candidate.broken) and any(each.pod_group not in candidate.broken for each in candidate.victims)
 
 
 def _could_ease(info: PodInfo, over: OverLimit) -> bool:
