@@ -209,6 +209,15 @@ def test_the_victim_is_the_pod_that_is_in_the_way(cluster, theirs, ours):
     assert (evicted(cluster), running(cluster)["new"]) == (["obstacle"], 1)
 
 
+def test_nobody_is_evicted_for_a_pod_whose_only_companion_is_terminating(cluster):
+    cluster.set_queues(impatient())
+    cluster.create(*(node(name, cpu=1, labels={ZONE: "east"}) for name in ("n", "other")))
+    cluster.settle(tenant("old", on="n"), tenant("companion", on="other", **WEB))
+    cluster.change_pod("companion", {"metadata": {"deletionTimestamp": "2027-01-15T08:00:36Z"}})
+    cluster.settle(tenant("new", "root.a", affinity={"podAffinity": about("web", ZONE)}, **only_on("n")), seconds=20)
+    assert evicted(cluster) == []
+
+
 def test_a_plan_that_found_nothing_is_tried_again(cluster):
     cluster.set_queues(impatient())
     cluster.settle(node("n", unschedulable=True), *tenants("old", 4, on="n"), tenant("new", "root.a"), seconds=100)

@@ -7,7 +7,7 @@ from moorage.engine.events import Outcome
 from moorage.engine.writers.evictions import OVERDUE_S, UNDELETABLE_S
 from tests.engine.observing import evicted, notes, running
 from tests.engine.staging import LINGER, gang, impatient, only_on, owed, tenant, tenants
-from tests.gang_manifests import ALLOW_PREEMPTION, disruption_budget, group_pods, pod_group
+from tests.gang_manifests import ALLOW_PREEMPTION, disruption_budget, group_pods, owned, pod_group
 from tests.manifests import HOSTNAME, REQUIRED, daemon_pod, node
 from tests.queue_files import document, queue
 from tests.simulation.network import deletion
@@ -43,6 +43,14 @@ def test_a_pod_group_that_was_short_already_goes_whole_too(cluster):
     cluster.settle(*nodes("xy"), *running_group("job", "xy", minimum=3))
     cluster.settle(tenant("new", "root.a"), seconds=5)
     assert running(cluster) == {"new": 1}
+
+
+def test_a_pod_that_is_left_over_from_a_jobs_last_run_goes_alone(cluster):
+    group, *members = running_group("job", "xyz", minimum=2)
+    cluster.settle(*nodes("xyz"), group, owned(members[0], uid="1"))
+    cluster.settle(*(owned(each, uid="2") for each in members[1:]))
+    cluster.settle(tenant("new", "root.a"), seconds=5)
+    assert (evicted(cluster), running(cluster)) == (["job-0"], {"job": 2, "new": 1})
 
 
 def test_a_task_group_loses_only_the_member_that_is_needed(cluster):

@@ -145,7 +145,7 @@ class Preempt(Action):
             self._under_way = {None: self._go_through_daemonsets(latest)} | self._under_way
         has_parts = any(gang.at[WAITING_FOR_GANG] for gang in self._gangs.leaders)
         due = {}
-        for leaf in {each.queue: None for each in self._pending.line.applications()}:
+        for leaf in [each for each in self._handle.applications.tree.root.walk() if each.demand and each.applications]:
             if leaf not in self._under_way and ((headroom := Headroom(leaf)) or has_parts):
                 latest = self._passes[leaf] = passes.get(leaf) or _Pass()
                 standing = leaf.demand, headroom.left

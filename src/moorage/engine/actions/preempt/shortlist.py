@@ -39,8 +39,8 @@ class Shortlist:
         rows = _rows_by_number(ledger)[node]
         is_within_reach = (loss != VACANT) & (priority <= _ceilings(ledger, right)[np.minimum(loss, HOLD + 1), leaf])
         is_vital = (loss != VACANT) & (loss & GANG > 0) & (group != index.pod_groups.get(None, -1))
-        if is_vital.any():
-            is_within_reach &= ~(is_vital & np.isin(group, group[(loss > HOLD) & ~is_within_reach]))
+        safe_members = np.bincount(group[(loss > HOLD) & ~is_within_reach], minlength=max(index.pod_groups.size, 1))
+        is_within_reach &= ~is_vital | (safe_members[group] == 0)
 
         # Only now is it known what is short on each node, and so which guarantees count there.
         amounts = {name: index.amounts(name) for name in self._wanted}
@@ -75,7 +75,7 @@ class Shortlist:
     def nodes(self) -> Iterator[tuple[Cost, str]]:
         """Cheapest first. Each comes with a cost that no plan there can beat."""
         left = self._usable.copy()
-        for loss in [0, *np.unique(self._loss).tolist()]:
+        for loss in [0, *np.flatnonzero(np.bincount(self._loss)).tolist()]:
             gangs, evictions = self._least_cost(self._loss <= loss)
             youngest = self._largest(self._loss == loss, self._created_s)
             found = np.flatnonzero(left & (evictions < math.inf))

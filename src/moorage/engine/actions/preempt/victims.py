@@ -116,7 +116,7 @@ class VictimSelector:
                     return None
             choice = self._reprieve(statement, taken, taken[:-1] if is_last_needed else list(taken), choice)
             has_room_to_spare = not self._lacking(node, pods=2)
-            if (priced := self._price(taken, short)) is None or self._needs_remnant(statement, priced, node):
+            if (priced := self._price(taken, short)) is None or self._would_be_in_vain(priced, node):
                 return None
             return Candidate(choice, taken, priced.broken, priced.cost, short, has_room_to_spare)
 
@@ -143,22 +143,31 @@ class VictimSelector:
 
     def _will_pass_anyway(self, node: str) -> bool:
         """Whether the obstacle is only some neighbours on other nodes, whose deletion is under way."""
-        if self._preemptor.pod.constraints.peers is None:
-            return False
-        leaving = (each for others in self._ledger.leaving_from.values() for each in others if each.node != node)
-        going = [each for each in leaving if each.pod.deleting or each.pod.uid in self._evictions.under_way]
-        with self._ledger.what_if() as statement:
-            for info in going:
-                statement.vacate(info)
-            return bool(going) and self._choose(node) is not None
+        has_peers = self._preemptor.pod.constraints.peers is not None
+        return has_peers and bool(going := self._going_elsewhere(node)) and self._passes_without(going, node)
 
-    def _needs_remnant(self, statement: Statement, chosen: VictimSet, node: str) -> bool:
-        """Its affinity may be to a pod that would go with the victims."""
-        if not chosen.broken or self._preemptor.pod.constraints.peers is None:
+    def _would_be_in_vain(self, chosen: VictimSet, node: str) -> bool:
+        """Its affinity or its spread may rest on pods that will be gone by the time that its victims are."""
+        peers = self._preemptor.pod.constraints.peers
+        if peers is None or not (peers.affinity or peers.spread) or not chosen.victims:
             return False
-        for info in chosen.remnant:
-            statement.vacate(info)
-        return self._choose(node) is None
+        going = [*chosen.remnant, *self._going_elsewhere(node)]
+        selected = [
+            each
+            for each in going
+            if any(pods.takes_in(each.pod.namespace, each.pod.labels, in_doubt=True) for pods in peers.pod_sets)
+        ]
+        return bool(selected) and not self._passes_without(selected, node)
+
+    def _going_elsewhere(self, node: str) -> list[PodInfo]:
+        leaving = (each for others in self._ledger.leaving_from.values() for each in others if each.node != node)
+        return [each for each in leaving if each.pod.deleting or each.pod.uid in self._evictions.under_way]
+
+    def _passes_without(self, infos: list[PodInfo], node: str) -> bool:
+        with self._ledger.what_if() as statement:
+            for info in infos:
+                statement.vacate(info)
+            return self._choose(node) is not None
 
     def _lacking(self, node: str, pods: int = 1) -> Mapping[str, int]:
         host = self._cluster.table.hosts[node]
