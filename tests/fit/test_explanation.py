@@ -240,3 +240,10 @@ def test_a_node_selector_is_not_advised_away_when_that_would_move_the_spread():
         pod("running", labels={"app": "web"}, nodeName="full"),
     )
     assert found.advice == ("To fit full, free 1 CPU there.",)
+
+
+def test_a_refusal_without_advice_is_otherwise_the_same():
+    cluster, waiting = cluster_of(node("a", cpu=3), node("b", unschedulable=True)), view(pod("p", cpu=4))
+    advised = choose(cluster, waiting).refusal
+    cluster.advises = False
+    assert choose(cluster, waiting).refusal.message == advised.finding != advised.message

@@ -89,10 +89,11 @@ class Engine:
         reserves: bool = True,
         shadows: bool = False,
         shows_progress: bool = True,
+        advises: bool = True,
     ) -> None:
         # The books.
         self.clock = clock = Clock()
-        self.cluster = cluster = Cluster(policy.node_score)
+        self.cluster = cluster = Cluster(policy.node_score, advises=advises)
         self.tree, self.sync_state = QueueTree(), SyncState()
         self.pods: dict[str, PodInfo] = {}  # By UID.
         self._outbox = outbox = Outbox(clock)

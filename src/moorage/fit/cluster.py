@@ -39,8 +39,9 @@ NodeScore = Callable[[Pod, NodeTable], Scores | None]
 
 
 class Cluster:
-    def __init__(self, node_score: NodeScore | None = None) -> None:
+    def __init__(self, node_score: NodeScore | None = None, *, advises: bool = True) -> None:
         self.node_score = node_score
+        self.advises = advises  # Whether a refusal says what would let the pod in. That is most of its cost.
         self.table = table = NodeTable()
         self.changes = changes = Changes()
         self.storage = storage = Inventory(changes)

@@ -1,6 +1,5 @@
 """A pod's filters, run on every node: how many each removed, which node came nearest, and what would let the pod in."""
 
-from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -34,9 +33,10 @@ class Diagnosis:
         self.wakes_on: list[Topic] = []  # The topics of the filters that removed a node.
         self._table, self._pod = table, pod
         self._costly = [filter_ for filter_ in filters if filter_.confirm]
-        self._removed = Counter[str]()
-        self._last_removed = table.everywhere()
-        self._hurdles: dict[Remedy | str, _Hurdle] = {}
+        self._removed: dict[str, int] = {}
+        self._left = len(table.nodes)
+        self._last_reached = self.feasible  # The nodes that came to the last filter to remove any.
+        self._scans: list[tuple[Filter, Mask | bool]] = []
         for filter_ in filters:
             self._sift(filter_)
 
@@ -48,8 +48,8 @@ class Diagnosis:
         """A node's name, and all that is wrong with it."""
         # The costly filters refuse all the near nodes, so take one that was removed last.
         if (row := self._nearest) is None:
-            row = int(np.where(self._last_removed, self._efforts, np.inf).argmin())
-        failed = [each for hurdle in self._hurdles.values() for each, passes in hurdle.parts if not passes[row]]
+            row = int(np.where(self._last_reached & ~self.feasible, self._efforts, np.inf).argmin())
+        failed = [each for hurdle in self._hurdles for each, passes in hurdle.parts if not passes[row]]
         return self._table.nodes[row].name, tuple(dict.fromkeys(failed + self._unconfirmed(row)))
 
     def advice(self) -> Iterator[str]:
@@ -57,26 +57,33 @@ class Diagnosis:
         return filter(None, map(self._way_onto, self._candidates()))
 
     def _sift(self, filter_: Filter) -> None:
-        left, passes = self.feasible, self._table.everywhere() & filter_.passes(ALL)
+        passes = filter_.passes(ALL)
         if filter_.confirm:
-            asked = np.flatnonzero(left & passes)
+            passes = self._table.everywhere() & passes
+            asked = np.flatnonzero(self.feasible & passes)
             passes[asked] = [filter_.confirm(self._table.nodes[row]) for row in asked.tolist()]
-        if passes.all():
-            return
-        if (lost := left & ~passes).any():
-            self._removed[filter_.obstacle] += int(np.count_nonzero(lost))
-            self._last_removed = lost
+        self._scans.append((filter_, passes))
+        if self._left and (lost := self._left - int(np.count_nonzero(feasible := self.feasible & passes))):
+            self._removed[filter_.obstacle] = self._removed.get(filter_.obstacle, 0) + lost
+            self._last_reached, self.feasible, self._left = self.feasible, feasible, self._left - lost
             self.wakes_on += filter_.wakes_on
-            left &= passes
-        fresh = _Hurdle(filter_.remedy or Remedy(), self._table.everywhere())
-        hurdle = self._hurdles.setdefault(filter_.remedy or filter_.obstacle, fresh)
-        hurdle.clear &= passes
-        hurdle.parts.append((filter_.obstacle, passes))
+
+    @cached_property
+    def _hurdles(self) -> list[_Hurdle]:
+        hurdles: dict[Remedy | str, _Hurdle] = {}
+        everywhere = self._table.everywhere()
+        for filter_, scan in self._scans:
+            if np.count_nonzero(passes := everywhere & scan) < len(passes):
+                fresh = _Hurdle(filter_.remedy or Remedy(), everywhere)
+                hurdle = hurdles.setdefault(filter_.remedy or filter_.obstacle, fresh)
+                hurdle.clear = hurdle.clear & passes
+                hurdle.parts.append((filter_.obstacle, passes))
+        return list(hurdles.values())
 
     @cached_property
     def _efforts(self) -> Scores:
         efforts = np.zeros(len(self._table.nodes))
-        for hurdle in self._hurdles.values():
+        for hurdle in self._hurdles:
             efforts += ~hurdle.clear * hurdle.remedy.effort()
         return efforts
 
@@ -87,8 +94,8 @@ class Diagnosis:
     def _candidates(self) -> Iterator[int]:
         if self._nearest is not None:
             yield self._nearest
-        failures = sum(~hurdle.clear for hurdle in self._hurdles.values())
-        rows = {self._easiest(~hurdle.clear & (failures == 1)) for hurdle in self._hurdles.values()}
+        failures = sum(~hurdle.clear for hurdle in self._hurdles)
+        rows = {self._easiest(~hurdle.clear & (failures == 1)) for hurdle in self._hurdles}
         others = (row for row in rows if row is not None and row != self._nearest)
         yield from sorted(others, key=lambda row: (self._efforts[row], row))
 
@@ -114,7 +121,7 @@ class Diagnosis:
             return False
 
     def _way_onto(self, row: int) -> str:
-        hurdles = self._hurdles.values()
+        hurdles = self._hurdles
         in_the_way = [hurdle for hurdle in hurdles if not hurdle.clear[row]]
         fixes: dict[_Hurdle, Fix] = {}
         for hurdle in in_the_way:

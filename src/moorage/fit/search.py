@@ -34,7 +34,7 @@ def best_node(cluster: Cluster, pod: Pod, filters: Sequence[Filter], set_aside: 
         scores = (scores + points(weighted, mask)) * mask if mask.any() else scores
     if set_aside or cluster.suspects.by_node:
         scores = _demoted(cluster, scores.copy(), set_aside)
-    return first_to_pass(table, filters, scores) or _account_for(table, pod, filters)
+    return first_to_pass(table, filters, scores) or _account_for(cluster, pod, filters)
 
 
 def first_to_pass(table: NodeTable, filters: Sequence[Filter], scores: Scores) -> Node | None:
@@ -85,7 +85,7 @@ def _demoted(cluster: Cluster, scores: Scores, set_aside: Collection[str]) -> Sc
     return scores
 
 
-def _account_for(table: NodeTable, pod: Pod, filters: Sequence[Filter]) -> NoChoice:
-    diagnosis = Diagnosis(table, pod, filters)
-    summary, advice = f"0/{len(table.nodes)} nodes fit", next(diagnosis.advice(), "")
+def _account_for(cluster: Cluster, pod: Pod, filters: Sequence[Filter]) -> NoChoice:
+    diagnosis, summary = Diagnosis(cluster.table, pod, filters), f"0/{len(cluster.table.nodes)} nodes fit"
+    advice = next(diagnosis.advice(), "") if cluster.advises else ""
     return NoChoice(Refusal(Reason.UNSCHEDULABLE, summary, diagnosis.obstacles, advice), tuple(diagnosis.wakes_on))
