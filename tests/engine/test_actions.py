@@ -19,6 +19,7 @@ def test_a_backlog_behind_a_slow_api_server_does_not_delay_preemption(cluster):
 
 
 def test_the_flush_rescues_a_pod_whose_quota_came_free_unnoticed(cluster, monkeypatch):
+    cluster.restart(Engine(reserves=False))
     cluster.set_queues(document(queue("a", maximum={"vcore": 1})))
     cluster.settle(node("n"), *job("a", "root.a", 2))
     cluster.checking = False

@@ -143,7 +143,7 @@ def test_without_limits_it_is_the_plain_reservation(cluster):
     cluster.settle(*job("big", cpu=4), seconds=5)
     cluster.settle(*job("short", **within(1)))
     assert running(cluster) == {"old": 1}
-    assert list(cluster.engine.reservations.owners_of) == ["n"]
+    assert list(cluster.engine.plans.on_node) == ["n"]
     assert "unknown, because it needs room that no time limit will free" in message(cluster, "big-0")
 
 

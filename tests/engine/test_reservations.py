@@ -1,7 +1,7 @@
 """A large pod gets a node kept for it, and that holds up no more than it must."""
 
-from moorage.engine.actions import reserve
 from moorage.engine.actions.flush import RECOUNT_S
+from moorage.engine.actions.reserve import reserve
 from moorage.engine.commands import SetCondition
 from moorage.engine.engine import Engine
 from moorage.engine.explain.explainer import Explainer
@@ -15,7 +15,8 @@ GPU = "example.com/gpu"
 
 
 def reserved(cluster):
-    return {owner.pod.name: where for owner, where in cluster.engine.reservations.node_of.items()}
+    plans = cluster.engine.planning.every_plan()
+    return {owner.pod.name: where for plan in plans for owner, where in plan.placements.items()}
 
 
 def test_a_stream_of_small_pods_does_not_starve_a_large_one(cluster):
@@ -25,7 +26,7 @@ def test_a_stream_of_small_pods_does_not_starve_a_large_one(cluster):
         cluster.finish(f"old-{number}")
         cluster.settle(pod(f"small{number}", app=f"small{number}"))
         if number == 0:
-            assert "1 reserved for a pod ahead in line" in cluster.pod("small0").condition.message
+            assert "1 kept for a job ahead in line" in cluster.pod("small0").condition.message
             assert "default/large" in Explainer(cluster.engine).explain(cluster.pod("small0")).summary
     assert (cluster.placed(), "large" in reserved(cluster)) == ({"large": "n"}, False)
 
@@ -71,7 +72,7 @@ def test_a_pod_that_finds_room_elsewhere_or_is_deleted_ends_its_own_reservation_
         *job("large", count=2, cpu=4),
     )
     cluster.settle(node("node-10"))
-    assert (cluster.placed()["large-0"], reserved(cluster)) == ("node-10", {"large-1": "node-2"})
+    assert (cluster.placed()["large-0"], reserved(cluster)) == ("node-10", {"large-1": "node-1"})
     cluster.delete("large-1")
     cluster.settle(*job("small", count=6))
     assert (len(cluster.placed()), reserved(cluster)) == (9, {})
@@ -116,7 +117,7 @@ def test_no_more_nodes_are_reserved_than_the_limit_would_let_be_used(cluster):
 
 
 def test_waiting_daemon_pods_use_up_none_of_the_ordinary_reservations(cluster, monkeypatch):
-    monkeypatch.setattr(reserve, "ORDINARY_MAX", 1)
+    monkeypatch.setattr(reserve, "SINGLE_PODS_MAX", 1)
     cluster.settle(*(node(name) for name in "abc"), *job("old", count=3, priority=1))
     cluster.settle(daemon_pod("agent-a", "a", cpu=4), daemon_pod("agent-b", "b", cpu=4), *job("large", count=2, cpu=4))
     assert reserved(cluster) == {"agent-a": "a", "agent-b": "b", "large-0": "c"}

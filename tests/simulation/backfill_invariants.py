@@ -13,7 +13,7 @@ from tests.reference_limits import broken_limit, charges
 def check_delays_no_plan(process, info, node):
     engine = process.engine
     has_own_claim = info.is_nominated or info.pod.constraints.required_node
-    for plan in filter(None, map(engine.plans.of, engine.plans.owners)):
+    for plan in filter(None, map(engine.plans.of_leaf, engine.plans.strict)):
         is_member = plan.job.includes(info)
         if not (has_own_claim or is_member) and precedes(plan.job.first, info, engine.pending.order):
             _check(process, plan, info, node)

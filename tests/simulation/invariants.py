@@ -46,7 +46,7 @@ def _as_its_sender_knew(pod, process, knowledge):
 
 
 def check_totals(engine):
-    assert audit(engine) == []
+    assert not (faults := audit(engine)), faults
 
 
 def check_books(simulation, process):
@@ -80,7 +80,7 @@ def check_nothing_lingers(engine, fresh=None):
     fresh = fresh or Engine()
     fresh.cluster.table.refresh()
     engine.cluster.table.refresh()
-    assert _contents(engine) - _contents(fresh) == Counter()
+    assert not (left := _contents(engine) - _contents(fresh)), left
 
 
 def holds_room(pod: Pod):

@@ -6,7 +6,6 @@ from unittest.mock import ANY
 from msgspec.structs import replace
 
 from moorage.engine.core.pod_info import WAITING_FOR_GANG
-from moorage.engine.placement.precedence import precedes
 from moorage.model.kinds import DEVICE_CLAIM, NAMESPACE, POD
 from moorage.model.resources import sum_of
 from tests import reference
@@ -65,12 +64,14 @@ class Settled:
 
     def check_waits_rightly(self, info):
         """For a pod that could start alone."""
-        pod, reservations = self.pod(info), self.engine.reservations
+        pod = self.pod(info)
         assert not info.node, f"{info} keeps a node, and has nothing to wait for"
         if self.is_over_limit([info]):
             assert pod.condition.message.startswith("Held by"), f"{info} is over a limit, and says {pod.condition}"
             assert pod.condition.reason == "SchedulingSkipped", f"{info} is over a limit, and says {pod.condition}"
-            assert info not in reservations.node_of, f"{info} is over a limit, and has a reservation"
+            assert not self.engine.planning.node_of(info) or self.engine.plans.strict, (
+                f"{info} is over a limit, and keeps a node"
+            )
             return
         for node in self.open_nodes(info, self.facts(), pod):
             raise AssertionError(f"{info} still waits, and would fit {node.name}: {pod.condition}")
@@ -95,14 +96,12 @@ class Settled:
         """Those that the pod fits, and that are not rightly reserved for another."""
         if pod.constraints.claims and any(each.grants for each in self.held):
             return []  # The API server does not show which volumes are kept in memory.
-        if self._would_crowd_out(info, facts):
+        if self._would_crowd_out(info, facts) or self.engine.plans.quota_kept_from(info):
             return []
-        owners_of = self.engine.reservations.owners_of
-        return [
-            node
-            for node in reference.feasible_nodes(facts, pod)
-            if not any(self._is_kept_from(facts, node, owner, info) for owner in owners_of[node.name])
-        ]
+        kinds = [self.engine.plans, self.engine.planning.daemonsets] * (not pod.constraints.required_node)
+        open_nodes = self.engine.plans.left_open([plan for kind in kinds for plan in kind.in_the_way_of(info)], info)
+        hosts = self.engine.cluster.table.hosts
+        return [node for node in reference.feasible_nodes(facts, pod) if open_nodes[hosts[node.name].row]]
 
     def _would_crowd_out(self, info, facts):
         """The nodes of running PodGroups may have to keep enough free for what those have yet to create."""
@@ -112,10 +111,6 @@ class Settled:
         expected = sum((Counter(gang.reserve[1].named()) for gang in expecting), Counter())
         free = least_free(facts, [[each.pod for each in gang.members.values()] for gang in expecting])
         return any(free[name] - info.pod.request[name] < expected[name] for name in expected if info.pod.request[name])
-
-    def _is_kept_from(self, facts, node, owner, info):
-        has_claim = precedes(owner, info, self.engine.pending.order) or owner.pod.constraints.required_node
-        return has_claim and not self.is_over_limit([owner]) and not reference.has_room(facts, owner.pod, node)
 
     def _charges(self, infos):
         return [Charge(each.application, self._request(each)) for each in infos]

@@ -59,8 +59,7 @@ def _is_enough(settled, info, victim):
     constraints = info.pod.constraints
     if constraints.peers or constraints.claims or constraints.device_claims or settled.is_over_limit([info]):
         return False
-    owners = settled.engine.reservations.owners_of[victim.node]
-    if not constraints.required_node and any(owner.pod.constraints.required_node for owner in owners):
+    if not constraints.required_node and settled.engine.planning.daemonsets.on_node[victim.node]:
         return False
     nodes = reference.feasible_nodes(settled.facts(without=[victim]), info.pod)
     if constraints.required_node:  # It preempts through its reservation, and gets one only where room is all it lacks.

@@ -10,11 +10,11 @@ from moorage.config.settings import Settings
 from moorage.engine.actions.backfill.backfill import Backfill
 from moorage.engine.actions.backfill.planner import Planner
 from moorage.engine.actions.flush import Flush, Report
-from moorage.engine.actions.gang_order.election import Election
+from moorage.engine.actions.lend import Lend
 from moorage.engine.actions.move_preemptors import MovePreemptors
 from moorage.engine.actions.preempt.preempt import Preempt
 from moorage.engine.actions.preempt.quota import EnforceMaxima
-from moorage.engine.actions.reserve import Reserve
+from moorage.engine.actions.reserve.reserve import Reserve
 from moorage.engine.actions.shadow import Shadow
 from moorage.engine.cache.ledger import Ledger
 from moorage.engine.cache.victim_costs import VictimCosts
@@ -28,7 +28,6 @@ from moorage.engine.controllers.pods import PodController
 from moorage.engine.core.action import Actions
 from moorage.engine.core.clock import Clock
 from moorage.engine.core.configuration import Configuration
-from moorage.engine.core.node_reservations import NodeReservations
 from moorage.engine.core.outbox import Outbox
 from moorage.engine.core.pod_info import PodInfo
 from moorage.engine.core.policy import DEFAULT_POLICY, Policy
@@ -53,10 +52,10 @@ from moorage.engine.events import (
 from moorage.engine.facts import NodeChanged, QueueChanged
 from moorage.engine.pending.pending import Pending
 from moorage.engine.placement.bind_failures import BindFailures
-from moorage.engine.placement.draining import DaemonSetNodes, DrainingNodes
 from moorage.engine.placement.finder import NodeFinder
 from moorage.engine.placement.min_resources import MinResources
-from moorage.engine.placement.plans import Plans
+from moorage.engine.placement.planning import Planning
+from moorage.engine.placement.plans import DaemonSetPlans, Plans
 from moorage.engine.writers.binding.binder import Binder
 from moorage.engine.writers.conditions import Conditions
 from moorage.engine.writers.evictions import Evictions
@@ -102,21 +101,17 @@ class Engine:
         self.tree.on_change = self._queue_changed
         self.configuration = configuration = Configuration(scheduler_names, clock, outbox)
         self._conditions = conditions = Conditions(self.pods, outbox)
-        self.reservations = reservations = NodeReservations(cluster.changes, self.journal)
         order = Order(cluster.table.capacity, policy.queue_key, policy.application_key)
-        self.pending = pending = Pending(cluster, self.tree.root, order, reservations, conditions.tell, self.journal)
+        self.pending = pending = Pending(cluster, self.tree.root, order, conditions.tell, self.journal)
         self.ledger = ledger = Ledger(self.pods, cluster, pending, clock)
         victim_costs = VictimCosts(ledger.victim_index)
 
         # Finding nodes.
-        self.min_resources, self.plans = MinResources(cluster), Plans(cluster.changes, ledger.run_times, order)
-        reservation_kinds = (
-            self.min_resources,
-            self.plans,
-            DaemonSetNodes(cluster.table, reservations),
-            DrainingNodes(cluster.table, reservations, order),
-        )
+        self.min_resources, self.plans = MinResources(cluster), Plans(ledger, pending, self.journal)
+        daemonsets = DaemonSetPlans(ledger, pending, self.journal)
+        reservation_kinds = self.min_resources, daemonsets, self.plans
         self.finder = finder = NodeFinder(ledger, BindFailures(cluster.suspects, clock), reservation_kinds)
+        self.planning = planning = Planning(finder, pending, self.plans, daemonsets)
 
         # Writers and controllers.
         self.binder = Binder(configuration, finder, conditions, outbox)
@@ -135,20 +130,20 @@ class Engine:
         self._pod_controller = PodController(handle, self.admissions, self.binder, nominations)
 
         # The cycle, and the actions in the order in which they run.
-        self.cycle = cycle = Cycle(handle, pending, finder, reservations, self.binder, nominations, gangs)
-        self.planner = Planner(pending, finder, self.plans, reservations, clock)
+        self.cycle = cycle = Cycle(handle, pending, finder, planning, self.binder, nominations, gangs)
+        self.planner = Planner(pending, finder, self.plans, daemonsets, clock)
         self.backfill = Backfill(handle, pending, self.planner, cycle)
         cycle.gates.append(self.backfill)
-        self.preempt = Preempt(handle, pending, gangs, nominations, finder, reservations, victim_costs)
-        self._election = Election(handle, pending, gangs, nominations, finder, self.plans)
+        self.preempt = Preempt(handle, pending, gangs, nominations, finder, daemonsets.waiting, victim_costs)
+        self._reserve = Reserve(handle, pending, gangs, nominations, finder, planning, enabled=reserves)
         report = Report(handle, pending, self.binder.device_cleanup)
         self._flushes = [Flush(handle, pending, finder, cycle, report, recounts=each) for each in (False, True)]
         actions = (
             MovePreemptors(ledger, pending, nominations, clock),
             self.backfill,
             self.preempt,
-            self._election,
-            Reserve(ledger, pending, reservations, self.plans, clock, enabled=reserves),
+            self._reserve,
+            Lend(ledger, pending, (self.plans, daemonsets), cycle),
             EnforceMaxima(handle, pending, victim_costs),
             report,
             *self._flushes,
@@ -266,6 +261,8 @@ class Engine:
                 return
 
     def _take_in_changes(self) -> None:
+        if self.pending.departed:
+            self.planning.take_in_changes()
         self.pending.take_in_changes()
         self.binder.take_in_changes()
         self._nominations.take_in_changes()
@@ -297,7 +294,7 @@ class Engine:
         if not self.admissions.unbooked or self.configuration.queues is None:
             self._recovered = True
             if self.shadow is None:  # The room that was kept before a restart is taken again before any pod's turn.
-                self._work_queue.add_steps(chain(self.preempt.resume(), self._election.run()))
+                self._work_queue.add_steps(chain(self.preempt.resume(), self._reserve.run()))
             self._outbox.info("core.scheduler", "recovered", pods=len(self.pods), nodes=len(self.cluster.table.hosts))
 
     def _queue_changed(self, queue: Queue, before: QueueSpec | None, after: QueueSpec | None) -> None:

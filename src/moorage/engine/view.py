@@ -229,10 +229,11 @@ class View:
 
     def reserved_for(self, node: str) -> Collection[PodView]:
         """The waiting pods for which the node drains."""
-        return self._engine.reservations.owners_of[node]
+        plans = self._engine.planning.plans_on(node)
+        return [info for plan in plans for info, where in plan.placements.items() if where == node]
 
     def has_reservation(self, pod: PodView) -> bool:
-        return cast("PodInfo", pod) in self._engine.reservations.node_of
+        return bool(self._engine.planning.node_of(cast("PodInfo", pod)))
 
     def nominated_on(self, node: str) -> Collection[PodView]:
         """The pods that are booked on the node, and wait there for victims to leave or for their gang."""

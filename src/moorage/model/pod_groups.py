@@ -50,12 +50,14 @@ class PodGroup(Object, frozen=True):
     min_resources: Resources
     progress: Progress  # As its status shows it.
     has_conditions: bool
+    timeout_s: int = 0  # `scheduleTimeoutSeconds`. Zero if there is none.
 
 
 class _Spec(Wire, frozen=True):
     min_member: int = 1
     min_task_member: dict[str, int] = {}
     min_resources: dict[str, object] = {}
+    schedule_timeout_seconds: int | None = None
 
 
 class _Condition(Wire, frozen=True):
@@ -87,6 +89,7 @@ class _PodGroupJson(Wire, frozen=True):
             min_resources=_requested(spec.min_resources),
             progress=Progress(stage, status.running, status.succeeded, status.failed, message),
             has_conditions=bool(status.conditions),
+            timeout_s=max(spec.schedule_timeout_seconds or 0, 0),
         )
 
 

@@ -1,6 +1,6 @@
 """Quotas as they would stand if some pods had started and others had gone."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from operator import attrgetter
 
 from moorage.model.resources import Resources, Tally
@@ -20,6 +20,13 @@ class QuotaView:
         self._without = without
         self._copies: dict[Quota, Quota] = {}
         self._started: set[Application] = set()
+
+    def fork(self, limits: Iterable[Quota]) -> "QuotaView":
+        """A view of these limits as they stand here. Changes to it leave this view alone."""
+        fork = QuotaView(self._without)
+        fork._copies = {each: self._copy(each).copy() for each in limits}
+        fork._started = set(self._started)
+        return fork
 
     def over_limit(self, application: Application, request: Resources) -> OverLimit | None:
         for quota in application.limits:

@@ -50,6 +50,7 @@ class UnschedulablePool:
     reason: Hashable
     refusal: Refusal | None = None
     is_blocked: bool = False  # The refusal has nothing to do with the nodes.
+    is_kept: bool = False  # The refusal has to do with room that is kept for others.
     is_open: bool = False
     by_leaf: Heaps[Queue, Batch] = field(default_factory=Heaps)
 
@@ -278,7 +279,7 @@ class SchedulingQueue:
                     self._file(batch, backlog)
                 else:
                     self._leave_pool(batch)
-        if leaf.spec.properties.backfill:
+        if leaf.spec.properties.plans_ahead:
             self._file_for_backfill(application, backlog, moved=moved)
         if not backlog.active:
             self._applications.discard(leaf, application)

@@ -79,7 +79,7 @@ KEYS = {
     ),
     "preemption.delay": _Key("preemption_delay_s", _delay_s),
     "quota.preemption.delay": _Key("quota_preemption_delay_s", _delay_or_off_s),
-    BACKFILL: _Key("backfill", _one_of({**{each: each for each in BackfillOrder}, "off": None})),
+    BACKFILL: _Key("backfill", _one_of({each: each for each in BackfillOrder})),
 }
 _NAMES = tuple(KEYS)
 

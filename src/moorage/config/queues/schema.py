@@ -49,6 +49,7 @@ BACKFILL = "moorage.backfill"
 class BackfillOrder(StrEnum):
     ARRIVAL = "arrival"
     SHORTEST = "shortest"
+    OFF = "off"  # Time limits play no part.
 
 
 class NodeSort(StrEnum):
@@ -80,7 +81,12 @@ class Properties(_Spec, frozen=True):
     quota_preemption_delay_s: float = 0  # Zero is off.
     backoff_asks: int = 0  # Zero is off.
     backoff_delay_s: float = 30
-    backfill: BackfillOrder | None = None
+    backfill: BackfillOrder | None = None  # Unless it is set, kept room is lent, but no job is planned around.
+
+    @property
+    def plans_ahead(self) -> bool:
+        """Whether the leaf's top job has a strict plan, which the others must go around."""
+        return self.backfill is not None and self.backfill is not BackfillOrder.OFF
 
 
 class Acl(_Spec, frozen=True):

@@ -10,7 +10,6 @@ from moorage.engine.cycle.cycle import Cycle
 from moorage.engine.pending.pending import Pending
 from moorage.engine.pending.quota_line import quota_line
 from moorage.engine.placement.finder import NodeFinder
-from moorage.engine.placement.reservation import Access
 from moorage.engine.writers.binding.device_cleanup import DeviceCleanup
 from moorage.fit.changes import NODES
 from moorage.fit.choice import Choice
@@ -73,9 +72,10 @@ class Flush(Action):
                 if not reason.still_holds(lambda: True):
                     pending.open(reason)
             elif not reason.still_holds(partial(self._fits, batch)):
-                self.rescued += 1
-                pod = self._pods[batch.pods.first].pod
-                self._outbox.warn("core.scheduler", "the flush found a parked pod that can start", pod=pod.key)
+                if not pool.is_kept:  # Whom a plan binds can change with fair shares, and that wakes nobody.
+                    self.rescued += 1
+                    pod = self._pods[batch.pods.first].pod
+                    self._outbox.warn("core.scheduler", "the flush found a parked pod that can start", pod=pod.key)
                 pending.open(reason)
             yield
         yield from self._report.run(recount=self._recounts)
@@ -83,7 +83,7 @@ class Flush(Action):
     def _fits(self, batch: Batch) -> bool:
         """If it does not, its pool gets the present refusal."""
         info = self._pods[batch.pods.first]
-        verdict = self._finder.find_node(info, Access.UNRESTRICTED)
+        verdict = self._finder.find_node(info)
         if not isinstance(verdict, Choice):
             self._cycle.refuse(batch, info, verdict, recount=self._recounts)
         return isinstance(verdict, Choice)

@@ -1,5 +1,6 @@
 """The one place where a pod is charged to a node, an application and its queues, and where that is undone."""
 
+from collections import defaultdict
 from typing import TYPE_CHECKING
 
 from moorage.engine.cache.device_charges import DeviceCharges
@@ -45,7 +46,9 @@ class Ledger:
         self.pods, self.cluster, self._pending, self.run_times = pods, cluster, pending, RunTimes(clock)
         self.devices = DeviceCharges(cluster, clock, self._charge_devices)
         self.bookings = 0  # How often a pod has come to a node, or left one.
-        self.victim_index = VictimIndex()
+        self.residents = defaultdict[str, dict[PodInfo, None]](dict)  # By node. Read it with `get`.
+        self.booked_at: dict[str, int] = {}  # By node that has any: `bookings` when its residents last changed.
+        self.clock, self.victim_index = clock, VictimIndex()
         self.nominated_on = Groups[str, PodInfo]()  # By node.
         self.leaving_from = Groups[str, PodInfo]()
         self.generation = 0  # Counts events, and timers that matter. While it stands still, a search fails alike.
@@ -181,6 +184,7 @@ class Ledger:
         if info.node:
             self.cluster.occupy(pod, info.node)
             self.bookings += 1
+            self.residents[info.node][info], self.booked_at[info.node] = None, self.bookings
             if application is not None:
                 self._allocate(application, info.request, 1)
         elif application is not None and info.is_asking:
@@ -193,6 +197,10 @@ class Ledger:
         if info.node:
             self.cluster.vacate(pod, info.node)
             self.bookings += 1
+            self.booked_at[info.node] = self.bookings
+            del self.residents[info.node][info]
+            if not self.residents[info.node]:
+                del self.residents[info.node], self.booked_at[info.node]
             if application is not None:
                 self._allocate(application, info.request, -1)
         elif application is not None and (info.batch or info.is_asking):

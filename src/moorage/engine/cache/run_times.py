@@ -16,7 +16,7 @@ OVERRUN_MAX_S = 60  # Twice the usual grace period. A pod that is later than thi
 class RunTimes:
     def __init__(self, clock: Clock) -> None:
         self.lost_ends = 0  # How often an end that a plan may have counted on has moved, or has come.
-        self.revision = 0  # How often a Job's limit has changed.
+        self.revision = 0  # How often a Job's limit has changed, or the end of a pod that stays has moved.
         self._clock = clock
         self._jobs: dict[str, BatchJob] = {}  # Those with a limit.
         self._started: dict[PodInfo, tuple[int, str]] = {}  # Each with its Job.
@@ -79,6 +79,7 @@ class RunTimes:
             return
         if before_s != math.inf:
             self.lost_ends += 1
+            self.revision += end_s != math.inf
             del self._ends_s[info]
             self._by_end.add(before_s, info, -1)
             if before_s not in self._by_end:

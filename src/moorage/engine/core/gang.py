@@ -1,8 +1,9 @@
 """The one model of a gang. A dialect says who its members are, how many it needs, and when they may get in line."""
 
+import math
 from abc import ABC, abstractmethod
 from collections import defaultdict
-from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Hashable, Iterable, Mapping
 from typing import ClassVar
 
 from msgspec import Struct
@@ -18,10 +19,9 @@ from moorage.engine.core.pod_info import (
     total_request,
 )
 from moorage.engine.core.shortfall import Shortfall
+from moorage.fit.choice import NoChoice
 from moorage.fit.demand import Demand, demand_of
-from moorage.fit.table import NodeTable
 from moorage.model.counts import Counts
-from moorage.model.pod import Pod
 from moorage.model.refusal import Refusal
 from moorage.model.resources import NOTHING, Resources, Tally
 from moorage.queues.application import Application
@@ -45,7 +45,7 @@ class Entry(Struct, frozen=True, gc=False):
 class Gang(ABC):
     """The ledger files each change to a member here, so no question about a gang needs a walk over its members."""
 
-    has_placeholders: ClassVar[bool] = False  # If so its part is bound pods, and otherwise it is nominations.
+    has_placeholders: ClassVar[bool] = False
 
     def __init__(self, title: str, on_change: Callable[["Gang"], None]) -> None:
         self.title = title  # As a sentence would name it.
@@ -54,10 +54,12 @@ class Gang(ABC):
         self.minimum_by_role: Mapping[str, int] = {}
         self.excused = 0  # Members that have succeeded, and so are not missing.
         self.is_open = False  # Enough members exist to make it whole.
-        self.leads = False  # It may hold a part while it waits for the rest.
-        self.has_plan = False  # Backfill keeps room for it instead.
+        self.leads = False  # It has the first turn at room that comes free, and may take placeholders one by one.
+        self.has_plan = False  # Room is kept for it.
+        self.gathering_max_s = math.inf  # How long at a stretch.
         self.is_in_doubt = False  # An unfinished preemption plan counts some members out, and may yet be dropped.
         self.backoff_until_s = 0.0  # After a costly search for its nodes has failed.
+        self.last_miss: tuple[object, NoChoice] | None = None  # The state in which that search failed, and why.
         self.vital_roles = frozenset[str]()  # To lose a member in one of these breaks it, or leaves a remnant.
         self.expected = NOTHING  # The room that the cluster keeps free for members that it has yet to create.
         self.unsorted: dict[PodInfo, None] = {}  # Members that have come since `admits` was last asked.
@@ -197,19 +199,6 @@ class Gang(ABC):
     def placeholder_for(self, info: PodInfo) -> PodInfo | None:
         """The first placeholder that the member could take over."""
         return None
-
-    def may_reserve(self, info: PodInfo) -> bool:
-        return self.leads or not self.is_contending
-
-    def crowded_nodes(self, table: NodeTable, pod: Pod) -> Iterator[str]:
-        """The nodes where the gang's own part leaves no room for this member, however long it waits."""
-        taken, wanted = defaultdict[str, Tally](Tally), pod.request.named().items()
-        for info in self.revocable:
-            taken[info.node].add(info.pod.request)
-        for node, own in taken.items():
-            whole = table.hosts[node].allocatable
-            if any(whole[name] - own[name] < amount for name, amount in wanted):
-                yield node
 
     def over_limit(self, info: PodInfo) -> OverLimit | None:
         return info.payer.over_limit(self.uncovered(info))

@@ -54,6 +54,10 @@ class Job(Struct, frozen=True):
         return self.gang.demands if self.gang else {demand_of(self.first.pod): 1}
 
     @property
+    def payers(self) -> list[Application]:
+        return list({batch.application: None for batch in self.batches})
+
+    @property
     def charges(self) -> dict[Application, Resources]:
         """The quota that it takes to start."""
         return self.gang.charges(self.gang.lacking()) if self.gang else {self.first.payer: self.first.request}

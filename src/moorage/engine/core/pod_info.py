@@ -88,6 +88,8 @@ class PodInfo:
     leaving: bool = False  # It holds a node, and plans may count on its going.
     is_discarded: bool = False  # A placeholder that is being deleted.
     is_superseded: bool = False  # Its job has been restarted, and it is left over from the last run.
+    has_plan: bool = False  # While waiting: room is kept for it.
+    is_lender: bool = False  # It has had to let go of room that it had gathered.
     is_undeletable: bool = False  # Evicting it has lately failed, so it is not chosen as a victim.
 
     def __post_init__(self) -> None:

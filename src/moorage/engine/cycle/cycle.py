@@ -7,20 +7,20 @@ from moorage.engine.controllers.gangs.registry import Gangs
 from moorage.engine.controllers.gangs.task_groups import TaskGroupGang
 from moorage.engine.controllers.handle import Handle
 from moorage.engine.controllers.nominations import Nominations
-from moorage.engine.core.node_reservations import NodeReservations
 from moorage.engine.core.pod_info import PodInfo
-from moorage.engine.core.topics import DAEMONSET
 from moorage.engine.cycle.gang_turn import GangTurn
 from moorage.engine.cycle.leaders_first import LeadersFirst
 from moorage.engine.cycle.swap import Swap
 from moorage.engine.pending.pending import Pending
-from moorage.engine.placement.draining import reserve_node
 from moorage.engine.placement.finder import NodeFinder
+from moorage.engine.placement.planning import Planning
 from moorage.engine.writers.binding.binder import Binder
 from moorage.engine.writers.binding.volume_steps import unpin
 from moorage.fit.choice import NoChoice
+from moorage.model.refusal import Reason, Refusal
 from moorage.model.timing import Step, Timer
 from moorage.queues.queue import Queue
+from moorage.queues.quota import OverLimit
 from moorage.queues.scheduling_queue import Batch
 
 
@@ -42,17 +42,18 @@ class Cycle:
         handle: Handle,
         pending: Pending,
         finder: NodeFinder,
-        reservations: NodeReservations,
+        planning: Planning,
         binder: Binder,
         nominations: Nominations,
         gangs: Gangs,
     ) -> None:
         self.gates: list[Gate] = []
+        self.plans = planning.plans
         self.swap = Swap(pending, finder, nominations)
         self.leaders_first = LeadersFirst(handle.ledger.pods, pending, gangs.leaders)
-        self._gang_turn = GangTurn(handle, pending, finder, binder, nominations)
+        self._gang_turn = GangTurn(handle, pending, finder, planning, binder, nominations)
         self._pods, self._cluster, self._outbox = handle.ledger.pods, handle.ledger.cluster, handle.outbox
-        self._pending, self._finder, self._reservations, self._binder = pending, finder, reservations, binder
+        self._pending, self._finder, self._planning, self._binder = pending, finder, planning, binder
         self._leaders = gangs.leaders
 
     def take_turn(self, due: Batch, timer: Timer | None) -> None:
@@ -70,8 +71,11 @@ class Cycle:
             self._pending.park_over_quota(batch, info.uncovered, over)
         elif gang is not None and (placeholder := gang.placeholder_for(info)):
             assert isinstance(gang, TaskGroupGang)
-            self.swap.serve(gang, batch, info, placeholder)
-        elif skips_gates or not (self._pending.pools and self._parks_untried(batch, info)):
+            self.swap.serve(gang, info, placeholder)
+        elif not (
+            (self._pending.pools or self.plans.under_limit)
+            and self._parks_untried(batch, info, skips_gates=skips_gates)
+        ):
             if timer:
                 timer.lap(None)
             verdict = self._finder.find_node(info)
@@ -79,8 +83,8 @@ class Cycle:
                 timer.lap(Step.SEARCH)
             if isinstance(verdict, NoChoice):
                 self.refuse(batch, info, verdict)
-                if info.pod.constraints.required_node and reserve_node(self._cluster, self._reservations, info, ()):
-                    self._cluster.changes.publish(DAEMONSET)
+                if info.pod.constraints.required_node and not (gang and gang.is_contending):
+                    self._planning.reserve_required_node(info)
             elif gang is not None:
                 self._gang_turn.serve(gang, batch, info, verdict)
             else:
@@ -94,14 +98,23 @@ class Cycle:
         if self._cluster.signature_of(pod) != batch.signature:  # The refusal may not hold for the rest of the batch.
             self._pending.refile(info, batch.application)
             return
-        self._pending.park_refused(batch, pod, verdict, recount=recount)
+        self._pending.park_refused(info, verdict, recount=recount)
         for claim in verdict.stale_pins:  # While a claim is pinned, autoscalers see no use in adding a node.
             self._outbox.send(unpin(claim))
         self._binder.device_cleanup.review(use.key for use in pod.constraints.device_claims)
         self._binder.device_cleanup.deallocate(verdict.stale_allocations)
 
-    def _parks_untried(self, batch: Batch, info: PodInfo) -> bool:
-        if any(info.leaf in gate.leaves and gate.parks(batch, info) for gate in self.gates):
+    def _parks_untried(self, batch: Batch, info: PodInfo, *, skips_gates: bool) -> bool:
+        if not skips_gates and any(info.leaf in gate.leaves and gate.parks(batch, info) for gate in self.gates):
             return True
-        is_favoured = info.gang is not None and info.gang.is_favoured
-        return self._pending.park_if_refused_already(batch, info.pod, is_favoured=is_favoured)
+        if self.plans.under_limit and (kept := self.plans.quota_kept_from(info)):
+            self._pending.park_behind_quota(batch, info, kept[1], _saved_up(kept[1]))
+            return True
+        return not skips_gates and self._pending.park_if_refused_already(batch, info)
+
+
+def _saved_up(over: OverLimit) -> Refusal:
+    what = over.resource or "running applications"
+    return Refusal(
+        Reason.SKIPPED, f"What is left of the maximum of {what} for {over.quota.holder} is kept for a job ahead"
+    )

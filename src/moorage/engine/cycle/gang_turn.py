@@ -1,10 +1,8 @@
-"""A gang's turn: all its missing members start, or a leader takes a part, or the batch is parked."""
+"""A gang's turn: all its missing members start, or a leader takes a placeholder, or the batch is parked."""
 
 from collections.abc import Hashable
 from functools import partial
 from typing import NamedTuple
-
-from msgspec.structs import replace
 
 from moorage.engine.controllers.gangs.pod_groups import PodGroupGang
 from moorage.engine.controllers.handle import Handle
@@ -14,9 +12,10 @@ from moorage.engine.core.job import Job
 from moorage.engine.core.pod_info import BACKOFF, NOMINATED, WAITING_FOR_GANG, PodInfo
 from moorage.engine.core.topics import LINE, RESERVED
 from moorage.engine.pending.pending import Pending
-from moorage.engine.pending.reasons import GangShort
 from moorage.engine.placement.finder import NodeFinder
 from moorage.engine.placement.job_search import place_job
+from moorage.engine.placement.planning import Planning
+from moorage.engine.placement.plans import KEPT
 from moorage.engine.writers.binding.binder import Binder
 from moorage.fit.choice import Choice, NoChoice
 from moorage.fit.demand import count_fitting
@@ -34,10 +33,17 @@ class _NoRoom(NamedTuple):
 
 class GangTurn:
     def __init__(
-        self, handle: Handle, pending: Pending, finder: NodeFinder, binder: Binder, nominations: Nominations
+        self,
+        handle: Handle,
+        pending: Pending,
+        finder: NodeFinder,
+        planning: Planning,
+        binder: Binder,
+        nominations: Nominations,
     ) -> None:
         self._cluster, self._min_resources, self._clock = handle.ledger.cluster, handle.min_resources, handle.clock
         self._pending, self._finder, self._binder, self._nominations = pending, finder, binder, nominations
+        self._ledger, self._planning, self._plans = handle.ledger, planning, planning.plans
 
     def serve(self, gang: Gang, batch: Batch, info: PodInfo, choice: Choice) -> None:
         """The member could have this node if it were alone."""
@@ -48,37 +54,49 @@ class GangTurn:
             return
         shortfall = gang.shortfall()
         # The last member is never placed this way, since it must pass the checks on the whole gang.
-        if gang.leads and shortfall.count > 1 and shortfall.wants(info.membership.role):
+        if gang.has_placeholders and gang.leads and shortfall.count > 1 and shortfall.wants(info.membership.role):
             self._nominations.place(info, choice)
             self._cluster.changes.publish(LINE)
         elif isinstance(obstacle, OverLimit):
             needed = obstacle.used + obstacle.wanted - obstacle.quota.allocated[obstacle.resource]
             self._pending.park_over_quota(batch, resources({obstacle.resource: max(needed, 0)}), obstacle)
         else:
-            example = replace(info.pod, request=NOTHING) if obstacle.wants_any_room else info.pod
-            self._pending.park_refused(batch, example, obstacle.verdict, GangShort(batch.signature, obstacle.need))
+            request = NOTHING if obstacle.wants_any_room else None
+            self._pending.park_refused(info, obstacle.verdict, need=obstacle.need, request=request)
+            if gang.has_plan:
+                self._planning.improve(self._plans.owners[gang])
 
     def _start_whole(self, gang: Gang, job: Job) -> _NoRoom | OverLimit | None:
-        missing, cluster = job.missing, self._cluster
-        if short := job.places_short(lambda demand: count_fitting(cluster, demand, cluster.table.free)):
-            advice = f"It needs {missing:,} more pods at once, and there is room for {missing - short:,} at most."
-            return _NoRoom((missing, frozenset(job.demands.items())), _refusal(advice))
-        if obstacle := gang.over_quota(job.members) or self._room_for_minimum(gang):
+        missing = job.missing
+        if obstacle := self._short_by_count(job) or gang.over_quota(job.members) or self._room_for_minimum(gang):
             return obstacle
-        if missing > 1 and (backoff_s := gang.backoff_until_s - self._clock.now_s) > 0:
-            self._clock.after(backoff_s, (GangTurn, gang), partial(self._pending.activate, gang.batches))
-            return _NoRoom(gang, _refusal(""))
+        present = self._ledger.bookings, self._ledger.generation, self._plans.revision
+        if missing > 1 and gang.last_miss and (backoff_s := gang.backoff_until_s - self._clock.now_s) > 0:
+            if gang.last_miss[0] != present:  # Or a gang of several batches would keep waking itself.
+                self._clock.after(backoff_s, (GangTurn, gang), partial(self._pending.activate, gang.batches))
+            return _NoRoom(gang, gang.last_miss[1])
         placement = place_job(self._finder, job)
         if placement.short:
-            gang.backoff_until_s = self._clock.now_s + placement.backoff_s
             topics = {topic: None for verdict in placement.misfits.values() for topic in verdict.wakes_on}
             names = [info.pod.name for info in placement.misfits]
-            return _NoRoom(gang, _refusal(f"With the others placed, {names[0]} has no node." if names else "", *topics))
+            verdict = _refusal(f"With the others placed, {names[0]} has no node." if names else "", *topics)
+            gang.backoff_until_s, gang.last_miss = self._clock.now_s + placement.backoff_s, (present, verdict)
+            return _NoRoom(gang, verdict)
         if over := gang.over_quota(placement.choices):  # It has spares, and took some that are too large.
             placement = place_job(self._finder, job, only=job.members)
             if placement.short:
                 return over
         self._place(gang, placement.choices)
+        return None
+
+    def _short_by_count(self, job: Job) -> _NoRoom | None:
+        missing, count = job.missing, partial(count_fitting, self._cluster)
+        need, opening = (missing, frozenset(job.demands.items())), f"It needs {missing:,} more pods at once"
+        if short := job.places_short(partial(count, supply=self._cluster.table.free)):
+            return _NoRoom(need, _refusal(f"{opening}, and there is room for {missing - short:,} at most."))
+        plans = self._plans.in_the_way_of(job.first) if self._plans.owners and len(job.batches) == 1 else ()
+        if plans and (short := job.places_short(partial(count, supply=self._plans.open_room(plans)))):
+            return _NoRoom(need, _refusal(f"{opening}, and the room for {short:,} of them is {KEPT}.", RESERVED))
         return None
 
     def _place(self, gang: Gang, choices: dict[PodInfo, Choice]) -> None:

@@ -2,19 +2,15 @@
 
 from collections.abc import Iterator
 
-from msgspec.structs import replace
-
 from moorage.engine.cache.statement import Moment
 from moorage.engine.controllers.gangs.task_groups import TaskGroupGang
 from moorage.engine.controllers.nominations import Nominations
 from moorage.engine.core.pod_info import PodInfo
 from moorage.engine.pending.pending import Pending
-from moorage.engine.pending.reasons import GangShort
 from moorage.engine.placement.finder import NodeFinder
 from moorage.engine.placement.reservation import Access
 from moorage.fit.choice import Choice, NoChoice
 from moorage.model.resources import Resources
-from moorage.queues.scheduling_queue import Batch
 
 
 class Swap:
@@ -22,7 +18,7 @@ class Swap:
         self._ledger, self._cluster = finder.ledger, finder.ledger.cluster
         self._pending, self._finder, self._nominations = pending, finder, nominations
 
-    def serve(self, gang: TaskGroupGang, batch: Batch, info: PodInfo, first: PodInfo) -> None:
+    def serve(self, gang: TaskGroupGang, info: PodInfo, first: PodInfo) -> None:
         """A pod that is larger gets one placeholder's room and what is free beside it. The others keep theirs."""
         placeholder, verdict = self.find(gang, info, first)
         if isinstance(verdict, Choice):
@@ -31,10 +27,9 @@ class Swap:
             self._nominations.nominate(info, verdict, [placeholder])
             self._nominations.pursue(info)
         else:
-            for uid in batch.pods:
+            for uid in info.batch.pods if info.batch else ():
                 gang.warn_if_outgrown(self._ledger.pods[uid], first)
-            example = replace(info.pod, request=_growth(info, first))
-            self._pending.park_refused(batch, example, verdict, GangShort(batch.signature, gang))
+            self._pending.park_refused(info, verdict, need=gang, request=_growth(info, first))
 
     def find(self, gang: TaskGroupGang, info: PodInfo, first: PodInfo) -> tuple[PodInfo, Choice | NoChoice]:
         """The placeholder to replace, and the node. That is a placeholder's own if any will do."""

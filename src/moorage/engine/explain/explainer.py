@@ -14,12 +14,10 @@ from moorage.engine.explain.prospects import (
     backfill_prospect,
     gang_prospect,
     nomination_in_words,
-    parts_in_the_way,
     preemption_prospect,
     swap_prospect,
 )
 from moorage.engine.pending.quota_line import quota_line
-from moorage.engine.pending.reasons import RoomKept
 from moorage.engine.writers.binding.attempt import Attempt
 from moorage.fit.diagnosis import in_words
 from moorage.fit.explanation import Verdict, judge
@@ -96,8 +94,7 @@ class Explainer:
         elif verdict.feasible or is_at_gate:  # Its own placeholders may be what fills the nodes.
             nodes = None
         else:
-            held = parts_in_the_way(self._engine, self._viewer, info) if info and info.batch else ""
-            nodes = _Standing(State.UNSCHEDULABLE, f"{verdict.summary} {held}".rstrip(), holds_back=True)
+            nodes = _Standing(State.UNSCHEDULABLE, verdict.summary, holds_back=True)
         hindrances = (
             _gates(pod),
             self._other_scheduler(pod, verdict) if info else None,
@@ -155,9 +152,9 @@ class Explainer:
         return _Standing(state, refusal.message, holds_back=True)
 
     def _reservations(self, info: PodInfo, verdict: Verdict) -> _Standing | None:
-        if node := self._engine.reservations.node_of.get(info):
+        if node := self._engine.planning.node_of(info):
             return _Standing(State.UNSCHEDULABLE, f"Node {node} is being kept for it as it drains.", holds_back=False)
-        if not (verdict.feasible and info.batch and info.batch.pool and isinstance(info.batch.pool.reason, RoomKept)):
+        if not (verdict.feasible and info.batch and info.batch.pool and info.batch.pool.is_kept):
             return None
         why = self._engine.finder.why_kept(info, verdict.feasible, self._viewer)
         return _Standing(State.UNSCHEDULABLE, why, holds_back=True) if why else None

@@ -11,12 +11,13 @@ from moorage.engine.actions.preempt.rights import ByGuarantee, Right
 from moorage.engine.controllers.gangs.task_groups import TaskGroupGang
 from moorage.engine.core.gang import Gang
 from moorage.engine.core.job import Job, job_of, plannable_job_of
-from moorage.engine.core.pod_info import WAITING, WAITING_FOR_GANG, PodInfo
+from moorage.engine.core.pod_info import WAITING, PodInfo
 from moorage.engine.core.viewer import Viewer
 from moorage.engine.engine import Engine
 from moorage.engine.pending.reasons import BehindPlan, waits_for
 from moorage.engine.placement.job_search import place_job
 from moorage.engine.placement.plan import Plan
+from moorage.engine.placement.plans import KEPT
 from moorage.engine.placement.reservation import Access
 from moorage.fit.choice import Choice, NoChoice
 from moorage.fit.diagnosis import in_words
@@ -44,34 +45,23 @@ def gang_prospect(engine: Engine, viewer: Viewer, gang: Gang) -> str:
     fitting = whole - placement.short
     beside = f" beside the {fitting:,} that {'do' if fitting > 1 else 'does'}" if fitting else ""
     turn = "It keeps room as that comes free." if gang.leads else "It holds nothing until it fits whole."
-    if gang.has_plan and not gang.leads:
+    if gang.has_plan and not (gang.has_placeholders and gang.leads):
         turn = "It holds no node yet, but the room that it needs is kept for its start."
     elif not gang.leads and (rival := engine.gangs.rival_of(gang)):
         turn = f"It holds nothing until it fits whole, because {viewer.gang_title(rival)} is ahead of it."
     return f"{need}, and {who} does not fit{beside}: {verdict.refusal.message} {turn}"
 
 
-def parts_in_the_way(engine: Engine, viewer: Viewer, info: PodInfo) -> str:
-    """Room that is only held looks free to anyone who adds up the pods."""
-    holders = [gang for gang in engine.gangs.leaders if gang.at[WAITING_FOR_GANG] and gang is not info.gang]
-    with engine.ledger.what_if() as statement:
-        for gang in holders:
-            for held in gang.at[WAITING_FOR_GANG]:
-                statement.remove(held)
-            if isinstance(engine.finder.find_node(info, Access.UNRESTRICTED), Choice):
-                return f"It would fit but for the room that is kept for {viewer.gang_title(gang)}."
-    return ""
-
-
 def backfill_prospect(engine: Engine, viewer: Viewer, info: PodInfo, now_s: float) -> str:
     """For whom room is kept, and what would let the pod's job go around. Empty if no plan holds it back."""
-    plans = engine.plans
-    if info.batch is None or not engine.finder.is_bound_by(plans, info):
+    if info.batch is None:
         return ""
-    if not (ahead := sorted(plans.ahead_of(info), key=lambda plan: plan.start_s)):
+    kinds = (kind for kind in (engine.planning.daemonsets, engine.plans) if engine.finder.is_bound_by(kind, info))
+    binding = (plan for kind in kinds for plan in kind.owners.values() if kind.binds(plan, info))
+    if not (ahead := sorted(binding, key=lambda plan: plan.start_s)):
         return ""
     job = plannable_job_of(info) or Job(info, None)
-    own = plans.of(info.leaf) if waits_for(info.batch, BehindPlan) else None
+    own = engine.plans.of_leaf(info.leaf) if waits_for(info.batch, BehindPlan) else None
     if not _fits(engine, job, ()):
         if own is None:
             return ""
@@ -79,7 +69,7 @@ def backfill_prospect(engine: Engine, viewer: Viewer, info: PodInfo, now_s: floa
     # A limit that ends by one plan's start clears all the later plans too. So the first that shuts it out decides.
     for count, plan in enumerate(ahead, 1):
         if not _fits(engine, job, ahead[:count]):
-            return f"{_kept_for(viewer, plan, now_s)} {_way_around(engine, job, plan, now_s, 'It')}"
+            return f"{_kept_for(viewer, plan, now_s)} {_way_around(engine, job, plan, now_s, 'It')}".rstrip()
     tried = islice(jobs_in_line(engine.pending.line, info.leaf, engine.pods), DEPTH_MAX)
     if own and all(each.identity is not job.identity for each in tried):
         return f"{_kept_for(viewer, own, now_s)} Only the first {DEPTH_MAX:,} jobs in its queue may go around."
@@ -87,15 +77,21 @@ def backfill_prospect(engine: Engine, viewer: Viewer, info: PodInfo, now_s: floa
 
 
 def _fits(engine: Engine, job: Job, plans: Sequence[Plan]) -> bool:
+    kept_quota = engine.plans.quota_kept_from(job.first)
+    if kept_quota and kept_quota[0] in plans:
+        return False
+
     def find(info: PodInfo, within: Sequence[Filter]) -> Choice | NoChoice:
-        return engine.finder.find_node(info, Access.UNRESTRICTED, [*engine.plans.filters_of(plans, info), *within])
+        end_s = engine.ledger.run_times.if_started_now(info.pod)
+        open_nodes = engine.plans.left_open((plan for plan in plans if not plan.lends_until(end_s)), info)
+        return engine.finder.find_node(info, Access.UNRESTRICTED, [Filter.fixed(KEPT, open_nodes), *within])
 
     return not place_job(engine.finder, job, find).short
 
 
 def _kept_for(viewer: Viewer, plan: Plan, now_s: float) -> str:
     title = viewer.job_title(plan.job)
-    if not plan.awaited:
+    if not plan.start_s:
         return f"Room is kept for {title}, which is ahead in line."
     if plan.start_s <= now_s:
         return f"Room is kept for {title}, which was due at {timestamp(plan.start_s)}."
@@ -104,6 +100,8 @@ def _kept_for(viewer: Viewer, plan: Plan, now_s: float) -> str:
 
 def _way_around(engine: Engine, job: Job, plan: Plan, now_s: float, opening: str) -> str:
     longest_s = plan.start_s - int(now_s)
+    if not plan.start_s:
+        return ""
     if longest_s <= 0:
         return "No time limit is short enough to go around it."
     pods = [engine.pods[batch.pods.first].pod for batch in job.batches]

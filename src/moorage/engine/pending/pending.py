@@ -1,20 +1,28 @@
 """The waiting pods: active while a turn could get them a node, and otherwise parked for a stated reason."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Hashable, Iterable
 from functools import partial
 
 from msgspec.structs import replace
 
-from moorage.engine.core.node_reservations import NodeReservations
 from moorage.engine.core.pod_info import PodInfo
 from moorage.engine.core.topics import LINE, RESERVED
 from moorage.engine.facts import ApplicationHeld, Journal
-from moorage.engine.pending.reasons import GangOverQuota, GangShort, NoNode, OverQuota, RoomKept, WaitReason, reason_for
+from moorage.engine.pending.reasons import (
+    GangOverQuota,
+    GangShort,
+    NoNode,
+    OverQuota,
+    QuotaKept,
+    WaitReason,
+    is_favoured,
+    reason_for,
+    standing_of,
+)
 from moorage.fit.changes import NODES, Subscriptions
 from moorage.fit.choice import NoChoice
 from moorage.fit.cluster import Cluster
 from moorage.fit.queueing_hints import QueueingHints
-from moorage.model.pod import Pod
 from moorage.model.refusal import Reason, Refusal
 from moorage.model.resources import Resources
 from moorage.queues.application import Application
@@ -30,16 +38,15 @@ Tell = Callable[[Iterable[str], Refusal], None]  # Has these pods' conditions sa
 
 
 class Pending:
-    def __init__(
-        self, cluster: Cluster, root: Queue, order: Order, reservations: NodeReservations, tell: Tell, journal: Journal
-    ) -> None:
+    def __init__(self, cluster: Cluster, root: Queue, order: Order, tell: Tell, journal: Journal) -> None:
         self.order, self.line = order, SchedulingQueue(root, order, self._forget)
         self.count = 0
         self.pools: dict[WaitReason, UnschedulablePool] = {}
         self.hints = QueueingHints[WaitReason](cluster)  # For the closed pools that a search has refused.
+        self.departed: dict[PodInfo, None] = {}  # Pods that had plans, and have left the line.
         self.activations = 0  # Goes up whenever some batch may have come to have a chance.
         self._subscriptions = Subscriptions[WaitReason]()
-        self._cluster, self._reservations, self._tell, self._journal = cluster, reservations, tell, journal
+        self._cluster, self._tell, self._journal = cluster, tell, journal
         self._freed: dict[str, None] = {}  # The nodes for whose sake pools are hinted.
         self._hinted_turns = 0
         self._slotless: dict[Application, bool] = {}  # With whether it is a queue's slot that each lacks.
@@ -69,8 +76,8 @@ class Pending:
         self.count -= 1
         info.batch = None
         self._cluster.expect(info.pod, -1)
-        if info in self._reservations.node_of:
-            self._reservations.cancel(info)
+        if info.has_plan:
+            self.departed[info] = self._cluster.changes.topics[LINE] = None
         self.line.leave(batch, info.pod.uid)
         if self._slotless and batch.application in self._slotless:
             self._journal.note(ApplicationHeld(batch.application, self._slotless.pop(batch.application), -1))
@@ -90,44 +97,53 @@ class Pending:
         self._explain(batch)
 
     def park_over_quota(self, batch: Batch, request: Resources, over: OverLimit) -> None:
-        """A pod that a limit holds has no use for a reserved node."""
         reason = GangOverQuota if over.counts_waiting else OverQuota
         self.park(batch, reason(over.quota, request if over.resource else None))
         if not over.resource and batch.application not in self._slotless:
             by_queue = self._slotless[batch.application] = isinstance(over.quota, Queue)
             self._journal.note(ApplicationHeld(batch.application, by_queue, 1))
-        for owner in [each for each in self._reservations.node_of if each.batch is batch]:
-            self._reservations.cancel(owner)
+
+    def park_behind_quota(self, batch: Batch, info: PodInfo, over: OverLimit, refusal: Refusal) -> None:
+        reason = QuotaKept(over.quota, over.resource, over.wanted, standing_of(info))
+        self._pool(reason, refusal).is_kept = True
+        self.park(batch, reason)
 
     def park_refused(
-        self, batch: Batch, example: Pod, verdict: NoChoice, reason: GangShort | None = None, *, recount: bool = False
+        self,
+        info: PodInfo,
+        verdict: NoChoice,
+        *,
+        need: Hashable = None,
+        request: Resources | None = None,
+        recount: bool = False,
     ) -> None:
-        """After a search has failed: until a node gains room for the example, or a topic of the verdict changes.
+        """Park the pod's batch after a failed search: until a node gains room, or a topic of the verdict changes.
 
-        The pool's other pods are told of a new cause at once, and of new counts only with `recount`.
+        With a `need`, it is the pod's gang that is short. `request` is the least room that could help, if that is not
+        the pod's own. The pool's other pods are told of a new cause at once, and of new counts only with `recount`.
         """
-        is_kept = RESERVED in verdict.wakes_on
-        why = reason or (_room_kept(batch, example) if is_kept else NoNode(batch.signature))
-        pool, refusal = self._pool(why, None), verdict.refusal
-        if (
-            example.constraints.required_node
-        ):  # No new node would do for a DaemonSet's pod, so autoscalers must not act.
+        batch, standing, refusal = info.batch, standing_of(info), verdict.refusal
+        assert batch is not None
+        reason = NoNode(batch.signature, standing) if need is None else GangShort(batch.signature, standing, need)
+        if info.pod.constraints.required_node:  # No new node would do for it, so autoscalers must not act.
             refusal = replace(refusal, reason=Reason.SKIPPED)
+        pool = self._pool(reason, None)
         is_news = recount or (pool.refusal is not None and pool.refusal.gist != refusal.gist)
-        pool.refusal, pool.is_blocked = refusal, verdict.blocked
-        self.hints.add(why, example, verdict, wants_more=reason is not None)
+        pool.refusal, pool.is_blocked, pool.is_kept = refusal, verdict.blocked, RESERVED in verdict.wakes_on
+        example = info.pod if request is None else replace(info.pod, request=request)
+        self.hints.add(reason, example, verdict, wants_more=need is not None or pool.is_kept)
         for other in pool if is_news else ():
             other.refusal = None
             self._explain(other)
-        self.park(batch, why)
+        self.park(batch, reason)
 
-    def park_if_refused_already(self, batch: Batch, example: Pod, *, is_favoured: bool) -> bool:
-        """Spare the batch a search, if another of its signature has been refused and nothing has happened since."""
-        line, pool = self.line, self.pools.get(NoNode(batch.signature))
-        if pool is None or not line.is_closed(pool):
-            pool = self.pools.get(_room_kept(batch, example))
-            if pool is None or not line.is_closed(pool) or is_favoured or line.would_lead(batch, pool):
-                return False
+    def park_if_refused_already(self, batch: Batch, info: PodInfo) -> bool:
+        """Spare the batch a search, if another like it has been refused and nothing has happened since."""
+        pool = None if is_favoured(info) else self.pools.get(NoNode(batch.signature, standing_of(info)))
+        if pool is None or not self.line.is_closed(pool):
+            return False
+        if pool.is_kept and (info.pod.time_limit or self.line.would_lead(batch, pool)):
+            return False
         self.park(batch, reason_for(pool))
         return True
 
@@ -165,10 +181,6 @@ class Pending:
             self.hints.discard(reason)
             self.line.open(pool)
             self.activations += 1
-
-    def open_all(self, kind: type[WaitReason]) -> None:
-        for reason in [each for each in self.pools if isinstance(each, kind)]:
-            self.open(reason)
 
     def start_over(self) -> None:
         """The limits or the order have changed, so every pod gets a new place and a new turn."""
@@ -231,7 +243,3 @@ class Pending:
         del self.pools[reason]
         self._subscriptions.cancel(reason)
         self.hints.discard(reason)
-
-
-def _room_kept(batch: Batch, example: Pod) -> RoomKept:
-    return RoomKept(batch.signature, batch.application.queue, example.time_limit)

@@ -9,12 +9,12 @@ from typing import ClassVar, cast
 
 from msgspec import Struct
 
+from moorage.config.queues.schema import PriorityPolicy
 from moorage.engine.core.pod_info import PodInfo
 from moorage.fit.cluster import Signature
 from moorage.fit.rule import Topic
 from moorage.model.refusal import Reason
 from moorage.model.resources import NOTHING, Resources
-from moorage.model.time_limits import TimeLimit
 from moorage.queues.queue import Queue
 from moorage.queues.quota import Quota
 from moorage.queues.scheduling_queue import Batch, UnschedulablePool
@@ -48,20 +48,13 @@ class WaitReason(Struct, frozen=True):
 
 
 class NoNode(WaitReason, frozen=True):
+    """If kept room is in the way, a refusal speaks only for the batches that are further back and end no sooner."""
+
     kind = WaitKind.NODES
     is_exact = True
 
     signature: Signature
-
-
-class RoomKept(WaitReason, frozen=True):
-    """Whom a reservation bars depends on their place in line, so this speaks only for the batches further back."""
-
-    kind = WaitKind.RESERVATION
-
-    signature: Signature
-    leaf: Queue
-    time_limit: TimeLimit | None  # A shorter pod may go around a plan.
+    standing: Hashable
 
 
 class GangShort(WaitReason, frozen=True):
@@ -70,7 +63,26 @@ class GangShort(WaitReason, frozen=True):
     kind = WaitKind.GANG
 
     signature: Signature
+    standing: Hashable
     need: Hashable
+
+
+class QuotaKept(WaitReason, frozen=True):
+    """The limit has room for them, but a job ahead is saving it up."""
+
+    kind = WaitKind.RESERVATION
+
+    quota: Quota
+    resource: str  # Empty for a slot.
+    amount: int
+    standing: Hashable
+
+    @property
+    def wakes_on(self) -> tuple[Topic, ...]:
+        return (self.quota,)
+
+    def still_holds(self, has_room: Callable[[], bool]) -> bool:
+        return False  # Only a turn can tell, and that needs no search.
 
 
 class BehindPlan(WaitReason, frozen=True):
@@ -105,6 +117,20 @@ class GangOverQuota(OverQuota, frozen=True):
     is_exact = False
 
 
+def standing_of(info: PodInfo) -> Hashable:
+    """Pods of equal standing may pass the same plans, but for their place in line and their time limits."""
+    if is_favoured(info):
+        return info.batch
+    properties = (queue.spec.properties for queue in info.leaf.lineage)
+    is_shifted = any(each.priority_offset or each.priority_policy is PriorityPolicy.FENCE for each in properties)
+    return (info.pod.priority, info.leaf) if is_shifted else info.pod.priority
+
+
+def is_favoured(info: PodInfo) -> bool:
+    """Whether the pod can have room that is kept from others of its priority."""
+    return info.has_plan or info.is_lender or (info.gang is not None and info.gang.is_favoured)
+
+
 def reason_for(pool: UnschedulablePool) -> WaitReason:
     return cast("WaitReason", pool.reason)
 
@@ -118,6 +144,7 @@ def kind_of_wait(info: PodInfo) -> WaitKind:
     if info.batch is None or (pool := info.batch.pool) is None or not info.batch.is_parked:
         return WaitKind.TURN
     kind = WaitKind.BLOCKED if pool.is_blocked else reason_for(pool).kind
+    kind = WaitKind.RESERVATION if pool.is_kept and kind is WaitKind.NODES else kind
     # A node would not help a pod that has been told that those ahead of it use up its quota.
     is_held = info.refusal and pool.refusal and pool.refusal.reason is not info.refusal.reason is Reason.SKIPPED
     return WaitKind.LIMIT if is_held and kind in (WaitKind.NODES, WaitKind.RESERVATION) else kind

@@ -1,146 +1,190 @@
-"""When and where a job will start, and what others must leave alone so that it can."""
+"""Where a waiting job will start, and what others must leave alone so that it can."""
 
-from collections.abc import Iterator
-from functools import cached_property, partial
+import math
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping
+from enum import Enum, auto
 
 import numpy as np
 
-from moorage.engine.cache.run_times import RunTimes
+from moorage.engine.cache.ledger import Ledger
+from moorage.engine.cache.run_times import OVERRUN_MAX_S
 from moorage.engine.core.job import Job
 from moorage.engine.core.pod_info import PodInfo
-from moorage.engine.core.topics import RESERVED
-from moorage.engine.placement.reservation import kept as kept_filter
-from moorage.fit.cluster import Cluster
-from moorage.fit.rule import Filter, Rows
+from moorage.engine.placement.clashes import clashes
+from moorage.engine.placement.outlook import Outlook
 from moorage.fit.table import Integers, Mask
 from moorage.model.constraints import UNCONSTRAINED
-from moorage.model.peers import PodTerm
 from moorage.model.pod import Pod
-from moorage.model.resources import NOTHING, Resources
+from moorage.model.resources import Resources, Tally
 from moorage.queues.application import Application
-from moorage.queues.quota import Quota
+from moorage.queues.quota import OverLimit, Quota
 
-KEPT = "kept for a job ahead in line, which would be delayed"
 _BEYOND_ANY_NODE = 2**62
 
 
+class Terms(Enum):
+    """What time limits mean to a plan."""
+
+    IGNORED = auto()  # Its queue has turned backfill off.
+    LENDS = auto()  # Pods that will have gone by its start may use its room.
+    STRICT = auto()  # Likewise, and no later pod may delay it in any way. It is for the top job of a backfill queue.
+
+
 class Plan:
-    """It books nothing. What it keeps is worked out from the room that is free now, so an old plan is still safe."""
+    """It books nothing. What it keeps is worked out from the pods that run now, so an old plan is still safe."""
 
     def __init__(
-        self, cluster: Cluster, run_times: RunTimes, job: Job, placements: dict[PodInfo, str], awaited: list[PodInfo]
+        self, ledger: Ledger, job: Job, placements: dict[PodInfo, str], awaited: list[PodInfo], terms: Terms
     ) -> None:
-        """`awaited` are all the pods that will have gone by the start, with the last at the end."""
-        self.job, self.placements, self.awaited = job, placements, awaited
-        self.start_s = run_times.of(awaited[-1]) if awaited else 0
-        self.nodes = dict.fromkeys(placements.values())
-        self._cluster, self._run_times = cluster, run_times
-        self._charges = job.charges if job.first.payer.limits else {}
-        self._particular = {each.batch: each.pod for each in placements if each.pod.constraints is not UNCONSTRAINED}
+        """`awaited` are pods that must have gone by the start, with the last at the end. Room needs no such list.
+
+        A plan without placements keeps only quota.
+        """
+        self.job, self.awaited, self.terms = job, awaited, terms
+        self.is_firm = job.gang is not None  # A change in fair shares lets nobody past it.
+        self.rank = math.inf  # Lower for the plans that had the choice of nodes before it.
+        self._ledger, self._table, self._run_times = ledger, ledger.cluster.table, ledger.run_times
+        self.place(placements)
+
+    def place(self, placements: dict[PodInfo, str]) -> None:
+        self.placements, needs = placements, defaultdict[str, Tally](Tally)
+        for info, node in placements.items():
+            needs[node].add(info.pod.request)
+        self.needs = {node: need.named() for node, need in needs.items()}
+        self.charges = _charges_by_limit(self.job) if self.job.first.payer.limits else {}
+        self._examples = list({each.batch: each.pod for each in placements}.values())
+        self.is_particular = any(pod.constraints is not UNCONSTRAINED for pod in self._examples)
+        self._outlooks: dict[str, Outlook] = {}
+        self._as_of: object = None
+        self._start_s, self._is_bet = 0.0, False
         self._kept: dict[str, Integers] = {}
-        self._kept_as_of: object = None
-        self._lost_ends_at_first = run_times.lost_ends
+        self._rows: tuple[int, Integers] | None = None
+        self._refunds: tuple[object, dict[Quota, Tally]] = None, {}
 
-    @cached_property
-    def others_awaited(self) -> int:
-        """How many pods besides the last must leave its nodes."""
-        return sum(info.node in self.nodes for info in self.awaited[:-1])
+    # When it will start.
 
-    def spare(self, resource: str) -> Integers:
-        """The room on each node that a pod can have for as long as it likes."""
-        spare: Integers = np.maximum(self._cluster.table.free(resource) - self._kept_of(resource), 0)
-        return spare
+    @property
+    def start_s(self) -> float:
+        """By the time limits of the pods in its way. Where it `is_bet`, the start may be later."""
+        self._refresh()
+        return self._start_s
 
-    def filters(self, job: Job, pod: Pod, end_s: float) -> Iterator[Filter]:
-        """A pod that will have gone in time is in the way only by its application's slot, which can outlast it."""
-        table = self._cluster.table
+    @property
+    def is_bet(self) -> bool:
+        """Whether it waits for any pod whose end is unknown."""
+        self._refresh()
+        return self._is_bet or (not self.awaited and any(self.overdrafts()))
+
+    @property
+    def outlooks(self) -> Mapping[str, Outlook]:
+        self._refresh()
+        return self._outlooks
+
+    @property
+    def distance(self) -> float:
+        """How far the job is from starting, as a number that falls with any progress. Zero if it lacks nothing."""
+        nodes = sum(amount / each.need[name] for each in self.outlooks.values() for name, amount in each.lack.items())
+        quota = sum(amount / self.charges[limit][name] for limit, name, amount in self.overdrafts())
+        return nodes + quota + sum(bool(info.node) for info in self.awaited)
+
+    def end_of(self, info: PodInfo) -> float:
+        end_s = math.inf if self.terms is Terms.IGNORED else self._run_times.of(info)
+        return end_s if end_s > self._ledger.clock.now_s - OVERRUN_MAX_S else math.inf
+
+    def lends_until(self, end_s: float) -> bool:
+        return end_s != math.inf and end_s <= self.start_s
+
+    # What it keeps on nodes.
+
+    @property
+    def rows(self) -> Integers:
+        """Of its nodes that still exist."""
+        table = self._table
         table.refresh()
-        is_short, charges = end_s <= self.start_s, job.charges.items() if self._charges else ()
-        if any(self._takes_quota(payer, NOTHING if is_short else charge) for payer, charge in charges):
-            why = "whose use would take quota that is kept for a job ahead"
-            yield kept_filter(why, ~table.everywhere())
-        if is_short:
-            return
-        for name, amount in pod.request.named().items():
-            yield Filter(KEPT, partial(_leaves_enough, table.free(name), self._kept_of(name), amount), (RESERVED,))
-        if self._particular or pod.constraints.peers:
-            yield kept_filter(KEPT, ~self._where_it_could_clash(pod))
+        if self._rows is None or self._rows[0] != table.generation:
+            rows = (row for node in self.needs if (row := table.row_of(node)) is not None)
+            self._rows = table.generation, np.fromiter(rows, np.int64)
+        return self._rows[1]
 
-    def _kept_of(self, resource: str) -> Integers:
-        """What the job needs of each node, beyond what will be given back there in time."""
-        table = self._cluster.table
-        if self._kept_as_of != (as_of := (table.generation, self._run_times.lost_ends)):
-            self._kept, self._kept_as_of = {}, as_of
+    def kept(self, resource: str) -> Integers:
+        """For each of `rows`, how much must stay free."""
+        self._refresh()
         if (kept := self._kept.get(resource)) is None:
-            kept = self._kept[resource] = np.zeros(len(table.nodes), np.int64)
-            needs = dict.fromkeys(self.nodes, 0)
-            for info, node in self.placements.items():
-                needs[node] += info.pod.request[resource]
-            for info in self._on_time():
-                if info.node in needs:
-                    needs[info.node] -= info.pod.request[resource]
-            for node, need in needs.items():
-                if need > 0 and (row := table.row_of(node)) is not None:
-                    kept[row] = min(need, _BEYOND_ANY_NODE)
+            nodes, rows = self._table.nodes, self.rows.tolist()
+            amounts = (self._outlooks[nodes[row].name].kept(self._start_s).get(resource, 0) for row in rows)
+            kept = self._kept[resource] = np.fromiter((min(each, _BEYOND_ANY_NODE) for each in amounts), np.int64)
         return kept
 
-    def _on_time(self) -> list[PodInfo]:
-        if self._run_times.lost_ends == self._lost_ends_at_first:
-            return self.awaited
-        return [info for info in self.awaited if self._run_times.of(info) <= self.start_s]
+    def idle_on(self, node: str) -> dict[str, int]:
+        """The room that is free there, and kept."""
+        host, kept = self._table.hosts.get(node), self.outlooks[node].kept(self._start_s)
+        return {name: idle for name, amount in kept.items() if host and (idle := min(amount, host.free(name)))}
 
-    def _takes_quota(self, payer: Application, request: Resources) -> bool:
-        return any(self._would_overdraw(limit, payer, request) for limit in payer.limits)
+    def clashes_with(self, pod: Pod) -> Mask | None:
+        """The nodes on which the pod could be in the job's way, whatever room there is."""
+        if not (self.is_particular or pod.constraints.peers):
+            return None
+        planned = ~self._table.everywhere()
+        planned[self.rows] = True
+        return clashes(self._table, self._examples, planned, pod, is_strict=self.terms is Terms.STRICT)
 
-    def _would_overdraw(self, limit: Quota, payer: Application, request: Resources) -> bool:
-        """Whether the limit, at the start, would have no room for this request beside the job."""
-        if not (own := {each: charge for each, charge in self._charges.items() if limit in each.quotas}):
-            return False
-        then = limit.copy()
-        for info in self._on_time():
-            if info.application is not None and limit in info.application.quotas:
-                then.allocated.add(info.refund, -1)
-        for each, charge in own.items():
-            then.allocated.add(charge)
-            then.running += each.needs_slot_of(limit)
-        return then.check(request, needs_slot=payer not in own and payer.needs_slot_of(limit)) is not None
+    # What it keeps in quotas.
 
-    def _where_it_could_clash(self, pod: Pod) -> Mask:
-        """Ports, volumes, devices and neighbours are not counted like room, so any doubt goes against the pod."""
-        table, theirs = self._cluster.table, pod.constraints
-        planned, barred = table.mask_of(self.nodes), ~table.everywhere()
-        for member in (
-            {each.batch: each.pod for each in self.placements} if theirs.peers else self._particular
-        ).values():
-            ours = member.constraints
-            spread = [each.term for each in ours.peers.spread] if ours.peers else []
-            if (
-                any(_selects(term, pod) for term in spread)
-                or (ours.device_claims and theirs.device_claims)
-                or (
-                    (ours.claims or ours.disks or ours.attachables)
-                    and (theirs.claims or theirs.disks or theirs.attachables)
-                )
-            ):
-                return table.everywhere()
-            if ours.host_ports and theirs.host_ports:
-                barred |= planned
-            for term in (*_repelling(member, pod), *_repelling(pod, member)):
-                domains = table.label(term.topology_key).column
-                barred |= np.isin(domains, domains[planned])
-        return barred
+    def overdrafts(self) -> Iterator[tuple[Quota, str, int]]:
+        """By how much the job would exceed each maximum if it started now."""
+        for limit, charge in self.charges.items():
+            for name, most in limit.maximum.items():
+                if charge[name] and (over := limit.allocated[name] + charge[name] - most) > 0:
+                    yield limit, name, over
+
+    def quota_taken(self, payer: Application, request: Resources) -> OverLimit | None:
+        """The limit that, at the start, would have no room for this request beside the job."""
+        for limit in (each for each in payer.limits if each in self.charges):
+            then, payers = limit.copy(), [each for each in self.job.payers if limit in each.quotas]
+            then.allocated.add(self.charges[limit].total())
+            then.allocated.add(self._refund_of(limit).total(), -1)
+            then.running += sum(each.needs_slot_of(limit) for each in payers)
+            if over := then.check(request, needs_slot=payer not in payers and payer.needs_slot_of(limit)):
+                return OverLimit(limit, over.resource, over.wanted, over.used, over.limit, counts_waiting=True)
+        return None
+
+    def _refund_of(self, limit: Quota) -> Tally:
+        if self._refunds[0] != (as_of := (self._run_times.lost_ends, self.start_s)):
+            self._refunds = as_of, {}
+        if (refund := self._refunds[1].get(limit)) is None:
+            refund = self._refunds[1][limit] = Tally()
+            for info in self.awaited:
+                if info.application and self._run_times.of(info) <= self._start_s and limit in info.application.quotas:
+                    refund.add(info.refund)
+        return refund
+
+    def _refresh(self) -> None:
+        ledger, table, awaited = self._ledger, self._table, self.awaited
+        epoch = table.generation, self._run_times.revision, ledger.clock.now_s // OVERRUN_MAX_S
+        if self._as_of == (as_of := (ledger.bookings, epoch)):
+            return
+        self._as_of, has_changed = as_of, False
+        for node, need in self.needs.items():
+            stamp, outlook = (ledger.booked_at.get(node), epoch), self._outlooks.get(node)
+            if outlook is None or outlook.stamp != stamp:
+                allocatable = host.allocatable if (host := table.hosts.get(node)) else Tally()
+                residents, has_changed = ledger.residents.get(node, ()), True
+                self._outlooks[node] = Outlook(need, allocatable, residents, self.end_of, stamp)
+        while awaited and not awaited[-1].node:
+            awaited.pop()
+        last_s = self.end_of(awaited[-1]) if awaited else 0
+        outlooks: Iterable[Outlook] = self._outlooks.values()
+        start_s = max((0 if last_s == math.inf else last_s, *(each.ready_s for each in outlooks)))
+        if has_changed or start_s != self._start_s:
+            self._kept = {}
+        self._start_s, self._is_bet = start_s, last_s == math.inf or any(each.is_bet for each in outlooks)
 
 
-def _leaves_enough(free: Integers, kept: Integers, amount: int, rows: Rows) -> Mask:
-    enough: Mask = free[rows] - kept[rows] >= min(amount, _BEYOND_ANY_NODE)
-    return enough
-
-
-def _repelling(one: Pod, other: Pod) -> Iterator[PodTerm]:
-    peers = one.constraints.peers
-    return (term for term in ((*peers.anti_affinity, *peers.repels) if peers else ()) if _selects(term, other))
-
-
-def _selects(term: PodTerm, pod: Pod) -> bool:
-    """A namespace's labels can change, so a selector is taken to pick them all."""
-    return term.pods.takes_in(pod.namespace, pod.labels, in_doubt=True)
+def _charges_by_limit(job: Job) -> dict[Quota, Tally]:
+    """Without the quota that is set aside for the gang already."""
+    charges, (holder, reserve) = defaultdict[Quota, Tally](Tally), job.gang.reserve if job.gang else (None, None)
+    for payer, charge in job.charges.items():
+        for limit in payer.limits:
+            charges[limit].add(charge.beyond(reserve) if reserve and payer is holder else charge)
+    return dict(charges)

@@ -1,57 +1,251 @@
-"""The room that backfill keeps for the first job of each leaf."""
+"""All the plans, and whom each of them binds."""
 
 from collections.abc import Iterable, Iterator, Sequence
+from functools import cache
 
-from moorage.engine.cache.run_times import RunTimes
-from moorage.engine.core.job import Job, plannable_job_of
-from moorage.engine.core.pod_info import PodInfo
-from moorage.engine.core.topics import RESERVED
+import numpy as np
+
+from moorage.engine.cache.ledger import Ledger
+from moorage.engine.core.gang import Gang
+from moorage.engine.core.job import Job, job_of
+from moorage.engine.core.pod_info import WAITING, PodInfo
+from moorage.engine.core.topics import LINE, RESERVED
 from moorage.engine.core.viewer import Viewer
-from moorage.engine.placement.plan import Plan
-from moorage.engine.placement.precedence import precedes
-from moorage.engine.placement.reservation import Access, ReservationKind
-from moorage.fit.changes import Changes
+from moorage.engine.facts import Journal, NodeReserved
+from moorage.engine.pending.pending import Pending
+from moorage.engine.placement.plan import Plan, Terms
+from moorage.engine.placement.precedence import has_priority, precedes
+from moorage.engine.placement.reservation import Access, ReservationKind, kept
+from moorage.fit.demand import Supply
 from moorage.fit.rule import Filter
-from moorage.queues.order import Order
+from moorage.fit.search import feasible
+from moorage.fit.table import Integers, Mask
+from moorage.model.counts import Groups
+from moorage.model.resources import NOTHING
 from moorage.queues.queue import Queue
+from moorage.queues.quota import OverLimit, Quota
+
+KEPT = "kept for a job ahead in line"
+SAVES_QUOTA_AFTER_S = 120  # Against jobs of its own priority. Until then quota goes to whoever fits, as in YuniKorn.
+
+_STRICT = Terms.STRICT
 
 
 class Plans(ReservationKind):
     passed_by = frozenset((Access.DAEMONSET, Access.NOMINATED, Access.PREEMPTOR))
 
-    def __init__(self, changes: Changes, run_times: RunTimes, order: Order) -> None:
-        self.owners: dict[Queue, Plan] = {}
-        self._changes, self._run_times, self._order = changes, run_times, order
+    def __init__(self, ledger: Ledger, pending: Pending, journal: Journal) -> None:
+        self.owners: dict[Gang | PodInfo, Plan] = {}
+        self.on_node, self.under_limit = Groups[str, Plan](), Groups[Quota, Plan]()
+        self.strict: dict[Queue, Plan] = {}  # By leaf.
+        self.lenders: dict[Gang | PodInfo, None] = {}  # Jobs that have had to let go of room which they had gathered.
+        self.revision = 0  # Goes up whenever a plan comes or goes.
+        self._of_member: dict[PodInfo, Plan] = {}
+        self._particular: dict[Plan, None] = {}
+        self._planned, self._planned_as_of = ledger.cluster.table.everywhere(), -1
+        self._ledger, self._cluster, self._pending, self._journal = ledger, ledger.cluster, pending, journal
 
-    def set(self, leaf: Queue, plan: Plan | None) -> None:
-        if (old := self.owners.get(leaf)) is not None:
-            self._changes.publish(RESERVED)
-            if old.job.gang is not None:
-                old.job.gang.has_plan = False
-        if plan is None:
-            self.owners.pop(leaf, None)
+    # Making and ending.
+
+    def add(self, plan: Plan) -> None:
+        """In place of any other that the job has."""
+        job, old = plan.job, self.owners.get(plan.job.identity)
+        if old is not None:
+            self._unfile(old, staying=plan.needs)
+        self._file(plan, staying=old.needs if old else ())
+        if old is None and plan.terms is not _STRICT:  # Its pods were last refused without the plan.
+            self._pending.activate(job.batches)
+
+    def drop(self, plan: Plan) -> None:
+        if self.owners.get(plan.job.identity) is plan:
+            self._unfile(plan, staying=())
+
+    def take_in_departure(self, info: PodInfo) -> None:
+        """The pod has left the line. If it took the node of a pod like it, that pod is planned on its node."""
+        if (plan := self._of_member.get(info)) is None:
             return
-        self.owners[leaf] = plan
-        if plan.job.gang is not None:
-            plan.job.gang.has_plan = True
+        job, freed = plan.job, plan.placements.get(info)
+        if job.gang is not None and job.gang.is_contending and job.gang.at[WAITING] and plan.terms is not _STRICT:
+            left = {each: node for each, node in plan.placements.items() if each.phase is WAITING}
+            self._move(plan, left, Job(next(iter(job.gang.at[WAITING])), job.gang))
+        elif job.gang is not None or info.phase is not WAITING:
+            self.drop(plan)
+        for other in list(self.on_node[info.node]) if freed and freed != info.node else ():
+            alike = (each for each, node in other.placements.items() if node == info.node and _are_alike(each, info))
+            if other.terms is not _STRICT and (heir := next(alike, None)) and freed:
+                self._move(other, other.placements | {heir: freed}, other.job)
+                return
 
-    def of(self, leaf: Queue) -> Plan | None:
-        """As it was last made, unless its job has since started or gone."""
-        plan = self.owners.get(leaf)
+    def _move(self, plan: Plan, placements: dict[PodInfo, str], job: Job) -> None:
+        before = plan.needs
+        self._unfile(plan, staying=set(placements.values()))
+        plan.job = job
+        plan.place(placements)
+        self._file(plan, staying=before)
+
+    def _file(self, plan: Plan, staying: Iterable[str]) -> None:
+        self.owners[plan.job.identity] = plan
+        self._of_member |= dict.fromkeys((plan.job.first, *plan.placements), plan)
+        if plan.terms is _STRICT:
+            self.strict[plan.job.first.leaf] = plan
+        if plan.is_particular:
+            self._particular[plan] = None
+        self._count(plan, set(staying), 1)
+
+    def _unfile(self, plan: Plan, staying: Iterable[str]) -> None:
+        del self.owners[plan.job.identity]
+        for info in (plan.job.first, *plan.placements):
+            self._of_member.pop(info, None)
+        if plan.terms is _STRICT:
+            self.strict = {leaf: each for leaf, each in self.strict.items() if each is not plan}
+        self._particular.pop(plan, None)
+        self._count(plan, set(staying), -1)
+        changes = self._cluster.changes
+        changes.nodes |= dict.fromkeys(plan.needs)  # To those who wait, it is as if pods had left these nodes.
+        changes.topics |= dict.fromkeys((LINE, *plan.charges, *([RESERVED] if plan.is_particular else ())))
+
+    def _count(self, plan: Plan, staying: set[str], sign: int) -> None:
+        self.revision, self._planned_as_of = self.revision + 1, -1
+        job = plan.job
+        if job.gang is not None:
+            job.gang.has_plan = sign > 0
+        for info in (job.first, *plan.placements):
+            info.has_plan = sign > 0
+        for limit in plan.charges:
+            self.under_limit.add(limit, plan, sign)
+        for node, info in {node: info for info, node in reversed(plan.placements.items())}.items():
+            self.on_node.add(node, plan, sign)
+            if node not in staying and plan.terms is not _STRICT:  # A strict plan moves too often to be worth telling.
+                self._journal.note(NodeReserved(info.pod, node, sign))
+
+    # Whom they bind.
+
+    def of(self, job: Job) -> Plan | None:
+        return self.owners.get(job.identity)
+
+    def of_leaf(self, leaf: Queue) -> Plan | None:
+        """The strict plan of its top job, unless that job has since started or gone."""
+        plan = self.strict.get(leaf)
         return plan if plan and plan.job.is_waiting else None
 
-    def ahead_of(self, info: PodInfo) -> list[Plan]:
-        """The plans that the pod must not delay."""
-        plans = (plan for plan in self.owners.values() if plan.job.is_waiting and not plan.job.includes(info))
-        return [plan for plan in plans if precedes(plan.job.first, info, self._order)]
+    def node_of(self, info: PodInfo) -> str:
+        plan = self._of_member.get(info)
+        return plan.placements.get(info, "") if plan else ""
+
+    def binds(self, plan: Plan, info: PodInfo) -> bool:
+        """Whether the pod must leave the plan's room alone, unless it will have gone in time."""
+        job, gang, order = plan.job, info.gang, self._pending.order
+        owner = job.first
+        if not job.is_waiting or job.includes(info) or (job.gang is None and owner.batch is info.batch):
+            return False
+        identity = job_of(info).identity
+        own = self.owners.get(identity)
+        if plan.terms is _STRICT or (own is not None and own.terms is _STRICT):
+            return precedes(owner, info, order)
+        if gang is not None and (gang.expected != NOTHING or (gang.leads and gang.is_committed and own is None)):
+            return has_priority(owner, info)
+        if not (plan.is_firm or (own and own.is_firm)):
+            return order.of_pod(owner.payer, owner.pod) < order.of_pod(info.payer, info.pod)
+        if has_priority(info, owner):
+            return False
+        if own is not None and own.is_firm:
+            return has_priority(owner, info) or (plan.is_firm and plan.rank < own.rank)
+        is_senior = identity in self.lenders and info.pod.created_s <= owner.pod.created_s
+        return not is_senior or has_priority(owner, info)
+
+    def in_the_way_of(self, info: PodInfo, among: Mask | None = None) -> list[Plan]:
+        """The plans that bind the pod and do not lend to it. With `among`, only those with one of these nodes."""
+        plans: Iterable[Plan] = self.owners.values()
+        if among is not None and not info.pod.constraints.peers:
+            nodes, rows = self._cluster.table.nodes, np.flatnonzero(among & self._planned_nodes()).tolist()
+            plans = {plan: None for row in rows for plan in self.on_node[nodes[row].name]} | self._particular
+        end_s = self._ledger.run_times.if_started_now(info.pod)
+        return [plan for plan in plans if self.binds(plan, info) and not plan.lends_until(end_s)]
+
+    def open_room(self, plans: Sequence[Plan]) -> Supply:
+        """The room that these plans leave. It is good until the next booking."""
+        table = self._cluster.table
+
+        @cache
+        def room(resource: str) -> Integers:
+            left = table.free(resource).copy()
+            for plan in plans:
+                left[plan.rows] = np.maximum(left[plan.rows] - plan.kept(resource), 0)
+            return left
+
+        return room if plans else table.free
 
     def filters(self, info: PodInfo) -> Iterator[Filter]:
-        return self.filters_of(self.ahead_of(info), info)
+        """A planned node without room counts as kept unasked. So no advice promises room there that would be kept."""
+        table, own = self._cluster.table, self.of(job_of(info))
+        roomy = feasible(table, self._cluster.local_filters(info.pod))
+        open_nodes = roomy | ~self._planned_nodes()
+        if own is not None:
+            open_nodes[own.rows] = True
+        yield kept(KEPT, open_nodes & self.left_open(self.in_the_way_of(info, roomy), info))
 
-    def filters_of(self, plans: Iterable[Plan], info: PodInfo) -> Iterator[Filter]:
-        end_s, job = self._run_times.if_started_now(info.pod), plannable_job_of(info) or Job(info, None)
-        return (each for plan in plans for each in plan.filters(job, info.pod, end_s))
+    def left_open(self, plans: Iterable[Plan], info: PodInfo) -> Mask:
+        """The nodes that the pod may use in spite of these plans."""
+        table, pod = self._cluster.table, info.pod
+        open_nodes, plans = table.everywhere(), list(plans)
+        room = self.open_room(plans)
+        for plan in plans:
+            for name, amount in pod.request.named().items():
+                open_nodes[plan.rows] &= room(name)[plan.rows] >= amount
+            if (barred := plan.clashes_with(pod)) is not None:
+                open_nodes &= ~barred
+        return open_nodes
+
+    def quota_kept_from(self, info: PodInfo) -> tuple[Plan, OverLimit] | None:
+        """A plan that needs quota which the pod's job would take."""
+        plans = {plan: None for limit in info.payer.limits for plan in self.under_limit[limit]}
+        if not plans or info.pod.constraints.required_node:
+            return None
+        job, end_s = job_of(info), self._ledger.run_times.if_started_now(info.pod)
+        charges = job.charges if job.gang else {info.payer: info.uncovered}
+        if job.gang is None and info.gang is not None and info.gang.reserve[0] is not None:
+            return None
+        for plan in (each for each in plans if self._saves_quota(each, info) and self.binds(each, info)):
+            is_short = plan.lends_until(end_s)  # It is then in the way only by its slot, which can outlast it.
+            for payer, charge in charges.items():
+                if over := plan.quota_taken(payer, NOTHING if is_short else charge):
+                    return plan, over
+        return None
 
     def explain(self, info: PodInfo, nodes: Sequence[str], viewer: Viewer) -> str:
         """Whether a plan is in the way depends on the pod's whole job, so `explain` makes its own search."""
         return ""
+
+    def _saves_quota(self, plan: Plan, info: PodInfo) -> bool:
+        owner = plan.job.first
+        has_waited = self._ledger.clock.now_s >= owner.pod.created_s + SAVES_QUOTA_AFTER_S
+        return plan.job.is_waiting and (has_waited or plan.terms is _STRICT or has_priority(owner, info))
+
+    def _planned_nodes(self) -> Mask:
+        table = self._cluster.table
+        if self._planned_as_of != table.generation:
+            self._planned, self._planned_as_of = table.mask_of(self.on_node), table.generation
+        return self._planned
+
+
+class DaemonSetPlans(Plans):
+    """A DaemonSet's pod can run nowhere else, so its plan binds other pods whatever their place in line."""
+
+    passed_by = frozenset((Access.DAEMONSET, Access.NOMINATED))
+
+    def __init__(self, ledger: Ledger, pending: Pending, journal: Journal) -> None:
+        super().__init__(ledger, pending, journal)
+        self.waiting: dict[PodInfo, None] = {}  # Those that could start if pods left, with a plan or lending its room.
+
+    def binds(self, plan: Plan, info: PodInfo) -> bool:
+        return plan.job.is_waiting
+
+
+def _are_alike(waiting: PodInfo, started: PodInfo) -> bool:
+    one, other = waiting.pod, started.pod
+    is_kin = waiting.application is started.application and waiting.gang is started.gang
+    return is_kin and (one.request, one.node_rules, one.constraints) == (
+        other.request,
+        other.node_rules,
+        other.constraints,
+    )

@@ -4,9 +4,10 @@ The jobs behind a plan take no turns. They are parked in one pool, and this acti
 """
 
 import math
-from collections.abc import Collection, Container, Iterator
-from functools import partial
+from collections.abc import Callable, Collection, Container, Iterator
+from functools import cache, partial
 from itertools import islice
+from typing import NamedTuple
 
 from moorage.config.queues.schema import BackfillOrder
 from moorage.engine.actions.backfill.estimates import Estimates
@@ -21,7 +22,7 @@ from moorage.engine.cycle.cycle import Cycle
 from moorage.engine.pending.pending import Pending
 from moorage.engine.pending.reasons import BehindPlan, waits_for
 from moorage.engine.placement.plan import Plan
-from moorage.fit.demand import Demand, Supply, count_fitting
+from moorage.fit.demand import Demand, count_fitting
 from moorage.fit.rule import Topic
 from moorage.model.refusal import Reason, Refusal
 from moorage.queues.queue import Queue
@@ -29,7 +30,13 @@ from moorage.queues.scheduling_queue import Batch
 
 PROMPT_MAX = 30  # With more applications in line the action pauses, and so takes a few percent of a core.
 
-_Room = dict[tuple[Demand, Supply], int]  # The counts that have been made since anything last changed.
+
+class _Room(NamedTuple):
+    """How many pods of each kind fit. It is good until anything changes."""
+
+    free: Callable[[Demand], int]
+    spare: Callable[[Demand], int]  # For as long as they like.
+
 
 _BEHIND = Refusal(
     Reason.UNSCHEDULABLE,
@@ -106,7 +113,11 @@ class Backfill(Action):
         seen, newcomers = self._passed.pop(leaf, (None, []))
         if (plan := self._fresh_plan(leaf)) is None:
             return
-        head, room, present = plan.job, _Room(), (plan, self._ledger.bookings, self._cluster.table.generation)
+        head, room, present = (
+            plan.job,
+            self._room_beside(plan),
+            (plan, self._ledger.bookings, self._cluster.table.generation),
+        )
         self._passed[leaf] = present, []
         are_others_tried = seen == present and len(self._pending.line.backfill_lines.get(leaf, ())) <= DEPTH_MAX
         for batch in newcomers if are_others_tried and len(newcomers) <= 1 else self._candidates(leaf):
@@ -115,10 +126,10 @@ class Backfill(Action):
                 self._cycle.serve(batch, skips_gates=True)
                 is_stuck = len(batch.pods) == waited
                 yield
-                room.clear()
                 if (plan := self._fresh_plan(leaf)) is None or plan.job != head:
                     self._passed.pop(leaf, None)
                     return
+                room = self._room_beside(plan)
                 if is_stuck:
                     break
 
@@ -145,11 +156,10 @@ class Backfill(Action):
         """By the count alone. A pod that has ceased to be a job is let through to its turn."""
         if (job := plannable_job_of(self._pods[batch.pods.first])) is None:
             return True
-        if job.places_short(partial(self._count, room, self._cluster.table.free)):
+        if job.places_short(room.free):
             return False
-        return min(self._ends_s(job)) <= plan.start_s or not job.places_short(partial(self._count, room, plan.spare))
+        return min(self._ends_s(job)) <= plan.start_s or not job.places_short(room.spare)
 
-    def _count(self, room: _Room, supply: Supply, demand: Demand) -> int:
-        if (count := room.get((demand, supply))) is None:
-            count = room[demand, supply] = count_fitting(self._cluster, demand, supply)
-        return count
+    def _room_beside(self, plan: Plan) -> _Room:
+        count, spare = partial(count_fitting, self._cluster), self._cycle.plans.open_room([plan])
+        return _Room(cache(partial(count, supply=self._cluster.table.free)), cache(partial(count, supply=spare)))

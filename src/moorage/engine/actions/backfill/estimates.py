@@ -40,7 +40,7 @@ class Estimates:
         if info.application is None or not (info.phase is WAITING or info.phase is FORMING):
             return None
         leaf = info.leaf
-        if not leaf.spec.properties.backfill:
+        if not leaf.spec.properties.plans_ahead:
             return _unknown(f"queue {leaf.path} does not plan ahead (its property moorage.backfill is off)")
         top_job = self._planner.top_jobs.get(leaf)
         if top_job is None or not top_job.job.is_waiting:
@@ -105,7 +105,7 @@ def _without_names(estimate: Estimate) -> Estimate:
 
 
 def _grounds(plan: Plan, last: str) -> str:
-    if not (others := plan.others_awaited):
+    if not (others := sum(info.node in plan.needs for info in plan.awaited[:-1])):
         return f"when the time limit of {last} ends"
     return f"when the time limits of {last} and {others:,} other pod{'s' * (others > 1)} have ended"
 

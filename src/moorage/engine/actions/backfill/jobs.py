@@ -6,11 +6,9 @@ from functools import partial
 from moorage.engine.core.gang import Gang
 from moorage.engine.core.job import Job, plannable_job_of
 from moorage.engine.core.pod_info import PodInfo
-from moorage.fit.claims import all_filters
+from moorage.engine.placement.planning import is_blocked
 from moorage.fit.cluster import Cluster
 from moorage.fit.demand import count_fitting_drained
-from moorage.fit.rule import BlockedError
-from moorage.model.constraints import UNCONSTRAINED
 from moorage.model.resources import Resources
 from moorage.queues.application import Application
 from moorage.queues.queue import Queue
@@ -32,17 +30,10 @@ def has_prospects(job: Job, cluster: Cluster, pods: Mapping[str, PodInfo]) -> bo
     """Whether the end of other pods could be all that the job waits for. If not, nobody is kept waiting for it."""
     if job.places_short(partial(count_fitting_drained, cluster)):
         return False
-    if any(_is_blocked(cluster, pods[batch.pods.first]) for batch in job.batches):
+    if any(is_blocked(cluster, pods[batch.pods.first]) for batch in job.batches):
         return False
     charges = job.charges.items() if job.first.payer.limits else ()
     return not any(_is_beyond_help(payer, charge) for payer, charge in charges)
-
-
-def _is_blocked(cluster: Cluster, info: PodInfo) -> bool:
-    try:
-        return info.pod.constraints is not UNCONSTRAINED and not all_filters(cluster, info.pod)
-    except BlockedError:
-        return True
 
 
 def _is_beyond_help(payer: Application, charge: Resources) -> bool:

@@ -53,7 +53,7 @@ class Headroom:
 def preemptors_of(job: Job) -> list[PodInfo]:
     """A gang preempts as a whole. Empty if some member does not exist, or if the pod has a placeholder to take."""
     first = job.first
-    has_placeholder = job.gang is None and first.gang is not None and not first.gang.may_reserve(first)
+    has_placeholder = job.gang is None and first.gang is not None and first.gang.placeholder_for(first)
     return [] if has_placeholder or len(job.members) != job.missing else job.members
 
 

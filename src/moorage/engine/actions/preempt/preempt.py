@@ -22,7 +22,6 @@ from moorage.engine.core.action import Action
 from moorage.engine.core.clock import back_off
 from moorage.engine.core.gang import Gang
 from moorage.engine.core.job import job_of
-from moorage.engine.core.node_reservations import NodeReservations
 from moorage.engine.core.pod_info import WAITING, WAITING_FOR_GANG, PodInfo
 from moorage.engine.core.topics import DAEMONSET, EVENT, LINE
 from moorage.engine.pending.pending import Pending
@@ -79,12 +78,12 @@ class Preempt(Action):
         gangs: Gangs,
         nominations: Nominations,
         finder: NodeFinder,
-        reservations: NodeReservations,
+        daemonsets: Collection[PodInfo],
         victim_costs: VictimCosts,
     ) -> None:
         super().__init__(handle.clock)
         self._handle, self._ledger, self._pods = handle, handle.ledger, handle.ledger.pods
-        self._pending, self._gangs, self._reservations, self._victim_costs = pending, gangs, reservations, victim_costs
+        self._pending, self._gangs, self._daemonsets, self._victim_costs = pending, gangs, daemonsets, victim_costs
         self._planner = Planner(handle, victim_costs, nominations, finder)
         # Both are by leaf. The pods of DaemonSets have a line of their own, under None.
         self._passes: dict[Queue | None, _Pass] = {}
@@ -140,7 +139,7 @@ class Preempt(Action):
     def _begin_passes(self) -> None:
         now_s, pause_s, passes = self._clock.now_s, self._pause_s, self._passes
         self._passes = {leaf: passes[leaf] for leaf in self._under_way}
-        if self._reservations.daemonsets and None not in self._under_way:
+        if self._daemonsets and None not in self._under_way:
             latest = self._passes[None] = _Pass(math.inf, failures=passes.get(None, _Pass()).failures)
             self._under_way = {None: self._go_through_daemonsets(latest)} | self._under_way
         has_parts = any(gang.at[WAITING_FOR_GANG] for gang in self._gangs.leaders)
@@ -169,7 +168,7 @@ class Preempt(Action):
     # One pass.
 
     def _go_through_daemonsets(self, latest: _Pass) -> Steps[None]:
-        latest.keep_failures_of(infos := list(self._reservations.daemonsets))
+        latest.keep_failures_of(infos := list(self._daemonsets))
         for info in infos:
             yield from self._consider(info, latest)
 

@@ -1,5 +1,6 @@
 """The dialects that have a PodGroup object. The real pods are the members, and all are placed in one step."""
 
+import math
 from collections.abc import Callable, Hashable, Iterable
 
 from msgspec.structs import replace
@@ -42,7 +43,7 @@ class PodGroupGang(Gang):
         if group is not None and (self.group is None or self.group.uid != group.uid):
             self._runs.resume(group.progress)
             self._status = StatusWriter(self._handle.clock, self._handle.outbox, self.changed)
-        self.group = group
+        self.group, self.gathering_max_s = group, (group and group.timeout_s) or math.inf
         self.minimum, self.minimum_by_role = (group.min_member, group.min_by_role) if group else (0, {})
         self.changed()
 
@@ -111,7 +112,7 @@ class PodGroupGang(Gang):
         return info.request.beyond(reserve) if holder is info.application else info.request
 
     def over_limit(self, info: PodInfo) -> OverLimit | None:
-        """A leader's reserve is booked before there is room for it, and a limit can be lowered beneath one."""
+        """A limit can be lowered beneath the quota that is set aside."""
         over = super().over_limit(info)
         if over is None and self._reserve[0] is not None:
             return Moment.NOW.quota_view().over_limit(info.payer, info.request)
@@ -125,7 +126,7 @@ class PodGroupGang(Gang):
         return charges
 
     def _book_reserve(self) -> None:
-        is_due = bool(self.members) and (self.leads or self.is_half_started or (self.placed and not self.missing))
+        is_due = bool(self.members) and (self.is_half_started or (self.placed and not self.missing))
         amounts = self.unused_minimum if is_due else NOTHING
         if is_due and amounts == NOTHING and not (self.at[WAITING_FOR_GANG] or self.at[NOMINATED] or self.missing):
             self._runs.current.has_used_minimum = self.group is not None

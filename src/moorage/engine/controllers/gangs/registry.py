@@ -1,7 +1,7 @@
 """Which gang a pod belongs to, and what follows for any gang once its members have changed."""
 
 from collections import defaultdict
-from collections.abc import Hashable, Iterator
+from collections.abc import Container, Hashable, Iterator
 from dataclasses import dataclass
 from functools import partial
 
@@ -110,6 +110,10 @@ class Gangs:
             gang.leads = leads
             self._ledger.cluster.changes.publish(LINE)
             gang.changed()
+
+    def keep_leaders(self, standing: Container[Gang]) -> None:
+        for gang in [each for each in self.leaders if each not in standing]:
+            self.set_leads(gang, leads=False)
 
     def _changed(self, gang: Gang) -> None:
         if gang not in self._work_queue:

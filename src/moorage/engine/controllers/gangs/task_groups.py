@@ -136,9 +136,6 @@ class TaskGroupGang(Gang):
         )
         self._handle.outbox.announce(info.pod, "Warning", "GangScheduling", note, action="PlaceholderTooSmall")
 
-    def may_reserve(self, info: PodInfo) -> bool:
-        return super().may_reserve(info) and self.placeholder_for(info) is None
-
     def close(self) -> None:
         self.placeholders.stop()
         self._handle.clock.cancel(self)

@@ -1,20 +1,21 @@
-"""Making a plan: count the running pods out in the order of their ends, until the job fits."""
+"""Making a plan from time limits: count the running pods out in the order of their ends, until the job fits."""
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator
 from functools import partial
-from itertools import chain, repeat
 
 from moorage.engine.core.job import Job
 from moorage.engine.core.pod_info import PodInfo
 from moorage.engine.placement.finder import NodeFinder
-from moorage.engine.placement.job_search import place_job
-from moorage.engine.placement.plan import KEPT, Plan
-from moorage.engine.placement.reservation import Access
-from moorage.fit.choice import Choice, NoChoice
-from moorage.fit.demand import Demand, count_fitting, demand_of, places
-from moorage.fit.rule import Filter
+from moorage.engine.placement.future_placement import (
+    SEARCH_EFFORT,
+    each_place,
+    is_count_exact,
+    place_on_rows,
+    place_without,
+)
+from moorage.engine.placement.plan import Plan, Terms
+from moorage.fit.demand import Demand, count_fitting, places
 from moorage.fit.table import Host, Integers, Mask
-from moorage.model.constraints import UNCONSTRAINED
 from moorage.queues.quota_view import QuotaView
 
 AWAITED_MAX = 20_000  # A plan cannot be made in slices, so this bounds the pause.
@@ -24,21 +25,20 @@ EXACT_TRIES = 8  # After so many times have failed the filters, it skips ever fu
 class PlanSearch:
     """One attempt for one job."""
 
-    def __init__(self, finder: NodeFinder, job: Job, taken: Collection[str]) -> None:
-        """`taken` are the nodes that are kept for jobs ahead."""
+    def __init__(self, finder: NodeFinder, job: Job, open_nodes: Mask, terms: Terms) -> None:
         self._finder, cluster, run_times = finder, finder.ledger.cluster, finder.ledger.run_times
         table = cluster.table
         table.refresh()
         self.effort = 0  # How many pods it has looked at or moved.
         self._cluster, self._run_times, self._job, self._missing = cluster, run_times, job, job.missing
-        self._open = ~table.mask_of(taken)
+        self._open, self._terms = open_nodes, terms
         self._charges, self._quota_view = job.charges if job.first.payer.limits else {}, QuotaView()
         self._awaited: list[PodInfo] = []
         requests = [demand.request for demand in job.demands]
         self._least = {name: min(each[name] for each in requests) for request in requests for name in request.named()}
         self._room = {name: table.free(name) * self._open for name in self._least}
         self._balances: dict[str, dict[Host, int]] = {name: {} for name in self._least}  # Below zero if overbooked.
-        self._places_now = self._places()
+        self._places_now, self._is_within_limits_now = self._places(), self._is_within_limits()
 
     def find(self) -> Plan | None:
         failures, next_try, is_untried = 0, 0, False
@@ -96,49 +96,15 @@ class PlanSearch:
 
     def _try(self) -> Plan | None:
         """Room that is busy now goes first, which leaves the most for others meanwhile."""
+        cluster, job = self._cluster, self._job
         coming = {demand: then - self._places_now[demand] for demand, then in self._places().items()}
-        nodes_of = self._place_by_count(*coming.values()) if self._is_count_exact else self._place_on_trial(coming)
-        return Plan(self._cluster, self._run_times, self._job, nodes_of, self._awaited) if nodes_of else None
-
-    @property
-    def _is_count_exact(self) -> bool:
-        """Its pods are all alike, and no rule but room and eligibility touches them."""
-        cluster, pod = self._cluster, self._job.first.pod
-        is_simple = len(self._job.batches) == 1 and pod.constraints is UNCONSTRAINED
-        return is_simple and len(cluster.filters(pod)) == len(cluster.local_filters(pod))
-
-    def _place_by_count(self, coming: Integers) -> dict[PodInfo, str]:
-        members, nodes = self._job.members, self._cluster.table.nodes
-        tiers = coming, *self._places_now.values()
-        rows = (row for tier in tiers for row in _each_place(tier, len(members)))
-        nodes_of = {info: nodes[row].name for info, row in zip(members, rows, strict=False)}
-        return nodes_of if len(nodes_of) == self._missing else {}
-
-    def _place_on_trial(self, coming: dict[Demand, Integers]) -> dict[PodInfo, str]:
-        finder, hosts = self._finder, self._cluster.table.hosts
-        self.effort += 2 * len(self._awaited)
-
-        def find_within(info: PodInfo, nodes: Mask, within: Sequence[Filter]) -> Choice | NoChoice:
-            return finder.find_node(info, Access.UNRESTRICTED, [Filter.fixed(KEPT, nodes), *within])
-
-        def find(info: PodInfo, within: Sequence[Filter]) -> Choice | NoChoice:
-            self.effort += 4
-            left = coming[demand_of(info.pod)]
-            if left.any():
-                if isinstance(found := find_within(info, left > 0, within), Choice):
-                    left[hosts[found.node].row] -= 1
-                    return found
-                left[:] = 0
-            return find_within(info, self._open, within)
-
-        with finder.ledger.what_if() as statement:
-            for info in self._awaited:
-                statement.remove(info)
-            placement = place_job(finder, self._job, find)
-        return {} if placement.short else {info: choice.node for info, choice in placement.choices.items()}
-
-
-def _each_place(counts: Integers, most: int) -> Iterator[int]:
-    """The first rows, each as many times as it has places."""
-    rows = counts.nonzero()[0][:most]
-    return chain.from_iterable(map(repeat, rows.tolist(), counts[rows].tolist()))
+        if is_exact := is_count_exact(cluster, job):
+            tiers = *coming.values(), *self._places_now.values()
+            placements = place_on_rows(cluster, job, (row for tier in tiers for row in each_place(tier, self._missing)))
+        else:
+            placements, searches = place_without(self._finder, job, self._awaited, coming, self._open)
+            self.effort += 2 * len(self._awaited) + SEARCH_EFFORT * searches
+        # If room is all that the job waits for, the plan can follow its nodes, and start sooner when pods end early.
+        follows_nodes = is_exact and self._terms is not Terms.STRICT and self._is_within_limits_now
+        awaited = [] if follows_nodes else self._awaited
+        return Plan(self._finder.ledger, job, placements, awaited, self._terms) if placements else None

@@ -1,1 +1,0 @@
-"""Which waiting gangs may keep a part of their room."""

@@ -1,0 +1,1 @@
+"""Who may keep room while they wait."""

@@ -1,0 +1,106 @@
+"""Going down the line to decide which waiting jobs have a plan, and which gangs lead."""
+
+from collections.abc import Collection, Iterator
+from functools import partial
+
+from moorage.engine.actions.reserve.line import jobs_by_seniority
+from moorage.engine.actions.reserve.parts import Parts
+from moorage.engine.actions.reserve.review import Review
+from moorage.engine.actions.reserve.walk import Walk
+from moorage.engine.controllers.gangs.registry import Gangs
+from moorage.engine.controllers.handle import Handle
+from moorage.engine.controllers.nominations import Nominations
+from moorage.engine.core.action import Action
+from moorage.engine.core.pod_info import WAITING, PodInfo
+from moorage.engine.pending.pending import Pending
+from moorage.engine.placement.finder import NodeFinder
+from moorage.engine.placement.plan import Terms
+from moorage.engine.placement.planning import Planning
+from moorage.fit.rule import Topic
+
+SINGLE_PODS_MAX = 32  # Those further back get their plans as the line moves.
+PAUSE_MIN_S, PAUSE_PER_EFFORT_S, PAUSE_MAX_S = 0.25, 0.001, 60  # Between runs. That keeps them to 1% of a core.
+
+
+class Reserve(Action):
+    deadline_s = 5
+
+    def __init__(
+        self,
+        handle: Handle,
+        pending: Pending,
+        gangs: Gangs,
+        nominations: Nominations,
+        finder: NodeFinder,
+        planning: Planning,
+        *,
+        enabled: bool,
+    ) -> None:
+        """Gangs and DaemonSets' pods get their plans even if it is not `enabled`."""
+        super().__init__(handle.clock)
+        self._pods, self._cluster, self._pending, self._gangs = (
+            handle.ledger.pods,
+            handle.ledger.cluster,
+            pending,
+            gangs,
+        )
+        self._planning, self._plans, self._enabled = planning, planning.plans, enabled
+        self._parts = Parts(handle, gangs, nominations, finder)
+        review = Review(handle.ledger, pending, planning, self.schedule)
+        self._pause_s = PAUSE_MIN_S
+        self._new_walk = partial(Walk, handle, pending, gangs, planning, self._parts, review)
+
+    def delay_s(self, topics: Collection[Topic]) -> float | None:
+        planning = self._planning
+        has_work = self._pending.count or self._gangs.contenders or planning.patience or planning.stallers
+        return self._pause_s if has_work else None
+
+    def run(self) -> Iterator[None]:
+        """A plan that this does not confirm has lost its reason, and ends."""
+        planning, plans, effort = self._planning, self._plans, self._planning.effort
+        self._forget_ended()
+        walk = self._new_walk(SINGLE_PODS_MAX * self._enabled)
+        jobs = jobs_by_seniority(self._pending, self._pods, plans, self._gangs.contenders)
+        for rank, job in enumerate(jobs):
+            if plan := plans.of(job):
+                plan.rank = rank
+        unconfirmed = planning.every_plan()
+        self._gangs.keep_leaders({job.gang for job in jobs if job.gang})
+        for rank, job in enumerate(jobs):
+            if job.gang is None:
+                yield from walk.consider_pods(job.first, rank)
+            elif job.gang.members and job.gang.is_contending and walk.consider_gang(job.gang, rank):
+                yield
+        for plan in unconfirmed:
+            if plan not in walk.contest.plans and plan.terms is not Terms.STRICT:
+                planning.plans_for(plan.job).drop(plan)
+        yield from self._clear_the_way()
+        # Shares have moved, so a pod may no longer be behind the owner of the room that it would fit.
+        for plan in plans.owners.values():
+            if not plan.is_firm:
+                self._cluster.changes.nodes |= {node: None for node, each in plan.outlooks.items() if each.gathered > 0}
+        effort = planning.effort - effort + len(jobs) + 10 * len(walk.contest.plans)
+        self._pause_s = min(max(PAUSE_PER_EFFORT_S * effort, PAUSE_MIN_S), PAUSE_MAX_S)
+
+    def _forget_ended(self) -> None:
+        planning = self._planning
+        planning.stallers.forget_ended()
+        for identity, patience in list(planning.patience.items()):
+            if (
+                identity.phase is WAITING
+                if isinstance(identity, PodInfo)
+                else identity.members and identity.is_contending
+            ):
+                patience.forget_ended()
+            else:
+                planning.forget(identity)
+        for info in [each for each in planning.daemonsets.waiting if each.phase is not WAITING]:
+            del planning.daemonsets.waiting[info]
+
+    def _clear_the_way(self) -> Iterator[None]:
+        leaders = list(self._gangs.leaders)
+        holders = [(place, gang) for place, gang in enumerate(leaders) if gang.has_placeholders and gang.placed]
+        for place, gang in enumerate(leaders[: holders[-1][0]] if holders else ()):
+            if gang.leads and gang.members and gang.is_contending:
+                self._parts.clear_the_way(gang, [junior for later, junior in holders if later > place])
+                yield

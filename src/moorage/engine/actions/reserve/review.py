@@ -1,0 +1,69 @@
+"""Whether one job's plan may stand."""
+
+import math
+from collections.abc import Callable
+
+from moorage.engine.cache.ledger import Ledger
+from moorage.engine.cache.run_times import OVERRUN_MAX_S
+from moorage.engine.core.job import Job
+from moorage.engine.core.pod_info import WAITING
+from moorage.engine.pending.pending import Pending
+from moorage.engine.placement.plan import Plan
+from moorage.engine.placement.planning import Planning, has_gathered, is_blocked
+
+
+class Review:
+    def __init__(
+        self, ledger: Ledger, pending: Pending, planning: Planning, look_again: Callable[[float], None]
+    ) -> None:
+        """`look_again` is told in how many seconds a plan will need another review."""
+        self._ledger, self._cluster, self._clock = ledger, ledger.cluster, ledger.clock
+        self._pending, self._planning, self.look_again = pending, planning, look_again
+
+    def grounds(self, job: Job) -> object:
+        """What a plan's proof rests on, apart from the pods that can end."""
+        cluster, limits = self._cluster, [each.maximum for each in job.first.payer.limits]
+        members = job.missing, dict(job.demands), job.first.leaf.spec.properties.backfill
+        return cluster.table.generation, cluster.drained.generation, members, limits
+
+    def is_sound(self, plan: Plan) -> bool:
+        """Whether waiting could still be what gets the job its start."""
+        job, pods = plan.job, self._ledger.pods
+        if any(info.phase is not WAITING for info in plan.placements):
+            return False
+        if any(is_blocked(self._cluster, pods[batch.pods.first]) for batch in job.batches):
+            return False
+        has_had_turn = all(map(self._pending.line.is_stuck, job.batches))
+        is_resting = job.gang is not None and job.gang.backoff_until_s > self._clock.now_s
+        return bool(plan.distance) or is_resting or not has_had_turn
+
+    def has_stalled(self, plan: Plan) -> bool:
+        gang, patience, now_s = plan.job.gang, self._planning.patience[plan.job.identity], self._clock.now_s
+        patience.follow(plan, now_s)
+        if gang is not None and gang.has_placeholders and gang.placed:  # Its own timeout bounds the wait.
+            return False
+        timeout_s = patience.began_s + gang.gathering_max_s if gang else math.inf
+        if now_s >= (ends_s := min(patience.ends_s if plan.is_bet else math.inf, timeout_s)):
+            return True
+        overrun_s = math.inf if plan.is_bet else max(plan.start_s, now_s) + 2 * OVERRUN_MAX_S  # It is a bet by then.
+        self.look_again(min(ends_s, overrun_s) - now_s)
+        return False
+
+    def firm_up(self, plan: Plan, is_first: Callable[[Plan], bool]) -> None:
+        """A single pod's plan gives way to whoever is ahead by fair shares, with two exceptions.
+
+        A pod that was first when it began to gather is not stopped halfway. And a pod is not starved for its size: it
+        stands firm once a whole node's worth of its room has gone to smaller pods.
+        """
+        patience, request = self._planning.patience[plan.job.identity], plan.job.first.pod.request
+        for node, outlook in plan.outlooks.items():
+            residents, whole = self._ledger.residents.get(node, {}), self._cluster.table.hosts[node].allocatable
+            is_known = not patience.seen.isdisjoint(residents)
+            for info in (each for each in residents if is_known and each not in patience.seen):
+                sizes = ((info.pod.request[name], name) for name in outlook.lack)
+                patience.overtaken += max(
+                    (size / whole[name] for size, name in sizes if size < request[name]), default=0
+                )
+            patience.seen = set(residents)
+        if patience.overtaken >= 1 or (has_gathered(plan) and is_first(plan)):
+            plan.is_firm = patience.is_firm = True

@@ -1,0 +1,156 @@
+"""What each job gets when its turn comes in one walk down the line: a plan, the lead, or nothing."""
+
+from collections.abc import Hashable, Iterator
+from functools import partial
+
+from moorage.engine.actions.reserve.contest import Contest
+from moorage.engine.actions.reserve.parts import Parts
+from moorage.engine.actions.reserve.review import Review
+from moorage.engine.controllers.gangs.registry import Candidacy, Gangs
+from moorage.engine.controllers.handle import Handle
+from moorage.engine.core.gang import Gang
+from moorage.engine.core.job import Job, plannable_job_of
+from moorage.engine.core.pod_info import WAITING, PodInfo
+from moorage.engine.pending.pending import Pending
+from moorage.engine.placement.plan import Plan, Terms
+from moorage.engine.placement.planning import Planning, keeps_nodes_from
+from moorage.engine.placement.precedence import precedes
+from moorage.fit.demand import count_fitting
+from moorage.queues.quota import OverLimit
+
+AGE_MIN_S = 2  # Of a single pod. Most start sooner.
+
+
+class Walk:
+    def __init__(
+        self,
+        handle: Handle,
+        pending: Pending,
+        gangs: Gangs,
+        planning: Planning,
+        parts: Parts,
+        review: Review,
+        singles: int,
+    ) -> None:
+        """`singles` is how many single pods may have a plan, apart from those of DaemonSets."""
+        self._pods, self._cluster, self._clock = handle.ledger.pods, handle.ledger.cluster, handle.clock
+        self._pending, self._gangs, self._planning, self._plans = pending, gangs, planning, planning.plans
+        self._parts, self._review, self._singles_left = parts, review, singles
+        self.contest = Contest(self._cluster)
+        self._denied: set[Hashable] = set()  # The kinds of job that no plan has been found for.
+
+    def consider_pods(self, first: PodInfo, rank: int) -> Iterator[None]:
+        """The pods of one batch, for as long as they get plans."""
+        batch, is_required = first.batch, bool(first.pod.constraints.required_node)
+        if batch is None or not (is_required or self._singles_left > 0) or self._is_left_to_backfill(first):
+            return
+        if first.gang is not None and (first.gang.is_contending or first.gang.placeholder_for(first)):
+            return
+        others = batch.pods.front(self._singles_left) if batch.pods.first == first.pod.uid else ()
+        for info in dict.fromkeys((first, *map(self._pods.__getitem__, others))):
+            job = Job(info, None)
+            if info.batch is not batch or self._planning.plans_for(job).of(job) in self.contest.plans:
+                continue
+            if not (is_required or (self._singles_left > 0 and self._is_old_enough(info))):
+                return
+            over = self.contest.over_limit(job)
+            if (over and (is_required or not self._may_save(job, over))) or not (plan := self._plan(job, rank, over)):
+                return
+            if not plan.is_firm:
+                self._review.firm_up(plan, self.contest.is_first)
+            self.contest.admit(job, plan, over)
+            self._singles_left -= not is_required
+            yield
+
+    def consider_gang(self, gang: Gang, rank: int) -> bool:
+        """Returns whether that took any work to speak of."""
+        job, contest = Job(next(iter(gang.at[WAITING] or gang.members.values())), gang), self.contest
+        candidacy = self._gangs.contenders.get(gang) or Candidacy()
+        if not gang.is_committed and self._is_left_to_backfill(job.first):
+            candidacy.rival = None
+            self._stand_back(gang, None)
+            return False
+        rival = candidacy.yields_to if candidacy.yields_to and candidacy.yields_to.leads else contest.rival_of(job)
+        over = None if rival else contest.over_limit(job)
+        if rival or (over and not self._may_save(job, over)):
+            candidacy.rival = rival or (saver.gang if over and (saver := contest.saving.get(over.quota)) else None)
+            self._stand_back(gang, candidacy.rival)
+            return bool(over)
+        candidacy.rival = None
+        if not gang.has_placeholders:
+            self._parts.give_up(gang, None)
+        plan = self._plan(job, rank, over) if len(job.members) == job.missing else None
+        takes_part = gang.has_placeholders and (gang.is_committed or plan is not None or self._has_a_place(job))
+        if plan or takes_part:
+            contest.admit(job, plan, over)
+        self._gangs.set_leads(gang, leads=takes_part or gang.is_committed or plan is not None)
+        return True
+
+    def _stand_back(self, gang: Gang, senior: Gang | None) -> None:
+        if gang.leads or gang.placed:
+            self._gangs.set_leads(gang, leads=False)
+            self._parts.give_up(gang, senior)
+
+    def _plan(self, job: Job, rank: int, over: OverLimit | None) -> Plan | None:
+        """A job that is over a limit saves up quota alone. Nodes would stand idle for it in vain."""
+        planning, review, grounds = self._planning, self._review, (self._review.grounds(job), over is None)
+        plan = planning.plans_for(job).of(job)
+        if plan is not None and (plan.terms is Terms.STRICT or not review.is_sound(plan)):
+            return None
+        if plan is not None and review.has_stalled(plan):
+            planning.stall(plan)
+            plan = None
+        patience = planning.patience[job.identity]
+        if plan is None or patience.grounds != grounds:
+            if patience.retry_s > self._clock.now_s:
+                self._review.look_again(patience.retry_s - self._clock.now_s)
+                return plan
+            if (plan := self._find(job, over)) is None:
+                return None
+            plan.rank, patience.grounds = rank, grounds
+            planning.adopt(plan)
+            review.has_stalled(plan)
+        return plan
+
+    def _find(self, job: Job, over: OverLimit | None) -> Plan | None:
+        planning, first = self._planning, job.first
+        patience, signatures = planning.patience[job.identity], frozenset(batch.signature for batch in job.batches)
+        is_typical = not (patience.own_stallers or first.payer.limits or (job.gang and job.gang.placed))
+        kind = (
+            (signatures, job.missing, frozenset(job.demands.items()), patience.horizon) if is_typical else job.identity
+        )
+        if kind in self._denied:
+            planning.note_denial(job)
+            return None
+        plan = planning.find(job, () if over or first.pod.constraints.required_node else self._taken_from(job))
+        if plan is not None and over:
+            plan.place({})
+        if plan is None or not plan.distance:  # If it lacks nothing, then room is not what it waits for.
+            self._denied.add(kind)
+            return None
+        return plan
+
+    def _taken_from(self, job: Job) -> Iterator[str]:
+        yield from self._planning.daemonsets.on_node
+        for plan in self.contest.plans:
+            if plan.job.is_waiting and keeps_nodes_from(plan, job):
+                yield from plan.needs
+        for plan in self._plans.strict.values():
+            if plan.job.is_waiting and precedes(plan.job.first, job.first, self._pending.order):
+                yield from plan.needs
+
+    def _may_save(self, job: Job, over: OverLimit) -> bool:
+        """No pod's end says when an application's slot comes free, so a job that lacks one keeps nothing."""
+        return bool(over.resource) and over.wanted <= over.limit and over.quota not in self.contest.saving
+
+    def _has_a_place(self, job: Job) -> bool:
+        """A gang that cannot be whole still takes placeholders, since only then does its timeout run."""
+        return any(map(partial(count_fitting, self._cluster, supply=self._cluster.table.free), job.demands))
+
+    def _is_left_to_backfill(self, info: PodInfo) -> bool:
+        return bool(self._plans.strict and self._plans.of_leaf(info.leaf) and plannable_job_of(info))
+
+    def _is_old_enough(self, info: PodInfo) -> bool:
+        if (young_s := info.pod.created_s + AGE_MIN_S - self._clock.now_s) > 0:
+            self._review.look_again(young_s)
+        return young_s <= 0

@@ -1,0 +1,50 @@
+"""Where one pod could be in another's way for a reason other than room.
+
+Ports, volumes, devices and neighbours cannot be counted like room, so any doubt counts as a clash.
+"""
+
+from collections.abc import Iterable, Iterator
+
+import numpy as np
+
+from moorage.fit.table import Mask, NodeTable
+from moorage.model.constraints import Constraints
+from moorage.model.peers import PodTerm
+from moorage.model.pod import Pod
+
+
+def clashes(table: NodeTable, members: Iterable[Pod], planned: Mask, pod: Pod, *, is_strict: bool) -> Mask:
+    """The nodes on which the pod could keep one of the members from the `planned` nodes.
+
+    A volume, a device or a spread can be affected from any node. Only `is_strict` goes so far as to bar them all.
+    """
+    barred, theirs = ~table.everywhere(), pod.constraints
+    for member in members:
+        ours = member.constraints
+        spread = [each.term for each in ours.peers.spread] if ours.peers else []
+        if (
+            any(selects(term, pod) for term in spread)
+            or (ours.device_claims and theirs.device_claims)
+            or (_has_volumes(ours) and _has_volumes(theirs))
+        ):
+            barred |= table.everywhere() if is_strict else planned
+        if ours.host_ports and theirs.host_ports:
+            barred |= planned
+        for term in (*_repelling(member, pod), *_repelling(pod, member)):
+            domains = table.label(term.topology_key).column
+            barred |= np.isin(domains, domains[planned])
+    return barred
+
+
+def selects(term: PodTerm, pod: Pod) -> bool:
+    """A namespace's labels can change, so a namespace selector is taken to pick them all."""
+    return term.pods.takes_in(pod.namespace, pod.labels, in_doubt=True)
+
+
+def _has_volumes(constraints: Constraints) -> bool:
+    return bool(constraints.claims or constraints.disks or constraints.attachables)
+
+
+def _repelling(one: Pod, other: Pod) -> Iterator[PodTerm]:
+    peers = one.constraints.peers
+    return (term for term in ((*peers.anti_affinity, *peers.repels) if peers else ()) if selects(term, other))

@@ -1,0 +1,121 @@
+"""Making a plan without time limits: the nodes that are nearest to fitting the job, if every pod that can end did."""
+
+from collections.abc import Collection, Iterator
+from functools import cache, partial
+
+import numpy as np
+
+from moorage.engine.core.job import Job
+from moorage.engine.core.pod_info import PodInfo
+from moorage.engine.placement.clashes import selects
+from moorage.engine.placement.finder import NodeFinder
+from moorage.engine.placement.future_placement import (
+    SEARCH_EFFORT,
+    each_place,
+    is_count_exact,
+    place_on_rows,
+    place_without,
+)
+from moorage.engine.placement.plan import Plan, Terms
+from moorage.fit.demand import Demand, count_fitting, places
+from moorage.fit.table import Integers, Mask, Scores
+from moorage.model.constraints import UNCONSTRAINED
+
+
+class NearestSearch:
+    """One attempt for one job."""
+
+    def __init__(
+        self, finder: NodeFinder, job: Job, open_nodes: Mask, staying: Collection[PodInfo], terms: Terms
+    ) -> None:
+        """The plan does not count on the end of the pods in `staying`."""
+        self.effort = len(staying)  # How many pods it has looked at or moved.
+        self._finder, self._ledger, self._cluster = finder, finder.ledger, finder.ledger.cluster
+        self._job, self._open, self._staying, self._terms = job, open_nodes, staying, terms
+        self._drained = cache(self._room_when_drained)
+
+    def find(self) -> Plan | None:
+        cluster, job = self._cluster, self._job
+        if job.places_short(partial(count_fitting, cluster, supply=self._drained)):
+            return None
+        most = {demand: places(cluster, demand, self._drained) for demand in job.demands}
+        free = {demand: np.minimum(places(cluster, demand, cluster.table.free), most[demand]) for demand in most}
+        if not is_count_exact(cluster, job):
+            return self._place_on_trial(most, free)
+        [demand] = most
+        placements = place_on_rows(cluster, job, self._nearest_places(demand, free[demand], most[demand]))
+        return Plan(self._ledger, job, placements, [], self._terms) if placements else None
+
+    def _room_when_drained(self, resource: str) -> Integers:
+        table, room = self._cluster.table, self._cluster.drained.free(resource).copy()
+        for info in self._staying:
+            if info.node and not info.pod.constraints.lifelong and (row := table.row_of(info.node)) is not None:
+                room[row] = max(int(room[row]) - info.pod.request[resource], 0)
+        room *= self._open
+        return room
+
+    def _nearest_places(self, demand: Demand, free: Integers, most: Integers) -> Iterator[int]:
+        """The free places, and then one more on each node in turn. One end among many pods comes sooner than all."""
+        yield from each_place(free, self._job.missing)
+        taken = free
+        while len(rows := np.flatnonzero(taken < most)):
+            yield from rows[np.argsort(self._lack(demand, taken)[rows], kind="stable")][: self._job.missing].tolist()
+            taken = taken + 1
+
+    def _lack(self, demand: Demand, taken: Integers | int) -> Scores:
+        """The share of one more pod's request that each node lacks, in the scarcest resource."""
+        free = self._cluster.table.free
+        lack: Scores = np.max([taken + 1 - free(name) / amount for name, amount in demand.request.named().items()], 0)
+        return lack
+
+    def _place_on_trial(self, most: dict[Demand, Integers], free: dict[Demand, Integers]) -> Plan | None:
+        """Empty ever more nodes, nearest first, so that the cost follows the job's size and not the cluster's."""
+        cluster, job = self._cluster, self._job
+        lack = np.min([np.where(most[demand] > 0, self._lack(demand, 0), np.inf) for demand in most], axis=0)
+        usable = np.argsort(np.maximum(lack, 0), kind="stable")[: np.count_nonzero(lack != np.inf)]
+        for emptied in self._ever_more(usable):
+            allowed = emptied & self._open
+            if job.places_short(partial(count_fitting, cluster, supply=partial(self._drained_among, allowed))):
+                continue
+            gone = list(self._could_go(emptied))
+            preferred = {demand: counts * allowed for demand, counts in free.items()}
+            placements, searches = place_without(self._finder, job, gone, preferred, allowed)
+            self.effort += 2 * len(gone) + SEARCH_EFFORT * searches
+            if placements:
+                plan = Plan(self._ledger, job, placements, [], self._terms)
+                plan.awaited += sorted(self._clashing(plan, gone), key=plan.end_of)
+                return plan
+        return None
+
+    def _ever_more(self, rows: Integers) -> Iterator[Mask]:
+        table, count = self._cluster.table, 1
+        while count < 2 * len(rows):
+            nodes = ~table.everywhere()
+            nodes[rows[:count]] = True
+            yield nodes
+            count *= 2
+        # A pod on a node that is of no use to the job can still repel it from a whole zone.
+        if len(rows) < len(table.nodes) and not self._job.first.pod.constraints.required_node:
+            yield table.everywhere()
+
+    def _drained_among(self, nodes: Mask, resource: str) -> Integers:
+        room: Integers = self._drained(resource) * nodes
+        return room
+
+    def _could_go(self, nodes: Mask) -> Iterator[PodInfo]:
+        """The job's affinity needs the pods that it selects, so those stay."""
+        job, table = self._job, self._cluster.table
+        peers = (self._ledger.pods[batch.pods.first].pod.constraints.peers for batch in job.batches)
+        wanted = [term for each in peers if each for term in each.affinity]
+        for row in np.flatnonzero(nodes).tolist():
+            for info in self._ledger.residents.get(table.nodes[row].name, ()):
+                stays = info.pod.constraints.lifelong or info in self._staying
+                if not (stays or any(selects(term, info.pod) for term in wanted)):
+                    yield info
+
+    def _clashing(self, plan: Plan, gone: list[PodInfo]) -> Iterator[PodInfo]:
+        hosts, has_peers = self._cluster.table.hosts, any(each.pod.constraints.peers for each in plan.placements)
+        for info in gone:
+            barred = plan.clashes_with(info.pod) if has_peers or info.pod.constraints is not UNCONSTRAINED else None
+            if barred is not None and barred[hosts[info.node].row]:
+                yield info

@@ -1,0 +1,67 @@
+"""How one node stands towards the room that a job needs there."""
+
+import math
+from collections.abc import Callable, Iterable, Mapping
+from operator import itemgetter
+
+from moorage.engine.core.pod_info import PodInfo
+from moorage.model.resources import Tally
+
+
+class Outlook:
+    """Good until a pod comes to the node or leaves it."""
+
+    __slots__ = "_ends", "gathered", "is_bet", "lack", "need", "ready_s", "stamp", "unknown"
+
+    def __init__(
+        self,
+        need: Mapping[str, int],
+        allocatable: Tally,
+        residents: Iterable[PodInfo],
+        end_of: Callable[[PodInfo], float],
+        stamp: object,
+    ) -> None:
+        self.need, self.stamp = need, stamp
+        self.unknown: list[PodInfo] = []  # The pods that can end, though nobody knows when.
+        self._ends: list[tuple[float, PodInfo]] = []
+        used = Tally()
+        for info in residents:
+            used.add(info.pod.request)
+            if (end_s := end_of(info)) != math.inf:
+                self._ends.append((end_s, info))
+            elif not info.pod.constraints.lifelong:
+                self.unknown.append(info)
+        self._ends.sort(key=itemgetter(0))
+        lacks = ((name, amount + used[name] - allocatable[name]) for name, amount in need.items())
+        self.lack = {name: amount for name, amount in lacks if amount > 0}
+        # How much of the need is free, going by the scarcest resource. It is below zero on an overbooked node.
+        self.gathered = min((1 - amount / need[name] for name, amount in self.lack.items()), default=1)
+        self.ready_s = self._covered_s(self.lack)  # When the pods with time limits will have left room.
+        self.is_bet = self.ready_s == math.inf  # Those pods are not enough.
+        if self.is_bet:
+            ready_s = self._covered_s(less(self.lack, self.unknown))
+            self.ready_s = 0 if ready_s == math.inf else ready_s
+
+    def kept(self, start_s: float) -> Mapping[str, int]:
+        """The need, less what will be given back by the start. A bet counts on no pod in particular."""
+        if self.is_bet or not self._ends:
+            return self.need
+        return less(self.need, (info for end_s, info in self._ends if end_s <= start_s))
+
+    def _covered_s(self, lack: Mapping[str, int]) -> float:
+        if not lack:
+            return 0
+        for end_s, info in self._ends:
+            if not (lack := less(lack, (info,))):
+                return end_s
+        return math.inf
+
+
+def less(amounts: Mapping[str, int], infos: Iterable[PodInfo]) -> dict[str, int]:
+    """What is left of the amounts once the pods' requests are taken off."""
+    left = dict(amounts)
+    for info in infos:
+        request = info.pod.request.named()
+        for name in left:
+            left[name] -= request.get(name, 0)
+    return {name: amount for name, amount in left.items() if amount > 0}

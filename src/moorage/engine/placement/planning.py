@@ -1,0 +1,189 @@
+"""Making, improving and ending the plans of jobs that are not the top job of a backfill queue."""
+
+import math
+from collections import defaultdict
+from collections.abc import Collection, Iterable
+
+from moorage.config.queues.schema import BackfillOrder
+from moorage.engine.core.gang import Gang
+from moorage.engine.core.job import Job
+from moorage.engine.core.pod_info import PodInfo
+from moorage.engine.core.topics import DAEMONSET
+from moorage.engine.pending.pending import Pending
+from moorage.engine.placement.finder import NodeFinder
+from moorage.engine.placement.future_placement import backoff_s
+from moorage.engine.placement.nearest_search import NearestSearch
+from moorage.engine.placement.patience import Patience, Stallers
+from moorage.engine.placement.plan import Plan, Terms
+from moorage.engine.placement.plan_search import PlanSearch
+from moorage.engine.placement.plans import DaemonSetPlans, Plans
+from moorage.engine.placement.precedence import has_priority, precedes
+from moorage.fit.claims import all_filters
+from moorage.fit.cluster import Cluster
+from moorage.fit.demand import count_fitting_drained
+from moorage.fit.rule import BlockedError
+from moorage.fit.table import Mask
+from moorage.model.constraints import UNCONSTRAINED
+from moorage.model.resources import sum_of
+
+SETUP_EFFORT = 30  # What any search for a plan costs, in pods moved on trial.
+
+
+class Planning:
+    def __init__(self, finder: NodeFinder, pending: Pending, plans: Plans, daemonsets: DaemonSetPlans) -> None:
+        self.plans, self.daemonsets = plans, daemonsets
+        self.patience = defaultdict[Gang | PodInfo, Patience](Patience)  # Of the jobs that have sought a plan.
+        self.stallers = Stallers()
+        self.effort = 0  # Of all searches so far.
+        self._finder, self._ledger, self._cluster, self._pending = finder, finder.ledger, finder.ledger.cluster, pending
+
+    def take_in_changes(self) -> None:
+        departed = self._pending.departed
+        while departed:
+            info, _ = departed.popitem()
+            self.plans.take_in_departure(info)
+            self.daemonsets.take_in_departure(info)
+
+    def every_plan(self) -> list[Plan]:
+        return [*self.daemonsets.owners.values(), *self.plans.owners.values()]
+
+    def plans_on(self, node: str) -> list[Plan]:
+        return [*self.daemonsets.on_node[node], *self.plans.on_node[node]]
+
+    def node_of(self, info: PodInfo) -> str:
+        """The node that is planned for the pod, if any."""
+        return self.plans.node_of(info) or self.daemonsets.node_of(info)
+
+    def plans_for(self, job: Job) -> Plans:
+        return self.daemonsets if job.gang is None and job.first.pod.constraints.required_node else self.plans
+
+    def find(self, job: Job, taken: Iterable[str]) -> Plan | None:
+        """A plan that proves that the job could start, on other nodes than those `taken` by the jobs ahead."""
+        patience, now_s, cluster = self.patience[job.identity], self._ledger.clock.now_s, self._cluster
+        if now_s < patience.retry_s or any(
+            is_blocked(cluster, self._ledger.pods[each.pods.first]) for each in job.batches
+        ):
+            return None
+        cluster.table.refresh()
+        open_nodes, before = ~cluster.table.mask_of(taken), self.effort
+        is_off = job.first.leaf.spec.properties.backfill is BackfillOrder.OFF
+        plan = None if is_off or not self._ledger.run_times else self._by_time_limits(job, open_nodes)
+        plan = plan or self._nearest(job, open_nodes, Terms.IGNORED if is_off else Terms.LENDS)
+        if pause_s := backoff_s(self.effort - before):
+            patience.retry_s = now_s + pause_s
+        if plan is None:
+            self.note_denial(job)
+        else:
+            plan.is_firm |= patience.is_firm
+        return plan
+
+    def note_denial(self, job: Job) -> None:
+        if self.stallers:
+            patience = self.patience[job.identity]
+            patience.horizon = min(patience.horizon, self.stallers.stalls)
+
+    def adopt(self, plan: Plan) -> None:
+        """A node serves one plan, so the caller must have left out the nodes of any that are senior."""
+        plans = self.plans_for(plan.job)
+        if plans.of(plan.job) is None:
+            self.patience[plan.job.identity].begin(self._ledger.clock.now_s)
+        for junior in {each: None for node in plan.needs for each in self.plans.on_node[node]}:
+            if junior.job.identity is not plan.job.identity and junior.terms is not Terms.STRICT:
+                self.plans.drop(junior)
+        plans.add(plan)
+
+    def improve(self, plan: Plan) -> None:
+        """Move the plan if that brings the job's start nearer. So a gang gathers room wherever any comes free."""
+        if plan.terms is Terms.STRICT or not plan.placements:
+            return
+        seniors = (each for each in self.plans.owners.values() if self._keeps_nodes_from(each, plan))
+        better = self.find(plan.job, [*self.daemonsets.on_node, *(node for each in seniors for node in each.needs)])
+        if better is not None and _prospect(better) < _prospect(plan):
+            better.rank, better.is_firm = plan.rank, plan.is_firm
+            self.adopt(better)
+
+    def reserve_required_node(self, info: PodInfo) -> None:
+        """A DaemonSet's pod has found its node full."""
+        job = Job(info, None)
+        if self.daemonsets.of(job) is None and (plan := self.find(job, ())) is not None and plan.distance:
+            self.adopt(plan)
+            self.daemonsets.waiting[info] = None
+            self._cluster.changes.publish(DAEMONSET)
+
+    def stall(self, plan: Plan) -> None:
+        """Lend the plan's room to anyone."""
+        job, patience = plan.job, self.patience[plan.job.identity]
+        blamed = patience.stall(plan, self._ledger.pods, self._ledger.clock.now_s)
+        if has_gathered(plan):
+            self.stallers.note(blamed)
+            self.plans.lenders[job.identity] = None
+            job.first.is_lender = True
+        patience.horizon = self.stallers.stalls
+        self.plans_for(job).drop(plan)
+        self._pending.activate(job.batches)
+
+    def forget(self, identity: Gang | PodInfo) -> None:
+        del self.patience[identity]
+        self.plans.lenders.pop(identity, None)
+
+    def _keeps_nodes_from(self, other: Plan, plan: Plan) -> bool:
+        if other.terms is Terms.STRICT:
+            return other.job.is_waiting and precedes(other.job.first, plan.job.first, self._pending.order)
+        return other.rank < plan.rank and other.job.is_waiting and keeps_nodes_from(other, plan.job)
+
+    def _by_time_limits(self, job: Job, open_nodes: Mask) -> Plan | None:
+        if job.places_short(lambda demand: count_fitting_drained(self._cluster, demand)):
+            return None
+        search = PlanSearch(self._finder, job, open_nodes, Terms.LENDS)
+        plan = search.find()
+        self.effort += SETUP_EFFORT + search.effort
+        return plan
+
+    def _nearest(self, job: Job, open_nodes: Mask, terms: Terms) -> Plan | None:
+        patience, gang = self.patience[job.identity], job.gang
+        staying = dict.fromkeys(self.stallers.up_to(patience.horizon)) | patience.own_stallers
+        if gang is not None and gang.placed:
+            staying |= {info: None for info in gang.members.values() if info.node and not info.leaving}
+        if job.first.payer.limits and not _has_quota_beside(job, staying):
+            return None
+        search = NearestSearch(self._finder, job, open_nodes, staying, terms)
+        plan = search.find()
+        self.effort += SETUP_EFFORT + search.effort
+        return plan
+
+
+def keeps_nodes_from(senior: Plan, job: Job) -> bool:
+    """A gang needs many nodes at once, so it gets them before single pods that came later and have yet to gather."""
+    owner = senior.job.first
+    is_later = owner.pod.created_s > job.first.pod.created_s
+    return senior.is_firm or job.gang is None or not is_later or has_priority(owner, job.first)
+
+
+def has_gathered(plan: Plan) -> bool:
+    """Whether some of what the job lacks stands idle for it."""
+    has_quota = any(amount < plan.charges[limit][name] for limit, name, amount in plan.overdrafts())
+    return has_quota or any(each.gathered > 0 for each in plan.outlooks.values())
+
+
+def is_blocked(cluster: Cluster, info: PodInfo) -> bool:
+    """Whether it waits for something other than a node, such as a claim."""
+    try:
+        return info.pod.constraints is not UNCONSTRAINED and not all_filters(cluster, info.pod)
+    except BlockedError:
+        return True
+
+
+def _prospect(plan: Plan) -> tuple[float, float]:
+    return (math.inf, plan.distance) if plan.is_bet else (plan.start_s, 0)
+
+
+def _has_quota_beside(job: Job, staying: Collection[PodInfo]) -> bool:
+    for payer, charge in job.charges.items():
+        for limit in payer.limits:
+            under = (
+                each.request for each in staying if each.node and each.application and limit in each.application.quotas
+            )
+            used = sum_of(under)
+            if any(charge[name] and charge[name] + used[name] > most for name, most in limit.maximum.items()):
+                return False
+    return True
