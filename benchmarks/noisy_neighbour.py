@@ -48,6 +48,19 @@ def _exclusive(i):
     return _pod(i, SMALL, app=f"app{i}", labels={"job": f"job{i}"}, affinity=affinity)
 
 
+def _of_own_key(i):
+    """Its job is a label's key, so its selector names no value."""
+    affinity = _term("podAntiAffinity", {"matchExpressions": [{"key": f"job{i}", "operator": "Exists"}]})
+    return _pod(i, SMALL, labels={f"job{i}": ""}, affinity=affinity)
+
+
+def _of_own_namespace(i):
+    """One chart, installed many times."""
+    labels = {"role": "web"}
+    affinity = _term("podAntiAffinity", {"matchLabels": labels})
+    return _pod(i, SMALL, app=f"app{i}", namespace=f"team{i}", labels=labels, affinity=affinity)
+
+
 def _hopeless_preemptor(i):
     """Every zone has pods that it must keep away from, and far more of them than it may evict."""
     affinity = _term("podAntiAffinity", {"matchLabels": FILLER}, ZONE)
@@ -104,6 +117,8 @@ SCENES = {
     "selectors": Scene(_each(lambda i: _pod(i, 1, nodeSelector={f"absent{i}": "true"}))),
     "anti-affinity": Scene(_each(lambda i: _in_job(i, "podAntiAffinity", labels={"job": f"job{i}"}))),
     "exclusive": Scene(_each(_exclusive)),
+    "label-keys": Scene(_each(_of_own_key)),
+    "namespaces": Scene(_each(_of_own_namespace)),
     "unmet-affinity": Scene(_each(lambda i: _in_job(i, "podAffinity"))),
     "pod-group": Scene(lambda size, _nodes: _gang("gang", size, cpu=SMALL)),
     "task-group": Scene(lambda size, _nodes: gang_job("gang", size, TENANT, cpu=SMALL)),

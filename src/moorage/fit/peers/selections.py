@@ -5,12 +5,12 @@ from collections.abc import Callable, Hashable, Iterator, Sequence
 from typing import TypeVar
 
 from moorage.fit.changes import Changes
+from moorage.fit.peers.anchors import Anchors
 from moorage.fit.peers.domains import Domains, Presence
 from moorage.fit.peers.parts import parts_of
 from moorage.fit.peers.residents import Residents
 from moorage.fit.rule import Rule
 from moorage.fit.table import Mask, NodeTable
-from moorage.model.counts import Groups
 from moorage.model.kinds import NAMESPACE
 from moorage.model.meta import Labels
 from moorage.model.namespace import Namespace
@@ -18,7 +18,6 @@ from moorage.model.peers import PeerRules, PodSet, PodTerm
 from moorage.model.pod import Pod
 from moorage.model.selectors import matches
 
-_UNANCHORED = ("", "")
 _COMPANION_WEIGHT = 1  # What a pod's required affinity counts for in the preferences of those it selects.
 
 _Key = TypeVar("_Key", str, PodTerm)
@@ -29,13 +28,11 @@ class Selection:
 
     def __init__(self, pods: PodSet, table: NodeTable) -> None:
         self.pods = pods
-        self.lists = [each for clause in pods.clauses for each in clause.labels if each.operator == "In"]
         self.members = Presence(table)
         self.repellers: dict[str, Presence] = {}  # By topology key: the pods with required anti-affinity to them.
         self.exemptions: dict[PodTerm, Presence] = {}  # Those among a wider set's repellers that except these pods.
         self.wishers: dict[str, Presence] = {}  # The summed weights of other pods' preferences for or against them.
         self.users = self.waiting_users = 0
-        self.anchors: list[tuple[str, str]] = []
 
     def rest(self) -> None:
         for presence in (self.members, *self.repellers.values(), *self.exemptions.values(), *self.wishers.values()):
@@ -61,16 +58,13 @@ class Members:
 
 
 class Selections(Rule):
-    """A selection is kept while a waiting or resident pod uses it.
-
-    It is indexed by a label that all its members have, so each pod is tested against only a few selections.
-    """
+    """A selection is kept while a waiting or resident pod uses it."""
 
     def __init__(self, table: NodeTable, changes: Changes) -> None:
         self.tracked: dict[PodSet, Selection] = {}
         self._table, self._changes = table, changes
         self._members: dict[PodSet, Members] = {}  # For the sets as the pods' terms name them.
-        self._by_anchor = Groups[tuple[str, str], Selection]()
+        self._anchors = Anchors[Selection]()
         self._residents: dict[str, Residents] = {}  # By namespace.
         self._namespace_labels: dict[str, Labels] = {}
         self._latest: tuple[Pod, list[Selection]] | None = None  # One decision asks about its pod several times.
@@ -85,11 +79,7 @@ class Selections(Rule):
         if not self.tracked:
             return ()
         if self._latest is None or self._latest[0] is not pod:
-            filed, anchors = self._by_anchor.get, (*pod.labels.items(), _UNANCHORED)
-            self._latest = (
-                pod,
-                [each for anchor in anchors for each in filed(anchor, ()) if self.selects(each.pods, pod)],
-            )
+            self._latest = pod, [each for each in self._anchors.near(pod) if self.selects(each.pods, pod)]
         return self._latest[1]
 
     def selects(self, pods: PodSet, pod: Pod) -> bool:
@@ -203,28 +193,21 @@ class Selections(Rule):
         selection = self.tracked.get(pods)
         if selection is None:
             selection = self.tracked[pods] = self._gather(pods)
-            choices = [[(each.key, value) for value in dict.fromkeys(each.values)] for each in selection.lists]
-            selection.anchors = min(choices, key=self._rivals, default=[_UNANCHORED])
-            self._file(selection, 1)
+            self._anchors.add(selection, pods)
+            self._latest = None
         selection.users += sign
         if not selection.users:
             del self.tracked[pods]
-            self._file(selection, -1)
+            self._anchors.remove(selection)
+            self._latest = None
         return selection
-
-    def _rivals(self, anchors: list[tuple[str, str]]) -> int:
-        return sum(len(self._by_anchor[anchor]) for anchor in anchors)
-
-    def _file(self, selection: Selection, sign: int) -> None:
-        self._latest = None
-        for anchor in selection.anchors:
-            self._by_anchor.add(anchor, selection, sign)
 
     def _gather(self, pods: PodSet) -> Selection:
         selection, first = Selection(pods, self._table), pods.clauses[0]
+        lists = [each for clause in pods.clauses for each in clause.labels if each.operator == "In"]
         for namespace in self._residents if first.namespace_selector is not None else dict.fromkeys(first.namespaces):
             if namespace in self._residents and first.covers(namespace, self._namespace_labels.get(namespace, {})):
-                for pod, node in self._residents[namespace].shortlist(selection.lists):
+                for pod, node in self._residents[namespace].shortlist(lists):
                     if self.selects(pods, pod):
                         selection.members.add(node, 1)
         return selection
