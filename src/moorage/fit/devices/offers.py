@@ -32,7 +32,7 @@ class Offers:
 
     def __init__(self, table: NodeTable, pools: Pools, taken: Container[DeviceId], changes: Changes) -> None:
         self.backlog: dict[OfferKey, Offer] = {}
-        self.on_complete: Callable[[], None] = lambda: None  # Told whenever an offer leaves the backlog.
+        self.on_complete: Callable[[], None] = lambda: None  # Told whenever one of those is completed.
         self._table, self._pools, self._taken, self._changes = table, pools, taken, changes
         self._offers: dict[OfferKey, Offer] = {}
         self._wanted = Counts[OfferKey]()  # By unallocated claims.
