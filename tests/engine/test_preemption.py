@@ -255,7 +255,7 @@ def test_reservations_give_way_to_an_entitled_pod_and_to_a_daemon_pod(cluster):
     assert running(cluster) == {"old": 2, "older": 2, "new": 1, "agent": 1}
 
 
-def test_room_that_a_pod_group_holds_gives_way_to_an_entitled_pod_before_anyone_is_evicted(cluster):
+def test_room_that_is_kept_for_a_pod_group_gives_way_to_an_entitled_pod_before_anyone_is_evicted(cluster):
     cluster.set_queues(impatient())
     cluster.settle(node("n"), *tenants("old", 2, on="n"), *gang("coscheduling", "gang", 3, "root.b"))
     cluster.settle(tenant("new", "root.a", cpu=2), seconds=5)

@@ -238,7 +238,7 @@ def test_a_small_victim_does_not_use_up_the_surplus_that_a_large_one_needs(clust
     assert set(cluster.placed()) == {"old-first", "old-small", "new"}
 
 
-def test_a_gang_that_takes_held_room_too_still_spares_the_needless(cluster):
+def test_a_gang_that_takes_kept_room_too_still_spares_the_needless(cluster):
     cluster.set_queues(impatient())
     cluster.settle(node("n"), tenant("large", on="n", cpu=2))
     cluster.settle(tenant("small", on="n"), *gang("coscheduling", "waiting", 2, "root.b"))

@@ -114,12 +114,6 @@ class Entitlement:
             return False
         return any(left.get(guarantee, -1) >= 0 for guarantee in _guarantees_for(leaf, request))
 
-    def outweighs_promises_to(self, leaf: Queue) -> bool:
-        """Whether it may take room that is only nominated to that leaf. It may not if a guarantee covers that room."""
-        guarded = [(queue, name) for queue in leaf.apart_from(self._leaf) for name in queue.spec.guaranteed]
-        is_beyond = any(queue.allocated[name] > queue.spec.guaranteed[name] for queue, name in guarded)
-        return any(scope.includes(leaf) for scope in self._scopes) and (is_beyond or not guarded)
-
     def _scope(self, short: Collection[str]) -> _Scope:
         judged = {name: queue for name, queue in self._guarantors.items() if name in short} or self._guarantors
         fence = next(each for each in self._fences if not each.resource or each.resource in judged)

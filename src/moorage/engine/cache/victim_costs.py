@@ -6,13 +6,13 @@ from typing import NamedTuple
 
 from moorage.engine.cache.victim_index import VictimIndex
 from moorage.engine.core.gang import Gang
-from moorage.engine.core.pod_info import BOUND, WAITING_FOR_GANG, PodInfo
+from moorage.engine.core.pod_info import BOUND, PodInfo
 from moorage.model.counts import Counts
 from moorage.model.disruption import DisruptionBudget, PriorityClass
 from moorage.model.kinds import BUDGET, PRIORITY_CLASS, Follower, Kind
 
 # A loss is a sum of these, and each is worse than all the lesser ones together. Zero is a pod that is leaving anyway.
-HOLD, CONDEMNED, PLACEHOLDER, WORK, ORIGINATOR, GANG, OPTED_OUT, BUDGETED = (1 << bit for bit in range(8))
+CONDEMNED, PLACEHOLDER, WORK, ORIGINATOR, GANG, OPTED_OUT, BUDGETED = (1 << bit for bit in range(7))
 
 PODS_PER_STEP = 100  # That the index takes in between two yields.
 
@@ -54,8 +54,6 @@ class VictimCosts:
         pod, application, gang = info.pod, info.application, info.gang
         if info.leaving:
             return 0
-        if info.phase is WAITING_FOR_GANG:
-            return HOLD
         is_out_of_reach = pod.deleting or pod.constraints.lifelong or info.is_undeletable
         if info.phase is not BOUND or application is None or is_out_of_reach:
             return None

@@ -58,7 +58,7 @@ class VictimSet:
         self.victims[info] = loss
         if gang is not None and (whole := self._gang_costs[gang]) is not None:
             self.broken[gang] = whole
-        if loss >= CONDEMNED:
+        if loss:
             count_taken(self.taken, info.leaf, info.request)
         if loss > CONDEMNED:
             self._gone[info.gang].add(info.membership.role, not info.is_superseded)

@@ -98,7 +98,7 @@ class Nominations:
 
     def will_fit(self, info: PodInfo) -> bool:
         """Whether the pod fits its node once all who are leaving have gone."""
-        if info.leaving:  # A preemptor is taking its nomination away.
+        if info.leaving:  # A placeholder that is being discarded.
             return False
         with self._ledger.what_if(Moment.LATER) as statement:
             statement.look_at(info.node)

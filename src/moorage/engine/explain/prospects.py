@@ -152,7 +152,7 @@ def preemption_prospect(engine: Engine, viewer: Viewer, info: PodInfo) -> str:
     eligibility = preemptor.eligibility(members)
     if eligibility.denial:
         return f"It may not preempt, because {eligibility.denial}."
-    if why := preemptor.last_failure(info, eligibility):
+    if why := preemptor.last_failure(info):
         return f"Preemption would not help, because {why}.{_out_of_reach(engine, info, eligibility.rights[info.leaf])}"
     return "It may preempt, and a plan is about to be tried."
 

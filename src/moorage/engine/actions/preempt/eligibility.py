@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 from moorage.config.queues.schema import QueueConfig
-from moorage.engine.actions.preempt.rights import ByGuarantee, ByNeed, ByPriority, Right
+from moorage.engine.actions.preempt.rights import ByGuarantee, ByNeed, Right
 from moorage.engine.core.job import Job, job_of
 from moorage.engine.core.pod_info import PodInfo, total_request
 from moorage.model.resources import NOTHING, Resources, sum_of
@@ -16,8 +16,8 @@ MostFree = Callable[[str], int]  # Of a resource, on any one node.
 
 
 class Eligibility(NamedTuple):
-    rights: dict[Queue, Right]  # By the leaf of each member.
-    denial: str = ""  # Why the job may remove no running pod.
+    rights: dict[Queue, Right]  # By the leaf of each member. Empty if it may not preempt.
+    denial: str = ""  # Why it may not.
     due_s: float = 0  # When that will change, if it is only a matter of time.
 
 
@@ -69,13 +69,13 @@ def eligibility_of(
     for leaf, request in _requests(members).items():
         unbooked = request.beyond(reserve) if holder and holder.queue is leaf else request
         entitlements[leaf] = Entitlement(leaf, request, priority, unbooked=unbooked)
-    denial = _denial(members, queues, entitlements, most_free)
+    if denial := _denial(members, queues, entitlements, most_free):
+        return Eligibility({}, denial)
     due_s = min(info.pod.created_s + info.leaf.spec.properties.preemption_delay_s for info in members)
-    if denial or due_s > now_s:
+    if due_s > now_s:
         wait = f"it has yet to wait out its queue's preemption.delay, which ends in {due_s - now_s:.0f} s"
-        rights: dict[Queue, Right] = {leaf: ByPriority(leaf, priority) for leaf in entitlements}
-        return Eligibility(rights, denial or wait, 0 if denial else due_s)
-    return Eligibility({leaf: ByGuarantee(leaf, priority, each) for leaf, each in entitlements.items()})
+        return Eligibility({}, wait, due_s)
+    return Eligibility({leaf: ByGuarantee(leaf, each) for leaf, each in entitlements.items()})
 
 
 def still_holds(eligibility: Eligibility, members: Sequence[PodInfo]) -> bool:

@@ -9,7 +9,7 @@ from moorage.engine.cache.statement import Moment
 from moorage.engine.cache.victim_costs import CONDEMNED, VictimCosts
 from moorage.engine.controllers.nominations import Nominations
 from moorage.engine.core.gang import Gang
-from moorage.engine.core.pod_info import BOUND, NOMINATED, WAITING_FOR_GANG, PodInfo
+from moorage.engine.core.pod_info import BOUND, NOMINATED, PodInfo
 from moorage.engine.writers.conditions import Conditions
 from moorage.engine.writers.evictions import Evictions
 from moorage.model.refusal import Reason, Refusal
@@ -33,7 +33,7 @@ class Plan:
         self._evictions, self._conditions = evictions, conditions
         self._nominated: dict[PodInfo, None] = {}
         self._victims: dict[PodInfo, PodInfo] = {}  # Each with the pod that it makes way for.
-        self._gangs: dict[Gang, None] = {}  # Those of the running victims.
+        self._gangs: dict[Gang, None] = {}  # Those of the victims.
         self._condemned: dict[PodInfo, None] = {}  # The members of the PodGroups that it breaks.
 
     def add(self, info: PodInfo, candidate: Candidate) -> None:
@@ -41,10 +41,9 @@ class Plan:
             self.condemn(gang)
         for victim in candidate.victims:
             self._victims[victim] = info
-            if victim.phase is BOUND:
-                self._victim_costs.spend(victim)
-                if victim.gang is not None:
-                    self._gangs[victim.gang], victim.gang.is_in_doubt = None, True
+            self._victim_costs.spend(victim)
+            if victim.gang is not None:
+                self._gangs[victim.gang], victim.gang.is_in_doubt = None, True
             self._ledger.set_leaving(victim, leaving=True)
         self._nominations.nominate(info, candidate.choice, candidate.victims)
         self._nominated[info] = None
@@ -98,8 +97,7 @@ class Plan:
         gang = next(iter(self._nominated)).pod_group
         if gang is not None and gang.over_quota((), Moment.LATER.quota_view()):  # The rest of its `minResources`.
             return False
-        staying = [each for each in self._ledger.nominated_on[victim.node] if not each.leaving]
-        return all(map(self._nominations.will_fit, staying))
+        return all(map(self._nominations.will_fit, list(self._ledger.nominated_on[victim.node])))
 
     @property
     def is_intact(self) -> bool:
@@ -122,9 +120,6 @@ class Plan:
             is_neighbour = victim.pod.namespace == info.pod.namespace
             why = in_full if is_neighbour else f"Preempted for a pod of another namespace {rest}"
             self._evictions.evict(victim, why, info, in_full)
-        for victim in self._victims:
-            if victim.phase is WAITING_FOR_GANG:
-                self._nominations.drop(victim)
         for info in self._nominated:
             info.awaited = tuple(each for each in info.awaited if each.node)
             info.is_preemptor = True

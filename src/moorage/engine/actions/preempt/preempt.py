@@ -22,11 +22,10 @@ from moorage.engine.core.action import Action
 from moorage.engine.core.clock import back_off
 from moorage.engine.core.gang import Gang
 from moorage.engine.core.job import job_of
-from moorage.engine.core.pod_info import WAITING, WAITING_FOR_GANG, PodInfo
+from moorage.engine.core.pod_info import WAITING, PodInfo
 from moorage.engine.core.topics import DAEMONSET, EVENT, LINE
 from moorage.engine.pending.pending import Pending
 from moorage.engine.placement.finder import NodeFinder
-from moorage.engine.placement.precedence import has_priority
 from moorage.fit.rule import Topic
 from moorage.model.timing import Step
 from moorage.queues.queue import Queue
@@ -41,7 +40,6 @@ TURN_EFFORT, RUN_EFFORT = 50, 500  # In placements. Runs are short, because only
 @dataclass(frozen=True, slots=True)
 class _Failure:
     why: str
-    was_denied: bool
     count: int
     generation: int  # There is no use in trying again before something else has happened.
     retry_s: float
@@ -99,10 +97,10 @@ class Preempt(Action):
     def eligibility(self, members: Sequence[PodInfo]) -> Eligibility:
         return eligibility_of(members, self._handle.configuration.queues, self._clock.now_s, self._most_free)
 
-    def last_failure(self, info: PodInfo, eligibility: Eligibility) -> str:
+    def last_failure(self, info: PodInfo) -> str:
         latest = self._passes.get(None if info.pod.constraints.required_node else info.leaf)
         failure = latest.failures.get(_key(info)) if latest else None
-        return failure.why if failure and failure.was_denied == bool(eligibility.denial) else ""
+        return failure.why if failure else ""
 
     def resume(self) -> Iterator[None]:
         """After a restart, finish the evictions and give the nominated pods their room, before any pod is placed."""
@@ -142,10 +140,9 @@ class Preempt(Action):
         if self._daemonsets and None not in self._under_way:
             latest = self._passes[None] = _Pass(math.inf, failures=passes.get(None, _Pass()).failures)
             self._under_way = {None: self._go_through_daemonsets(latest)} | self._under_way
-        has_parts = any(gang.at[WAITING_FOR_GANG] for gang in self._gangs.leaders)
         due = {}
         for leaf in [each for each in self._handle.applications.tree.root.walk() if each.demand and each.applications]:
-            if leaf not in self._under_way and ((headroom := Headroom(leaf)) or has_parts):
+            if leaf not in self._under_way and (headroom := Headroom(leaf)):
                 latest = self._passes[leaf] = passes.get(leaf) or _Pass()
                 standing = leaf.demand, headroom.left
                 if standing != latest.standing or now_s >= self._due_s_of(latest, pause_s):
@@ -168,7 +165,7 @@ class Preempt(Action):
     # One pass.
 
     def _go_through_daemonsets(self, latest: _Pass) -> Steps[None]:
-        latest.keep_failures_of(infos := list(self._daemonsets))
+        latest.keep_failures_of(infos := [each for each in self._daemonsets if each.phase is WAITING])
         for info in infos:
             yield from self._consider(info, latest)
 
@@ -177,11 +174,7 @@ class Preempt(Action):
         waiting = line.applications()
         batches = [batch for each in leaf.applications if each in waiting for batch in line.batches_of(each)]
         firsts = {batch: self._pods[batch.pods.first] for batch in batches}
-        hopeful = {
-            each
-            for each, info in firsts.items()
-            if not headroom.rules_out(info, most_free) or self._outranks_a_part(info)
-        }
+        hopeful = {each for each, info in firsts.items() if not headroom.rules_out(info, most_free)}
         applications = dict.fromkeys(each.application for each in batches if each in hopeful)
         in_order = [each for each in line.in_order(applications) if each in hopeful]
         latest.keep_failures_of(firsts[each] for each in in_order)
@@ -216,34 +209,29 @@ class Preempt(Action):
         """Returns whether it has got its room."""
         if info.phase is not WAITING or not (members := preemptors_of(job_of(info))):
             return False
-        eligibility, generation = self.eligibility(members), self._ledger.generation
-        failure, has_plan = latest.failures.get(key := _key(info)), False
-        if failure and failure.was_denied != bool(eligibility.denial):
-            failure = None
+        failure = latest.failures.get(_key(info))
         if failure and failure.retry_s > self._clock.now_s:
             latest.due_s = min(latest.due_s, failure.retry_s)
-        elif (not eligibility.denial or self._outranks_a_part(info)) and not (
-            failure and failure.generation == generation
-        ):
-            why_not = yield from self._planner.preempt(members, eligibility)
-            latest.failures.pop(key, None)
-            if not (has_plan := not why_not):
-                count = failure.count + 1 if failure else 1
-                retry_s = self._clock.now_s + back_off(count, RETRY_FIRST_S, RETRY_LONGEST_S)
-                latest.failures[key] = _Failure(why_not, bool(eligibility.denial), count, generation, retry_s)
-                latest.due_s, latest.has_failed = min(latest.due_s, retry_s), True
+            return False
+        if failure and failure.generation == self._ledger.generation:
+            return False
+        eligibility = self.eligibility(members)
+        has_room = not eligibility.denial and (yield from self._try(info, members, eligibility, latest))
         if eligibility.due_s:
             latest.due_s = min(latest.due_s, eligibility.due_s)
             yield from effort.catch_up(self._victim_costs)  # The delay is a good time to get the index ready.
         yield effort.ELIGIBILITY
-        return has_plan
+        return has_room
 
-    def _outranks_a_part(self, info: PodInfo) -> bool:
-        return any(
-            has_priority(info, next(iter(gang.at[WAITING_FOR_GANG])))
-            for gang in self._gangs.leaders
-            if gang.at[WAITING_FOR_GANG]
-        )
+    def _try(self, info: PodInfo, members: Sequence[PodInfo], eligibility: Eligibility, latest: _Pass) -> Steps[bool]:
+        key, generation = _key(info), self._ledger.generation
+        why_not = yield from self._planner.preempt(members, eligibility)
+        count = earlier.count + 1 if (earlier := latest.failures.pop(key, None)) else 1
+        if why_not:
+            retry_s = self._clock.now_s + back_off(count, RETRY_FIRST_S, RETRY_LONGEST_S)
+            latest.failures[key] = _Failure(why_not, count, generation, retry_s)
+            latest.due_s, latest.has_failed = min(latest.due_s, retry_s), True
+        return not why_not
 
     def _most_free(self, resource: str) -> int:
         table = self._ledger.cluster.table

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from moorage.config.queues.schema import Amounts
 from moorage.engine.actions.preempt.remnants import GOES_WHOLE
-from moorage.engine.cache.victim_costs import HOLD, VictimCosts
+from moorage.engine.cache.victim_costs import VictimCosts
 from moorage.engine.cache.victim_set import GangCosts, VictimSet
 from moorage.engine.controllers.handle import Handle
 from moorage.engine.core.action import Action
@@ -67,7 +67,7 @@ class EnforceMaxima(Action):
 
     def _take(self, queue: Queue, amounts: Amounts, why: str) -> int:
         infos = (self._handle.ledger.pods[uid] for each in queue.applications for uid in each.pods)
-        candidates = [each for each in infos if (self._victim_costs.of(each) or 0) > HOLD]
+        candidates = [each for each in infos if self._victim_costs.of(each)]
         gang_costs = GangCosts(self._victim_costs)
         chosen = _choose(candidates, amounts, gang_costs, ())
         if chosen.broken:  # What goes with them may make earlier victims needless.

@@ -8,9 +8,7 @@ import numpy as np
 
 from moorage.engine.actions.preempt.rights import Right
 from moorage.engine.cache.ledger import Ledger
-from moorage.engine.cache.statement import Moment
-from moorage.engine.cache.victim_costs import BUDGETED, GANG, HOLD, VictimCosts
-from moorage.engine.cache.victim_index import VACANT
+from moorage.engine.cache.victim_costs import BUDGETED, GANG, VictimCosts
 from moorage.engine.cache.victim_set import Cost
 from moorage.engine.core.gang import Gang
 from moorage.fit.claims import claim_filters
@@ -37,14 +35,14 @@ class Shortlist:
         self._gangs = {number: gang for gang, number in index.pod_groups.items() if gang is not None}
         loss, node, leaf, group, priority, created_s = index.columns
         rows = _rows_by_number(ledger)[node]
-        is_within_reach = (loss != VACANT) & (priority <= _ceilings(ledger, right)[np.minimum(loss, HOLD + 1), leaf])
-        is_vital = (loss != VACANT) & (loss & GANG > 0) & (group != index.pod_groups.get(None, -1))
-        safe_members = np.bincount(group[(loss > HOLD) & ~is_within_reach], minlength=max(index.pod_groups.size, 1))
+        is_running, leaving = loss > 0, np.flatnonzero(loss == 0)
+        is_within_reach = is_running & (priority <= _ceilings(ledger, right)[leaf])
+        is_vital = is_running & (loss & GANG > 0) & (group != index.pod_groups.get(None, -1))
+        safe_members = np.bincount(group[is_running & ~is_within_reach], minlength=max(index.pod_groups.size, 1))
         is_within_reach &= ~is_vital | (safe_members[group] == 0)
 
-        # Only now is it known what is short on each node, and so which guarantees count there.
+        # What is short on a node decides which guarantees count there.
         amounts = {name: index.amounts(name) for name in self._wanted}
-        leaving, is_running = np.flatnonzero(is_within_reach & (loss == 0)), loss > HOLD
         self._short: dict[str, Scores] = {}  # Once the pods that are leaving have gone. Negative if there is more.
         self._most: dict[str, float] = {}  # That all queues together can lose.
         for name, amount in self._wanted.items():
@@ -54,10 +52,10 @@ class Shortlist:
                 self._usable &= ~is_short
             elif is_short[self._usable].any():
                 surplus = np.maximum(_surpluses(ledger, right, name), 0)
-                is_within_reach &= ~(is_running & is_short[rows] & (amounts[name] > surplus[leaf]))
+                is_within_reach &= ~(is_short[rows] & (amounts[name] > surplus[leaf]))
                 self._most[name] = surplus.sum()
 
-        slots = np.flatnonzero(is_within_reach & (loss > 0) & self._usable[rows])
+        slots = np.flatnonzero(is_within_reach & self._usable[rows])
         alone, vital = slots[~is_vital[slots]], slots[is_vital[slots]]
         _, first, lot_of = np.unique(group[vital] * size + rows[vital], return_index=True, return_inverse=True)
         sizes = np.bincount(group[is_running], minlength=index.pod_groups.size)
@@ -66,7 +64,7 @@ class Shortlist:
         self._rows, self._created_s = rows[heads], created_s[heads]
         self._group = np.concatenate((np.full(len(alone), -1), groups))
         self._loss = np.concatenate((loss[alone], losses[groups]))
-        self._evictions = np.concatenate((is_running[alone], sizes[groups]))
+        self._evictions = np.concatenate((np.ones(len(alone), np.int64), sizes[groups]))
         self._amounts: dict[str, Scores] = {
             name: np.concatenate((column[alone], np.bincount(lot_of, column[vital], len(first))), dtype=float)
             for name, column in amounts.items()
@@ -100,12 +98,11 @@ class Shortlist:
 
     def _least_cost(self, is_open: Mask) -> tuple[Scores, Scores]:
         """For each node, how many gangs and how many pods must go at least. Infinite where the open lots won't do."""
-        is_free, is_gang = is_open & (self._evictions == 0), is_open & (self._group >= 0)
-        is_single = is_open & ~is_free & ~is_gang
+        is_single, is_gang = is_open & (self._group < 0), is_open & (self._group >= 0)
         gangs, singles = np.zeros(len(self._usable)), np.zeros(len(self._usable))
         is_enough = self._usable.copy()
         for name, amounts in self._amounts.items():
-            short = np.maximum(self._short[name] - self._total(is_free, amounts), 0) * _ROUNDING
+            short = np.maximum(self._short[name], 0) * _ROUNDING
             if short[self._usable].any():
                 beyond_singles = np.maximum(short - self._total(is_single, amounts), 0)
                 is_enough &= (beyond_singles <= self._total(is_gang, amounts)) & (short <= self._most[name])
@@ -152,14 +149,11 @@ def _rows_by_number(ledger: Ledger) -> Integers:
 
 
 def _ceilings(ledger: Ledger, right: Right) -> Scores:
-    """By leaf: for a pod that is leaving, for a hold, and for a running pod."""
     leaves = ledger.victim_index.leaves
-    ceilings = np.full((HOLD + 2, max(leaves.size, 1)), -math.inf)
-    ceilings[0] = math.inf if right.moment is Moment.LATER else -math.inf
+    ceilings = np.full(max(leaves.size, 1), -math.inf)
     for leaf, number in leaves.items():
         if leaf is not None:
-            ceilings[HOLD, number] = right.hold_ceiling(leaf) if leaf.nominated else -math.inf
-            ceilings[HOLD + 1, number] = right.ceiling(leaf)
+            ceilings[number] = right.ceiling(leaf)
     return ceilings
 
 

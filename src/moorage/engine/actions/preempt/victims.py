@@ -4,7 +4,7 @@ from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, replace
 
 from moorage.engine.actions.preempt.rights import Right
-from moorage.engine.cache.statement import Statement
+from moorage.engine.cache.statement import Moment, Statement
 from moorage.engine.cache.victim_costs import VictimCosts
 from moorage.engine.cache.victim_set import Cost, GangCosts, VictimKey, VictimSet
 from moorage.engine.core.gang import Gang
@@ -55,7 +55,7 @@ class VictimSelector:
             return None
         candidates = self._within_reach(self._ledger.victim_index.on_node[node])
         lacking_now = self._lacking(node)
-        with self._ledger.what_if(self._right.moment) as statement:
+        with self._ledger.what_if(Moment.LATER) as statement:
             statement.look_at(node)
             lacking = self._lacking(node)
             if not self._right.covers(short := [*(lacking or lacking_now), *self.short_of_quota]):
@@ -210,7 +210,7 @@ class VictimSelector:
         preemptor = self._preemptor
         if not preemptor.payer.limits:
             return None
-        quota_view = self._right.moment.quota_view()
+        quota_view = Moment.LATER.quota_view()
         for info in victims:
             quota_view.refund(info.payer, info.refund)
         holder, reserve = preemptor.gang.reserve if preemptor.gang else (None, NOTHING)
@@ -221,7 +221,7 @@ class VictimSelector:
     # Who may be taken.
 
     def _within_reach(self, infos: Iterable[PodInfo]) -> list[PodInfo]:
-        return [each for each in infos if self._right.reaches(each, self._victim_costs.of(each), self._preemptor)]
+        return [each for each in infos if self._right.reaches(each, self._victim_costs.of(each))]
 
     def _allows(self, info: PodInfo, short: Collection[str], chosen: VictimSet) -> bool:
         gang = chosen.would_break(info)
@@ -250,7 +250,6 @@ def _has_bystanders(candidate: Candidate) -> bool:
 
 
 def _could_ease(info: PodInfo, over: OverLimit) -> bool:
-    """No running pod is removed for the sake of a user's or a group's limit."""
+    """No pod is evicted for the sake of a user's or a group's limit."""
     is_under_it = info.application is not None and over.quota in info.application.quotas
-    may_go = info.is_nominated or isinstance(over.quota, Queue)
-    return is_under_it and may_go and info.refund[over.resource] > 0
+    return is_under_it and isinstance(over.quota, Queue) and info.refund[over.resource] > 0
