@@ -105,8 +105,9 @@ def test_the_search_is_exact_where_room_is_kept_from_some_members():
 
 def test_the_larger_member_gets_the_roomier_node_although_both_nodes_are_the_same_size(cluster):
     busy = pod("old-0", cpu=2, nodeName="roomy"), pod("old-1", cpu=6, nodeName="tight")
-    cluster.settle(node("roomy", cpu=16), node("tight", cpu=16), *busy, *unlike((1, 9), (1, 13)))
-    assert (cluster.pod("job-of9-0").node, cluster.pod("job-of13-0").node) == ("tight", "roomy")
+    members = *group_pods("job", 1, role="chief", cpu=9), *group_pods("job", 1, role="worker", cpu=13)
+    cluster.settle(node("roomy", cpu=16), node("tight", cpu=16), *busy, pod_group("job", 2), *members)
+    assert (cluster.pod("job-chief-0").node, cluster.pod("job-worker-0").node) == ("tight", "roomy")
 
 
 @pytest.mark.parametrize("scale", [1, 20])
@@ -124,6 +125,18 @@ def test_a_gang_that_must_share_a_rack_takes_the_only_one_that_is_large_enough(c
     assert (running(cluster), racks_used(cluster)) == ({"job": 4}, {"r40"})
 
 
+def test_a_gang_that_no_rack_can_hold_is_refused_by_a_count_and_starts_when_one_grows(cluster):
+    members = group_pods("job", 4, cpu=4, labels={"run": "1"}, **beside(run="1"))
+    held, job = held_by_quota(*racks(3, 3), pod_group("job", 4), *members)
+    placement = place_job(held.engine.finder, job)
+    [verdict] = placement.misfits.values()
+    assert (placement.choices, placement.short) == ({}, 1)
+    assert f"in one {RACK}, and none has room" in verdict.refusal.message
+    cluster.settle(*racks(3, 3), pod_group("job", 4), *members)
+    cluster.settle(racks(3, 4)[-1])
+    assert (running(cluster), racks_used(cluster)) == ({"job": 4}, {"r01"})
+
+
 def test_a_head_goes_to_the_rack_where_its_workers_can_follow(cluster):
     head = group_pods("job", 1, role="head", labels={"role": "head"})
     workers = group_pods("job", 4, role="worker", cpu=3, **beside(role="head"))
@@ -134,19 +147,26 @@ def test_a_head_goes_to_the_rack_where_its_workers_can_follow(cluster):
 def test_a_member_leaves_the_only_volume_that_another_can_use(cluster):
     volumes = local_volume("big", "a", "10Gi"), local_volume("small", "b", "1Gi")
     members = [group_pods("job", 2, claims=[name])[number] for number, name in enumerate(["little", "much"])]
-    cluster.settle(node("a"), node("b"), storage_class(), *volumes, claim("little"), claim("much", "10Gi"))
+    cluster.settle(
+        node("a"),
+        node("b"),
+        pod("old", nodeName="b"),
+        storage_class(),
+        *volumes,
+        claim("little"),
+        claim("much", "10Gi"),
+    )
     cluster.settle(pod_group("job", 2), *members)
-    assert cluster.placed() == {"job-0": "b", "job-1": "a"}
+    assert cluster.placed() == {"old": "b", "job-0": "b", "job-1": "a"}
 
 
 @pytest.mark.parametrize(
     "objects",
     [
-        [pod_group("job", 4), *group_pods("job", 4, cpu=4, labels={"run": "1"}, **beside(run="1"))],
         unlike((75, 4), (76, 3)),
         [pod_group("job", 3), *group_pods("job", 2), *group_pods("job", 1, role="last", claims=["absent"])],
     ],
-    ids=["no rack is large enough", "too few nodes for both sizes", "a claim is missing"],
+    ids=["too few nodes for both sizes", "a claim is missing"],
 )
 def test_the_usual_failures_are_proved_in_a_few_steps(objects):
     cluster, job = held_by_quota(*racks(*[3] * 50), *objects)

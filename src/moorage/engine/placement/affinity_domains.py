@@ -5,11 +5,14 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from moorage.engine.placement.alike import Alike
+from moorage.fit.changes import NODES
+from moorage.fit.choice import NoChoice
 from moorage.fit.cluster import Cluster
 from moorage.fit.demand import places
 from moorage.fit.peers.domains import has_label
-from moorage.fit.table import Integers, Mask
+from moorage.fit.table import Integers, Mask, Scores
 from moorage.model.peers import PodTerm
+from moorage.model.refusal import Reason, Refusal
 
 
 class AffinityDomains:
@@ -17,33 +20,47 @@ class AffinityDomains:
 
     def __init__(self, cluster: Cluster, kinds: Sequence[Alike], affinity: Sequence[PodTerm], needed: int) -> None:
         followers = [kind for kind in kinds if kind.peers.affinity == affinity]
-        leaders = [kind for kind in kinds if kind not in followers and kind.may_match(affinity)]
-        self.tied = [*followers, *leaders]
+        leaders = [kind for kind in kinds if kind.peers.affinity != affinity and kind.may_match(affinity)]
+        self.tied = dict.fromkeys([*followers, *leaders])
         follow_one_pod = sum(len(kind.members) for kind in leaders) == 1 and not any(
             kind.may_match(affinity) for kind in followers
         )
         has_spares = sum(len(kind.members) for kind in kinds) > needed
         # Otherwise the tied members might also fit across several domains.
         self.is_exhaustive = not leaders or (follow_one_pod and not has_spares)
-        self._cluster, self._kinds, self._needed = cluster, kinds, needed
+        self._cluster, self._affinity, self._needed = cluster, affinity, needed
         keys = (term.topology_key for term in affinity)
         self._key = max(keys, key=lambda key: len(cluster.table.label(key).codes))
+        self._label = cluster.table.label(self._key)
+        self._members, self._room = self._count(kinds)
 
     def __iter__(self) -> Iterator[Mask]:
         """The nodes of each domain where a count finds enough places, the roomiest domain first."""
-        table = self._cluster.table
-        label, labelled = table.label(self._key), has_label(table, self._key)
+        codes = np.flatnonzero(self._members >= self._needed)
+        for code in codes[np.argsort(-self._room[codes], kind="stable")]:
+            yield self._label.column == code
+
+    @property
+    def short(self) -> int:
+        """How many members are sure to be left over."""
+        return max(self._needed - int(self._members.max(initial=0)), 0) if self.is_exhaustive else 0
+
+    def refusal(self) -> NoChoice:
+        why = f"Pod affinity keeps the gang in one {self._key}, and none has room for it"
+        return NoChoice(Refusal(Reason.UNSCHEDULABLE, why), (self._affinity[0].pods, NODES))
+
+    def _count(self, kinds: Sequence[Alike]) -> tuple[Scores, Scores]:
+        """For each domain: how many members could start at most if it were chosen, and how many places it has."""
+        label, labelled = self._label, has_label(self._cluster.table, self._key)
         members, room = np.zeros(len(label.codes)), np.zeros(len(label.codes))
-        for kind in self._kinds:
+        for kind in kinds:
             if kind in self.tied:
                 by_domain = np.bincount(label.column, self._places(kind) * labelled, len(label.codes))
                 members += np.minimum(by_domain, len(kind.members))
                 room += by_domain
             else:
                 members += len(kind.members)
-        codes = np.flatnonzero(members >= self._needed)
-        for code in codes[np.argsort(-room[codes], kind="stable")]:
-            yield label.column == code
+        return members, room
 
     def _places(self, kind: Alike) -> Integers:
         table = self._cluster.table
@@ -55,6 +72,7 @@ class AffinityDomains:
 
 def affinity_domains(cluster: Cluster, kinds: Sequence[Alike], needed: int) -> AffinityDomains | None:
     """None if the members have no affinity, or pods that hold nodes have settled the domain already."""
+    cluster.table.refresh()
     for kind in kinds:
         if (affinity := kind.peers.affinity) and not cluster.has_companions(affinity):
             return AffinityDomains(cluster, kinds, affinity, needed)

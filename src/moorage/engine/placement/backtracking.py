@@ -50,7 +50,9 @@ class Backtracking:
         if not shortfall.count:
             return True
         kinds = [kind for kind in reach if self._left(kind) and shortfall.wants(kind.role)]
-        if not self._effort.allows(shortfall.count + 2 * len(kinds)):
+        if not self._effort.allows(
+            shortfall.count * (1 + len(kinds))
+        ):  # Even a branch without a wrong turn is too long.
             return False
         waiting = [kind for kind in kinds if any(map(kind.waits_for, kinds))]
         self._effort.spend(len(kinds))

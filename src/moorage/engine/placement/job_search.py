@@ -70,6 +70,8 @@ def place_job(
         shortfall = gang.shortfall(present) if gang else Shortfall(1, {}, {}, 0)
         candidates = [*(only or job.candidates), *moving]
         ordered = in_placing_order(ledger.cluster, candidates, has_spares=len(candidates) > shortfall.count)
+        if no_domain := _without_any_domain(ledger.cluster, ordered, shortfall):
+            return no_domain
         greedy = _place_greedily(ledger, ordered, shortfall, find, {})
         if not greedy.short or not greedy.misfits or len(ordered) == 1:
             return greedy
@@ -97,6 +99,16 @@ def in_placing_order(cluster: Cluster, infos: Sequence[PodInfo], *, has_spares: 
         return has_spares and -info.pod.priority, freedoms.get(demands[info], ()), pod_key(info.pod)
 
     return sorted(infos, key=rank)
+
+
+def _without_any_domain(cluster: Cluster, infos: Sequence[PodInfo], shortfall: Shortfall) -> Placement | None:
+    """A count spares the greedy pass from filling a whole domain, only to find it too small."""
+    if shortfall.count < 2 or not any(map(_depends_on_peers, infos)):
+        return None
+    domains = affinity_domains(cluster, group_alike(cluster, infos), shortfall.count)
+    if domains is None or not domains.short:
+        return None
+    return Placement({}, domains.short, {next(iter(domains.tied)).members[-1]: domains.refusal()})
 
 
 def _search(
