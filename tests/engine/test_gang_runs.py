@@ -8,7 +8,7 @@ from tests.engine.observing import running
 from tests.engine.staging import DIALECTS, LINGER, gang
 from tests.gang_manifests import group_pods, owned, pod_group
 from tests.manifests import manifest, node
-from tests.queue_files import job
+from tests.queue_files import document, job, queue
 
 pytestmark = pytest.mark.usefixtures("_either_watch")
 EVERY_DIALECT = pytest.mark.parametrize("dialect", DIALECTS)
@@ -141,3 +141,15 @@ def test_members_that_a_new_controller_has_adopted_still_count(cluster):
     cluster.delete("job-2")
     cluster.settle(replacement)
     assert running(cluster) == {"job": 2, "new": 1}
+
+
+def test_running_members_that_are_admitted_late_are_not_taken_to_have_ended(cluster):
+    cluster.settle(node("n"), *gang("coscheduling", "job", 3))
+    cluster.stop()
+    cluster.configure({"queues.yaml": "partitions: ["})
+    cluster.restart()
+    cluster.settle()
+    cluster.set_queues(document(queue("default")))
+    end_all(cluster, "Failed", "Failed")
+    cluster.settle(again("coscheduling")[0], seconds=10)
+    assert running(cluster) == {"job": 1}

@@ -68,7 +68,9 @@ class Runs:
             self._latest_origin = origin
             for earlier in list(filter(origin.replaces, run.successes)):
                 del run.successes[earlier]
-            self._switch_to(run)
+        if pod.node and run.unseen:  # It had not ended, but was waiting for its queue.
+            run.unseen -= 1
+        self._switch_to(run)
         if not self._gang.is_committed:
             self._newcomer, self._siblings_until_s = pod, min(pod.created_s, self._clock.now_s) + SIBLINGS_S
 
