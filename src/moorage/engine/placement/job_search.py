@@ -26,7 +26,6 @@ from moorage.fit.cluster import Cluster
 from moorage.fit.demand import Demand, count_fitting, demand_of, places
 from moorage.fit.rule import Filter
 from moorage.fit.table import NodeTable
-from moorage.model.counts import Counts
 from moorage.queues.heap import Rank
 from moorage.queues.policies import pod_key
 
@@ -47,37 +46,24 @@ class Placement:
         return BACKOFF_PER_MEMBER_S * len(self.choices) + BACKOFF_PER_STEP_S * self.steps
 
 
-def place_job(
-    finder: NodeFinder,
-    job: Job,
-    find: Find | None = None,
-    *,
-    moving: Collection[PodInfo] = (),
-    only: Collection[PodInfo] = (),
-) -> Placement:
+def place_job(finder: NodeFinder, job: Job, find: Find | None = None, *, only: Collection[PodInfo] = ()) -> Placement:
     """The cluster is left as it was. The choices are in an order in which each member passes its filters.
 
-    `find` searches for one member, by default with ordinary access. `moving` are members that would give up the nodes
-    that they hold. With `only`, the gang's other candidates are left out.
+    `find` searches for one member, by default with ordinary access. `only` leaves the gang's other candidates out.
     """
-    ledger, gang = finder.ledger, job.gang
+    ledger, cluster = finder.ledger, finder.ledger.cluster
     find = find or (lambda info, within: finder.find_node(info, within=within))
-    present = Counts(gang.placed if gang else {})
-    with ledger.what_if() as statement:
-        for info in moving:
-            statement.remove(info)
-            present.add(info.membership.role, -1)
-        shortfall = gang.shortfall(present) if gang else Shortfall(1, {}, {}, 0)
-        candidates = [*(only or job.candidates), *moving]
-        ordered = in_placing_order(ledger.cluster, candidates, has_spares=len(candidates) > shortfall.count)
-        if no_domain := _without_any_domain(ledger.cluster, ordered, shortfall):
-            return no_domain
-        greedy = _place_greedily(ledger, ordered, shortfall, find, {})
-        if not greedy.short or not greedy.misfits or len(ordered) == 1:
-            return greedy
-        effort = Effort(find, len(ledger.cluster.table.nodes))
-        if choices := _search(ledger, ordered, shortfall, greedy.misfits, effort):
-            return Placement(choices, 0, {}, effort.steps)
+    shortfall = job.gang.shortfall() if job.gang else Shortfall(1, {}, {}, 0)
+    candidates = list(only or job.candidates)
+    ordered = in_placing_order(cluster, candidates, has_spares=len(candidates) > shortfall.count)
+    if no_domain := _without_any_domain(cluster, ordered, shortfall):
+        return no_domain
+    greedy = _place_greedily(ledger, ordered, shortfall, find, {})
+    if not greedy.short or not greedy.misfits or len(ordered) == 1:
+        return greedy
+    effort = Effort(find, len(cluster.table.nodes))
+    if choices := _search(ledger, ordered, shortfall, greedy.misfits, effort):
+        return Placement(choices, 0, {}, effort.steps)
     # A change to anything that ended a branch could let the job in.
     misfits = {info: replace(why, wakes_on=(*why.wakes_on, *effort.wakes_on)) for info, why in greedy.misfits.items()}
     return Placement(greedy.choices, greedy.short, misfits, effort.steps)
