@@ -2,10 +2,12 @@
 
 from functools import partial
 from itertools import count
+from random import Random
 
 from moorage.model.kinds import POD, POD_GROUPS, kind_of
 from tests.simulation import gang_objects
 from tests.simulation.network import creation, deletion, patch_of
+from tests.simulation.search_invariants import check_small_gangs
 
 JOBS = 4  # Of each style.
 
@@ -47,6 +49,11 @@ def finish_job(chaos):
     for kind, present in _objects_of_any_job(chaos):
         if kind is POD and present.node and not present.finished:
             chaos.simulation.finish(present.key)
+
+
+def judge_gang_search(chaos):
+    if chaos.simulation.scheduler is not None and chaos.simulation.engine.ready:
+        check_small_gangs(chaos.simulation, Random(chaos.chance.random()))
 
 
 def lose_placeholder(chaos):
@@ -110,6 +117,7 @@ def _look_up(chaos, manifest):
 HAPPENINGS = {
     submit_job: 14,
     restart_job: 4,
+    judge_gang_search: 5,
     delete_job: 2,
     finish_job: 2,
     lose_placeholder: 1.5,
