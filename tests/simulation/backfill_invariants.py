@@ -4,7 +4,6 @@ import math
 
 from msgspec.structs import replace
 
-from moorage.engine.placement.precedence import precedes
 from moorage.model.kinds import NODE
 from tests import reference
 from tests.reference_limits import broken_limit, charges
@@ -15,7 +14,7 @@ def check_delays_no_plan(process, info, node):
     has_own_claim = info.is_nominated or info.pod.constraints.required_node
     for plan in filter(None, map(engine.plans.of_leaf, engine.plans.strict)):
         is_member = plan.job.includes(info)
-        if not (has_own_claim or is_member) and precedes(plan.job.first, info, engine.pending.order):
+        if not (has_own_claim or is_member) and engine.plans.precedes(plan.job.first, info):
             _check(process, plan, info, node)
 
 

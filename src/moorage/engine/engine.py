@@ -108,6 +108,7 @@ class Engine:
 
         # Finding nodes.
         self.min_resources, self.plans = MinResources(cluster), Plans(ledger, pending, self.journal)
+        pending.keeps_all = self.plans.keeps_all
         daemonsets = DaemonSetPlans(ledger, pending, self.journal)
         reservation_kinds = self.min_resources, daemonsets, self.plans
         self.finder = finder = NodeFinder(ledger, BindFailures(cluster.suspects, clock), reservation_kinds)

@@ -6,12 +6,10 @@ from dataclasses import dataclass
 from itertools import chain
 from operator import itemgetter
 
-from moorage.model.pod import Pod
 from moorage.model.resources import Tally
 from moorage.queues import policies
 from moorage.queues.application import Application
 from moorage.queues.heap import Rank
-from moorage.queues.policies import pod_key
 from moorage.queues.queue import Queue
 
 QueueKey = Callable[[Queue, Queue, Tally], Rank]  # A queue's rank, given its parent and the cluster's capacity.
@@ -28,10 +26,6 @@ class Order:
         """The keys of a queue and its ancestors from the root down, by which any two queues compare."""
         lineage = reversed(queue.lineage)
         return tuple(self.queue_key(each, each.parent, self.capacity) for each in lineage if each.parent)
-
-    def of_pod(self, application: Application, pod: Pod) -> Rank:
-        """Lower for the pod that would be tried first, as things stand."""
-        return self.of_queue(application.queue), self.application_key(application), pod_key(pod)
 
     def sort(self, applications: Iterable[Application]) -> list[Application]:
         """Exact within a leaf. Leaves alternate, which is roughly what fair shares will make them do."""

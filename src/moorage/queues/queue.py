@@ -29,6 +29,7 @@ class Queue(Quota):
     priorities: Priorities = field(default_factory=Priorities)  # The highest of each application or child.
     priority: int = NO_PRIORITY  # The highest of those, as its parent sees it.
     share_base: Amounts = field(default_factory=dict)  # For a resource that is not here, the base is the cluster.
+    shifts_priority: bool = False  # It or an ancestor has an offset or a fence.
     lineage: tuple["Queue", ...] = field(init=False)  # From this queue up to the root.
 
     def __post_init__(self) -> None:
@@ -56,6 +57,9 @@ class Queue(Quota):
         """Take on a new spec. Its ancestors must have taken on theirs first."""
         self.spec, self.holder = spec, f"queue {spec.path}"
         self.limit_to(spec.maximum, spec.max_applications)
+        properties = spec.properties
+        shifts = bool(properties.priority_offset) or properties.priority_policy is PriorityPolicy.FENCE
+        self.shifts_priority = shifts or (self.parent is not None and self.parent.shifts_priority)
         nearest_maxima = {name: amount for queue in reversed(self.lineage) for name, amount in queue.maximum.items()}
         self.share_base = nearest_maxima | spec.guaranteed
 

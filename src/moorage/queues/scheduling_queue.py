@@ -73,7 +73,7 @@ class SchedulingQueue:
     def __init__(self, root: Queue, order: Order, on_emptied: Callable[[UnschedulablePool], None]) -> None:
         self.backfill_lines = Heaps[Queue, Application]()  # Active and parked batches, for the leaves that backfill.
         self.hinted: dict[UnschedulablePool, None] = {}
-        self._root, self._order, self._on_emptied = root, order, on_emptied
+        self.root, self._order, self._on_emptied = root, order, on_emptied
         self._applications = Heaps[Queue, Application]()
         self._queues = QueueHeaps(self._applications, order)
         self._pools = Groups[Queue, UnschedulablePool]()  # Those in which each leaf has a batch.
@@ -84,13 +84,13 @@ class SchedulingQueue:
     def next(self) -> Batch | None:
         """The active batch whose first pod is due."""
         self.settle()
-        leaf = self._queues.first_below(self._root)
+        leaf = self._queues.first_below(self.root)
         return None if leaf is None else self._backlogs[self._applications[leaf].first].active.first
 
     def first_hinted(self) -> Batch | None:
         """The first in line of the batches in hinted pools."""
         self.settle()
-        for leaf in self._parked_queues.all_below(self._root) if self.hinted else ():
+        for leaf in self._parked_queues.all_below(self.root) if self.hinted else ():
             if pools := self._pools[leaf].keys() & self.hinted.keys():
                 return min((pool.by_leaf[leaf] for pool in pools), key=attrgetter("first_rank")).first
         return None
@@ -108,7 +108,7 @@ class SchedulingQueue:
         """Whether the batch is parked, and nothing that could help it has happened since."""
         return batch.is_parked and batch.pool is not None and self.is_closed(batch.pool)
 
-    def applications(self) -> Iterable[Application]:
+    def applications(self) -> Collection[Application]:
         """Those with a waiting pod."""
         return self._backlogs.keys()
 

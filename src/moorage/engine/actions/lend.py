@@ -2,19 +2,18 @@
 
 import math
 from collections.abc import Collection, Iterator
-from functools import partial
 
 from moorage.engine.cache.ledger import Ledger
 from moorage.engine.core.action import Action
 from moorage.engine.core.job import job_of
 from moorage.engine.cycle.cycle import Cycle
 from moorage.engine.pending.pending import Pending
+from moorage.engine.placement.lendable import Lendable
 from moorage.engine.placement.plans import Plans
-from moorage.fit.demand import count_fitting
 from moorage.fit.rule import Topic
 from moorage.queues.scheduling_queue import Batch, UnschedulablePool
 
-PROMPT_MAX, PAUSE_PER_BATCH_S = 100, 0.001  # After looking at more batches it pauses, and so takes 1% of a core.
+PROMPT_MAX, PAUSE_PER_BATCH_S = 100, 0.002  # After looking at more batches it pauses, and so takes 1% of a core.
 
 
 class Lend(Action):
@@ -45,11 +44,12 @@ class Lend(Action):
 
     def run(self) -> Iterator[None]:
         self._seen, self._looked_at, ends_s = self._present, 0, dict[Batch, float]()
+        lendable = Lendable(self._ledger, self._cycle.plans)
         latest_s = max((plan.start_s for kind in self._kinds for plan in kind.owners.values()), default=0)
         for pool in (
             [each for each in self._pending.pools.values() if each.is_kept] if latest_s > self._clock.now_s else ()
         ):
-            ends_s |= self._hopefuls(pool, latest_s)
+            ends_s |= self._hopefuls(pool, latest_s, lendable)
             yield
         yield from self._serve(ends_s)
 
@@ -66,16 +66,10 @@ class Lend(Action):
                     refused_s[pool] = ends_s.pop(batch)
                 yield
 
-    def _hopefuls(self, pool: UnschedulablePool, latest_s: float) -> dict[Batch, float]:
-        """With when each would end. There are none unless the count lets the shortest in."""
+    def _hopefuls(self, pool: UnschedulablePool, latest_s: float, lendable: Lendable) -> dict[Batch, float]:
+        """With when each would end."""
         pods, if_started_now, batches = self._ledger.pods, self._ledger.run_times.if_started_now, list(pool)
-        self._looked_at += 5 + len(batches) // 5
-        ends_s = {
-            batch: end_s for batch in batches if (end_s := if_started_now(pods[batch.pods.first].pod)) <= latest_s
-        }
-        if not ends_s:
-            return {}
-        shortest = pods[min(ends_s, key=ends_s.__getitem__).pods.first]
-        supply = self._cycle.plans.open_room(self._cycle.plans.in_the_way_of(shortest))
-        counts = map(partial(count_fitting, self._cluster, supply=supply), job_of(shortest).demands)
-        return ends_s if any(counts) else {}
+        self._looked_at += 1 + len(batches)
+        ends_s = ((batch, if_started_now(pods[batch.pods.first].pod)) for batch in batches)
+        short = ((batch, end_s) for batch, end_s in ends_s if end_s <= latest_s)
+        return {batch: end_s for batch, end_s in short if lendable.might_fit(job_of(pods[batch.pods.first]))}

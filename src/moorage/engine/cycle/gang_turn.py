@@ -12,10 +12,11 @@ from moorage.engine.core.job import Job
 from moorage.engine.core.pod_info import BACKOFF, NOMINATED, WAITING_FOR_GANG, PodInfo
 from moorage.engine.core.topics import LINE, RESERVED
 from moorage.engine.pending.pending import Pending
+from moorage.engine.pending.reasons import Need
 from moorage.engine.placement.finder import NodeFinder
 from moorage.engine.placement.job_search import place_job
 from moorage.engine.placement.planning import Planning
-from moorage.engine.placement.plans import KEPT
+from moorage.engine.placement.plans import KEPT, roomy
 from moorage.engine.writers.binding.binder import Binder
 from moorage.fit.choice import Choice, NoChoice
 from moorage.fit.demand import count_fitting
@@ -61,8 +62,9 @@ class GangTurn:
             needed = obstacle.used + obstacle.wanted - obstacle.quota.allocated[obstacle.resource]
             self._pending.park_over_quota(batch, resources({obstacle.resource: max(needed, 0)}), obstacle)
         else:
+            need = gang if gang.leads else obstacle.need  # A leader wants a turn at any room, to move its plan there.
             request = NOTHING if obstacle.wants_any_room else None
-            self._pending.park_refused(info, obstacle.verdict, need=obstacle.need, request=request)
+            self._pending.park_refused(info, obstacle.verdict, need=need, request=request)
             if gang.has_plan:
                 self._planning.improve(self._plans.owners[gang])
 
@@ -91,10 +93,11 @@ class GangTurn:
 
     def _short_by_count(self, job: Job) -> _NoRoom | None:
         missing, count = job.missing, partial(count_fitting, self._cluster)
-        need, opening = (missing, frozenset(job.demands.items())), f"It needs {missing:,} more pods at once"
+        need, opening = Need(missing, frozenset(job.demands.items())), f"It needs {missing:,} more pods at once"
         if short := job.places_short(partial(count, supply=self._cluster.table.free)):
             return _NoRoom(need, _refusal(f"{opening}, and there is room for {missing - short:,} at most."))
-        plans = self._plans.in_the_way_of(job.first) if self._plans.owners and len(job.batches) == 1 else ()
+        is_uniform = self._plans.owners and len(job.batches) == 1
+        plans = self._plans.in_the_way_of(job.first, roomy(self._cluster, job.first)) if is_uniform else ()
         if plans and (short := job.places_short(partial(count, supply=self._plans.open_room(plans)))):
             return _NoRoom(need, _refusal(f"{opening}, and the room for {short:,} of them is {KEPT}.", RESERVED))
         return None

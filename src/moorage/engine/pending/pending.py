@@ -1,7 +1,7 @@
 """The waiting pods: active while a turn could get them a node, and otherwise parked for a stated reason."""
 
 from collections.abc import Callable, Hashable, Iterable
-from functools import partial
+from functools import cache, partial
 
 from msgspec.structs import replace
 
@@ -11,6 +11,7 @@ from moorage.engine.facts import ApplicationHeld, Journal
 from moorage.engine.pending.reasons import (
     GangOverQuota,
     GangShort,
+    Need,
     NoNode,
     OverQuota,
     QuotaKept,
@@ -22,6 +23,7 @@ from moorage.engine.pending.reasons import (
 from moorage.fit.changes import NODES, Subscriptions
 from moorage.fit.choice import NoChoice
 from moorage.fit.cluster import Cluster
+from moorage.fit.demand import count_fitting
 from moorage.fit.queueing_hints import QueueingHints
 from moorage.model.refusal import Reason, Refusal
 from moorage.model.resources import Resources
@@ -45,6 +47,7 @@ class Pending:
         self.hints = QueueingHints[WaitReason](cluster)  # For the closed pools that a search has refused.
         self.departed: dict[PodInfo, None] = {}  # Pods that had plans, and have left the line.
         self.activations = 0  # Goes up whenever some batch may have come to have a chance.
+        self.keeps_all: Callable[[Iterable[str], str], bool] = lambda _nodes, _uid: False  # Set by the plans.
         self._subscriptions = Subscriptions[WaitReason]()
         self._cluster, self._tell, self._journal = cluster, tell, journal
         self._freed: dict[str, None] = {}  # The nodes for whose sake pools are hinted.
@@ -156,7 +159,7 @@ class Pending:
             self.line.reconsider_queues()
         for reason in self.hints.touched():
             self.open(reason)
-        if changes.nodes and (helped := self.hints.helped_by(changes.nodes)):
+        if changes.nodes and (helped := self._with_enough_places(self.hints.helped_by(changes.nodes))):
             self._freed |= changes.nodes
             hinted |= dict.fromkeys(map(self.pools.__getitem__, helped))
             self.activations += 1
@@ -199,6 +202,17 @@ class Pending:
             self._freed, self._hinted_turns = {}, 0
         return line.next()
 
+    def _with_enough_places(self, reasons: list[WaitReason]) -> list[WaitReason]:
+        """Without the gangs that the count still rules out."""
+        count = cache(partial(count_fitting, self._cluster, supply=self._cluster.table.free))
+
+        def is_short(reason: WaitReason) -> bool:
+            if not (isinstance(reason, GangShort) and isinstance(reason.need, Need)):
+                return False
+            return sum(min(count(demand), wanted) for demand, wanted in reason.need.demands) < reason.need.missing
+
+        return [reason for reason in reasons if not is_short(reason)]
+
     def _activate_first_hinted(self) -> None:
         line = self.line
         self._hinted_turns += 1
@@ -208,8 +222,16 @@ class Pending:
         if self._hinted_turns > 1 and not self._could_be_helped(first.pool):
             self._drop_spent_hints()
             first = line.first_hinted()
+        while first is not None and (pool := first.pool) is not None and self._is_kept_from(first, pool):
+            del line.hinted[pool]
+            first = line.first_hinted()
         if first is not None and line.is_due(first):
             line.activate(first)
+
+    def _is_kept_from(self, first: Batch, pool: UnschedulablePool) -> bool:
+        """Whether the room that has come free would get the pool only the refusal that it has already."""
+        is_about_nodes = pool.is_kept and isinstance(pool.reason, NoNode)
+        return is_about_nodes and self.keeps_all(self._freed, first.pods.first)
 
     def _could_be_helped(self, pool: UnschedulablePool) -> bool:
         reason = reason_for(pool)

@@ -9,9 +9,9 @@ from typing import ClassVar, cast
 
 from msgspec import Struct
 
-from moorage.config.queues.schema import PriorityPolicy
 from moorage.engine.core.pod_info import PodInfo
 from moorage.fit.cluster import Signature
+from moorage.fit.demand import Demand
 from moorage.fit.rule import Topic
 from moorage.model.refusal import Reason
 from moorage.model.resources import NOTHING, Resources
@@ -57,6 +57,13 @@ class NoNode(WaitReason, frozen=True):
     standing: Hashable
 
 
+class Need(Struct, frozen=True):
+    """So many more pods, out of these candidates."""
+
+    missing: int
+    demands: frozenset[tuple[Demand, int]]
+
+
 class GangShort(WaitReason, frozen=True):
     """One of the pods would fit, but their gang needs more room, or their placeholder is too small."""
 
@@ -64,7 +71,7 @@ class GangShort(WaitReason, frozen=True):
 
     signature: Signature
     standing: Hashable
-    need: Hashable
+    need: Hashable  # Gangs with an equal need are refused alike.
 
 
 class QuotaKept(WaitReason, frozen=True):
@@ -121,9 +128,7 @@ def standing_of(info: PodInfo) -> Hashable:
     """Pods of equal standing may pass the same plans, but for their place in line and their time limits."""
     if is_favoured(info):
         return info.batch
-    properties = (queue.spec.properties for queue in info.leaf.lineage)
-    is_shifted = any(each.priority_offset or each.priority_policy is PriorityPolicy.FENCE for each in properties)
-    return (info.pod.priority, info.leaf) if is_shifted else info.pod.priority
+    return (info.pod.priority, info.leaf) if info.leaf.shifts_priority else info.pod.priority
 
 
 def is_favoured(info: PodInfo) -> bool:

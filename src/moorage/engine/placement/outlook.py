@@ -11,7 +11,7 @@ from moorage.model.resources import Tally
 class Outlook:
     """Good until a pod comes to the node or leaves it."""
 
-    __slots__ = "_ends", "gathered", "is_bet", "lack", "need", "ready_s", "stamp", "unknown"
+    __slots__ = "_ends", "_kept", "gathered", "is_bet", "lack", "need", "ready_s", "stamp", "unknown"
 
     def __init__(
         self,
@@ -24,6 +24,7 @@ class Outlook:
         self.need, self.stamp = need, stamp
         self.unknown: list[PodInfo] = []  # The pods that can end, though nobody knows when.
         self._ends: list[tuple[float, PodInfo]] = []
+        self._kept: tuple[float, Mapping[str, int]] = -1, {}
         used = Tally()
         for info in residents:
             used.add(info.pod.request)
@@ -46,7 +47,9 @@ class Outlook:
         """The need, less what will be given back by the start. A bet counts on no pod in particular."""
         if self.is_bet or not self._ends:
             return self.need
-        return less(self.need, (info for end_s, info in self._ends if end_s <= start_s))
+        if self._kept[0] != start_s:
+            self._kept = start_s, less(self.need, (info for end_s, info in self._ends if end_s <= start_s))
+        return self._kept[1]
 
     def _covered_s(self, lack: Mapping[str, int]) -> float:
         if not lack:

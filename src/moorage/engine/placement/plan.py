@@ -44,6 +44,7 @@ class Plan:
         self.job, self.awaited, self.terms = job, awaited, terms
         self.is_firm = job.gang is not None  # A change in fair shares lets nobody past it.
         self.rank = math.inf  # Lower for the plans that had the choice of nodes before it.
+        self._awaited_gone = 0  # How many of the last have gone early.
         self._ledger, self._table, self._run_times = ledger, ledger.cluster.table, ledger.run_times
         self.place(placements)
 
@@ -74,7 +75,7 @@ class Plan:
     def is_bet(self) -> bool:
         """Whether it waits for any pod whose end is unknown."""
         self._refresh()
-        return self._is_bet or (not self.awaited and any(self.overdrafts()))
+        return self._is_bet or (self._awaited_gone == len(self.awaited) and any(self.overdrafts()))
 
     @property
     def outlooks(self) -> Mapping[str, Outlook]:
@@ -115,6 +116,10 @@ class Plan:
             amounts = (self._outlooks[nodes[row].name].kept(self._start_s).get(resource, 0) for row in rows)
             kept = self._kept[resource] = np.fromiter((min(each, _BEYOND_ANY_NODE) for each in amounts), np.int64)
         return kept
+
+    def leaves_room(self, node: str, request: Resources) -> bool:
+        host, kept = self._table.hosts[node], self.outlooks[node].kept(self._start_s)
+        return all(host.free(name) - kept.get(name, 0) >= amount for name, amount in request.named().items())
 
     def idle_on(self, node: str) -> dict[str, int]:
         """The room that is free there, and kept."""
@@ -171,9 +176,9 @@ class Plan:
                 allocatable = host.allocatable if (host := table.hosts.get(node)) else Tally()
                 residents, has_changed = ledger.residents.get(node, ()), True
                 self._outlooks[node] = Outlook(need, allocatable, residents, self.end_of, stamp)
-        while awaited and not awaited[-1].node:
-            awaited.pop()
-        last_s = self.end_of(awaited[-1]) if awaited else 0
+        while self._awaited_gone < len(awaited) and not awaited[-1 - self._awaited_gone].node:
+            self._awaited_gone += 1
+        last_s = self.end_of(awaited[-1 - self._awaited_gone]) if self._awaited_gone < len(awaited) else 0
         outlooks: Iterable[Outlook] = self._outlooks.values()
         start_s = max((0 if last_s == math.inf else last_s, *(each.ready_s for each in outlooks)))
         if has_changed or start_s != self._start_s:

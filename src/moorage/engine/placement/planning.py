@@ -17,14 +17,14 @@ from moorage.engine.placement.patience import Patience, Stallers
 from moorage.engine.placement.plan import Plan, Terms
 from moorage.engine.placement.plan_search import PlanSearch
 from moorage.engine.placement.plans import DaemonSetPlans, Plans
-from moorage.engine.placement.precedence import has_priority, precedes
+from moorage.engine.placement.precedence import has_priority
 from moorage.fit.claims import all_filters
 from moorage.fit.cluster import Cluster
 from moorage.fit.demand import count_fitting_drained
 from moorage.fit.rule import BlockedError
 from moorage.fit.table import Mask
 from moorage.model.constraints import UNCONSTRAINED
-from moorage.model.resources import sum_of
+from moorage.model.resources import NOTHING, sum_of
 
 SETUP_EFFORT = 30  # What any search for a plan costs, in pods moved on trial.
 
@@ -128,7 +128,7 @@ class Planning:
 
     def _keeps_nodes_from(self, other: Plan, plan: Plan) -> bool:
         if other.terms is Terms.STRICT:
-            return other.job.is_waiting and precedes(other.job.first, plan.job.first, self._pending.order)
+            return other.job.is_waiting and self.plans.precedes(other.job.first, plan.job.first)
         return other.rank < plan.rank and other.job.is_waiting and keeps_nodes_from(other, plan.job)
 
     def _by_time_limits(self, job: Job, open_nodes: Mask) -> Plan | None:
@@ -153,10 +153,18 @@ class Planning:
 
 
 def keeps_nodes_from(senior: Plan, job: Job) -> bool:
-    """A gang needs many nodes at once, so it gets them before single pods that came later and have yet to gather."""
+    """A plan that still yields protects a small pod that will soon start anyway.
+
+    So a gang gets its nodes if that pod came later, and so does a larger pod, whose plan the small one may pass.
+    """
     owner = senior.job.first
-    is_later = owner.pod.created_s > job.first.pod.created_s
-    return senior.is_firm or job.gang is None or not is_later or has_priority(owner, job.first)
+    if senior.is_firm or has_priority(owner, job.first):
+        return True
+    return owner.pod.created_s <= job.first.pod.created_s if job.gang else not is_larger(job.first, owner)
+
+
+def is_larger(one: PodInfo, other: PodInfo) -> bool:
+    return one.pod.request != other.pod.request and other.pod.request.beyond(one.pod.request) == NOTHING
 
 
 def has_gathered(plan: Plan) -> bool:

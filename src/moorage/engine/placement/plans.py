@@ -16,12 +16,15 @@ from moorage.engine.pending.pending import Pending
 from moorage.engine.placement.plan import Plan, Terms
 from moorage.engine.placement.precedence import has_priority, precedes
 from moorage.engine.placement.reservation import Access, ReservationKind, kept
+from moorage.fit.cluster import Cluster
 from moorage.fit.demand import Supply
 from moorage.fit.rule import Filter
 from moorage.fit.search import feasible
 from moorage.fit.table import Integers, Mask
 from moorage.model.counts import Groups
 from moorage.model.resources import NOTHING
+from moorage.queues.heap import Rank
+from moorage.queues.policies import pod_key
 from moorage.queues.queue import Queue
 from moorage.queues.quota import OverLimit, Quota
 
@@ -40,6 +43,8 @@ class Plans(ReservationKind):
         self.strict: dict[Queue, Plan] = {}  # By leaf.
         self.lenders: dict[Gang | PodInfo, None] = {}  # Jobs that have had to let go of room which they had gathered.
         self.revision = 0  # Goes up whenever a plan comes or goes.
+        self._queue_keys: dict[Queue, Rank] = {}
+        self._keys_as_of = -1
         self._of_member: dict[PodInfo, Plan] = {}
         self._particular: dict[Plan, None] = {}
         self._planned, self._planned_as_of = ledger.cluster.table.everywhere(), -1
@@ -105,7 +110,7 @@ class Plans(ReservationKind):
         changes.topics |= dict.fromkeys((LINE, *plan.charges, *([RESERVED] if plan.is_particular else ())))
 
     def _count(self, plan: Plan, staying: set[str], sign: int) -> None:
-        self.revision, self._planned_as_of = self.revision + 1, -1
+        self.revision, self._planned_as_of, self._queue_keys = self.revision + 1, -1, {}
         job = plan.job
         if job.gang is not None:
             job.gang.has_plan = sign > 0
@@ -132,20 +137,23 @@ class Plans(ReservationKind):
         plan = self._of_member.get(info)
         return plan.placements.get(info, "") if plan else ""
 
+    def precedes(self, one: PodInfo, other: PodInfo) -> bool:
+        return precedes(one, other, self._place_in_line)
+
     def binds(self, plan: Plan, info: PodInfo) -> bool:
         """Whether the pod must leave the plan's room alone, unless it will have gone in time."""
-        job, gang, order = plan.job, info.gang, self._pending.order
+        job, gang = plan.job, info.gang
         owner = job.first
         if not job.is_waiting or job.includes(info) or (job.gang is None and owner.batch is info.batch):
             return False
         identity = job_of(info).identity
         own = self.owners.get(identity)
         if plan.terms is _STRICT or (own is not None and own.terms is _STRICT):
-            return precedes(owner, info, order)
+            return self.precedes(owner, info)
         if gang is not None and (gang.expected != NOTHING or (gang.leads and gang.is_committed and own is None)):
             return has_priority(owner, info)
         if not (plan.is_firm or (own and own.is_firm)):
-            return order.of_pod(owner.payer, owner.pod) < order.of_pod(info.payer, info.pod)
+            return self._place_in_line(owner) < self._place_in_line(info)
         if has_priority(info, owner):
             return False
         if own is not None and own.is_firm:
@@ -177,12 +185,12 @@ class Plans(ReservationKind):
 
     def filters(self, info: PodInfo) -> Iterator[Filter]:
         """A planned node without room counts as kept unasked. So no advice promises room there that would be kept."""
-        table, own = self._cluster.table, self.of(job_of(info))
-        roomy = feasible(table, self._cluster.local_filters(info.pod))
-        open_nodes = roomy | ~self._planned_nodes()
+        own = self.of(job_of(info))
+        with_room = roomy(self._cluster, info)
+        open_nodes = with_room | ~self._planned_nodes()
         if own is not None:
             open_nodes[own.rows] = True
-        yield kept(KEPT, open_nodes & self.left_open(self.in_the_way_of(info, roomy), info))
+        yield kept(KEPT, open_nodes & self.left_open(self.in_the_way_of(info, with_room), info))
 
     def left_open(self, plans: Iterable[Plan], info: PodInfo) -> Mask:
         """The nodes that the pod may use in spite of these plans."""
@@ -190,11 +198,27 @@ class Plans(ReservationKind):
         open_nodes, plans = table.everywhere(), list(plans)
         room = self.open_room(plans)
         for plan in plans:
-            for name, amount in pod.request.named().items():
-                open_nodes[plan.rows] &= room(name)[plan.rows] >= amount
+            if len(plan.rows) == 1 and len(self.on_node[node := next(iter(plan.needs))]) == 1 == len(plan.needs):
+                open_nodes[plan.rows[0]] &= plan.leaves_room(node, pod.request)  # Far quicker than columns.
+            else:
+                for name, amount in pod.request.named().items():
+                    open_nodes[plan.rows] &= room(name)[plan.rows] >= amount
             if (barred := plan.clashes_with(pod)) is not None:
                 open_nodes &= ~barred
         return open_nodes
+
+    def keeps_all(self, nodes: Iterable[str], uid: str) -> bool:
+        """Whether each of these nodes is kept from the pod, or is too full for it anyway. It spares a search."""
+        info, hosts = self._ledger.pods[uid], self._cluster.table.hosts
+        request, end_s = info.pod.request, self._ledger.run_times.if_started_now(info.pod)
+
+        def is_closed(node: str) -> bool:
+            if node not in hosts or any(hosts[node].free(name) < amount for name, amount in request.named().items()):
+                return True
+            tight = (plan for plan in self.on_node[node] if not plan.leaves_room(node, request))
+            return any(self.binds(plan, info) and not plan.lends_until(end_s) for plan in tight)
+
+        return not info.pod.constraints.required_node and all(map(is_closed, nodes))
 
     def quota_kept_from(self, info: PodInfo) -> tuple[Plan, OverLimit] | None:
         """A plan that needs quota which the pod's job would take."""
@@ -221,6 +245,15 @@ class Plans(ReservationKind):
         has_waited = self._ledger.clock.now_s >= owner.pod.created_s + SAVES_QUOTA_AFTER_S
         return plan.job.is_waiting and (has_waited or plan.terms is _STRICT or has_priority(owner, info))
 
+    def _place_in_line(self, info: PodInfo) -> Rank:
+        """A search compares one pod with many owners, so the keys of the queues are kept until the books change."""
+        order, leaf = self._pending.order, info.leaf
+        if self._keys_as_of != (as_of := self._ledger.bookings + self._ledger.generation):
+            self._queue_keys, self._keys_as_of = {}, as_of
+        if (key := self._queue_keys.get(leaf)) is None:
+            key = self._queue_keys[leaf] = order.of_queue(leaf)
+        return key, order.application_key(info.payer), pod_key(info.pod)
+
     def _planned_nodes(self) -> Mask:
         table = self._cluster.table
         if self._planned_as_of != table.generation:
@@ -239,6 +272,12 @@ class DaemonSetPlans(Plans):
 
     def binds(self, plan: Plan, info: PodInfo) -> bool:
         return plan.job.is_waiting
+
+
+def roomy(cluster: Cluster, info: PodInfo) -> Mask:
+    """The nodes that the pod may use, and that have room for it."""
+    filters = cluster.local_filters(info.pod)
+    return feasible(cluster.table, filters)
 
 
 def _are_alike(waiting: PodInfo, started: PodInfo) -> bool:

@@ -1,21 +1,25 @@
 """Which of two waiting pods has the better claim to room."""
 
+from collections.abc import Callable
+
 from moorage.engine.core.pod_info import PodInfo
-from moorage.queues.order import Order
+from moorage.queues.heap import Rank
 from moorage.queues.ranking import outranks
 
 
-def precedes(one: PodInfo, other: PodInfo, order: Order) -> bool:
+def precedes(one: PodInfo, other: PodInfo, place_in_line: Callable[[PodInfo], Rank]) -> bool:
     """The order of the line, except that a leading gang lets only a higher priority pass.
 
     What the gang holds counts towards its queue's share. By shares alone it would stop at half, and hold that for ever.
     """
     if _leads(one) == _leads(other):
-        return order.of_pod(one.payer, one.pod) < order.of_pod(other.payer, other.pod)
+        return place_in_line(one) < place_in_line(other)
     return not has_priority(other, one) if _leads(one) else has_priority(one, other)
 
 
 def has_priority(one: PodInfo, other: PodInfo) -> bool:
+    if one.pod.priority <= other.pod.priority and not (one.leaf.shifts_priority or other.leaf.shifts_priority):
+        return False
     return outranks(one.leaf, one.pod.priority, other.leaf, other.pod.priority)
 
 

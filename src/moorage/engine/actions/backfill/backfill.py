@@ -4,10 +4,9 @@ The jobs behind a plan take no turns. They are parked in one pool, and this acti
 """
 
 import math
-from collections.abc import Callable, Collection, Container, Iterator
-from functools import cache, partial
+from collections.abc import Collection, Container, Iterator
+from functools import partial
 from itertools import islice
-from typing import NamedTuple
 
 from moorage.config.queues.schema import BackfillOrder
 from moorage.engine.actions.backfill.estimates import Estimates
@@ -21,22 +20,14 @@ from moorage.engine.core.topics import LINE
 from moorage.engine.cycle.cycle import Cycle
 from moorage.engine.pending.pending import Pending
 from moorage.engine.pending.reasons import BehindPlan, waits_for
+from moorage.engine.placement.lendable import Lendable
 from moorage.engine.placement.plan import Plan
-from moorage.fit.demand import Demand, count_fitting
 from moorage.fit.rule import Topic
 from moorage.model.refusal import Reason, Refusal
 from moorage.queues.queue import Queue
 from moorage.queues.scheduling_queue import Batch
 
 PROMPT_MAX = 30  # With more applications in line the action pauses, and so takes a few percent of a core.
-
-
-class _Room(NamedTuple):
-    """How many pods of each kind fit. It is good until anything changes."""
-
-    free: Callable[[Demand], int]
-    spare: Callable[[Demand], int]  # For as long as they like.
-
 
 _BEHIND = Refusal(
     Reason.UNSCHEDULABLE,
@@ -63,7 +54,7 @@ class Backfill(Action):
         if not (lines or self._planner.top_jobs):
             return None
         count = sum(map(len, lines.values()))
-        return count / 1000 if count > PROMPT_MAX else 0
+        return count / 500 if count > PROMPT_MAX else 0
 
     def parks(self, batch: Batch, info: PodInfo) -> bool:
         """Park the batch if its job is behind one that has a plan."""
@@ -98,10 +89,10 @@ class Backfill(Action):
         return bool(deferred)
 
     def run(self) -> Iterator[None]:
-        planner = self._planner
+        planner, lendable = self._planner, Lendable(self._ledger, self._cycle.plans)
         planner.due_s = math.inf
         for leaf in list(dict.fromkeys((*self._pending.line.backfill_lines, *planner.top_jobs))):
-            yield from self._fill(leaf)
+            yield from self._fill(leaf, lendable)
             self.estimates.publish(leaf)
             yield
         if planner.due_s < math.inf:
@@ -109,19 +100,15 @@ class Backfill(Action):
         else:
             self._clock.cancel(planner)
 
-    def _fill(self, leaf: Queue) -> Iterator[None]:
+    def _fill(self, leaf: Queue, lendable: Lendable) -> Iterator[None]:
         seen, newcomers = self._passed.pop(leaf, (None, []))
         if (plan := self._fresh_plan(leaf)) is None:
             return
-        head, room, present = (
-            plan.job,
-            self._room_beside(plan),
-            (plan, self._ledger.bookings, self._cluster.table.generation),
-        )
+        head, present = plan.job, (plan, self._ledger.bookings, self._cluster.table.generation)
         self._passed[leaf] = present, []
         are_others_tried = seen == present and len(self._pending.line.backfill_lines.get(leaf, ())) <= DEPTH_MAX
         for batch in newcomers if are_others_tried and len(newcomers) <= 1 else self._candidates(leaf):
-            while batch.pods and waits_for(batch, BehindPlan) and self._could_go_around(batch, plan, room):
+            while batch.pods and waits_for(batch, BehindPlan) and self._could_go_around(batch, lendable):
                 waited = len(batch.pods)
                 self._cycle.serve(batch, skips_gates=True)
                 is_stuck = len(batch.pods) == waited
@@ -129,7 +116,6 @@ class Backfill(Action):
                 if (plan := self._fresh_plan(leaf)) is None or plan.job != head:
                     self._passed.pop(leaf, None)
                     return
-                room = self._room_beside(plan)
                 if is_stuck:
                     break
 
@@ -152,14 +138,7 @@ class Backfill(Action):
     def _ends_s(self, job: Job) -> list[float]:
         return [self._ledger.run_times.if_started_now(self._pods[each.pods.first].pod) for each in job.batches]
 
-    def _could_go_around(self, batch: Batch, plan: Plan, room: _Room) -> bool:
+    def _could_go_around(self, batch: Batch, lendable: Lendable) -> bool:
         """By the count alone. A pod that has ceased to be a job is let through to its turn."""
-        if (job := plannable_job_of(self._pods[batch.pods.first])) is None:
-            return True
-        if job.places_short(room.free):
-            return False
-        return min(self._ends_s(job)) <= plan.start_s or not job.places_short(room.spare)
-
-    def _room_beside(self, plan: Plan) -> _Room:
-        count, spare = partial(count_fitting, self._cluster), self._cycle.plans.open_room([plan])
-        return _Room(cache(partial(count, supply=self._cluster.table.free)), cache(partial(count, supply=spare)))
+        job = plannable_job_of(self._pods[batch.pods.first])
+        return job is None or lendable.might_fit(job)

@@ -14,11 +14,12 @@ from moorage.engine.placement.future_placement import backoff_s
 from moorage.engine.placement.plan import Plan, Terms
 from moorage.engine.placement.plan_search import PlanSearch
 from moorage.engine.placement.plans import Plans
-from moorage.engine.placement.precedence import precedes
 from moorage.model.constraints import UNCONSTRAINED
 from moorage.queues.queue import Queue
 
 DEPTH_MAX = 1000  # How far down a queue's line anything is looked for.
+COMPARISON_EFFORT = 5  # With another leaf's plan, in pods moved on trial.
+BACKOFF_MAX_S = 60
 
 
 @dataclass(slots=True)
@@ -26,6 +27,7 @@ class TopJob:
     job: Job
     plan: Plan | None = None  # None if the time limits do not tell when the job will fit.
     made_from: object = None
+    made_at: int = 0  # The ledger's count of changes.
     backoff_until_s: float = 0
 
 
@@ -50,30 +52,39 @@ class Planner:
             self._set(top, None)
         if head is None:
             return None
-        top, taken = self.top_jobs.setdefault(leaf, TopJob(head)), self._taken(head)
-        if top.made_from != (facts := self._facts(head, top.plan, taken)):
-            if now_s < top.backoff_until_s:
-                self.due_s = min(self.due_s, top.backoff_until_s)
-                return top.plan
-            self._cluster.table.refresh()
-            search = PlanSearch(self._finder, head, ~self._cluster.table.mask_of(taken), Terms.STRICT)
-            self._set(top, search.find() if self._run_times else None)
-            top.made_from = facts if top.plan is None else self._facts(head, top.plan, taken)
-            top.backoff_until_s = now_s + backoff_s(search.effort)
+        top = self.top_jobs.setdefault(leaf, TopJob(head))
+        if now_s >= top.backoff_until_s:
+            self._renew(top)
+        elif top.made_at != self._ledger.bookings + self._ledger.generation:
+            self.due_s = min(self.due_s, top.backoff_until_s)
         if top.plan is not None and top.plan.awaited:
             moments_s = top.plan.start_s + 1, max(self._patience_ends_s(top.plan), now_s + 1)
             self.due_s = min(self.due_s, *(each for each in moments_s if each > now_s))
         return top.plan
 
+    def _renew(self, top: TopJob) -> None:
+        job, taken, effort = top.job, self._taken(top.job), COMPARISON_EFFORT * (len(self.top_jobs) - 1)
+        if top.made_from != (facts := self._facts(job, top.plan, taken)):
+            self._cluster.table.refresh()
+            search = PlanSearch(self._finder, job, ~self._cluster.table.mask_of(taken), Terms.STRICT)
+            self._set(top, search.find() if self._run_times else None)
+            top.made_from = facts if top.plan is None else self._facts(job, top.plan, taken)
+            effort += search.effort
+        top.made_at = self._ledger.bookings + self._ledger.generation
+        # All the leaves share one allowance.
+        top.backoff_until_s = self._clock.now_s + min(backoff_s(effort * len(self.top_jobs)), BACKOFF_MAX_S)
+
     def _taken(self, job: Job) -> list[str]:
         """A node serves one plan, and the job that is further ahead has the choice."""
-        first, order = job.first, self._pending.order
+        first = job.first
         others = (
             each
             for each in self._plans.owners.values()
             if each.job.is_waiting and each.job.first.leaf is not first.leaf
         )
-        seniors = (plan for plan in others if not plan.job.includes(first) and precedes(plan.job.first, first, order))
+        seniors = (
+            plan for plan in others if not plan.job.includes(first) and self._plans.precedes(plan.job.first, first)
+        )
         return [*self._daemonsets.on_node, *(node for plan in seniors for node in plan.needs)]
 
     def _set(self, top: TopJob, plan: Plan | None) -> None:

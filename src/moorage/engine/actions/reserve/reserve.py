@@ -3,7 +3,7 @@
 from collections.abc import Collection, Iterator
 from functools import partial
 
-from moorage.engine.actions.reserve.line import jobs_by_seniority
+from moorage.engine.actions.reserve.line import Line
 from moorage.engine.actions.reserve.parts import Parts
 from moorage.engine.actions.reserve.review import Review
 from moorage.engine.actions.reserve.walk import Walk
@@ -19,6 +19,7 @@ from moorage.engine.placement.planning import Planning
 from moorage.fit.rule import Topic
 
 SINGLE_PODS_MAX = 32  # Those further back get their plans as the line moves.
+REVIEW_EFFORT = 30  # Of one plan, in pods moved on trial.
 PAUSE_MIN_S, PAUSE_PER_EFFORT_S, PAUSE_MAX_S = 0.25, 0.001, 60  # Between runs. That keeps them to 1% of a core.
 
 
@@ -47,12 +48,12 @@ class Reserve(Action):
         self._planning, self._plans, self._enabled = planning, planning.plans, enabled
         self._parts = Parts(handle, gangs, nominations, finder)
         review = Review(handle.ledger, pending, planning, self.schedule)
-        self._pause_s = PAUSE_MIN_S
+        self._line, self._pause_s = Line(handle.ledger, pending, gangs, planning, pending.line.root), PAUSE_MIN_S
         self._new_walk = partial(Walk, handle, pending, gangs, planning, self._parts, review)
 
     def delay_s(self, topics: Collection[Topic]) -> float | None:
         planning = self._planning
-        has_work = self._pending.count or self._gangs.contenders or planning.patience or planning.stallers
+        has_work = self._pending.count or self._gangs.contenders or planning.patience or planning.stallers or self._line
         return self._pause_s if has_work else None
 
     def run(self) -> Iterator[None]:
@@ -60,7 +61,9 @@ class Reserve(Action):
         planning, plans, effort = self._planning, self._plans, self._planning.effort
         self._forget_ended()
         walk = self._new_walk(SINGLE_PODS_MAX * self._enabled)
-        jobs = jobs_by_seniority(self._pending, self._pods, plans, self._gangs.contenders)
+        jobs, is_whole = self._line.jobs()
+        if not is_whole:
+            self.schedule(self._line.sort_due_s - self._clock.now_s)
         for rank, job in enumerate(jobs):
             if plan := plans.of(job):
                 plan.rank = rank
@@ -75,12 +78,15 @@ class Reserve(Action):
             if plan not in walk.contest.plans and plan.terms is not Terms.STRICT:
                 planning.plans_for(plan.job).drop(plan)
         yield from self._clear_the_way()
-        # Shares have moved, so a pod may no longer be behind the owner of the room that it would fit.
-        for plan in plans.owners.values():
+        self._offer_yielding_room()
+        effort = planning.effort - effort + REVIEW_EFFORT * len(walk.contest.plans)
+        self._pause_s = min(max(PAUSE_PER_EFFORT_S * effort, PAUSE_MIN_S), PAUSE_MAX_S)
+
+    def _offer_yielding_room(self) -> None:
+        """Shares have moved, so a pod may no longer be behind the owner of the room that it would fit."""
+        for plan in self._plans.owners.values():
             if not plan.is_firm:
                 self._cluster.changes.nodes |= {node: None for node, each in plan.outlooks.items() if each.gathered > 0}
-        effort = planning.effort - effort + len(jobs) + 10 * len(walk.contest.plans)
-        self._pause_s = min(max(PAUSE_PER_EFFORT_S * effort, PAUSE_MIN_S), PAUSE_MAX_S)
 
     def _forget_ended(self) -> None:
         planning = self._planning

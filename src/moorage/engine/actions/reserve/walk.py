@@ -4,18 +4,20 @@ from collections.abc import Hashable, Iterator
 from functools import partial
 
 from moorage.engine.actions.reserve.contest import Contest
+from moorage.engine.actions.reserve.line import gang_job
 from moorage.engine.actions.reserve.parts import Parts
 from moorage.engine.actions.reserve.review import Review
 from moorage.engine.controllers.gangs.registry import Candidacy, Gangs
 from moorage.engine.controllers.handle import Handle
 from moorage.engine.core.gang import Gang
 from moorage.engine.core.job import Job, plannable_job_of
-from moorage.engine.core.pod_info import WAITING, PodInfo
+from moorage.engine.core.pod_info import PodInfo
 from moorage.engine.pending.pending import Pending
 from moorage.engine.placement.plan import Plan, Terms
-from moorage.engine.placement.planning import Planning, keeps_nodes_from
-from moorage.engine.placement.precedence import precedes
+from moorage.engine.placement.planning import Planning, is_larger, keeps_nodes_from
+from moorage.engine.placement.precedence import has_priority
 from moorage.fit.demand import count_fitting
+from moorage.model.resources import NOTHING, sum_of
 from moorage.queues.quota import OverLimit
 
 AGE_MIN_S = 2  # Of a single pod. Most start sooner.
@@ -36,22 +38,23 @@ class Walk:
         self._pods, self._cluster, self._clock = handle.ledger.pods, handle.ledger.cluster, handle.clock
         self._pending, self._gangs, self._planning, self._plans = pending, gangs, planning, planning.plans
         self._parts, self._review, self._singles_left = parts, review, singles
+        self._largest, self._has_singles = NOTHING, singles > 0  # The most of each resource that one of them asks for.
         self.contest = Contest(self._cluster)
         self._denied: set[Hashable] = set()  # The kinds of job that no plan has been found for.
 
     def consider_pods(self, first: PodInfo, rank: int) -> Iterator[None]:
         """The pods of one batch, for as long as they get plans."""
         batch, is_required = first.batch, bool(first.pod.constraints.required_node)
-        if batch is None or not (is_required or self._singles_left > 0) or self._is_left_to_backfill(first):
+        if batch is None or not (is_required or self._has_turn(first)) or self._is_left_to_backfill(first):
             return
         if first.gang is not None and (first.gang.is_contending or first.gang.placeholder_for(first)):
             return
-        others = batch.pods.front(self._singles_left) if batch.pods.first == first.pod.uid else ()
+        others = batch.pods.front(max(self._singles_left, 0)) if batch.pods.first == first.pod.uid else ()
         for info in dict.fromkeys((first, *map(self._pods.__getitem__, others))):
             job = Job(info, None)
             if info.batch is not batch or self._planning.plans_for(job).of(job) in self.contest.plans:
                 continue
-            if not (is_required or (self._singles_left > 0 and self._is_old_enough(info))):
+            if not (is_required or (self._has_turn(info) and self._is_old_enough(info))):
                 return
             over = self.contest.over_limit(job)
             if (over and (is_required or not self._may_save(job, over))) or not (plan := self._plan(job, rank, over)):
@@ -60,11 +63,12 @@ class Walk:
                 self._review.firm_up(plan, self.contest.is_first)
             self.contest.admit(job, plan, over)
             self._singles_left -= not is_required
+            self._largest = sum_of((self._largest, info.pod.request.beyond(self._largest)))
             yield
 
     def consider_gang(self, gang: Gang, rank: int) -> bool:
         """Returns whether that took any work to speak of."""
-        job, contest = Job(next(iter(gang.at[WAITING] or gang.members.values())), gang), self.contest
+        job, contest = gang_job(gang), self.contest
         candidacy = self._gangs.contenders.get(gang) or Candidacy()
         if not gang.is_committed and self._is_left_to_backfill(job.first):
             candidacy.rival = None
@@ -135,8 +139,17 @@ class Walk:
         for plan in self.contest.plans:
             if plan.job.is_waiting and keeps_nodes_from(plan, job):
                 yield from plan.needs
+        for plan in self._plans.owners.values() if job.gang is None else ():
+            owner = plan.job.first
+            if (
+                plan.job.gang is None
+                and plan.job.is_waiting
+                and is_larger(owner, job.first)
+                and not has_priority(job.first, owner)
+            ):
+                yield from plan.needs
         for plan in self._plans.strict.values():
-            if plan.job.is_waiting and precedes(plan.job.first, job.first, self._pending.order):
+            if plan.job.is_waiting and self._plans.precedes(plan.job.first, job.first):
                 yield from plan.needs
 
     def _may_save(self, job: Job, over: OverLimit) -> bool:
@@ -149,6 +162,10 @@ class Walk:
 
     def _is_left_to_backfill(self, info: PodInfo) -> bool:
         return bool(self._plans.strict and self._plans.of_leaf(info.leaf) and plannable_job_of(info))
+
+    def _has_turn(self, info: PodInfo) -> bool:
+        """Small pods ahead must not use up the plans, since it is the large that starve."""
+        return self._singles_left > 0 or (self._has_singles and info.pod.request.beyond(self._largest) != NOTHING)
 
     def _is_old_enough(self, info: PodInfo) -> bool:
         if (young_s := info.pod.created_s + AGE_MIN_S - self._clock.now_s) > 0:

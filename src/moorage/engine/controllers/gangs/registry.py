@@ -100,7 +100,8 @@ class Gangs:
             self._declare(info, application)
 
     def rival_of(self, gang: Gang) -> Gang | None:
-        return self.contenders[gang].rival if gang in self.contenders else None
+        rival = self.contenders[gang].rival if gang in self.contenders else None
+        return rival if rival and rival.leads else None
 
     def set_leads(self, gang: Gang, *, leads: bool) -> None:
         self.leaders.pop(gang, None)
