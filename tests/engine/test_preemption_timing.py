@@ -33,6 +33,7 @@ def hopeless(queue_name, count):
     return [tenant(f"hopeless-{n}", queue_name, memory=f"{n + 1}Mi", affinity=apart, priority=9) for n in range(count)]
 
 
+@pytest.mark.slow
 def test_a_long_line_does_not_delay_a_preemption(cluster):
     cluster.audits_every_step = cluster.checking = False
     cluster.settle(node("n", cpu=1), tenant("old", on="n"), *tenants("backlog", 4000), seconds=10)
@@ -89,6 +90,7 @@ def test_an_eviction_that_is_called_off_gives_its_budget_back(cluster):
     assert evicted(cluster) == ["old-guarded"]
 
 
+@pytest.mark.slow
 def test_hopeless_pods_that_are_tried_again_do_not_keep_a_new_pod_of_their_queue_waiting(cluster):
     fill_a_zone(cluster)
     cluster.settle(*hopeless("root.a", 20), seconds=20)

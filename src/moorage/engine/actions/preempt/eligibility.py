@@ -35,17 +35,16 @@ class Headroom:
 
     def rules_out(self, info: PodInfo, most_free: MostFree) -> bool:
         """True only where `eligibility_of` would deny the pod's job."""
-        gang, request, is_covered = info.gang, info.pod.request.named(), False
-        if gang is not None and gang.reserve[0] is not None:
-            return False
-        count = gang.missing if gang is not None and len(gang.batches) == 1 and gang.is_contending else 1
+        gang, request, is_covered = job_of(info).gang, info.pod.request.named(), False
+        if info.devices or (info.gang is not None and info.gang.reserve[0] is not None):
+            return False  # It is charged for more than its own request, or for less.
+        is_mixed = gang is not None and len(gang.batches) > 1  # Another member may ask for what is guaranteed.
+        count = 1 if gang is None or is_mixed else gang.missing
         for name, left in self.left.items():
             amount = request.get(name, 0)
             if amount * count <= left:
-                is_covered = (
-                    is_covered or amount > 0 or info.devices is not None or len(gang.batches if gang else ()) > 1
-                )
-            elif name in self._nearest and amount and most_free(name) < amount:
+                is_covered = is_covered or is_mixed or amount > 0
+            elif name in self._nearest and most_free(name) < amount:
                 return True
         return not is_covered
 
