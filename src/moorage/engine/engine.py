@@ -16,6 +16,7 @@ from moorage.engine.actions.preempt.preempt import Preempt
 from moorage.engine.actions.preempt.quota import EnforceMaxima
 from moorage.engine.actions.reserve.reserve import Reserve
 from moorage.engine.actions.shadow import Shadow
+from moorage.engine.actions.show_kept_room import ShowKeptRoom
 from moorage.engine.cache.ledger import Ledger
 from moorage.engine.cache.victim_costs import VictimCosts
 from moorage.engine.commands import Bind, Command, Patch, Read, SetCondition
@@ -53,6 +54,7 @@ from moorage.engine.facts import NodeChanged, QueueChanged
 from moorage.engine.pending.pending import Pending
 from moorage.engine.placement.bind_failures import BindFailures
 from moorage.engine.placement.finder import NodeFinder
+from moorage.engine.placement.kept_room import KeptRooms
 from moorage.engine.placement.min_resources import MinResources
 from moorage.engine.placement.planning import Planning
 from moorage.engine.placement.plans import DaemonSetPlans, Plans
@@ -113,6 +115,7 @@ class Engine:
         reservation_kinds = self.min_resources, daemonsets, self.plans
         self.finder = finder = NodeFinder(ledger, BindFailures(cluster.suspects, clock), reservation_kinds)
         self.planning = planning = Planning(finder, pending, self.plans, daemonsets)
+        self.kept = KeptRooms(ledger, planning, self.min_resources)
 
         # Writers and controllers.
         self.binder = Binder(configuration, finder, conditions, outbox)
@@ -133,12 +136,15 @@ class Engine:
         # The cycle, and the actions in the order in which they run.
         self.cycle = cycle = Cycle(handle, pending, finder, planning, self.binder, nominations, gangs)
         self.planner = Planner(pending, finder, self.plans, daemonsets, clock)
-        self.backfill = Backfill(handle, pending, self.planner, cycle)
+        self.backfill = Backfill(handle, pending, self.planner, cycle, self.kept)
         cycle.gates.append(self.backfill)
         self.preempt = Preempt(handle, pending, gangs, nominations, finder, daemonsets.waiting, victim_costs)
         self._reserve = Reserve(handle, pending, gangs, nominations, finder, planning, enabled=reserves)
         report = Report(handle, pending, self.binder.device_cleanup)
         self._flushes = [Flush(handle, pending, finder, cycle, report, recounts=each) for each in (False, True)]
+        shown, estimates = ShowKeptRoom(handle, self.kept), self.backfill.estimates
+        self.idle_meter = shown.meter
+        conditions.remark_on = lambda info: shown.remark_on(info) or estimates.remark_on(info)
         actions = (
             MovePreemptors(ledger, pending, nominations, clock),
             self.backfill,
@@ -146,6 +152,7 @@ class Engine:
             self._reserve,
             Lend(ledger, pending, (self.plans, daemonsets), cycle),
             EnforceMaxima(handle, pending, victim_costs),
+            shown,
             report,
             *self._flushes,
         )

@@ -38,6 +38,8 @@ from moorage.engine.explain.prospects import nomination_in_words
 from moorage.engine.explain.supposing import supposing
 from moorage.engine.facts import Listener, Rejection
 from moorage.engine.pending.reasons import WaitKind, kind_of_wait
+from moorage.engine.placement.kept_room import KeptRoom
+from moorage.engine.placement.until import Basis
 from moorage.fit.table import Host
 from moorage.model.kinds import Kind
 from moorage.model.meta import Object
@@ -63,10 +65,12 @@ __all__ = [
     "REJECTED",
     "WAITING",
     "WAITING_FOR_GANG",
+    "Basis",
     "Books",
     "Disagreement",
     "Estimate",
     "GangView",
+    "KeptRoom",
     "Matter",
     "Mismatch",
     "PodView",
@@ -250,6 +254,16 @@ class View:
     @property
     def volumes(self) -> Mapping[str, Volume]:
         return self._engine.cluster.storage.volumes
+
+    # Kept room.
+
+    def kept_room(self) -> list[KeptRoom]:
+        """A copy, unlike the rest."""
+        return list(self._engine.kept)
+
+    def kept_resource_seconds(self, now_s: float) -> dict[str, float]:
+        """How much room has stood idle for waiting jobs since the start, times for how long."""
+        return self._engine.idle_meter.spent(max(now_s, self.now_s))
 
     # Estimates and explanations.
 

@@ -18,6 +18,8 @@ _Parts = TypeVarTuple("_Parts")
 _REMEMBERED_MAX = 2048
 _REMEMBERED_KEY_BYTES_MAX = 2048
 
+YEAR_9999_S = 253_370_764_800
+
 
 class Wire(Struct, frozen=True, gc=False, rename="camel"):
     """A part of an object's JSON."""

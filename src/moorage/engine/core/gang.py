@@ -196,6 +196,11 @@ class Gang(ABC):
         """Whether its members can have room that is kept from other pods of their shape."""
         return self.leads or self.has_plan or self.expected != NOTHING
 
+    @property
+    def deadline_s(self) -> float | None:
+        """When it gives up the placeholders that it has, if it is not whole by then."""
+        return None
+
     def placeholder_for(self, info: PodInfo) -> PodInfo | None:
         """The first placeholder that the member could take over."""
         return None

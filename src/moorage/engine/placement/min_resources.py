@@ -1,5 +1,6 @@
 """Room for the pods that running PodGroups have yet to create, so that drivers cannot fill their node pool."""
 
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from functools import reduce
 from itertools import islice
@@ -63,6 +64,18 @@ class MinResources(ReservationKind):
                 if (wanted > elsewhere).any() and free - _kept_here(wanted, free_by_pool, elsewhere) < amount:
                     return True
         return False
+
+    def idle(self) -> Iterator[tuple[Gang, dict[str, int]]]:
+        """What is free and kept for each gang. Where a pool has too little for all, the earlier gangs are counted."""
+        counted = Counter[tuple[Pool, str]]()
+        self._table.refresh()
+        for gang, pool in self.owners.items():
+            nodes, idle = self._nodes(pool), {}
+            for name, amount in gang.expected.named().items():
+                if part := min(amount, int(self._table.free(name)[nodes].sum(dtype=float)) - counted[pool, name]):
+                    idle[name] = part
+                    counted[pool, name] += part
+            yield gang, idle
 
     def filters(self, info: PodInfo) -> Iterator[Filter]:
         if (barred := self._barred(info)).any():

@@ -143,6 +143,15 @@ class Plan:
                 if charge[name] and (over := limit.allocated[name] + charge[name] - most) > 0:
                     yield limit, name, over
 
+    def idle_under(self, limit: Quota) -> dict[str, int]:
+        """The part of the maximum that is unused, and kept."""
+        charge, refund = self.charges[limit], self._refund_of(limit)
+        idle = (
+            (name, min(charge[name] - refund[name], most - limit.allocated[name]))
+            for name, most in limit.maximum.items()
+        )
+        return {name: amount for name, amount in idle if amount > 0}
+
     def quota_taken(self, payer: Application, request: Resources) -> OverLimit | None:
         """The limit that, at the start, would have no room for this request beside the job."""
         for limit in (each for each in payer.limits if each in self.charges):

@@ -9,7 +9,7 @@ from moorage.engine.cache.ledger import Ledger
 from moorage.engine.core.gang import Gang
 from moorage.engine.core.job import Job, job_of
 from moorage.engine.core.pod_info import WAITING, PodInfo
-from moorage.engine.core.topics import LINE, RESERVED
+from moorage.engine.core.topics import LINE, PLANS, RESERVED
 from moorage.engine.core.viewer import Viewer
 from moorage.engine.facts import Journal, NodeReserved
 from moorage.engine.pending.pending import Pending
@@ -96,6 +96,7 @@ class Plans(ReservationKind):
         if plan.is_particular:
             self._particular[plan] = None
         self._count(plan, set(staying), 1)
+        self._cluster.changes.publish(PLANS)
 
     def _unfile(self, plan: Plan, staying: Iterable[str]) -> None:
         del self.owners[plan.job.identity]

@@ -21,6 +21,7 @@ from moorage.engine.cycle.cycle import Cycle
 from moorage.engine.pending.pending import Pending
 from moorage.engine.pending.reasons import BehindPlan, waits_for
 from moorage.engine.placement.lendable import Lendable
+from moorage.engine.placement.kept_room import KeptRooms
 from moorage.engine.placement.plan import Plan
 from moorage.fit.rule import Topic
 from moorage.model.refusal import Reason, Refusal
@@ -41,9 +42,9 @@ class Backfill(Action):
 
     weight = 8
 
-    def __init__(self, handle: Handle, pending: Pending, planner: Planner, cycle: Cycle) -> None:
+    def __init__(self, handle: Handle, pending: Pending, planner: Planner, cycle: Cycle, kept: KeptRooms) -> None:
         super().__init__(handle.clock)
-        self.estimates = Estimates(handle, planner)
+        self.estimates = Estimates(handle, planner, kept)
         self.leaves: Container[Queue] = pending.line.backfill_lines
         self._ledger, self._cluster, self._pods = handle.ledger, handle.ledger.cluster, handle.ledger.pods
         self._pending, self._planner, self._cycle = pending, planner, cycle

@@ -4,16 +4,17 @@ from typing import NamedTuple
 
 from msgspec import Struct
 
+from moorage.config.queues.schema import BackfillOrder
 from moorage.engine.actions.backfill.planner import Planner, TopJob
 from moorage.engine.controllers.handle import Handle
 from moorage.engine.core.job import Job
 from moorage.engine.core.pod_info import FORMING, WAITING, PodInfo
 from moorage.engine.core.viewer import ADMINISTRATOR, Viewer
-from moorage.engine.placement.plan import Plan
+from moorage.engine.placement.kept_room import KeptRooms
+from moorage.engine.placement.plan import Plan, Terms
+from moorage.engine.placement.until import Basis, is_near
 from moorage.model.meta import timestamp
 from moorage.queues.queue import Queue
-
-SHIFT_MIN_S, SHIFT_MIN_PART = 60, 0.1  # A condition is rewritten if its time is off by both, the latter of the wait.
 
 
 class Estimate(Struct, frozen=True, rename="camel"):
@@ -30,18 +31,21 @@ class _Shown(NamedTuple):
 
 
 class Estimates:
-    def __init__(self, handle: Handle, planner: Planner) -> None:
-        self._handle, self._planner, self._clock = handle, planner, handle.clock
+    def __init__(self, handle: Handle, planner: Planner, kept: KeptRooms) -> None:
+        self._handle, self._planner, self._kept, self._clock = handle, planner, kept, handle.clock
         self._shown: dict[Queue, _Shown] = {}
-        handle.conditions.remark_on = self._remark_on
 
     def of(self, info: PodInfo, viewer: Viewer = ADMINISTRATOR) -> Estimate | None:
         """None for a pod that is not waiting in a queue."""
         if info.application is None or not (info.phase is WAITING or info.phase is FORMING):
             return None
-        leaf = info.leaf
+        leaf, plan = info.leaf, self._kept.plan_of(info)
+        if leaf.spec.properties.backfill is BackfillOrder.OFF:
+            return _unknown(f"queue {leaf.path} ignores time limits (its property moorage.backfill is off)")
+        if plan is not None and plan.terms is not Terms.STRICT:
+            return self._of_plan(plan)
         if not leaf.spec.properties.plans_ahead:
-            return _unknown(f"queue {leaf.path} does not plan ahead (its property moorage.backfill is off)")
+            return _unknown("only a job that room is kept for has one")
         top_job = self._planner.top_jobs.get(leaf)
         if top_job is None or not top_job.job.is_waiting:
             return _unknown("it does not only wait for other pods to end")
@@ -68,19 +72,32 @@ class Estimates:
                 if info.phase is WAITING:
                     self._handle.conditions.reword(info.pod.uid)
 
-    def _remark_on(self, info: PodInfo) -> str:
+    def remark_on(self, info: PodInfo) -> str:
         shown = self._shown.get(info.leaf) if self._shown and info.application else None
         if not (shown and info.phase is WAITING and shown.job.includes(info)):
             return ""
         # Whoever may read this pod reads the remark, and may have no right to know of another namespace's pods.
-        return (shown.estimate if shown.namespace == info.pod.namespace else _without_names(shown.estimate)).basis
+        estimate = shown.estimate if shown.namespace == info.pod.namespace else _without_names(shown.estimate)
+        return estimate.basis if estimate.start_time is None else f"Room is kept for it. {estimate.basis}"
+
+    def _of_plan(self, plan: Plan) -> Estimate:
+        until = self._kept.until(plan)
+        if plan.is_bet:
+            return _unknown("it waits for pods that have no time limit, or have outrun it")
+        if until.basis is Basis.TIMEOUT:
+            return _unknown("its gang times out before the time limits of the pods in its way end")
+        if until.time_s is None:
+            return _unknown("room is not what it waits for")
+        if until.is_past(self._clock.now_s):
+            return Estimate(until.time_s, f"It was due at {timestamp(until.time_s)}, but a pod has outrun its limit.")
+        return Estimate(
+            until.time_s, f"It should start by {timestamp(until.time_s)}, going by the time limits of other pods."
+        )
 
     def _is_near(self, shown_s: float | None, plan: Plan | None) -> bool:
         if plan is None or not plan.awaited:
             return shown_s is None
-        if shown_s is None:
-            return False
-        return abs(shown_s - plan.start_s) < max(SHIFT_MIN_S, SHIFT_MIN_PART * (shown_s - self._clock.now_s))
+        return shown_s is not None and is_near(shown_s, plan.start_s, self._clock.now_s)
 
     def _estimate(self, top_job: TopJob) -> Estimate:
         plan = top_job.plan

@@ -19,7 +19,7 @@ from moorage.engine.core.gang import Entry, Gang
 from moorage.engine.core.outbox import Severity
 from moorage.engine.core.pod_info import REJECTED, PodInfo
 from moorage.fit.diagnosis import in_words
-from moorage.model.meta import timestamp
+from moorage.model.meta import YEAR_9999_S, timestamp
 from moorage.model.pod import Pod
 from moorage.model.refusal import Reason, Refusal
 from moorage.model.resources import Resources, format_amount
@@ -27,7 +27,6 @@ from moorage.model.task_groups import Policy, TaskGroupsError, read_policy, read
 from moorage.queues.application import Application, State
 from moorage.queues.placement import no_queue
 
-_YEAR_9999_S = 253_370_764_800
 _TIMED_OUT = "Scheduling has timed out due to insufficient resources"  # YuniKorn's words, which operators match.
 
 
@@ -172,14 +171,14 @@ class TaskGroupGang(Gang):
         return first if first is not None and first in self._current else next(iter(self._current or self._real))
 
     @property
-    def _deadline_s(self) -> float | None:
+    def deadline_s(self) -> float | None:
         """Time in line costs nothing, and the timestamp is the placeholder's own, so a restart changes nothing."""
         first_bound_s = self.placeholders.first_bound_s
         return first_bound_s and first_bound_s + self._policy.timeout_s
 
     @property
     def _end_s(self) -> float:
-        ends = self._deadline_s, None if self._real else self._deserted_s + COMPLETING_S
+        ends = self.deadline_s, None if self._real else self._deserted_s + COMPLETING_S
         return min(filter(None, ends), default=self._handle.clock.now_s)
 
     def _has_passed(self, moment_s: float) -> bool:
@@ -266,7 +265,7 @@ class TaskGroupGang(Gang):
             why = f"A placeholder cannot be created, so the pods are scheduled one by one: {refusal}"
             self._announce("Warning", "PlaceholderCreateFailed", why)
             self.stage = Stage.OVER
-        elif (deadline_s := self._deadline_s) and self._has_passed(deadline_s):
+        elif (deadline_s := self.deadline_s) and self._has_passed(deadline_s):
             bound, wanted = sum(map(len, placeholders.bound.values())), sum(self.minimum_by_role.values())
             self._time_out("PlaceholderTimeOut", f"with {bound:,} of {wanted:,} placeholders bound")
         elif deadline_s and not self._is_clock_announced:
@@ -274,7 +273,7 @@ class TaskGroupGang(Gang):
             self._announce(
                 "Normal",
                 "PlaceholderAllocated",
-                f"The other placeholders have until {timestamp(min(deadline_s, _YEAR_9999_S))}",
+                f"The other placeholders have until {timestamp(min(deadline_s, YEAR_9999_S))}",
             )
 
     def _time_out(self, action: str, when: str) -> None:
