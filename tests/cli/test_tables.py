@@ -74,7 +74,7 @@ def test_applications_show_their_pods_their_gang_and_why_they_wait(shell, live):
     load, train = table(shell.run("apps")).values()
     assert (load["RUNNING"], load["WAITING"], load["GANG"], load["AGE"]) == ("2", "1", "-", "10s")
     assert load["WHY"].startswith("Held by the maximum of 2 cpu for queue root.prod.etl")
-    assert (train["RUNNING"], train["WAITING"], train["GANG"]) == ("0", "3", "2/3")
+    assert (train["RUNNING"], train["WAITING"], train["GANG"]) == ("0", "3", "0/3")
 
 
 @pytest.fixture
@@ -145,7 +145,7 @@ def test_applications_can_be_chosen(shell, live, arguments, names):
 def test_a_node_shows_what_is_on_it_and_whom_it_is_kept_for(shell, live):
     row = table(shell.run("nodes", "-o", "wide"))["n"]
     assert (row["CPU"], row["MEMORY"], row["PODS"]) == ("2/4", "1.5Gi/16Gi", "2/110")
-    assert "default/train-0" in row["RESERVED-FOR"]
+    assert (row["KEPT"], row["KEPT-FOR"], row["UNTIL"]) == ("cpu=2", "PodGroup train", "lent in 4m")
 
 
 def test_no_match_is_no_error_but_an_unknown_name_is(shell, live):

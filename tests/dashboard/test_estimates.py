@@ -25,7 +25,7 @@ def test_the_first_job_has_a_time_and_those_behind_it_have_a_reason(site, own_vi
     visit.follow("big")
     expect(page.locator(".facts")).to_contain_text(SOON)
     expect(visit.view).to_contain_text("when the time limit of default/old-0 ends")
-    expect(visit.view).to_contain_text("The room that it needs is kept for its start.")
+    expect(visit.view).to_contain_text("Kept for it: ")
 
     visit.open("waiting")
     expect(visit.rows.filter(has_text=SOON)).to_have_count(4)

@@ -23,7 +23,7 @@ def test_the_first_gang_is_told_when_it_starts_and_that_room_is_kept(cluster, di
     explanation = explain(cluster, "big-0")
     assert (explanation.can_start, explanation.estimate.start_time) == (False, end_s)
     assert "default/old-0" in explanation.estimate.basis
-    assert explanation.gang.endswith("the room that it needs is kept for its start.")
+    assert explanation.kept_room.startswith(f"Room is kept for its gang until {timestamp(end_s)}, its expected start")
     assert explain(cluster, "old-0").estimate is None
 
 
@@ -37,7 +37,8 @@ def test_a_pod_that_would_delay_the_first_is_told_the_limit_that_would_do(cluste
     assert (explanation.state, explanation.can_start) == (State.UNSCHEDULABLE, False)
     assert explanation.reasons == (explanation.summary,)
     assert explanation.summary.endswith(
-        f"big until {timestamp(end_s)}. It could go around with a time limit of at most {most_s} s, but {own}."
+        f"big until {timestamp(end_s)}, its expected start: 2 cpu on node n."
+        f" It could go around with a time limit of at most {most_s} s, but {own}."
     )
     cluster.settle(*job("over", where, **within(most_s + 1)), *job("under", where, **within(most_s - 10)))
     assert running(cluster) == {"old": 1, "under": 1}
@@ -76,11 +77,11 @@ def test_nothing_goes_around_a_job_that_is_overdue(cluster):
     cluster.settle(*job("big", cpu=4))
     cluster.settle(seconds=end_s + 10 - cluster.timeline.now_s)
     cluster.settle(*job("short", **within(1)))
-    assert f"was due at {timestamp(end_s)}. No time limit is short enough" in explain(cluster, "short-0").summary
+    assert f"due at {timestamp(end_s)}: 2 cpu on node n. No time limit is short" in explain(cluster, "short-0").summary
 
 
 def test_a_pod_too_far_down_the_line_is_told_so(cluster, monkeypatch):
-    for module in ("actions.backfill.backfill", "explain.prospects"):
+    for module in ("actions.backfill.backfill", "explain.kept_from"):
         monkeypatch.setattr(f"moorage.engine.{module}.DEPTH_MAX", 2)
     cluster.checking = False  # The invariants expect the real depth.
     half_full(cluster)

@@ -98,9 +98,8 @@ def test_no_route_tells_a_tenant_of_another(contested):
     everything = " ".join(text for _, text in answers.values())
     assert "etl.red" not in everything
     for words in (
-        "being kept for a pod ahead in line.",
+        "and for longer if its wait makes progress",
         "because a gang of another namespace is ahead of it",
-        "the room that is kept for a gang of another namespace",
         "Room is kept for a job of another namespace",
         "going by the time limits of other pods",
         "It starts when 1 other pod has gone",
@@ -123,7 +122,7 @@ def test_an_administrator_gets_every_route_and_every_name(contested):
     assert not {401, 403} & {status for status, _ in answers.values()}
     everything = " ".join(text for _, text in answers.values())
     for words in (
-        "such as blue/blue-large",
+        "Room is kept for pod blue/blue-large",
         "because PodGroup blue-gang is ahead of it",
         "Room is kept for pod blue/blue-first",
         "when the time limits of blue/",

@@ -162,16 +162,14 @@ def test_a_pod_that_took_over_a_placeholder_says_so(site):
     assert [each.get("placeholderUsed") for each in site.applications()["job"]["allocations"]] == [True] * 3
 
 
-def test_a_member_of_a_half_formed_gang_is_a_request_and_on_no_node(site):
+def test_a_member_of_a_gang_that_room_is_kept_for_is_a_request_and_on_no_node(site):
     site.create(node("n", 4), pod("busy", 2, app="busy"))
     site.create(pod_group("g", 3), *group_pods("g", 3, cpu=1))
     site.world.run(5)
-    assert site.engine.tree.root.nominated.pods == 2
     shown, [host] = site.applications()["g"], site.rest("partition/default/nodes")
     assert (len(shown["requests"]), "allocations" in shown) == (3, False)
     assert (len(host["allocations"]), host["available"]["vcore"]) == (1, 2000)
-    root = site.queue("root")
-    assert (root["allocatingAcceptedApps"], root["runningApps"]) == (["g"], 1)
+    assert (shown["hasReserved"], host["isReserved"], site.queue("root")["runningApps"]) == (True, True, 1)
 
 
 def test_a_gang_that_its_queue_refuses_is_never_active(site):

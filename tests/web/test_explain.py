@@ -49,11 +49,11 @@ def test_a_waiting_pod_is_explained_in_full(site):
             "advice": ["To fit n, ask for 4 CPUs instead of 5."],
             "notes": [],
             "gang": "",
+            "keptRoom": "No room is kept for it, because it could not start even if all other jobs ended.",
             "preemption": "It may not preempt, because no guarantee on or above queue root.default covers it.",
             "estimate": {
                 "startTime": None,
-                "basis": "Its start time is unknown, because queue root.default does not plan ahead"
-                " (its property moorage.backfill is off).",
+                "basis": "Its start time is unknown, because only a job that room is kept for has one.",
             },
         }
     ]

@@ -1,5 +1,7 @@
 import pytest
 
+from moorage.engine.core.job import Job
+from moorage.engine.placement.plan import Plan, Terms
 from moorage.engine.events import Listed, WatchLost, WatchResumed
 from moorage.engine.view import View
 from moorage.model.kinds import CONFIG_MAP, NODE, POD
@@ -66,7 +68,7 @@ def lose_pod(engine, running, waiting):
 
 
 def reserve_for_running_pod(engine, running, waiting):
-    engine.reservations.reserve(running, running.node)
+    engine.plans.add(Plan(engine.ledger, Job(running, None), {running: running.node}, [], Terms.LENDS))
 
 
 @pytest.mark.parametrize("inline_max", [health.INLINE_MAX, 0], ids=["in place", "in a copy of the process"])

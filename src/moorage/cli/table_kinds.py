@@ -1,6 +1,7 @@
 """The columns of each table."""
 
-from collections.abc import Callable, Hashable
+from collections import Counter
+from collections.abc import Callable, Hashable, Iterable
 from dataclasses import dataclass
 from typing import Generic
 
@@ -15,6 +16,7 @@ from moorage.web.tables.rows import (
     Amounts,
     AnyRow,
     ApplicationRow,
+    Kept,
     NodeRow,
     QueueRow,
     StartEstimate,
@@ -23,6 +25,15 @@ from moorage.web.tables.rows import (
 
 WHY_MAX = 90
 _COMMON = CPU, MEMORY, PODS
+_UNTIL = {
+    "start": "starts in {}",
+    "progress": "lent in {}",
+    "timeout": "times out in {}",
+    "turn": "its turn",
+    "victims": "victims leave",
+    "members": "gang is whole",
+    "minResources": "its pods exist",
+}
 
 
 @dataclass(frozen=True, slots=True)
@@ -53,6 +64,10 @@ def _queue_columns(view: View) -> list[Column[QueueRow]]:
         Column("MEMORY", lambda row: _share(MEMORY, row.used, row.maximum)),
         Column("OTHER", lambda row: _other_shares(row.used, row.maximum)),
         Column("GUARANTEED", lambda row: _listed(row.guaranteed)),
+        Column("KEPT", lambda row: _summed(each.idle for each in row.kept)),
+        Column("KEPT-QUOTA", lambda row: _summed(each.quota for each in row.kept)),
+        Column("KEPT-FOR", lambda row: _owners(row.kept, view)),
+        Column("UNTIL", lambda row: _until(row.kept, view.now_s)),
     ]
     wide: list[Column[QueueRow]] = [
         Column("RUNNING-APPS", lambda row: f"{row.running_applications}/{row.max_applications}".removesuffix("/0")),
@@ -90,7 +105,9 @@ def _node_columns(view: View) -> list[Column[NodeRow]]:
         Column("CPU", lambda row: _share(CPU, row.used, row.capacity)),
         Column("MEMORY", lambda row: _share(MEMORY, row.used, row.capacity)),
         Column("OTHER", lambda row: _other_shares(row.used, row.capacity)),
-        Column("RESERVED-FOR", lambda row: ",".join(row.reserved_for) if view.is_wide else _first_of(row.reserved_for)),
+        Column("KEPT", lambda row: _summed(each.idle for each in row.kept)),
+        Column("KEPT-FOR", lambda row: _owners(row.kept, view)),
+        Column("UNTIL", lambda row: _until(row.kept, view.now_s)),
     ]
     wide: list[Column[NodeRow]] = [Column("TAINTS", lambda row: ",".join(row.taints))]
     return columns + wide * view.is_wide
@@ -102,6 +119,21 @@ def _start(estimate: StartEstimate | None, now_s: float) -> str:
     if estimate.start_time is None:
         return "unknown"
     return f"in {age(estimate.start_time - now_s)}" if estimate.start_time >= int(now_s) else "overdue"
+
+
+def _owners(kept: list[Kept], view: View) -> str:
+    owners = [each.owner for each in kept]
+    return ",".join(owners) if view.is_wide else _first_of(owners)
+
+
+def _until(kept: list[Kept], now_s: float) -> str:
+    """For the first of the owners."""
+    if not kept:
+        return ""
+    basis, until_s = kept[0].basis, kept[0].until
+    if basis == "start" and until_s is not None and until_s < int(now_s):
+        return "overdue"
+    return _UNTIL.get(basis, basis).format(age((until_s or 0) - now_s))
 
 
 def _without_basis(row: ApplicationRow) -> ApplicationRow:
@@ -122,6 +154,10 @@ def _other_shares(used: Amounts, limits: Amounts) -> str:
 
 def _listed(amounts: Amounts) -> str:
     return ",".join(f"{name}={amount(name, value)}" for name, value in sorted(amounts.items()))
+
+
+def _summed(parts: Iterable[Amounts]) -> str:
+    return _listed(sum(map(Counter, parts), Counter[str]()))
 
 
 def _first_of(names: list[str]) -> str:

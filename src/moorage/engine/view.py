@@ -34,7 +34,7 @@ from moorage.engine.core.sync_state import SyncState
 from moorage.engine.core.viewer import ADMINISTRATOR, Viewer
 from moorage.engine.engine import Engine
 from moorage.engine.explain.explainer import Explainer, whose_pod
-from moorage.engine.explain.prospects import nomination_in_words
+from moorage.engine.explain.kept_words import nomination_in_words
 from moorage.engine.explain.supposing import supposing
 from moorage.engine.facts import Listener, Rejection
 from moorage.engine.pending.reasons import WaitKind, kind_of_wait

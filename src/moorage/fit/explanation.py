@@ -1,11 +1,12 @@
 """The full verdict of the filters on one pod."""
 
+from collections.abc import Sequence
 from itertools import compress, islice
 
 from moorage.fit.claims import all_filters
 from moorage.fit.cluster import Cluster
 from moorage.fit.diagnosis import Diagnosis, in_words
-from moorage.fit.rule import BlockedError
+from moorage.fit.rule import BlockedError, Filter
 from moorage.model.meta import Value
 from moorage.model.pod import Pod
 from moorage.model.refusal import Obstacle
@@ -27,13 +28,13 @@ class Verdict(Value, frozen=True):
     advice: tuple[str, ...] = ()  # Alternatives: any one is enough.
 
 
-def judge(cluster: Cluster, pod: Pod) -> Verdict:
-    """By the filters alone, as if no other pod were waiting. The pod itself must not occupy a node."""
+def judge(cluster: Cluster, pod: Pod, extra: Sequence[Filter] = ()) -> Verdict:
+    """By the pod's own filters, and then the `extra` ones. The pod itself must not occupy a node."""
     table = cluster.table
     table.refresh()
     count = len(table.nodes)
     try:
-        diagnosis = Diagnosis(table, pod, all_filters(cluster, pod))
+        diagnosis = Diagnosis(table, pod, [*all_filters(cluster, pod), *extra])
     except BlockedError as blocked:
         return Verdict(f"{blocked}.", count)
     if not count:

@@ -43,7 +43,8 @@ async def _explain_manifests(request: web.Request) -> web.Response:
     view, question, viewer = _synced_view(request), _question(request), request[VIEWER]
     if not viewer.is_administrator:
         await _refuse_impostors(view, viewer, bundle.pods.values())
-    as_it_is, as_supposed = view.explainer(viewer, request.app[CLOCK]()), view.explainer(viewer)
+    now_s = request.app[CLOCK]()
+    as_it_is, as_supposed = view.explainer(viewer, now_s), view.explainer(viewer, now_s)
     others = bundle.others(view.storage_classes, view.volumes)
     if sum(map(len, others.values())) > SUPPOSED_MAX:
         raise RequestError(413, f"the manifests bring more than {SUPPOSED_MAX} objects besides pods; send fewer")

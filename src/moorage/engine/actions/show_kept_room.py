@@ -66,8 +66,8 @@ class ShowKeptRoom(Action):
         elif told.until is None or not _still_holds(told.until, until, now_s):
             told = _Told(job, told.since_s, until, f"Room is kept for it {until.in_words(now_s)}.")
             self._reword(job)
-        if told.until and told.until.time_s and told.until.time_s + 1 > now_s:
-            self.schedule(told.until.time_s + 1 - now_s)
+        if told.until and told.until.basis is Basis.PROGRESS and (left_s := (told.until.time_s or 0) - now_s) >= 0:
+            self.schedule(left_s + 1)
         self._told[job.identity] = told
 
     def _reword(self, job: Job) -> None:

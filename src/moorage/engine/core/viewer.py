@@ -7,6 +7,8 @@ from typing import Protocol, TypeVar
 from moorage.engine.core.gang import Gang
 from moorage.engine.core.job import Job
 from moorage.model.pod import Pod
+from moorage.queues.queue import Queue
+from moorage.queues.quota import Quota
 
 
 class _Namespaced(Protocol):
@@ -47,6 +49,10 @@ class Viewer:
 
     def job_title(self, job: Job) -> str:
         return job.title if self.sees(job.first.pod.namespace) else "a job of another namespace"
+
+    def sees_limit(self, limit: Quota, job: Job) -> bool:
+        """The limit of a user or a group bears their name."""
+        return isinstance(limit, Queue) or self.sees(job.first.pod.namespace)
 
     def gang_title(self, gang: Gang) -> str:
         is_seen = all(self.sees(member.pod.namespace) for member in gang.members.values())

@@ -41,6 +41,7 @@ class Explanation(Struct, frozen=True, rename="camel"):
     advice: tuple[str, ...] = ()
     notes: tuple[str, ...] = ()
     gang: str = ""  # Why its gang cannot start.
+    kept_room: str = ""  # What is kept for its job and until when, or why nothing is.
     preemption: str = ""  # Whether removing other pods is an option.
     estimate: Estimate | None = None  # For a pod that waits in a queue.
 

@@ -9,18 +9,17 @@ from moorage.engine.core.pod_info import APPLYING, ASSUMED, BACKOFF, FORMING, RE
 from moorage.engine.core.viewer import ADMINISTRATOR, Viewer
 from moorage.engine.engine import Engine
 from moorage.engine.explain.answer import Explanation, State
-from moorage.engine.explain.foresight import foresee
-from moorage.engine.explain.prospects import (
-    backfill_prospect,
-    gang_prospect,
-    nomination_in_words,
-    preemption_prospect,
-    swap_prospect,
-)
+from moorage.engine.core.job import job_of
+from moorage.engine.explain.foresight import as_submitted, foresee
+from moorage.engine.explain.kept_for import kept_for, why_hopeless
+from moorage.engine.explain.kept_from import KeptFrom
+from moorage.engine.explain.kept_words import nomination_in_words
+from moorage.engine.explain.prospects import gang_prospect, preemption_prospect, swap_prospect
 from moorage.engine.pending.quota_line import quota_line
 from moorage.engine.writers.binding.attempt import Attempt
 from moorage.fit.diagnosis import in_words
 from moorage.fit.explanation import Verdict, judge
+from moorage.fit.rule import ALL
 from moorage.model.pod import Pod
 from moorage.model.refusal import Reason, Refusal
 
@@ -39,7 +38,9 @@ class Explainer:
     def __init__(self, engine: Engine, now_s: float = 0, viewer: Viewer = ADMINISTRATOR) -> None:
         """The engine's own time stands still while nothing happens, so a live caller gives the real one."""
         self._engine, self._viewer, self._now_s = engine, viewer, max(now_s, engine.clock.now_s)
-        self._backfills: dict[Hashable, str] = {}
+        self._barriers: dict[Hashable, list[_Standing]] = {}
+        self._kept_rooms: dict[Hashable, str] = {}
+        self._hopeless: dict[Hashable, str] = {}
         self._verdicts: dict[Hashable, Verdict] = {}
         self._gangs: dict[Gang, str] = {}
         self._preemptions: dict[Hashable, str] = {}
@@ -64,8 +65,9 @@ class Explainer:
                 preemption=self._preemption(info) if info and info.is_preemptor else "",
             )
 
-        verdict = self._verdict(pod)
-        standings = self._standings(pod, info, verdict)
+        kept = self._kept_from(pod, info)
+        alone, verdict = self._verdict(pod, None), self._verdict(pod, kept)
+        standings = self._standings(pod, info, alone, verdict, self._kept_standings(pod, info, kept, alone))
         reasons = tuple(dict.fromkeys(each.summary for each in standings if each.holds_back))
         return Explanation(
             pod.namespace,
@@ -81,17 +83,21 @@ class Explainer:
             advice=verdict.advice,
             notes=(*notes, _JUDGED_ALONE) if info is None and _is_in_a_gang(pod) else tuple(notes),
             gang=gang,
+            kept_room=self._kept_room(info, lacks_nodes=bool(gang) or not alone.feasible) if info and reasons else "",
             preemption=self._preemption(info) if info and reasons else "",
             estimate=self._engine.backfill.estimates.of(info, self._viewer) if info else None,
         )
 
-    def _standings(self, pod: Pod, info: PodInfo | None, verdict: Verdict) -> list[_Standing]:
-        """Everything between the pod and a node, in the order in which it has to get past them."""
+    def _standings(self, pod: Pod, info: PodInfo | None, alone: Verdict, verdict: Verdict, kept: list[_Standing]) -> list[_Standing]:
+        """Everything between the pod and a node, in the order in which it has to get past them.
+
+        `alone` is the verdict if no room were kept.
+        """
         swap, gang = swap_prospect(self._engine, info) if info else None, self._gang(info)
         is_at_gate = info is not None and info.phase is FORMING
         if swap is not None:
             nodes = _Standing(State.IN_LINE if swap[1] else State.UNSCHEDULABLE, swap[0], holds_back=not swap[1])
-        elif verdict.feasible or is_at_gate:  # Its own placeholders may be what fills the nodes.
+        elif verdict.feasible or is_at_gate or (alone.feasible and kept):  # Its own placeholders may be what fills the nodes.
             nodes = None
         else:
             nodes = _Standing(State.UNSCHEDULABLE, verdict.summary, holds_back=True)
@@ -102,8 +108,7 @@ class Explainer:
             self._limit(info) if info else self._foreseen(pod),
             nodes,
             _Standing(State.FORMING, gang, holds_back=True) if gang else None,
-            self._backfill(info) if info and swap is None else None,
-            self._reservations(info, verdict) if info else None,
+            *(kept if swap is None else ()),
             _retrying(info.refusal) if info and info.phase is BACKOFF else None,
         )
         if found := [each for each in hindrances if each]:
@@ -120,14 +125,36 @@ class Explainer:
         at_gate = info.gang.why_not_in_line(info) if info.phase is FORMING else None
         return self._gangs[info.gang] or (at_gate.message if at_gate else "")
 
-    def _backfill(self, info: PodInfo) -> _Standing | None:
-        """A gang goes around whole or not at all, so one member that is in line speaks for the rest."""
-        gang = info.gang if info.gang and info.gang.is_contending and not info.gang.is_committed else None
-        if (key := gang or info) not in self._backfills:
-            asker = next(iter(gang.at[WAITING]), info) if gang else info
-            self._backfills[key] = backfill_prospect(self._engine, self._viewer, asker, self._now_s)
-        why = self._backfills[key]
-        return _Standing(State.UNSCHEDULABLE, why, holds_back=True) if why else None
+    def _kept_from(self, pod: Pod, info: PodInfo | None) -> KeptFrom | None:
+        engine = self._engine
+        if not engine.kept or whose_pod(engine, pod):
+            return None
+        asker = _in_line(info) if info else as_submitted(engine, pod, self._now_s)
+        return asker and KeptFrom(engine, self._viewer, asker, self._now_s)
+
+    def _kept_standings(self, pod: Pod, info: PodInfo | None, kept: KeptFrom | None, alone: Verdict) -> list[_Standing]:
+        if kept is None:
+            return []
+        gang = info.gang if info and info.gang and info.gang.is_contending and not info.gang.is_committed else None
+        if (key := gang or pod.uid) not in self._barriers:
+            in_quota, on_nodes = kept.in_quota(), kept.on_nodes()
+            if not (in_quota or on_nodes) and (miss := alone.nearest_miss):
+                on_nodes = kept.on(miss.node)
+            found = (State.UNSCHEDULABLE, on_nodes), (State.OVER_LIMIT, in_quota)
+            self._barriers[key] = [_Standing(state, why, holds_back=True) for state, why in found if why]
+        return self._barriers[key]
+
+    def _kept_room(self, info: PodInfo, *, lacks_nodes: bool) -> str:
+        if (asker := _in_line(info)) is None:
+            return ""
+        job = job_of(asker)
+        if job.identity not in self._kept_rooms:
+            self._kept_rooms[job.identity] = kept_for(self._engine, self._viewer, asker, self._now_s)
+        if self._kept_rooms[job.identity] or not lacks_nodes:
+            return self._kept_rooms[job.identity]
+        if (key := job.gang or asker.batch) not in self._hopeless:
+            self._hopeless[key] = why_hopeless(self._engine, job)
+        return self._hopeless[key]
 
     def _preemption(self, info: PodInfo) -> str:
         key = info.gang if info.gang and info.gang.is_contending and not info.node else info
@@ -151,20 +178,13 @@ class Explainer:
         state = State.REJECTED if refusal.reason is Reason.REJECTED else State.OVER_LIMIT
         return _Standing(state, refusal.message, holds_back=True)
 
-    def _reservations(self, info: PodInfo, verdict: Verdict) -> _Standing | None:
-        if node := self._engine.planning.node_of(info):
-            return _Standing(State.UNSCHEDULABLE, f"Node {node} is being kept for it as it drains.", holds_back=False)
-        if not (verdict.feasible and info.batch and info.batch.pool and info.batch.pool.is_kept):
-            return None
-        why = self._engine.finder.why_kept(info, verdict.feasible, self._viewer)
-        return _Standing(State.UNSCHEDULABLE, why, holds_back=True) if why else None
-
-    def _verdict(self, pod: Pod) -> Verdict:
+    def _verdict(self, pod: Pod, kept: KeptFrom | None) -> Verdict:
         # A shape tells labels apart only by the selectors that the engine follows, which may not include this pod's.
-        cluster = self._engine.cluster
-        key = cluster.signature_of(pod), pod.constraints.peers and frozenset(pod.labels.items())
+        cluster, extra = self._engine.cluster, kept.filters() if kept else []
+        closed = tuple((each.obstacle, each.passes(ALL).tobytes()) for each in extra)
+        key = cluster.signature_of(pod), pod.constraints.peers and frozenset(pod.labels.items()), closed
         if key not in self._verdicts:
-            self._verdicts[key] = judge(cluster, pod)
+            self._verdicts[key] = judge(cluster, pod, extra)
         return self._verdicts[key]
 
     def _past_the_filters(self, pod: Pod, info: PodInfo | None) -> _Standing | None:
@@ -195,6 +215,13 @@ def whose_pod(engine: Engine, pod: Pod) -> str | None:
     if pod.scheduler in names:
         return None
     return f"It asks for the scheduler {pod.scheduler}, and this one takes only {in_words(sorted(names))}."
+
+
+def _in_line(info: PodInfo) -> PodInfo | None:
+    """The pod itself, or else a member that is in line for its whole gang."""
+    if info.batch is not None:
+        return info
+    return next(iter(info.gang.at[WAITING]), None) if info.gang and info.gang.is_contending else None
 
 
 def _is_in_a_gang(pod: Pod) -> bool:

@@ -1,5 +1,12 @@
 """What the queues would make of a pod that has not been submitted."""
 
+import math
+from contextlib import suppress
+
+from msgspec.structs import replace
+
+from moorage.engine.core.pod_info import PodInfo
+from moorage.queues.priorities import NO_PRIORITY
 from moorage.config.queues.schema import ResolverType
 from moorage.engine.controllers.gangs.declaration import flaw_in_words, objection_to
 from moorage.engine.engine import Engine
@@ -28,6 +35,18 @@ def foresee(engine: Engine, pod: Pod) -> Refusal | None:
         return no_queue(str(rejection)) if pod.is_replica else Refusal(Reason.REJECTED, why)
     over = application.over_limit(engine.ledger.devices.request_of(pod)) if application else None
     return over.refusal(place=None) if over else None
+
+
+def as_submitted(engine: Engine, pod: Pod, now_s: float) -> PodInfo:
+    """A record that the engine does not know of. It has no application if the pod's queue cannot be told."""
+    info = PodInfo(pod := replace(pod, created_s=math.ceil(now_s)))
+    info.request = engine.ledger.devices.request_of(pod)
+    info.application = engine.applications.active.get(identity.application_key(pod, engine.settings))
+    with suppress(RejectedError):
+        if info.application is None and (application := _new_application(engine, pod)):
+            application.priorities.replace(NO_PRIORITY, pod.priority)
+            info.application = application
+    return info
 
 
 def _check_task_groups(pod: Pod, application: Application | None) -> None:

@@ -50,11 +50,6 @@ class NodeFinder:
             return str(blocked)
         return f"the node is now one {failed.obstacle}" if failed else None
 
-    def why_kept(self, info: PodInfo, nodes: Sequence[str], viewer: Viewer) -> str:
-        """Which reservation keeps the pod from these nodes, which it fits."""
-        sentences = (kind.explain(info, nodes, viewer) for kind in self._binding(info, _ORDINARY))
-        return next(filter(None, sentences), "")
-
     def is_bound_by(self, kind: ReservationKind, info: PodInfo) -> bool:
         return kind in self._binding(info, _ORDINARY)
 

@@ -83,7 +83,7 @@ class KeptRooms:
             unused = Counts({name: amount - host.used[name] for name, amount in host.allocatable.named().items()})
             for info in infos:
                 _add(unused, info.pod.request.named())
-            for info in infos:
+            for info in (each for each in infos if each.application):
                 job = Job(info, info.gang)
                 until = Until(Basis.VICTIMS if job.identity in waiting else Basis.MEMBERS)
                 room = rooms.setdefault(job.identity, KeptRoom(job, until))

@@ -81,10 +81,6 @@ class MinResources(ReservationKind):
         if (barred := self._barred(info)).any():
             yield kept("whose room is needed for the minResources of running PodGroups", ~barred)
 
-    def explain(self, info: PodInfo, nodes: Sequence[str], viewer: Viewer) -> str:
-        is_barred = (self._barred(info) & self._table.mask_of(nodes)).any()
-        return "The room that is free is needed for the minResources of running PodGroups." if is_barred else ""
-
     def _barred(self, info: PodInfo) -> Mask:
         """The nodes of each pool that the pod would leave with less than is kept there."""
         pools = self._pool_nodes()

@@ -237,10 +237,6 @@ class Plans(ReservationKind):
                     return plan, over
         return None
 
-    def explain(self, info: PodInfo, nodes: Sequence[str], viewer: Viewer) -> str:
-        """Whether a plan is in the way depends on the pod's whole job, so `explain` makes its own search."""
-        return ""
-
     def _saves_quota(self, plan: Plan, info: PodInfo) -> bool:
         owner = plan.job.first
         has_waited = self._ledger.clock.now_s >= owner.pod.created_s + SAVES_QUOTA_AFTER_S

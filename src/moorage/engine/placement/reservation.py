@@ -37,10 +37,6 @@ class ReservationKind(ABC):
     def filters(self, info: PodInfo) -> Iterable[Filter]:
         """Those that keep this pod out of the kept room. Each must wake on `RESERVED`, as those of `kept` do."""
 
-    @abstractmethod
-    def explain(self, info: PodInfo, nodes: Sequence[str], viewer: Viewer) -> str:
-        """A sentence on why the pod cannot have these nodes, which it fits. Empty if this kind is not the cause."""
-
 
 def kept(obstacle: str, open_nodes: Mask) -> Filter:
     """`obstacle` follows a count of the nodes that are not open: "3 kept for maintenance"."""

@@ -1,6 +1,6 @@
 """What happened in a replay. Times are in seconds since the scenario's start."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
 
@@ -36,3 +36,4 @@ class Outcome:
     use: dict[str, Use]  # Of each resource that any bound pod requested, placeholders and standing pods included.
     end_s: float  # When the last job was submitted, started or ended.
     notes: tuple[str, ...] = ()  # The scenario's, and the replay's own.
+    kept_seconds: dict[str, float] = field(default_factory=dict)  # Room that stood idle for jobs, times how long.

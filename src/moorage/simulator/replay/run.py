@@ -83,9 +83,12 @@ class Replay:
     def run(self) -> Outcome:
         world, jobs, start_s = self._world, self._jobs, self._scenario.start_s
         self._plan_arrivals()
+        kept_seconds, as_of_s = {}, None
         while True:
             while not world.timeline.is_empty:
                 world.step(math.inf)
+            if as_of_s != jobs.last_s:  # The wait for jobs that never start is no part of the simulated time.
+                kept_seconds, as_of_s = self._view.kept_resource_seconds(start_s + jobs.last_s), jobs.last_s
             if not (self._has_waiting() and world.step(start_s + jobs.last_s + PATIENCE_S)):
                 break
         self._explain_the_waiting()
@@ -100,6 +103,7 @@ class Replay:
             use=self._meter.use(),
             end_s=jobs.last_s,
             notes=notes,
+            kept_seconds=kept_seconds,
         )
 
     def _has_waiting(self) -> bool:

@@ -22,6 +22,7 @@ class Utilisation(Struct, frozen=True):
     capacity: int
     mean: float  # Shares of the capacity, from 0 to 1.
     peak: float
+    kept: float = 0  # The mean share that stood idle for waiting jobs.
 
 
 class Obstacle(Struct, frozen=True):
@@ -82,5 +83,6 @@ def _utilisation(outcome: Outcome) -> dict[str, Utilisation]:
     for name in [name for name in used if name != PODS] or used:
         use, capacity = outcome.use[name], outcome.capacity[name]
         (average,) = averages(use, outcome.end_s, 1)
-        shares[name] = Utilisation(capacity, round(average / capacity, 4), round(peak(use) / capacity, 4))
+        kept = outcome.kept_seconds.get(name, 0) / (outcome.end_s or 1)
+        shares[name] = Utilisation(capacity, *(round(each / capacity, 4) for each in (average, peak(use), kept)))
     return shares

@@ -50,9 +50,11 @@ def overview(report: Report) -> Table:
         rows.insert(2, ["Running at the end", *(f"{run.overall.started - run.overall.finished:,}" for run in runs)])
     rows.append(["Simulated time", *(words.duration(run.outcome.end_s) for run in runs)])
     for resource in resources_used(report):
-        shares = (run.utilisation.get(resource) for run in runs)
+        shares = [run.utilisation.get(resource) for run in runs]
         cells = (f"{words.percent(each.mean)} (peak {each.peak:.0%})" if each else words.NONE for each in shares)
         rows.append([f"Use of {words.name(resource)}", *cells])
+        if any(each and each.kept for each in shares):
+            rows.append(["  kept idle for jobs", *(words.percent(each.kept) if each else words.NONE for each in shares)])
     headings = ["Queue file", *(words.name(run.label) for run in runs)] if runs[0].label else []
     return Table("Overall", headings, rows)
 

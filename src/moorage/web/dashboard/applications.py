@@ -11,6 +11,8 @@ from moorage.web.access.audience import VIEWER, for_tenants
 from moorage.web.dashboard import events
 from moorage.web.dashboard.listing import Document, Listing, by_use, clipped, page_route
 from moorage.web.dashboard.pods import page_with_estimates
+from moorage.web.kept import KeptRooms
+from moorage.web.tables.rows import Kept
 from moorage.web.pacing.steps import Steps, chosen, parts
 from moorage.web.public_ids import names_only
 from moorage.web.responses import VIEW
@@ -36,7 +38,7 @@ def _applications(request: web.Request) -> Steps[Document]:
         shown = yield from chosen(shown, lambda each: f"{each.queue.path}.".startswith(f"{path}."))
     if "user" in query or "group" in query:
         shown = yield from chosen(shown, lambda each: _is_of(request, each))
-    gangs = yield from _gangs(view)
+    gangs, kept = (yield from _gangs(view)), KeptRooms(request)
     listing = Listing[Application](
         lambda each: f"{clipped(each.id)} {each.namespace} {each.queue.path} {clipped(each.user)} {each.state}",
         by_use(request)
@@ -49,7 +51,7 @@ def _applications(request: web.Request) -> Steps[Document]:
             "age": lambda each: -each.submitted_s,
         },
         "age",
-        lambda each: _row(view, viewer, each, gangs[each]),
+        lambda each: _row(view, viewer, each, gangs[each], kept),
     )
     return (yield from listing.page(request, shown)) | {"counts": counts}
 
@@ -78,7 +80,8 @@ def _application(request: web.Request) -> Steps[Document]:
         "pods": (yield from page_with_estimates(request, infos)),
         "events": (yield from events.of_application(request, found)),
     }
-    return document | {"application": _row(view, viewer, found, (yield from _gangs(view))[found]) | details}
+    gangs = yield from _gangs(view)
+    return document | {"application": _row(view, viewer, found, gangs[found], KeptRooms(request)) | details}
 
 
 def _is_of(request: web.Request, each: Application | Rejection) -> bool:
@@ -98,7 +101,7 @@ def _gangs(view: View) -> Steps[defaultdict[Application, list[GangView]]]:
     return by_application
 
 
-def _row(view: View, viewer: Viewer, application: Application, gangs: list[GangView]) -> Document:
+def _row(view: View, viewer: Viewer, application: Application, gangs: list[GangView], kept: KeptRooms) -> Document:
     neediest = sorted(gangs, key=lambda gang: not gang.is_contending)[:_GANGS_SHOWN_MAX]
     return {
         "namespace": application.namespace,
@@ -112,7 +115,7 @@ def _row(view: View, viewer: Viewer, application: Application, gangs: list[GangV
         "waiting": application.pending.pods,
         "estimate": view.application_estimate(viewer, application),
         "log": application.state_log,
-        "gangs": [_gang(gang, view.rival_title(viewer, gang)) for gang in neediest],
+        "gangs": [_gang(gang, view.rival_title(viewer, gang), kept.for_gang.get(gang)) for gang in neediest],
         "placeholders": [
             {"group": clipped(each.task_group), "seen": each.seen, "replaced": each.replaced, "lost": each.timed_out}
             for each in application.placeholders[:_GROUPS_SHOWN_MAX]
@@ -120,7 +123,7 @@ def _row(view: View, viewer: Viewer, application: Application, gangs: list[GangV
     }
 
 
-def _gang(gang: GangView, rival: str) -> Document:
+def _gang(gang: GangView, rival: str, kept: Kept | None) -> Document:
     placed = max(gang.minimum - gang.missing, 0)
     return {
         "title": clipped(gang.title),
@@ -129,7 +132,7 @@ def _gang(gang: GangView, rival: str) -> Document:
         "bound": min(len(gang.at.get(BOUND, ())), placed),
         "forming": gang.is_contending,
         "leads": gang.leads,
-        "planned": gang.has_plan,
+        "kept": kept,
         "rival": clipped(rival),
     }
 

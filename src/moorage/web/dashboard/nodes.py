@@ -9,6 +9,7 @@ from moorage.fit.table import Host
 from moorage.web.access.audience import VIEWER, for_tenants
 from moorage.web.dashboard.listing import Document, Listing, page_route, shown_resources
 from moorage.web.dashboard.pods import listing_for
+from moorage.web.kept import KeptRooms, in_brief
 from moorage.web.pacing.steps import Steps, chosen, parts
 from moorage.web.responses import VIEW
 
@@ -20,12 +21,13 @@ routes = web.RouteTableDef()
 def _nodes(request: web.Request) -> Steps[Document]:
     view, resources = request.app[VIEW], shown_resources(request)
     resource = asked if (asked := request.query.get("resource", "")) in resources else resources[0]
+    kept = KeptRooms(request)
     listing = Listing[Host](
-        partial(_text, view),
+        partial(_text, view, kept),
         {name: partial(_share, name) for name in resources}
         | {"name": lambda host: host.name, "pods": lambda host: host.used.pods},
         "name",
-        partial(_row, view),
+        partial(_row, view, kept),
     )
     hosts = view.hosts
     found = yield from listing.search(request, [hosts[name] for name in sorted(hosts) if hosts[name].node])
@@ -47,7 +49,9 @@ def _node(request: web.Request) -> Steps[Document]:
         return {"node": None}
     infos = yield from chosen(view.pods.values(), lambda info: info.node == host.name)
     pods = yield from listing_for(request[VIEWER]).page(request, request[VIEWER].pods_of(infos))
-    return {"node": _row(view, host) | {"labels": host.node.labels if host.node else {}}, "pods": pods}
+    kept = KeptRooms(request)
+    details = {"labels": host.node.labels if host.node else {}, "keptFor": kept.on_node[host.name]}
+    return {"node": _row(view, kept, host) | details, "pods": pods}
 
 
 def _share(resource: str, host: Host) -> float:
@@ -61,27 +65,28 @@ def _percent(resource: str, host: Host) -> int | None:
     return None if share < 0 else max(round(100 * share), share > 0)  # Zero is kept for a node that is empty.
 
 
-def _marks(view: View, host: Host) -> list[str]:
+def _marks(view: View, kept: KeptRooms, host: Host) -> list[str]:
     marks = {
         "gone": host.node is None,
         "cordoned": host.node is not None and host.node.cordoned,
-        "reserved": bool(view.reserved_for(host.name)),
+        "reserved": bool(kept.on_node.get(host.name)),
         "failing": view.is_failing(host.name),
     }
     return [mark for mark, applies in marks.items() if applies]
 
 
-def _text(view: View, host: Host) -> str:
+def _text(view: View, kept: KeptRooms, host: Host) -> str:
     node = host.node
     traits = [*map("=".join, node.labels.items()), *map(str, node.taints)] if node else []
-    return " ".join([host.name, *traits, *_marks(view, host)])
+    return " ".join([host.name, *traits, *_marks(view, kept, host)])
 
 
-def _row(view: View, host: Host) -> Document:
+def _row(view: View, kept: KeptRooms, host: Host) -> Document:
     return {
         "name": host.name,
         "used": host.used.named(),
         "capacity": host.allocatable.named(),
-        "marks": _marks(view, host),
+        "marks": _marks(view, kept, host),
+        "kept": in_brief(kept.on_node[host.name]),
         "taints": [f"{taint}:{taint.effect}" for taint in host.node.taints] if host.node else [],
     }

@@ -5,6 +5,7 @@ from aiohttp import web
 from moorage.queues.queue import Queue
 from moorage.web.access.audience import for_tenants
 from moorage.web.dashboard.listing import Document, Listing, by_use, page_route
+from moorage.web.kept import KeptRooms, in_brief
 from moorage.web.pacing.steps import Steps
 from moorage.web.responses import VIEW
 from moorage.web.sums import queue_sums
@@ -17,9 +18,11 @@ routes = web.RouteTableDef()
 def _queues(request: web.Request) -> Steps[Document]:
     view = request.app[VIEW]
     sums = yield from queue_sums(view, view.root_queue)
+    kept = KeptRooms(request).in_queue
 
     def row(queue: Queue) -> Document:
-        return _row(queue) | {"pending": sums[queue].pending.named(), "applications": sums[queue].applications}
+        totals = {"pending": sums[queue].pending.named(), "applications": sums[queue].applications}
+        return _row(queue) | totals | {"kept": in_brief(kept[queue])}
 
     listing = Listing[Queue](
         lambda queue: queue.path,

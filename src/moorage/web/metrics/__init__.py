@@ -8,13 +8,13 @@ from moorage.web.access.audience import for_anyone
 from moorage.web.access.gate import GATE
 from moorage.web.metrics.exporter import Exporter
 from moorage.web.metrics.exposition import CONTENT_TYPE
-from moorage.web.responses import VIEW
+from moorage.web.responses import CLOCK, VIEW
 
 EXPORTER = web.AppKey("exporter", Exporter)
 
 
 def install(app: web.Application) -> None:
-    app[EXPORTER] = Exporter(app[VIEW], lambda: app[health.HEALTH].mismatches)
+    app[EXPORTER] = Exporter(app[VIEW], lambda: app[health.HEALTH].mismatches, app[CLOCK])
     app.add_routes([web.get("/ws/v1/metrics", _metrics), web.get("/metrics", _metrics)])
 
 

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from moorage.engine.view import View
 from moorage.kube.recorder import Recorder
 from moorage.kube.traffic import Traffic
-from moorage.web.metrics import nodes, pods, process, queues
+from moorage.web.metrics import kept, nodes, pods, process, queues
 from moorage.web.metrics.exposition import Text
 from moorage.web.metrics.timings import Timings
 from moorage.web.metrics.totals import Totals
@@ -14,12 +14,12 @@ from moorage.web.pacing.steps import Steps, finished
 
 
 class Exporter:
-    def __init__(self, view: View, count_mismatches: Callable[[], int]) -> None:
+    def __init__(self, view: View, count_mismatches: Callable[[], int], clock: Callable[[], float] = lambda: 0) -> None:
         self.speaks_for_cluster = True  # True on one replica only, or sums over replicas would be too large.
         self.is_ready: Callable[[], bool] = lambda: view.ready
         self.connection: tuple[Traffic, Recorder] | None = None  # A simulated cluster has none.
         self.timings = Timings()
-        self._view, self._count_mismatches = view, count_mismatches
+        self._view, self._count_mismatches, self._clock = view, count_mismatches, clock
         self._totals = Totals()
         self._turn = asyncio.Lock()  # Otherwise each scraper would add a slice to every turn of the loop.
         view.subscribe(self._totals.note)
@@ -39,6 +39,7 @@ class Exporter:
             yield from nodes.text(view, totals)
             yield from pods.text(view, totals)
             yield from queues.text(view, totals, with_dynamic=with_dynamic_queues)
+            yield from kept.text(view, self._clock(), with_dynamic=with_dynamic_queues)
 
 
 def _joined(text: Text) -> Steps[str]:

@@ -12,13 +12,14 @@ from moorage.model.resources import Tally
 from moorage.queues.application import Application, State
 from moorage.queues.queue import Queue
 from moorage.web.access.audience import VIEWER, for_tenants
+from moorage.web.kept import KeptRooms
 from moorage.web.pacing.steps import Steps, chosen, in_turn
 from moorage.web.pacing.streaming import in_steps
 from moorage.web.public_ids import PublicIds, public_ids
 from moorage.web.responses import CLOCK, VIEW, RequestError
 from moorage.web.sums import QueueSums, all_nodes, queue_sums, queues_from
 from moorage.web.tables.applications import application_row, rejection_row
-from moorage.web.tables.rows import ACTIVE, ALL, APPLICATIONS_PATH, NODES_PATH, QUEUES_PATH, NodeRow, QueueRow
+from moorage.web.tables.rows import ACTIVE, ALL, APPLICATIONS_PATH, KEPT_PATH, Kept, NODES_PATH, QUEUES_PATH, NodeRow, QueueRow
 
 _STATES = (ACTIVE, ALL, *(state.lower() for state in State))
 
@@ -33,7 +34,8 @@ def _queues(request: web.Request) -> Steps[object]:
     everyone = yield from queues_from(view.root_queue)
     shown = yield from chosen(everyone, lambda queue: not names or any(each.path in names for each in queue.lineage))
     totals = yield from queue_sums(view, view.root_queue)
-    return _table(request, (_queue_row(view, queue, totals[queue]) for queue in shown))
+    kept = KeptRooms(request).in_queue
+    return _table(request, (_queue_row(view, queue, totals[queue], kept[queue]) for queue in shown))
 
 
 @routes.get(NODES_PATH)
@@ -42,7 +44,17 @@ def _queues(request: web.Request) -> Steps[object]:
 def _nodes(request: web.Request) -> Steps[object]:
     view, names = request.app[VIEW], set(request.query.getall("name", ()))
     shown = yield from chosen(all_nodes(view), lambda node: not names or node.name in names)
-    return _table(request, (_node_row(view, request[VIEWER], node) for node in shown))
+    kept = KeptRooms(request).on_node
+    return _table(request, (_node_row(view, request[VIEWER], node, kept[node.name]) for node in shown))
+
+
+@routes.get(KEPT_PATH)
+@for_tenants
+@in_steps
+def _kept(request: web.Request) -> Steps[object]:
+    rows = KeptRooms(request).rows
+    yield
+    return _table(request, iter(rows))
 
 
 @routes.get(APPLICATIONS_PATH)
@@ -90,7 +102,7 @@ def _table(request: web.Request, rows: Iterator[object]) -> dict[str, object]:
     return {"now": request.app[CLOCK](), "ready": request.app[VIEW].ready, "rows": rows}
 
 
-def _queue_row(view: View, shown: Queue, totals: QueueSums) -> QueueRow:
+def _queue_row(view: View, shown: Queue, totals: QueueSums, kept: list[Kept]) -> QueueRow:
     return QueueRow(
         name=shown.path,
         state="Draining" if shown.is_draining else "Active",
@@ -103,10 +115,11 @@ def _queue_row(view: View, shown: Queue, totals: QueueSums) -> QueueRow:
         pending=totals.pending.named(),
         guaranteed=shown.spec.guaranteed,
         maximum=shown.maximum if shown.parent else view.capacity.named(),
+        kept=kept,
     )
 
 
-def _node_row(view: View, viewer: Viewer, shown: Node) -> NodeRow | None:
+def _node_row(view: View, viewer: Viewer, shown: Node, kept: list[Kept]) -> NodeRow | None:
     if (host := view.hosts.get(shown.name)) is None:
         return None
     used, nominated = Tally(), view.nominated_on(shown.name)
@@ -121,4 +134,5 @@ def _node_row(view: View, viewer: Viewer, shown: Node) -> NodeRow | None:
         used=used.named(),
         taints=[f"{taint}:{taint.effect}" for taint in shown.taints],
         reserved_for=viewer.pod_names([*awaited, *(info.pod for info in nominated)]),
+        kept=kept,
     )

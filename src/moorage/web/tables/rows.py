@@ -8,6 +8,7 @@ from typing import Generic, TypeVar
 from msgspec import Struct
 
 QUEUES_PATH, APPLICATIONS_PATH, NODES_PATH = "/api/v1/queues", "/api/v1/applications", "/api/v1/nodes"
+KEPT_PATH = "/api/v1/kept"
 ACTIVE, ALL = "active", "all"
 
 Amounts = dict[str, int]
@@ -16,6 +17,29 @@ Amounts = dict[str, int]
 class Row(Struct, frozen=True, gc=False, rename="camel"):
     name: str
     state: str
+
+
+class _Keeping(Struct, frozen=True, gc=False, rename="camel"):
+    owner: str  # As a sentence would name it.
+    queue: str
+    idle: Amounts  # On nodes.
+    basis: str
+    until: float | None  # Unix time.
+    until_in_words: str
+
+
+class Kept(_Keeping, frozen=True):
+    """The part of one job's kept room that concerns a node or a queue."""
+
+    quota: Amounts = {}  # Of that queue's own maximum.
+
+
+class KeptRow(_Keeping, frozen=True):
+    """All that is kept for one job."""
+
+    namespace: str  # Empty if the caller may not see it.
+    nodes: dict[str, Amounts]
+    quotas: dict[str, Amounts]  # By the holder of each limit.
 
 
 class QueueRow(Row, frozen=True):
@@ -28,6 +52,7 @@ class QueueRow(Row, frozen=True):
     pending: Amounts
     guaranteed: Amounts
     maximum: Amounts  # Its own. The root's is the cluster.
+    kept: list[Kept] = []
 
 
 class GangProgress(Struct, frozen=True, gc=False):
@@ -59,6 +84,7 @@ class NodeRow(Row, frozen=True):
     used: Amounts  # By every scheduler's pods.
     taints: list[str]
     reserved_for: list[str]
+    kept: list[Kept] = []
 
 
 AnyRow = TypeVar("AnyRow", bound=Row)

@@ -3,6 +3,7 @@ import { h } from "../core/dom.js";
 import { card, empty, facts, groupLink, legend, podLink, queueLink, userLink } from "../parts/basics.js";
 import { start } from "../parts/estimates.js";
 import { age, amounts, clockTime, number } from "../parts/format.js";
+import { howMuch, until } from "../parts/kept.js";
 import { gangProgress } from "../parts/meters.js";
 import { podTable } from "../parts/pods.js";
 import { stateTag } from "../parts/states.js";
@@ -47,10 +48,10 @@ export default {
 };
 
 function gangs({ gangs, placeholders }) {
-  const standing = ({ forming, leads, planned, rival }) => {
+  const standing = ({ forming, leads, kept, rival }) => {
+    if (kept) return ` Kept for it: ${howMuch(kept)} (${until(kept)}).`;
     if (!forming) return "";
-    if (leads) return " It leads, so it keeps room as that comes free.";
-    if (planned) return " The room that it needs is kept for its start.";
+    if (leads) return " It has the first turn at room that comes free.";
     return rival ? ` It waits behind ${rival}.` : " It starts when it fits whole.";
   };
   const gang = (each) =>

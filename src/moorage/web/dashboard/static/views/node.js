@@ -3,13 +3,14 @@ import { h } from "../core/dom.js";
 import { href } from "../core/route.js";
 import { card, empty, tag } from "../parts/basics.js";
 import { resourceName } from "../parts/format.js";
+import { keptLine } from "../parts/kept.js";
 import { meter } from "../parts/meters.js";
 import { podTable } from "../parts/pods.js";
 
 const MARKS = {
   gone: ["bad", "The node is not registered. Its pods stay charged to their queues until they end."],
   cordoned: ["wait", "It takes no new pods."],
-  reserved: ["gang", "It is being kept for a waiting pod as it drains."],
+  reserved: ["gang", "Room on it is kept for a waiting job."],
   failing: ["bad", "Several bindings to it have failed, so it is tried last."],
 };
 
@@ -33,6 +34,7 @@ export default {
     ];
     return [
       card("Booked", h("div", marks(node)), h("div.gauges", Object.entries(node.capacity).map(gauge))),
+      node.keptFor.length > 0 && card("Kept", null, node.keptFor.map(keptLine)),
       traits.length > 0 && h("div.chips", traits),
       podTable(pods, ["name", "state", "owner", "request", "age"], ["No pod holds this node."]),
     ];

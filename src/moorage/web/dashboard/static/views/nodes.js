@@ -3,6 +3,7 @@ import { mainResources, scheduler } from "../core/scheduler.js";
 import { card, count, dash, nodeLink, stacked, tabs } from "../parts/basics.js";
 import { counted, resourceName } from "../parts/format.js";
 import { heatMap } from "../parts/heat.js";
+import { keptColumn } from "../parts/kept.js";
 import { meter } from "../parts/meters.js";
 import { table } from "../parts/table.js";
 import { marks } from "./node.js";
@@ -24,6 +25,7 @@ export default {
       },
       ...[...new Set([...mainResources(), resource])].filter((name) => name !== "pods").map(bars),
       { title: "Pods", sort: "-pods", class: "number", cell: (node) => count(node.used.pods) },
+      ...keptColumn(list.rows),
     ];
     const choices = tabs(
       "Resource",

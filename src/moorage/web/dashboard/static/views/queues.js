@@ -3,6 +3,7 @@ import { h } from "../core/dom.js";
 import { mainResources, scheduler } from "../core/scheduler.js";
 import { count, legend, queueLink, stacked, tabs, tag, toolbar } from "../parts/basics.js";
 import { number, resourceName } from "../parts/format.js";
+import { keptColumn } from "../parts/kept.js";
 import { meter } from "../parts/meters.js";
 import { table } from "../parts/table.js";
 
@@ -22,6 +23,7 @@ export default {
       ...(extra ? [extra] : mainResources()).map(bars),
       { title: "Applications", sort: "-applications", class: "number", cell: applications },
       { title: "Pending pods", sort: "-waiting", class: "number", cell: (queue) => count(queue.pending.pods, "wait") },
+      ...keptColumn(list.rows),
     ];
     return [
       toolbar(
