@@ -145,7 +145,9 @@ def test_applications_can_be_chosen(shell, live, arguments, names):
 def test_a_node_shows_what_is_on_it_and_whom_it_is_kept_for(shell, live):
     row = table(shell.run("nodes", "-o", "wide"))["n"]
     assert (row["CPU"], row["MEMORY"], row["PODS"]) == ("2/4", "1.5Gi/16Gi", "2/110")
-    assert (row["KEPT"], row["KEPT-FOR"], row["UNTIL"]) == ("cpu=2", "PodGroup train", "lent in 4m")
+    assert (row["KEPT"], row["KEPT-FOR"], row["UNTIL"]) == ("cpu=2,memory=384Mi", "PodGroup train", "lent in 4m")
+    ml = table(shell.run("queues"))["root.prod.ml"]
+    assert [ml[title] for title in ("KEPT", "KEPT-FOR", "UNTIL")] == [row["KEPT"], row["KEPT-FOR"], row["UNTIL"]]
 
 
 def test_no_match_is_no_error_but_an_unknown_name_is(shell, live):

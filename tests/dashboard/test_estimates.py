@@ -27,6 +27,10 @@ def test_the_first_job_has_a_time_and_those_behind_it_have_a_reason(site, own_vi
     expect(visit.view).to_contain_text("when the time limit of default/old-0 ends")
     expect(visit.view).to_contain_text("Kept for it: ")
 
+    for path, row in (("nodes", "n"), ("queues", "default")):
+        visit.open(path)
+        expect(visit.row(row)).to_contain_text(re.compile(r"2\sCPU.*for PodGroup big, starts in\s1[56]\smin"))
+
     visit.open("waiting")
     expect(visit.rows.filter(has_text=SOON)).to_have_count(4)
     expect(visit.row("long-0")).to_contain_text("Room kept for another")

@@ -37,7 +37,7 @@ def test_a_pod_that_would_delay_the_first_is_told_the_limit_that_would_do(cluste
     assert (explanation.state, explanation.can_start) == (State.UNSCHEDULABLE, False)
     assert explanation.reasons == (explanation.summary,)
     assert explanation.summary.endswith(
-        f"big until {timestamp(end_s)}, its expected start: 2 cpu on node n."
+        f"big until {timestamp(end_s)}, its expected start: 2 cpu and 384Mi memory on node n."
         f" It could go around with a time limit of at most {most_s} s, but {own}."
     )
     cluster.settle(*job("over", where, **within(most_s + 1)), *job("under", where, **within(most_s - 10)))

@@ -3,7 +3,7 @@
 import pytest
 
 from moorage.engine.commands import SetCondition
-from moorage.engine.core.viewer import Viewer
+from moorage.engine.core.viewer import ADMINISTRATOR, Viewer
 from moorage.engine.explain.answer import State
 from moorage.engine.explain.explainer import Explainer
 from moorage.engine.view import Basis, View
@@ -13,7 +13,7 @@ from tests.engine.observing import explain, running
 from tests.engine.staging import gang
 from tests.engine.test_backfill import within
 from tests.gang_manifests import group_pods, pod_group
-from tests.manifests import node, view
+from tests.manifests import node
 from tests.queue_files import document, job, queue
 
 
@@ -26,18 +26,19 @@ def draining(cluster, limit_s=None, *, queues=None, cores=4):
     return room
 
 
-def unsubmitted(cluster, **options):
+def unsubmitted(cluster, viewer=ADMINISTRATOR, **options):
     [manifest] = job("new", **options)
-    return Explainer(cluster.engine).explain(view(manifest))
+    manifest["metadata"] |= {"namespace": "default", "uid": "new"}
+    return Explainer(cluster.engine, viewer=viewer).explain(POD.convert(manifest))
 
 
 def test_an_owner_is_told_its_start_with_default_settings(cluster):
     room = draining(cluster, 1000)
     end_s, explanation = cluster.pod("old-0").scheduled_s + 1000, explain(cluster, "big-0")
     until = f"until {timestamp(end_s)}, its expected start"
-    assert (room.until, room.nodes) == ((Basis.START, end_s), {"n": {"cpu": 2000}})
+    assert (room.until, room.nodes) == ((Basis.START, end_s), {"n": {"cpu": 2000, "memory": 384 * 2**20}})
     assert explanation.estimate.start_time == end_s
-    assert explanation.kept_room == f"Room is kept for its gang {until}: 2 cpu on node n."
+    assert explanation.kept_room == f"Room is kept for its gang {until}: 2 cpu and 384Mi memory on node n."
     assert cluster.pod("big-3").condition.message.endswith(f"Room is kept for it {until}.")
 
 
@@ -112,10 +113,9 @@ def test_room_for_min_resources_names_its_owner(cluster):
 
 def test_a_tenant_learns_the_amount_but_not_the_owner(cluster):
     draining(cluster, 1000)
-    [manifest] = job("new")
-    summary = Explainer(cluster.engine, viewer=Viewer(frozenset({"other"}))).explain(view(manifest)).summary
+    summary = unsubmitted(cluster, Viewer(frozenset({"other"}))).summary
     assert summary.startswith("Room is kept for a job of another namespace until")
-    assert "2 cpu on node n" in summary
+    assert "2 cpu and 384Mi memory on node n" in summary
 
 
 def test_reading_changes_nothing(cluster):
@@ -124,7 +124,12 @@ def test_reading_changes_nothing(cluster):
     engine = cluster.engine
 
     def state():
-        return list(engine.planning.patience), engine.planning.effort, engine.plans.revision, bool(engine.cluster.changes)
+        return (
+            list(engine.planning.patience),
+            engine.planning.effort,
+            engine.plans.revision,
+            bool(engine.cluster.changes),
+        )
 
     before = state()
     for each in cluster.server.views(POD):

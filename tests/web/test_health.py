@@ -1,8 +1,8 @@
 import pytest
 
 from moorage.engine.core.job import Job
-from moorage.engine.placement.plan import Plan, Terms
 from moorage.engine.events import Listed, WatchLost, WatchResumed
+from moorage.engine.placement.plan import Plan, Terms
 from moorage.engine.view import View
 from moorage.model.kinds import CONFIG_MAP, NODE, POD
 from moorage.model.resources import Resources

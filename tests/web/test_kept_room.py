@@ -31,22 +31,22 @@ def get(site, path, **options):
 
 
 def test_all_views_agree(site, end_s):
-    until, idle = f"until {timestamp(end_s)}, its expected start", {"cpu": 3000}
+    until, idle = f"until {timestamp(end_s)}, its expected start", {"cpu": 3000, "memory": 640 * 2**20}
     common = {"owner": "PodGroup big", "queue": "root.default", "idle": idle}
     common |= {"basis": "start", "until": end_s, "untilInWords": until}
-    where = {"namespace": "default", "nodes": {"n": idle}, "quotas": {"queue root.default": idle}}
+    where = {"namespace": "default", "nodes": {"n": idle}, "quotas": {"queue root.default": {"cpu": 3000}}}
     assert get(site, "/api/v1/kept")["rows"] == [common | where]
 
-    on_node, in_queue = common | {"quota": {}}, common | {"quota": idle}
+    on_node, in_queue = common | {"quota": {}}, common | {"quota": {"cpu": 3000}}
     assert [row["kept"] for row in get(site, "/api/v1/nodes")["rows"]] == [[on_node]]
     assert [row["kept"] for row in get(site, "/api/v1/queues")["rows"]] == [[on_node], [in_queue]]
-    assert get(site, "/api/dashboard/node?name=n")["node"]["keptFor"] == [on_node]
-    assert get(site, "/api/dashboard/queues")["rows"][1]["kept"] == {"first": in_queue, "others": 0}
-    application = get(site, "/api/dashboard/application?namespace=default&id=big")["application"]
+    assert get(site, "/api/v1/dashboard/node?name=n")["node"]["keptFor"] == [on_node]
+    assert get(site, "/api/v1/dashboard/queues")["rows"][1]["kept"] == {"first": in_queue, "others": 0}
+    application = get(site, "/api/v1/dashboard/application?namespace=default&id=big")["application"]
     assert (application["gangs"][0]["kept"], application["estimate"]["startTime"]) == (on_node, end_s)
 
     why = {each["name"]: each for each in get(site, "/api/v1/explanations")["pods"]}
-    what = f"{until}: 3 cpu on node n; 3 cpu of the maximum for queue root.default."
+    what = f"{until}: 3 cpu and 640Mi memory on node n; 3 cpu of the maximum for queue root.default."
     assert why["big-0"]["keptRoom"] == f"Room is kept for its gang {what}"
     assert why["small-0"]["summary"].startswith(f"Room is kept for PodGroup big {what}")
     assert site.world.server.objects[POD]["default/big-0"].view.condition.message.endswith(f"{until}.")
@@ -61,4 +61,4 @@ def test_all_views_agree(site, end_s):
 def test_a_tenant_sees_how_much_is_kept_but_not_for_whom(site):
     Rights(red={"red"}).guard(site.app, site.engine)
     [row] = get(site, "/api/v1/kept", headers=RED)["rows"]
-    assert (row["owner"], row["namespace"], row["idle"]) == ("a job of another namespace", "", {"cpu": 3000})
+    assert (row["owner"], row["namespace"], row["idle"]["cpu"]) == ("a job of another namespace", "", 3000)

@@ -3,7 +3,7 @@
 from collections import defaultdict
 
 from aiohttp import web
-from msgspec.structs import asdict, replace
+from msgspec.structs import replace
 
 from moorage.engine.view import GangView, KeptRoom
 from moorage.queues.queue import Queue

@@ -5,11 +5,11 @@ from functools import cached_property
 from typing import NamedTuple
 
 from moorage.engine.core.gang import Gang
+from moorage.engine.core.job import job_of
 from moorage.engine.core.pod_info import APPLYING, ASSUMED, BACKOFF, FORMING, REJECTED, WAITING, PodInfo
 from moorage.engine.core.viewer import ADMINISTRATOR, Viewer
 from moorage.engine.engine import Engine
 from moorage.engine.explain.answer import Explanation, State
-from moorage.engine.core.job import job_of
 from moorage.engine.explain.foresight import as_submitted, foresee
 from moorage.engine.explain.kept_for import kept_for, why_hopeless
 from moorage.engine.explain.kept_from import KeptFrom
@@ -88,16 +88,19 @@ class Explainer:
             estimate=self._engine.backfill.estimates.of(info, self._viewer) if info else None,
         )
 
-    def _standings(self, pod: Pod, info: PodInfo | None, alone: Verdict, verdict: Verdict, kept: list[_Standing]) -> list[_Standing]:
+    def _standings(
+        self, pod: Pod, info: PodInfo | None, alone: Verdict, verdict: Verdict, kept: list[_Standing]
+    ) -> list[_Standing]:
         """Everything between the pod and a node, in the order in which it has to get past them.
 
         `alone` is the verdict if no room were kept.
         """
         swap, gang = swap_prospect(self._engine, info) if info else None, self._gang(info)
         is_at_gate = info is not None and info.phase is FORMING
+        fits = verdict.feasible or (alone.feasible and kept)  # If only kept room is in the way, `kept` says it better.
         if swap is not None:
             nodes = _Standing(State.IN_LINE if swap[1] else State.UNSCHEDULABLE, swap[0], holds_back=not swap[1])
-        elif verdict.feasible or is_at_gate or (alone.feasible and kept):  # Its own placeholders may be what fills the nodes.
+        elif fits or is_at_gate:  # Its own placeholders may be what fills the nodes.
             nodes = None
         else:
             nodes = _Standing(State.UNSCHEDULABLE, verdict.summary, holds_back=True)
@@ -130,7 +133,7 @@ class Explainer:
         if not engine.kept or whose_pod(engine, pod):
             return None
         asker = _in_line(info) if info else as_submitted(engine, pod, self._now_s)
-        return asker and KeptFrom(engine, self._viewer, asker, self._now_s)
+        return KeptFrom(engine, self._viewer, asker, self._now_s) if asker else None
 
     def _kept_standings(self, pod: Pod, info: PodInfo | None, kept: KeptFrom | None, alone: Verdict) -> list[_Standing]:
         if kept is None:

@@ -5,10 +5,9 @@ from contextlib import suppress
 
 from msgspec.structs import replace
 
-from moorage.engine.core.pod_info import PodInfo
-from moorage.queues.priorities import NO_PRIORITY
 from moorage.config.queues.schema import ResolverType
 from moorage.engine.controllers.gangs.declaration import flaw_in_words, objection_to
+from moorage.engine.core.pod_info import PodInfo
 from moorage.engine.engine import Engine
 from moorage.model.pod import Pod
 from moorage.model.refusal import Reason, Refusal
@@ -16,6 +15,7 @@ from moorage.model.task_groups import TaskGroupsError, read_policy, read_task_gr
 from moorage.queues import identity
 from moorage.queues.application import Application
 from moorage.queues.placement import RejectedError, Submission, no_queue, place
+from moorage.queues.priorities import NO_PRIORITY
 
 
 def foresee(engine: Engine, pod: Pod) -> Refusal | None:

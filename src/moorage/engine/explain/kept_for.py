@@ -37,6 +37,8 @@ def why_hopeless(engine: Engine, job: Job) -> str:
         return ""
     cluster.table.refresh()
     staying = {info: None for info in gang.members.values() if info.node and not info.leaving} if gang else {}
-    if not cluster.table.nodes or NearestSearch(engine.finder, job, cluster.table.everywhere(), staying, Terms.IGNORED).find():
+    search = NearestSearch(engine.finder, job, cluster.table.everywhere(), staying, Terms.IGNORED)
+    if not cluster.table.nodes or search.find():
         return ""
-    return f"No room is kept for {'its gang' if gang else 'it'}, because it could not start even if all other jobs ended."
+    owner = "its gang" if gang else "it"
+    return f"No room is kept for {owner}, because it could not start even if all other jobs ended."

@@ -7,7 +7,6 @@ from moorage.engine.core.viewer import Viewer
 from moorage.engine.placement.kept_room import KeptRoom
 from moorage.fit.diagnosis import in_words
 from moorage.model.resources import format_amount
-from moorage.queues.queue import Queue
 
 NAMES_MAX = 3
 

@@ -1,29 +1,18 @@
 """What `explain` says about a waiting pod's gang and preemption. Like the rest of it, this only reads."""
 
-import math
-from collections.abc import Sequence
 from itertools import islice
 
-from moorage.engine.actions.backfill.jobs import jobs_in_line
-from moorage.engine.actions.backfill.planner import DEPTH_MAX
 from moorage.engine.actions.preempt.eligibility import preemptors_of
 from moorage.engine.actions.preempt.rights import ByGuarantee, Right
 from moorage.engine.controllers.gangs.task_groups import TaskGroupGang
 from moorage.engine.core.gang import Gang
-from moorage.engine.core.job import Job, job_of, plannable_job_of
+from moorage.engine.core.job import Job, job_of
 from moorage.engine.core.pod_info import WAITING, PodInfo
 from moorage.engine.core.viewer import Viewer
 from moorage.engine.engine import Engine
 from moorage.engine.explain.kept_words import NAMES_MAX, nomination_in_words
-from moorage.engine.pending.reasons import BehindPlan, waits_for
 from moorage.engine.placement.job_search import place_job
-from moorage.engine.placement.plan import Plan
-from moorage.engine.placement.plans import KEPT
-from moorage.engine.placement.reservation import Access
-from moorage.fit.choice import Choice, NoChoice
-from moorage.fit.diagnosis import in_words
-from moorage.fit.rule import Filter
-from moorage.model.meta import timestamp
+from moorage.fit.choice import NoChoice
 
 
 def gang_prospect(engine: Engine, viewer: Viewer, gang: Gang) -> str:

@@ -5,7 +5,6 @@ from collections.abc import Sequence
 from moorage.engine.cache.ledger import Ledger
 from moorage.engine.cache.statement import Moment
 from moorage.engine.core.pod_info import PodInfo
-from moorage.engine.core.viewer import Viewer
 from moorage.engine.placement.bind_failures import BindFailures
 from moorage.engine.placement.reservation import Access, ReservationKind
 from moorage.fit.choice import Choice, NoChoice

@@ -1,7 +1,7 @@
 """Room for the pods that running PodGroups have yet to create, so that drivers cannot fill their node pool."""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from functools import reduce
 from itertools import islice
 
@@ -10,7 +10,6 @@ import numpy as np
 from moorage.engine.core.gang import Gang
 from moorage.engine.core.pod_info import PodInfo
 from moorage.engine.core.topics import RESERVED
-from moorage.engine.core.viewer import Viewer
 from moorage.engine.placement.reservation import Access, ReservationKind, kept
 from moorage.fit.cluster import Cluster
 from moorage.fit.rule import Filter

@@ -10,7 +10,6 @@ from moorage.engine.core.gang import Gang
 from moorage.engine.core.job import Job, job_of
 from moorage.engine.core.pod_info import WAITING, PodInfo
 from moorage.engine.core.topics import LINE, PLANS, RESERVED
-from moorage.engine.core.viewer import Viewer
 from moorage.engine.facts import Journal, NodeReserved
 from moorage.engine.pending.pending import Pending
 from moorage.engine.placement.plan import Plan, Terms

@@ -1,13 +1,12 @@
 """A reservation keeps room without booking it: it is one more filter, for those who may not pass."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Sequence, Sized
+from collections.abc import Iterable, Sized
 from enum import Enum, auto
 from typing import ClassVar
 
 from moorage.engine.core.pod_info import PodInfo
 from moorage.engine.core.topics import RESERVED
-from moorage.engine.core.viewer import Viewer
 from moorage.fit.rule import Filter
 from moorage.fit.table import Mask
 

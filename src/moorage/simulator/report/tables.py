@@ -54,7 +54,12 @@ def overview(report: Report) -> Table:
         cells = (f"{words.percent(each.mean)} (peak {each.peak:.0%})" if each else words.NONE for each in shares)
         rows.append([f"Use of {words.name(resource)}", *cells])
         if any(each and each.kept for each in shares):
-            rows.append(["  kept idle for jobs", *(words.percent(each.kept) if each else words.NONE for each in shares)])
+            rows.append(
+                [
+                    f"Idle {words.name(resource)} kept for jobs",
+                    *(words.percent(each.kept) if each else words.NONE for each in shares),
+                ]
+            )
     headings = ["Queue file", *(words.name(run.label) for run in runs)] if runs[0].label else []
     return Table("Overall", headings, rows)
 

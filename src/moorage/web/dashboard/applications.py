@@ -12,10 +12,10 @@ from moorage.web.dashboard import events
 from moorage.web.dashboard.listing import Document, Listing, by_use, clipped, page_route
 from moorage.web.dashboard.pods import page_with_estimates
 from moorage.web.kept import KeptRooms
-from moorage.web.tables.rows import Kept
 from moorage.web.pacing.steps import Steps, chosen, parts
 from moorage.web.public_ids import names_only
 from moorage.web.responses import VIEW
+from moorage.web.tables.rows import Kept
 
 _GANGS_SHOWN_MAX = 20
 _GROUPS_SHOWN_MAX = 20

@@ -18,7 +18,9 @@ def text(view: View, now_s: float, *, with_dynamic: bool) -> Text:
     shown = set(shown_queues(view.root_queue, with_dynamic=with_dynamic)) if rooms else set()
     by_queue = defaultdict[Queue, Counter[str]](Counter, {view.root_queue: Counter()})
     for room in rooms:
-        by_queue[next((each for each in room.job.first.leaf.lineage if each in shown), view.root_queue)].update(room.idle)
+        by_queue[next((each for each in room.job.first.leaf.lineage if each in shown), view.root_queue)].update(
+            room.idle
+        )
     yield _KEPT.header
     for queue, idle in by_queue.items():
         yield _KEPT.series("resource", {key: idle[name] for key, name in resources.items()}, label("queue", queue.path))

@@ -19,7 +19,17 @@ from moorage.web.public_ids import PublicIds, public_ids
 from moorage.web.responses import CLOCK, VIEW, RequestError
 from moorage.web.sums import QueueSums, all_nodes, queue_sums, queues_from
 from moorage.web.tables.applications import application_row, rejection_row
-from moorage.web.tables.rows import ACTIVE, ALL, APPLICATIONS_PATH, KEPT_PATH, Kept, NODES_PATH, QUEUES_PATH, NodeRow, QueueRow
+from moorage.web.tables.rows import (
+    ACTIVE,
+    ALL,
+    APPLICATIONS_PATH,
+    KEPT_PATH,
+    NODES_PATH,
+    QUEUES_PATH,
+    Kept,
+    NodeRow,
+    QueueRow,
+)
 
 _STATES = (ACTIVE, ALL, *(state.lower() for state in State))
 
