@@ -45,7 +45,7 @@ def test_a_job_that_was_running_already_has_no_wait():
 
 
 def test_use_is_weighted_by_time_and_an_instant_is_no_peak():
-    assert figures(outcome(job()))["utilisation"] == {"cpu": {"capacity": 4000, "mean": 0.5, "peak": 0.75}}
+    assert figures(outcome(job()))["utilisation"] == {"cpu": {"capacity": 4000, "mean": 0.5, "peak": 0.75, "kept": 0}}
 
 
 def test_queues_and_users_have_figures_of_their_own():

@@ -34,10 +34,10 @@ def test_all_views_agree(site, end_s):
     until, idle = f"until {timestamp(end_s)}, its expected start", {"cpu": 3000, "memory": 640 * 2**20}
     common = {"owner": "PodGroup big", "queue": "root.default", "idle": idle}
     common |= {"basis": "start", "until": end_s, "untilInWords": until}
-    where = {"namespace": "default", "nodes": {"n": idle}, "quotas": {"queue root.default": {"cpu": 3000}}}
+    where = {"namespace": "default", "nodes": {"n": idle}, "quotas": {"queue root.default": {"cpu": 6000}}}
     assert get(site, "/api/v1/kept")["rows"] == [common | where]
 
-    on_node, in_queue = common | {"quota": {}}, common | {"quota": {"cpu": 3000}}
+    on_node, in_queue = common | {"quota": {}}, common | {"quota": {"cpu": 6000}}
     assert [row["kept"] for row in get(site, "/api/v1/nodes")["rows"]] == [[on_node]]
     assert [row["kept"] for row in get(site, "/api/v1/queues")["rows"]] == [[on_node], [in_queue]]
     assert get(site, "/api/v1/dashboard/node?name=n")["node"]["keptFor"] == [on_node]
@@ -46,7 +46,7 @@ def test_all_views_agree(site, end_s):
     assert (application["gangs"][0]["kept"], application["estimate"]["startTime"]) == (on_node, end_s)
 
     why = {each["name"]: each for each in get(site, "/api/v1/explanations")["pods"]}
-    what = f"{until}: 3 cpu and 640Mi memory on node n; 3 cpu of the maximum for queue root.default."
+    what = f"{until}: 3 cpu and 640Mi memory on node n; 6 cpu of the maximum for queue root.default."
     assert why["big-0"]["keptRoom"] == f"Room is kept for its gang {what}"
     assert why["small-0"]["summary"].startswith(f"Room is kept for PodGroup big {what}")
     assert site.world.server.objects[POD]["default/big-0"].view.condition.message.endswith(f"{until}.")

@@ -20,8 +20,8 @@ from moorage.engine.core.topics import LINE
 from moorage.engine.cycle.cycle import Cycle
 from moorage.engine.pending.pending import Pending
 from moorage.engine.pending.reasons import BehindPlan, waits_for
-from moorage.engine.placement.lendable import Lendable
 from moorage.engine.placement.kept_room import KeptRooms
+from moorage.engine.placement.lendable import Lendable
 from moorage.engine.placement.plan import Plan
 from moorage.fit.rule import Topic
 from moorage.model.refusal import Reason, Refusal
