@@ -30,6 +30,11 @@ class Resources(Value, frozen=True):
     def __getitem__(self, resource: str) -> int:
         return _named_once(self).get(resource, 0)
 
+    def fits(self, room: "Resources") -> bool:
+        """Whether it has no more of any resource."""
+        is_small = self.cpu <= room.cpu and self.memory <= room.memory and self.pods <= room.pods
+        return is_small and (not self.others or all(amount <= room[name] for name, amount in self.others))
+
     def beyond(self, cover: "Resources | Tally") -> "Resources":
         """What is left of each amount after `cover`, and never less than nothing."""
         named = self.named()

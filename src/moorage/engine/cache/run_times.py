@@ -1,7 +1,8 @@
 """When each pod that holds a node will have gone, as far as time limits tell."""
 
 import math
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterable, Iterator
+from itertools import groupby
 
 from moorage.engine.core.clock import Clock
 from moorage.engine.core.pod_info import ASSUMED, BOUND, PodInfo
@@ -39,6 +40,11 @@ class RunTimes:
         """The pods that end in each second."""
         given_up_s = self._clock.now_s - OVERRUN_MAX_S
         return (self._by_end[entry[0]] for entry in self._moments.entries_in_order() if entry[0] > given_up_s)
+
+    def soonest_first_of(self, infos: Iterable[PodInfo]) -> Iterator[Collection[PodInfo]]:
+        given_up_s = self._clock.now_s - OVERRUN_MAX_S
+        ending = sorted((info for info in infos if given_up_s < self.of(info) < math.inf), key=self.of)
+        return (list(together) for _, together in groupby(ending, self.of))
 
     def note(self, info: PodInfo) -> None:
         """The record has moved, or has a new copy of its pod."""

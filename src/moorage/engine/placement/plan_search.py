@@ -1,7 +1,9 @@
 """Making a plan from time limits: count the running pods out in the order of their ends, until the job fits."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from functools import partial
+
+import numpy as np
 
 from moorage.engine.core.job import Job
 from moorage.engine.core.pod_info import PodInfo
@@ -19,6 +21,7 @@ from moorage.fit.table import Host, Integers, Mask
 from moorage.queues.quota_view import QuotaView
 
 AWAITED_MAX = 20_000  # A plan cannot be made in slices, so this bounds the pause.
+FEW_NODES_PART = 0.1
 EXACT_TRIES = 8  # After so many times have failed the filters, it skips ever further ahead.
 
 
@@ -56,7 +59,7 @@ class PlanSearch:
         short, hope = self._places_short(), 0
         if not short and self._is_within_limits():
             yield
-        for together in self._run_times.soonest_first():
+        for together in self._soonest_first():
             if len(self._awaited) >= AWAITED_MAX:
                 return
             hope += self._count_out(together)
@@ -64,6 +67,18 @@ class PlanSearch:
                 short, hope = self._places_short(), 0
             if not short and self._is_within_limits():
                 yield
+
+    def _soonest_first(self) -> Iterable[Collection[PodInfo]]:
+        """A job that can use few nodes need not count out the pods of all the others."""
+        cluster, job, run_times = self._cluster, self._job, self._run_times
+        rows = np.flatnonzero(cluster.eligibility.mask(job.first.pod.node_rules)).tolist()
+        is_local = not self._charges or (self._is_within_limits_now and self._terms is not Terms.STRICT)
+        if FEW_NODES_PART * len(cluster.table.nodes) < len(rows) or not (is_local and is_count_exact(cluster, job)):
+            return run_times.soonest_first()
+        residents = self._finder.ledger.residents
+        return run_times.soonest_first_of(
+            info for row in rows for info in residents.get(cluster.table.nodes[row].name, ())
+        )
 
     def _count_out(self, infos: Collection[PodInfo]) -> int:
         """Returns how many places that could bring at most, which spares most counts of all the nodes."""

@@ -24,7 +24,7 @@ from moorage.fit.demand import count_fitting_drained
 from moorage.fit.rule import BlockedError
 from moorage.fit.table import Mask
 from moorage.model.constraints import UNCONSTRAINED
-from moorage.model.resources import NOTHING, sum_of
+from moorage.model.resources import sum_of
 
 SETUP_EFFORT = 30  # What any search for a plan costs, in pods moved on trial.
 
@@ -107,6 +107,7 @@ class Planning:
         job = Job(info, None)
         if self.daemonsets.of(job) is None and (plan := self.find(job, ())) is not None and plan.distance:
             self.adopt(plan)
+        if info not in self.daemonsets.waiting:
             self.daemonsets.waiting[info] = None
             self._cluster.changes.publish(DAEMONSET)
 
@@ -164,7 +165,7 @@ def keeps_nodes_from(senior: Plan, job: Job) -> bool:
 
 
 def is_larger(one: PodInfo, other: PodInfo) -> bool:
-    return one.pod.request != other.pod.request and other.pod.request.beyond(one.pod.request) == NOTHING
+    return one.pod.request != other.pod.request and other.pod.request.fits(one.pod.request)
 
 
 def has_gathered(plan: Plan) -> bool:

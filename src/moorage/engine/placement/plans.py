@@ -1,5 +1,6 @@
 """All the plans, and whom each of them binds."""
 
+import math
 from collections.abc import Iterable, Iterator, Sequence
 from functools import cache
 
@@ -137,8 +138,8 @@ class Plans(ReservationKind):
         plan = self._of_member.get(info)
         return plan.placements.get(info, "") if plan else ""
 
-    def precedes(self, one: PodInfo, other: PodInfo) -> bool:
-        return precedes(one, other, self._place_in_line)
+    def precedes(self, one: PodInfo, other: PodInfo, *, other_leads: bool = False) -> bool:
+        return precedes(one, other, self._place_in_line, other_leads=other_leads)
 
     def binds(self, plan: Plan, info: PodInfo) -> bool:
         """Whether the pod must leave the plan's room alone, unless it will have gone in time."""
@@ -225,7 +226,8 @@ class Plans(ReservationKind):
         plans = {plan: None for limit in info.payer.limits for plan in self.under_limit[limit]}
         if not plans or info.pod.constraints.required_node:
             return None
-        job, end_s = job_of(info), self._ledger.run_times.if_started_now(info.pod)
+        job, pods, if_started_now = job_of(info), self._ledger.pods, self._ledger.run_times.if_started_now
+        end_s = max((if_started_now(pods[batch.pods.first].pod) for batch in job.batches), default=math.inf)
         charges = job.charges if job.gang else {info.payer: info.uncovered}
         if job.gang is None and info.gang is not None and info.gang.reserve[0] is not None:
             return None
@@ -264,7 +266,7 @@ class DaemonSetPlans(Plans):
 
     def __init__(self, ledger: Ledger, pending: Pending, journal: Journal) -> None:
         super().__init__(ledger, pending, journal)
-        self.waiting: dict[PodInfo, None] = {}  # Those that could start if pods left, with a plan or lending its room.
+        self.waiting: dict[PodInfo, None] = {}  # All that have been refused their node, with a plan or without.
 
     def binds(self, plan: Plan, info: PodInfo) -> bool:
         return plan.job.is_waiting

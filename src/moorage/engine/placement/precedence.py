@@ -7,12 +7,14 @@ from moorage.queues.heap import Rank
 from moorage.queues.ranking import outranks
 
 
-def precedes(one: PodInfo, other: PodInfo, place_in_line: Callable[[PodInfo], Rank]) -> bool:
+def precedes(
+    one: PodInfo, other: PodInfo, place_in_line: Callable[[PodInfo], Rank], *, other_leads: bool = False
+) -> bool:
     """The order of the line, except that a leading gang lets only a higher priority pass.
 
     What the gang holds counts towards its queue's share. By shares alone it would stop at half, and hold that for ever.
     """
-    if _leads(one) == _leads(other):
+    if _leads(one) == (other_leads or _leads(other)):
         return place_in_line(one) < place_in_line(other)
     return not has_priority(other, one) if _leads(one) else has_priority(one, other)
 

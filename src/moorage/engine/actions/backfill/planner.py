@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from functools import partial
 from itertools import islice
 
 from moorage.engine.actions.backfill.jobs import has_prospects, jobs_in_line
@@ -42,7 +43,14 @@ class Planner:
     def head_of(self, leaf: Queue) -> Job | None:
         pods = self._ledger.pods
         jobs = islice(jobs_in_line(self._pending.line, leaf, pods), DEPTH_MAX)
-        return next((job for job in jobs if has_prospects(job, self._cluster, pods)), None)
+        return next(
+            (job for job in jobs if has_prospects(job, self._cluster, pods) and not self._is_top_elsewhere(job)), None
+        )
+
+    def _is_top_elsewhere(self, job: Job) -> bool:
+        """A gang can span leaves, and has one plan."""
+        plan = self._plans.of(job)
+        return plan is not None and plan.terms is Terms.STRICT and plan.job.first.leaf is not job.first.leaf
 
     def plan_for(self, leaf: Queue, head: Job | None) -> Plan | None:
         """Make the plan afresh, if anything that it rests on has changed."""
@@ -76,15 +84,11 @@ class Planner:
 
     def _taken(self, job: Job) -> list[str]:
         """A node serves one plan, and the job that is further ahead has the choice."""
-        first = job.first
-        others = (
-            each
-            for each in self._plans.owners.values()
-            if each.job.is_waiting and each.job.first.leaf is not first.leaf
-        )
-        seniors = (
-            plan for plan in others if not plan.job.includes(first) and self._plans.precedes(plan.job.first, first)
-        )
+        first, plans = job.first, self._plans
+        # A gang is judged as if it had its plan already. Otherwise getting the plan could be what loses it the nodes.
+        is_ahead = partial(plans.precedes, other=first, other_leads=job.gang is not None)
+        others = (plan for plan in plans.owners.values() if plan.job.is_waiting and not plan.job.includes(first))
+        seniors = (plan for plan in others if plan.job.first.leaf is not first.leaf and is_ahead(plan.job.first))
         return [*self._daemonsets.on_node, *(node for plan in seniors for node in plan.needs)]
 
     def _set(self, top: TopJob, plan: Plan | None) -> None:

@@ -9,10 +9,12 @@ from moorage.engine.cache.ledger import Ledger
 from moorage.engine.controllers.gangs.registry import Gangs
 from moorage.engine.core.gang import Gang
 from moorage.engine.core.job import Job, job_of
-from moorage.engine.core.pod_info import WAITING
+from moorage.engine.core.pod_info import WAITING, PodInfo
 from moorage.engine.pending.pending import Pending
 from moorage.engine.pending.reasons import BehindPlan, waits_for
+from moorage.engine.placement.plan import Terms
 from moorage.engine.placement.planning import Planning
+from moorage.model.counts import Groups
 from moorage.queues.heap import Rank
 from moorage.queues.queue import Queue
 from moorage.queues.ranking import seen_above
@@ -38,12 +40,18 @@ class Line:
         return bool(self._places)
 
     def jobs(self) -> tuple[list[Job], bool]:
-        """By seniority, and whether they are the whole line. A batch of single pods shows only its first."""
+        """By seniority, and whether they are the whole line. A batch shows its first pod, and any with a plan."""
         is_short = len(self._pending.line.applications()) <= FRONT_SINGLES
         is_whole = is_short or self._clock.now_s >= self.sort_due_s or self._root.priority > self._top_priority
         batches = self._sort() if is_whole else self._front()
-        jobs = {job.identity: job for job in (job_of(self._pods[batch.pods.first]) for batch in batches)}
-        for job in self._incumbents():
+        jobs, incumbents = dict[Gang | PodInfo, Job](), list(self._incumbents())
+        planned = Groups[Batch | None, Job]()
+        for job in incumbents:
+            planned.add(job.first.batch, job, 1)
+        for batch in batches:
+            for job in (job_of(self._pods[batch.pods.first]), *planned.get(batch, ())):
+                jobs.setdefault(job.identity, job)
+        for job in incumbents:
             jobs.setdefault(job.identity, job)
         return self._by_seniority(jobs.values()), is_whole
 
@@ -74,7 +82,11 @@ class Line:
     def _incumbents(self) -> Iterator[Job]:
         planning, gangs = self._planning, self._gangs
         yield from (Job(info, None) for info in planning.daemonsets.waiting if info.phase is WAITING)
-        yield from (plan.job for plan in planning.plans.owners.values() if plan.is_firm and plan.job.is_waiting)
+        yield from (
+            plan.job
+            for plan in planning.plans.owners.values()
+            if plan.terms is not Terms.STRICT and plan.job.is_waiting
+        )
         for gang in chain(gangs.leaders, (each for each in gangs.contenders if each.placed_count)):
             if gang.members and gang.is_contending:
                 yield gang_job(gang)

@@ -1,6 +1,6 @@
 """Going down the line to decide which waiting jobs have a plan, and which gangs lead."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from functools import partial
 
 from moorage.engine.actions.reserve.line import Line
@@ -11,16 +11,19 @@ from moorage.engine.controllers.gangs.registry import Gangs
 from moorage.engine.controllers.handle import Handle
 from moorage.engine.controllers.nominations import Nominations
 from moorage.engine.core.action import Action
+from moorage.engine.core.gang import Gang
 from moorage.engine.core.pod_info import WAITING, PodInfo
 from moorage.engine.pending.pending import Pending
 from moorage.engine.placement.finder import NodeFinder
-from moorage.engine.placement.plan import Terms
+from moorage.engine.placement.plan import Plan, Terms
 from moorage.engine.placement.planning import Planning
 from moorage.fit.rule import Topic
 
 SINGLE_PODS_MAX = 32  # Those further back get their plans as the line moves.
 REVIEW_EFFORT = 30  # Of one plan, in pods moved on trial.
 PAUSE_MIN_S, PAUSE_PER_EFFORT_S, PAUSE_MAX_S = 0.25, 0.001, 60  # Between runs. That keeps them to 1% of a core.
+# Many plans of single pods cost more than a gang's one, and little hangs on their being made at once.
+SINGLES_PROMPT_MAX, SINGLES_PAUSE_S = 8, 20
 
 
 class Reserve(Action):
@@ -39,48 +42,53 @@ class Reserve(Action):
     ) -> None:
         """Gangs and DaemonSets' pods get their plans even if it is not `enabled`."""
         super().__init__(handle.clock)
-        self._pods, self._cluster, self._pending, self._gangs = (
-            handle.ledger.pods,
-            handle.ledger.cluster,
-            pending,
-            gangs,
-        )
+        self._cluster, self._pending, self._gangs = handle.ledger.cluster, pending, gangs
         self._planning, self._plans, self._enabled = planning, planning.plans, enabled
         self._parts = Parts(handle, gangs, nominations, finder)
         review = Review(handle.ledger, pending, planning, self.schedule)
         self._line, self._pause_s = Line(handle.ledger, pending, gangs, planning, pending.line.root), PAUSE_MIN_S
+        self._singles_due_s = 0.0
         self._new_walk = partial(Walk, handle, pending, gangs, planning, self._parts, review)
 
     def delay_s(self, topics: Collection[Topic]) -> float | None:
         planning = self._planning
-        has_work = self._pending.count or self._gangs.contenders or planning.patience or planning.stallers or self._line
-        return self._pause_s if has_work else None
+        if self._gangs.contenders or planning.daemonsets.waiting:
+            return self._pause_s
+        has_work = self._pending.count or planning.patience or planning.stallers or self._line
+        return max(self._pause_s, self._singles_due_s - self._clock.now_s) if has_work else None
 
     def run(self) -> Iterator[None]:
         """A plan that this does not confirm has lost its reason, and ends."""
-        planning, plans, effort = self._planning, self._plans, self._planning.effort
+        planning, plans, effort, now_s = self._planning, self._plans, self._planning.effort, self._clock.now_s
         self._forget_ended()
-        walk = self._new_walk(SINGLE_PODS_MAX * self._enabled)
         jobs, is_whole = self._line.jobs()
-        if not is_whole:
-            self.schedule(self._line.sort_due_s - self._clock.now_s)
+        has_singles = now_s >= self._singles_due_s
+        if not (is_whole and has_singles):
+            self.schedule((self._line.sort_due_s if has_singles else self._singles_due_s) - now_s)
+        walk = self._new_walk(SINGLE_PODS_MAX * self._enabled)
         for rank, job in enumerate(jobs):
             if plan := plans.of(job):
                 plan.rank = rank
         unconfirmed = planning.every_plan()
         self._gangs.keep_leaders({job.gang for job in jobs if job.gang})
         for rank, job in enumerate(jobs):
-            if job.gang is None:
+            if job.gang is not None:
+                yield from walk.consider_gang(job.gang, rank)
+            elif has_singles or job.first.pod.constraints.required_node:
                 yield from walk.consider_pods(job.first, rank)
-            elif job.gang.members and job.gang.is_contending and walk.consider_gang(job.gang, rank):
-                yield
-        for plan in unconfirmed:
-            if plan not in walk.contest.plans and plan.terms is not Terms.STRICT:
-                planning.plans_for(plan.job).drop(plan)
+            else:
+                walk.confirm(job)
+        self._end(plan for plan in unconfirmed if plan not in walk.contest.plans and plan.terms is not Terms.STRICT)
         yield from self._clear_the_way()
-        self._offer_yielding_room()
+        if has_singles:
+            self._offer_yielding_room()
+            self._singles_due_s = now_s + SINGLES_PAUSE_S * (walk.singles > SINGLES_PROMPT_MAX)
         effort = planning.effort - effort + REVIEW_EFFORT * len(walk.contest.plans)
         self._pause_s = min(max(PAUSE_PER_EFFORT_S * effort, PAUSE_MIN_S), PAUSE_MAX_S)
+
+    def _end(self, plans: Iterable[Plan]) -> None:
+        for plan in plans:
+            self._planning.plans_for(plan.job).drop(plan)
 
     def _offer_yielding_room(self) -> None:
         """Shares have moved, so a pod may no longer be behind the owner of the room that it would fit."""
@@ -92,11 +100,7 @@ class Reserve(Action):
         planning = self._planning
         planning.stallers.forget_ended()
         for identity, patience in list(planning.patience.items()):
-            if (
-                identity.phase is WAITING
-                if isinstance(identity, PodInfo)
-                else identity.members and identity.is_contending
-            ):
+            if _is_waiting(identity):
                 patience.forget_ended()
             else:
                 planning.forget(identity)
@@ -110,3 +114,9 @@ class Reserve(Action):
             if gang.leads and gang.members and gang.is_contending:
                 self._parts.clear_the_way(gang, [junior for later, junior in holders if later > place])
                 yield
+
+
+def _is_waiting(identity: Gang | PodInfo) -> bool:
+    if isinstance(identity, PodInfo):
+        return identity.phase is WAITING
+    return bool(identity.members) and identity.is_contending

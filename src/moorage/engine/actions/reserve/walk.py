@@ -20,6 +20,7 @@ from moorage.fit.demand import count_fitting
 from moorage.model.resources import NOTHING, sum_of
 from moorage.queues.quota import OverLimit
 
+PLANS_MAX = 200  # Gangs that do not compete could otherwise have one for each node.
 AGE_MIN_S = 2  # Of a single pod. Most start sooner.
 
 
@@ -37,8 +38,9 @@ class Walk:
         """`singles` is how many single pods may have a plan, apart from those of DaemonSets."""
         self._pods, self._cluster, self._clock = handle.ledger.pods, handle.ledger.cluster, handle.clock
         self._pending, self._gangs, self._planning, self._plans = pending, gangs, planning, planning.plans
-        self._parts, self._review, self._singles_left = parts, review, singles
-        self._largest, self._has_singles = NOTHING, singles > 0  # The most of each resource that one of them asks for.
+        self._parts, self._review, self._singles_max = parts, review, singles
+        self.singles = 0  # How many have had a plan, or have turned out to need none.
+        self._largest = NOTHING  # The most of each resource that one of them asks for.
         self.contest = Contest(self._cluster)
         self._denied: set[Hashable] = set()  # The kinds of job that no plan has been found for.
 
@@ -49,7 +51,7 @@ class Walk:
             return
         if first.gang is not None and (first.gang.is_contending or first.gang.placeholder_for(first)):
             return
-        others = batch.pods.front(max(self._singles_left, 0)) if batch.pods.first == first.pod.uid else ()
+        others = batch.pods.front(max(self._singles_max - self.singles, 0)) if batch.pods.first == first.pod.uid else ()
         for info in dict.fromkeys((first, *map(self._pods.__getitem__, others))):
             job = Job(info, None)
             if info.batch is not batch or self._planning.plans_for(job).of(job) in self.contest.plans:
@@ -62,24 +64,32 @@ class Walk:
             if not plan.is_firm:
                 self._review.firm_up(plan, self.contest.is_first)
             self.contest.admit(job, plan, over)
-            self._singles_left -= not is_required
-            self._largest = sum_of((self._largest, info.pod.request.beyond(self._largest)))
+            if not is_required:
+                self._count_single(info)
             yield
 
-    def consider_gang(self, gang: Gang, rank: int) -> bool:
-        """Returns whether that took any work to speak of."""
+    def confirm(self, job: Job) -> None:
+        """Let a single pod's plan stand without a review."""
+        if (plan := self._plans.of(job)) is not None and job.is_waiting:
+            self.contest.admit(job, plan, self.contest.over_limit(job))
+
+    def consider_gang(self, gang: Gang, rank: int) -> Iterator[None]:
+        if not (gang.members and gang.is_contending):
+            return
         job, contest = gang_job(gang), self.contest
         candidacy = self._gangs.contenders.get(gang) or Candidacy()
         if not gang.is_committed and self._is_left_to_backfill(job.first):
             candidacy.rival = None
             self._stand_back(gang, None)
-            return False
+            return
         rival = candidacy.yields_to if candidacy.yields_to and candidacy.yields_to.leads else contest.rival_of(job)
         over = None if rival else contest.over_limit(job)
         if rival or (over and not self._may_save(job, over)):
             candidacy.rival = rival or (saver.gang if over and (saver := contest.saving.get(over.quota)) else None)
             self._stand_back(gang, candidacy.rival)
-            return bool(over)
+            if over:
+                yield
+            return
         candidacy.rival = None
         if not gang.has_placeholders:
             self._parts.give_up(gang, None)
@@ -88,7 +98,7 @@ class Walk:
         if plan or takes_part:
             contest.admit(job, plan, over)
         self._gangs.set_leads(gang, leads=takes_part or gang.is_committed or plan is not None)
-        return True
+        yield
 
     def _stand_back(self, gang: Gang, senior: Gang | None) -> None:
         if gang.leads or gang.placed:
@@ -99,6 +109,8 @@ class Walk:
         """A job that is over a limit saves up quota alone. Nodes would stand idle for it in vain."""
         planning, review, grounds = self._planning, self._review, (self._review.grounds(job), over is None)
         plan = planning.plans_for(job).of(job)
+        if plan is None and job.gang and len(self.contest.plans) >= PLANS_MAX:
+            return None
         if plan is not None and (plan.terms is Terms.STRICT or not review.is_sound(plan)):
             return None
         if plan is not None and review.has_stalled(plan):
@@ -131,6 +143,8 @@ class Walk:
             plan.place({})
         if plan is None or not plan.distance:  # If it lacks nothing, then room is not what it waits for.
             self._denied.add(kind)
+            if plan is not None and job.gang is None:
+                self._count_single(first)
             return None
         return plan
 
@@ -163,9 +177,13 @@ class Walk:
     def _is_left_to_backfill(self, info: PodInfo) -> bool:
         return bool(self._plans.strict and self._plans.of_leaf(info.leaf) and plannable_job_of(info))
 
+    def _count_single(self, info: PodInfo) -> None:
+        self.singles += 1
+        self._largest = sum_of((self._largest, info.pod.request.beyond(self._largest)))
+
     def _has_turn(self, info: PodInfo) -> bool:
         """Small pods ahead must not use up the plans, since it is the large that starve."""
-        return self._singles_left > 0 or (self._has_singles and info.pod.request.beyond(self._largest) != NOTHING)
+        return self.singles < self._singles_max or bool(self._singles_max and not info.pod.request.fits(self._largest))
 
     def _is_old_enough(self, info: PodInfo) -> bool:
         if (young_s := info.pod.created_s + AGE_MIN_S - self._clock.now_s) > 0:
