@@ -29,7 +29,7 @@ def test_the_first_job_has_a_time_and_those_behind_it_have_a_reason(site, own_vi
 
     for path, row in (("nodes", "n"), ("queues", "default")):
         visit.open(path)
-        expect(visit.row(row)).to_contain_text(re.compile(r"2\sCPU.*for PodGroup big, starts in\s1[56]\smin"))
+        expect(visit.row(row)).to_contain_text(re.compile(r"2\sCPU.*for PodGroup big \(starts in\s1[56]\smin"))
 
     visit.open("waiting")
     expect(visit.rows.filter(has_text=SOON)).to_have_count(4)

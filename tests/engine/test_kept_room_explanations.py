@@ -10,7 +10,7 @@ from moorage.engine.view import Basis, View
 from moorage.model.kinds import POD
 from moorage.model.meta import timestamp
 from tests.engine.observing import explain, running
-from tests.engine.staging import gang
+from tests.engine.staging import LINGER, gang, impatient, tenant
 from tests.engine.test_backfill import within
 from tests.gang_manifests import group_pods, pod_group
 from tests.manifests import node
@@ -109,6 +109,23 @@ def test_room_for_min_resources_names_its_owner(cluster):
     for explanation in (explain(cluster, "small-0"), unsubmitted(cluster)):
         assert explanation.summary.startswith("Room is kept for PodGroup spark until it has created")
         assert ": 3 cpu on any nodes" in explanation.summary
+
+
+def test_a_preemptors_room_counts_as_idle_only_where_no_victim_still_runs(cluster):
+    cluster.set_queues(impatient())
+    cluster.settle(node("n"), tenant("victim", cpu=3, annotations=LINGER))
+    cluster.settle(tenant("claimant", "root.a", cpu=4), seconds=15)
+    [room] = View(cluster.engine).kept_room()
+    assert (room.until.basis, room.nodes["n"]["cpu"]) == (Basis.VICTIMS, 1000)
+    cluster.settle(tenant("late"))
+    assert explain(cluster, "late").reasons[-1].startswith("Room is kept for pod default/claimant until the pods")
+
+
+def test_a_task_group_keeps_room_until_its_own_timeout(cluster):
+    cluster.settle(node("n"), *job("old", cpu=2))
+    cluster.settle(*gang("task groups", "big", 4), seconds=15)
+    [room] = View(cluster.engine).kept_room()
+    assert room.until == (Basis.TIMEOUT, min(each.scheduled_s for each in cluster.placeholders() if each.node) + 900)
 
 
 def test_a_tenant_learns_the_amount_but_not_the_owner(cluster):

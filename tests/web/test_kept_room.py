@@ -41,7 +41,8 @@ def test_all_views_agree(site, end_s):
     assert [row["kept"] for row in get(site, "/api/v1/nodes")["rows"]] == [[on_node]]
     assert [row["kept"] for row in get(site, "/api/v1/queues")["rows"]] == [[on_node], [in_queue]]
     assert get(site, "/api/v1/dashboard/node?name=n")["node"]["keptFor"] == [on_node]
-    assert get(site, "/api/v1/dashboard/queues")["rows"][1]["kept"] == {"first": in_queue, "others": 0}
+    in_brief = {"idle": idle, "quota": {"cpu": 6000}, "first": in_queue, "others": 0}
+    assert get(site, "/api/v1/dashboard/queues")["rows"][1]["kept"] == in_brief
     application = get(site, "/api/v1/dashboard/application?namespace=default&id=big")["application"]
     assert (application["gangs"][0]["kept"], application["estimate"]["startTime"]) == (on_node, end_s)
 

@@ -1,6 +1,6 @@
 """Kept room as one viewer may know it: whole, by node, by queue and by gang."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 
 from aiohttp import web
 from msgspec.structs import replace
@@ -14,7 +14,11 @@ from moorage.web.tables.rows import Kept, KeptRow
 
 def in_brief(kept: list[Kept]) -> dict[str, object]:
     """For a cell of the dashboard. The root may keep room for hundreds of jobs."""
-    return {"first": next(iter(kept), None), "others": max(len(kept) - 1, 0)}
+    idle, quota = Counter[str](), Counter[str]()
+    for each in kept:
+        idle.update(each.idle)
+        quota.update(each.quota)
+    return {"idle": idle, "quota": quota, "first": next(iter(kept), None), "others": max(len(kept) - 1, 0)}
 
 
 class KeptRooms:

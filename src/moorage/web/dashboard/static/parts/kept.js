@@ -19,18 +19,19 @@ export function howMuch({ idle, quota }) {
   return parts.filter(Boolean).join(", ") || "What comes free";
 }
 
-export function keptLine(kept) {
+/** `all` is what is kept for this job and for the `others` together. */
+export function keptLine(kept, all = kept, others = 0) {
+  const rest = others ? `, and for ${number(others)} more` : "";
   return h(
     "div",
     { title: `Kept ${kept.untilInWords}` },
-    h("div", howMuch(kept)),
-    h("div.second", `for ${kept.owner}, ${until(kept)}`),
+    h("div", howMuch(all)),
+    h("div.second", `for ${kept.owner} (${until(kept)})${rest}`),
   );
 }
 
 /** A column for the rows that have `kept`. It is left out while none of them has any. */
 export function keptColumn(rows) {
-  const cell = ({ kept: { first, others } }) =>
-    first ? [keptLine(first), others > 0 && h("div.second", `and for ${number(others)} more`)] : dash();
+  const cell = ({ kept }) => (kept.first ? keptLine(kept.first, kept, kept.others) : dash());
   return rows.some((row) => row.kept.first) ? [{ title: "Kept", cell }] : [];
 }

@@ -34,7 +34,7 @@ export default {
     ];
     return [
       card("Booked", h("div", marks(node)), h("div.gauges", Object.entries(node.capacity).map(gauge))),
-      node.keptFor.length > 0 && card("Kept", null, node.keptFor.map(keptLine)),
+      node.keptFor.length > 0 && card("Kept", null, node.keptFor.map((each) => keptLine(each))),
       traits.length > 0 && h("div.chips", traits),
       podTable(pods, ["name", "state", "owner", "request", "age"], ["No pod holds this node."]),
     ];
