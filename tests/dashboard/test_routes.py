@@ -33,7 +33,7 @@ def test_a_page_past_the_end_is_the_last(scene):
 
 def test_room_that_is_only_kept_is_not_shown_as_used(scene):
     [torch] = scene.get("applications", q="torch")["rows"]
-    assert (torch["used"], torch["gangs"][0]["placed"]) == ({}, 2)
+    assert (torch["used"], torch["gangs"][0]["kept"]["idle"]["cpu"]) == ({}, 4000)
 
 
 def test_an_id_that_is_used_again_has_a_link_for_each_run(site):

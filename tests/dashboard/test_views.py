@@ -43,13 +43,14 @@ def test_a_queue_shows_its_use_against_guarantee_and_maximum_and_leads_to_its_ap
 
 def test_a_forming_gang_shows_its_progress_its_pods_and_why_it_waits(visit):
     page = visit.open("applications")
-    expect(visit.row("torch")).to_contain_text("2 of 3 forming")
+    expect(visit.row("torch")).to_contain_text("0 of 3 forming")
     expect(visit.row("spark")).to_contain_text("2 placeholders used")
     visit.follow("torch")
-    expect(page.locator(".berths .held")).to_have_count(2)
-    expect(visit.rows.filter(has_text="Room is kept for it on large")).to_have_count(2)
+    expect(page.locator(".berths .free")).to_have_count(3)
+    expect(page.locator(".gang")).to_contain_text("Kept for it: 4 CPU")
     visit.follow("torch-0")
     expect(page.get_by_role("heading", name="Its gang")).to_be_visible()
+    expect(page.locator(".card", has_text="Room kept for it")).to_contain_text("on node large")
 
 
 def test_finished_and_rejected_applications_are_kept(visit):

@@ -87,8 +87,8 @@ def holds_room(pod: Pod):
     return bool(pod.node) and not pod.finished
 
 
-# Spare capacity and bounded caches, which hold nothing about any one object.
-_SETTINGS = "moorage.config", "moorage.engine.core.configuration"
+# Spare capacity, counters and bounded caches, which hold nothing about any one object.
+_SETTINGS = "IdleMeter._spent", "moorage.config", "moorage.engine.core.configuration"
 _KEPT = {
     "QueueingHints._vacant",
     "QueueingHints._requests",
