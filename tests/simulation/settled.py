@@ -99,9 +99,15 @@ class Settled:
         if self._would_crowd_out(info, facts) or self.engine.plans.quota_kept_from(info):
             return []
         kinds = [self.engine.plans, self.engine.planning.daemonsets] * (not pod.constraints.required_node)
-        open_nodes = self.engine.plans.left_open([plan for kind in kinds for plan in kind.in_the_way_of(info)], info)
-        hosts = self.engine.cluster.table.hosts
-        return [node for node in reference.feasible_nodes(facts, pod) if open_nodes[hosts[node.name].row]]
+        plans = [plan for kind in kinds for plan in kind.in_the_way_of(info)]
+        return [node for node in reference.feasible_nodes(facts, pod) if self._is_left_open(facts, node, pod, plans)]
+
+    def _is_left_open(self, facts, node, pod, plans):
+        row = self.engine.cluster.table.hosts[node.name].row
+        if any((barred := plan.clashes_with(pod)) is not None and barred[row] for plan in plans):
+            return False
+        kept = (Counter(plan.outlooks[node.name].kept(plan.start_s)) for plan in plans if node.name in plan.needs)
+        return Counter(pod.request.named()) <= reference.free_room(facts, node) - sum(kept, Counter())
 
     def _would_crowd_out(self, info, facts):
         """The nodes of running PodGroups may have to keep enough free for what those have yet to create."""

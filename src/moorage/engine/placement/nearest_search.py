@@ -1,6 +1,6 @@
 """Making a plan without time limits: the nodes that are nearest to fitting the job, if every pod that can end did."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Hashable, Iterator
 from functools import cache, partial
 
 import numpy as np
@@ -18,8 +18,11 @@ from moorage.engine.placement.future_placement import (
 )
 from moorage.engine.placement.plan import Plan, Terms
 from moorage.fit.demand import Demand, count_fitting, places
+from moorage.fit.search import feasible
 from moorage.fit.table import Integers, Mask, Scores
 from moorage.model.constraints import UNCONSTRAINED
+
+GROWTH = 4  # Of the number of nodes that are emptied, from one trial to the next.
 
 
 class NearestSearch:
@@ -36,6 +39,8 @@ class NearestSearch:
 
     def find(self) -> Plan | None:
         cluster, job = self._cluster, self._job
+        if job.gang is None and job.first.pod.constraints.peers:  # No pod's end brings it the neighbours that it needs.
+            self._open = self._open & feasible(cluster.table, cluster.lasting_filters(job.first.pod))
         if job.places_short(partial(count_fitting, cluster, supply=self._drained)):
             return None
         most = {demand: places(cluster, demand, self._drained) for demand in job.demands}
@@ -89,11 +94,11 @@ class NearestSearch:
 
     def _ever_more(self, rows: Integers) -> Iterator[Mask]:
         table, count = self._cluster.table, 1
-        while count < 2 * len(rows):
+        while count < GROWTH * len(rows):
             nodes = ~table.everywhere()
             nodes[rows[:count]] = True
             yield nodes
-            count *= 2
+            count *= GROWTH
         # A pod on a node that is of no use to the job can still repel it from a whole zone.
         if len(rows) < len(table.nodes) and not self._job.first.pod.constraints.required_node:
             yield table.everywhere()
@@ -115,7 +120,12 @@ class NearestSearch:
 
     def _clashing(self, plan: Plan, gone: list[PodInfo]) -> Iterator[PodInfo]:
         hosts, has_peers = self._cluster.table.hosts, any(each.pod.constraints.peers for each in plan.placements)
+        masks: dict[Hashable, Mask | None] = {}  # Thousands of pods may go, and most are alike.
         for info in gone:
-            barred = plan.clashes_with(info.pod) if has_peers or info.pod.constraints is not UNCONSTRAINED else None
-            if barred is not None and barred[hosts[info.node].row]:
+            pod = info.pod
+            if not has_peers and pod.constraints is UNCONSTRAINED:
+                continue
+            if (key := self._cluster.signature_of(pod)) not in masks:
+                masks[key] = plan.clashes_with(pod)
+            if (barred := masks[key]) is not None and barred[hosts[info.node].row]:
                 yield info

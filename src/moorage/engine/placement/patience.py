@@ -59,6 +59,7 @@ class Patience:
         self.seen: set[PodInfo] = set()  # The pods that were on its planned node when that was last counted.
         self.grounds: object = None  # What its plan was made from.
         self.retry_s = 0.0  # No plan is sought before then.
+        self.failures = 0  # Searches in a row that found none.
         self.own_stallers: dict[PodInfo, None] = {}
         # It heeds others' stalls up to this one. If it heeded all that are to come, it might never get to gather.
         self.horizon = math.inf

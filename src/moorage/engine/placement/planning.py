@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Collection, Iterable
 
 from moorage.config.queues.schema import BackfillOrder
+from moorage.engine.core.clock import back_off
 from moorage.engine.core.gang import Gang
 from moorage.engine.core.job import Job
 from moorage.engine.core.pod_info import PodInfo
@@ -20,12 +21,13 @@ from moorage.engine.placement.plans import DaemonSetPlans, Plans
 from moorage.engine.placement.precedence import has_priority
 from moorage.fit.claims import all_filters
 from moorage.fit.cluster import Cluster
-from moorage.fit.demand import count_fitting_drained
 from moorage.fit.rule import BlockedError
 from moorage.fit.table import Mask
 from moorage.model.constraints import UNCONSTRAINED
 from moorage.model.resources import sum_of
 
+SECOND_SEARCH_MAX = 2000
+RETRY_LONGEST_S = 900  # After costly searches that keep failing.
 SETUP_EFFORT = 30  # What any search for a plan costs, in pods moved on trial.
 
 
@@ -67,10 +69,13 @@ class Planning:
         cluster.table.refresh()
         open_nodes, before = ~cluster.table.mask_of(taken), self.effort
         is_off = job.first.leaf.spec.properties.backfill is BackfillOrder.OFF
-        plan = None if is_off or not self._ledger.run_times else self._by_time_limits(job, open_nodes)
-        plan = plan or self._nearest(job, open_nodes, Terms.IGNORED if is_off else Terms.LENDS)
+        plan = self._nearest(job, open_nodes, Terms.IGNORED if is_off else Terms.LENDS)
+        # Where the proof was costly, a second search is not worth it. The plan reads the limits on its nodes anyway.
+        if plan is not None and not is_off and self._ledger.run_times and self.effort - before < SECOND_SEARCH_MAX:
+            plan = self._by_time_limits(job, open_nodes) or plan
+        patience.failures = 0 if plan else patience.failures + 1
         if pause_s := backoff_s(self.effort - before):
-            patience.retry_s = now_s + pause_s
+            patience.retry_s = now_s + back_off(max(patience.failures, 1), pause_s, RETRY_LONGEST_S)
         if plan is None:
             self.note_denial(job)
         else:
@@ -133,8 +138,6 @@ class Planning:
         return other.rank < plan.rank and other.job.is_waiting and keeps_nodes_from(other, plan.job)
 
     def _by_time_limits(self, job: Job, open_nodes: Mask) -> Plan | None:
-        if job.places_short(lambda demand: count_fitting_drained(self._cluster, demand)):
-            return None
         search = PlanSearch(self._finder, job, open_nodes, Terms.LENDS)
         plan = search.find()
         self.effort += SETUP_EFFORT + search.effort

@@ -13,6 +13,7 @@ from moorage.engine.core.gang import Gang
 from moorage.engine.core.job import Job, plannable_job_of
 from moorage.engine.core.pod_info import PodInfo
 from moorage.engine.pending.pending import Pending
+from moorage.engine.placement.future_placement import is_count_exact
 from moorage.engine.placement.plan import Plan, Terms
 from moorage.engine.placement.planning import Planning, is_larger, keeps_nodes_from
 from moorage.engine.placement.precedence import has_priority
@@ -20,6 +21,7 @@ from moorage.fit.demand import count_fitting
 from moorage.model.resources import NOTHING, sum_of
 from moorage.queues.quota import OverLimit
 
+EFFORT_MAX, RESUME_AFTER_S = 10_000, 10  # After so much, the costly searches are left for a later walk.
 PLANS_MAX = 200  # Gangs that do not compete could otherwise have one for each node.
 AGE_MIN_S = 2  # Of a single pod. Most start sooner.
 
@@ -41,6 +43,7 @@ class Walk:
         self._parts, self._review, self._singles_max = parts, review, singles
         self.singles = 0  # How many have had a plan, or have turned out to need none.
         self._largest = NOTHING  # The most of each resource that one of them asks for.
+        self._effort_max = planning.effort + EFFORT_MAX
         self.contest = Contest(self._cluster)
         self._denied: set[Hashable] = set()  # The kinds of job that no plan has been found for.
 
@@ -137,6 +140,13 @@ class Walk:
         )
         if kind in self._denied:
             planning.note_denial(job)
+            return None
+        if (
+            planning.effort > self._effort_max
+            and job.identity not in self._plans.owners
+            and not is_count_exact(self._cluster, job)
+        ):
+            self._review.look_again(RESUME_AFTER_S)
             return None
         plan = planning.find(job, () if over or first.pod.constraints.required_node else self._taken_from(job))
         if plan is not None and over:
