@@ -88,11 +88,12 @@ def holds_room(pod: Pod):
 
 
 # Spare capacity, counters and bounded caches, which hold nothing about any one object.
-_SETTINGS = "IdleMeter._spent", "moorage.config", "moorage.engine.core.configuration"
+_SETTINGS = "moorage.config", "moorage.engine.core.configuration"
 _KEPT = {
     "QueueingHints._vacant",
     "QueueingHints._requests",
     "Heap._heap",
+    "IdleMeter._spent",
     "NodeTable._derived",
     "NodeTable._coded",
     "Layout._moves",
