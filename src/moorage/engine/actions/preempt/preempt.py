@@ -137,7 +137,7 @@ class Preempt(Action):
     def _begin_passes(self) -> None:
         now_s, pause_s, passes = self._clock.now_s, self._pause_s, self._passes
         self._passes = {leaf: passes[leaf] for leaf in self._under_way}
-        if self._daemonsets and None not in self._under_way:
+        if any(info.phase is WAITING for info in self._daemonsets) and None not in self._under_way:
             latest = self._passes[None] = _Pass(math.inf, failures=passes.get(None, _Pass()).failures)
             self._under_way = {None: self._go_through_daemonsets(latest)} | self._under_way
         due = {}
