@@ -7,7 +7,7 @@ A large scene: --nodes 1000 --scene exclusive:2000 --scene hopeless-preemptors:1
 """
 
 import argparse
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from functools import partial
 from typing import NamedTuple
 
@@ -108,8 +108,19 @@ def _each(pod):
 
 
 class Scene(NamedTuple):
-    objects: Callable[[int, int], Iterable[dict]]  # From the scene's size and the number of nodes.
+    objects: Callable[[int, int], list[dict]]  # From the scene's size and the number of nodes.
     is_full: bool = False  # Whether another queue's pods fill every node.
+
+
+def _backfilling_gang(size, _nodes):
+    """The queue's first job waits for a node, and a gang with a short time limit goes around it."""
+    first_node = {"nodeSelector": {HOSTNAME: "n0"}}
+    return [
+        *job("runs", TIMED, cpu=LARGE, activeDeadlineSeconds=5000, **first_node),
+        *job("waits", TIMED, cpu=NODE_CPUS, **first_node),
+        pod_group("short", size),
+        *group_pods("short", size, TIMED, activeDeadlineSeconds=100),
+    ]
 
 
 SCENES = {
@@ -136,6 +147,7 @@ SCENES = {
     "backfill": Scene(
         _each(lambda i: _pod(i, LARGE, app=f"app{i}", leaf=TIMED, activeDeadlineSeconds=100 + i)), is_full=True
     ),
+    "backfilling-gang": Scene(_backfilling_gang),
     "backfilling-leaves": Scene(_backfilling_leaves, is_full=True),
 }
 
@@ -146,7 +158,7 @@ def furnish(nodes, *, is_full):
         *map(queue, ("tenant", "bystander", "filler")),
         queue("guaranteed", guaranteed={"vcore": nodes * NODE_CPUS // 2}),
         queue("owed", guaranteed={"vcore": 2 * LARGE}),
-        queue("timed", properties=backfill),
+        queue("timed", properties=backfill, maximum={"vcore": nodes * NODE_CPUS}),
         queue("users", parent=True),
         queue("timed-users", parent=True, properties=backfill),
         rules=[{"name": "provided", "create": True}],

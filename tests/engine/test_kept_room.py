@@ -4,10 +4,11 @@ import pytest
 
 from moorage.engine.placement.patience import FIRST_PATIENCE_S
 from moorage.engine.placement.plans import SAVES_QUOTA_AFTER_S
+from tests.device_manifests import device_claim, device_class, gpus, user_of, wanted
 from tests.engine.observing import reasons, running
 from tests.engine.staging import DIALECTS, gang, only_on, tenant, tenants
 from tests.gang_manifests import group_pods, pod_group
-from tests.manifests import HOSTNAME, daemon_pod, node
+from tests.manifests import HOSTNAME, REQUIRED, ZONE, daemon_pod, node
 from tests.queue_files import document, job, queue
 
 KINDS = pytest.mark.parametrize("kind", ["pod", "gang"])
@@ -29,7 +30,7 @@ def within(seconds):
 
 def apart(name):
     term = {"labelSelector": {"matchLabels": {"applicationId": name}}, "topologyKey": HOSTNAME}
-    return {"affinity": {"podAntiAffinity": {"requiredDuringSchedulingIgnoredDuringExecution": [term]}}}
+    return {"affinity": {"podAntiAffinity": {REQUIRED: [term]}}}
 
 
 @pytest.mark.parametrize(
@@ -256,3 +257,30 @@ def test_kept_room_is_there_again_before_any_pod_has_its_turn_after_a_restart(cl
     cluster.restart()
     cluster.settle()
     assert running(cluster) == {"old": 1}
+
+
+def test_a_pod_that_claims_two_devices_is_not_starved_by_pods_that_claim_one(cluster):
+    def claimant(name, count=1):
+        return device_claim(name, wanted(count=count)), user_of(name, name=name, app=name)
+
+    cluster.settle(device_class(), node("n", cpu=16), gpus("n", 2), *claimant("old0"), *claimant("old1"))
+    cluster.settle(*claimant("large", 2))
+    cluster.settle(*claimant("small0"), *claimant("small1"), *job("plain"))
+    for name in ("old0", "old1"):
+        cluster.finish(name)
+        cluster.settle()
+    assert sorted(cluster.placed()) == ["large", "plain-0"]
+
+
+def test_a_gang_that_must_share_a_zone_gathers_only_in_one_that_could_hold_it(cluster):
+    term = {"labelSelector": {"matchLabels": {"applicationId": "large"}}, "topologyKey": ZONE}
+    together = {"podAffinity": {REQUIRED: [term]}}
+    zones = {"a": "small", "b": "big", "c": "big"}
+    cluster.settle(*(node(name, labels={ZONE: zone}) for name, zone in zones.items()))
+    cluster.settle(*(each for name in zones for each in job(f"old{name}", count=1 + (name != "a"), nodeName=name)))
+    cluster.settle(*gang("coscheduling", "large", 2, cpu=4, affinity=together))
+    cluster.settle(*job("small", count=9))
+    for name in ("oldb-0", "oldc-0", "oldb-1", "oldc-1"):
+        cluster.finish(name)
+        cluster.settle()
+    assert running(cluster) == {"olda": 1, "small": 3, "large": 2}
