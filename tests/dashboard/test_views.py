@@ -49,7 +49,7 @@ def test_a_forming_gang_shows_its_progress_its_pods_and_why_it_waits(visit):
     expect(page.locator(".berths .free")).to_have_count(3)
     expect(page.locator("div.gang")).to_contain_text("Kept for it: 4 CPU")
     visit.follow("torch-0")
-    expect(page.get_by_role("heading", name="Its gang")).to_be_visible()
+    expect(page.locator(".lead")).to_contain_text("PodGroup torch needs 3 pods at once")
     expect(page.locator(".card", has_text="Room kept for it")).to_contain_text("on node large")
 
 
