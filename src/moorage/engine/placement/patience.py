@@ -63,17 +63,23 @@ class Patience:
         self.own_stallers: dict[PodInfo, None] = {}
         # It heeds others' stalls up to this one. If it heeded all that are to come, it might never get to gather.
         self.horizon = math.inf
-        self.began_s = self._progress_s = 0.0
+        self._began_s = self._progress_s = 0.0
         self._round, self._closest = 0, math.inf
         self._obstacles: list[_Obstacle] = []
 
-    @property
-    def ends_s(self) -> float:
+    def stalls_s(self, plan: Plan) -> float:
         """When the wait stalls, if it makes no more progress."""
+        if not plan.is_bet or _has_placeholders_bound(plan):
+            return math.inf
         return float(self._progress_s + FIRST_PATIENCE_S * GROWTH**self._round)
 
+    def times_out_s(self, plan: Plan) -> float:
+        if (gang := plan.job.gang) is None:
+            return math.inf
+        return (gang.deadline_s or math.inf) if _has_placeholders_bound(plan) else self._began_s + gang.gathering_max_s
+
     def begin(self, now_s: float) -> None:
-        self.began_s = self._progress_s = now_s
+        self._began_s = self._progress_s = now_s
         self._closest = math.inf
 
     def follow(self, plan: Plan, now_s: float) -> None:
@@ -102,6 +108,12 @@ class Patience:
 
     def _next_round(self) -> None:
         self._round, self._obstacles = min(self._round + 1, ROUNDS_MAX), []
+
+
+def _has_placeholders_bound(plan: Plan) -> bool:
+    """The gang's own timeout then bounds the wait."""
+    gang = plan.job.gang
+    return gang is not None and gang.has_placeholders and bool(gang.placed)
 
 
 def _obstacles_of(plan: Plan, pods: Mapping[str, PodInfo]) -> Iterator[_Obstacle]:

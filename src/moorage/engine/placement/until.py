@@ -50,16 +50,10 @@ def is_near(shown_s: float, time_s: float, now_s: float) -> bool:
 
 
 def until_of(plan: Plan, patience: Patience | None) -> Until:
-    gang, timeout_s = plan.job.gang, math.inf
     if plan.terms is Terms.STRICT or patience is None:  # Backfill makes such a plan afresh, and never lets it lapse.
         return Until(Basis.START, plan.start_s) if plan.start_s else Until(Basis.TURN)
-    has_part = gang is not None and gang.has_placeholders and bool(gang.placed)
-    if gang is not None:
-        timeout_s = (gang.deadline_s or math.inf) if has_part else patience.began_s + gang.gathering_max_s
-    if not plan.is_bet:
-        basis, time_s = Basis.START, plan.start_s
-    else:
-        basis, time_s = Basis.PROGRESS, math.inf if has_part else patience.ends_s
+    basis, time_s = (Basis.PROGRESS, patience.stalls_s(plan)) if plan.is_bet else (Basis.START, plan.start_s)
+    timeout_s = patience.times_out_s(plan)
     if timeout_s < time_s:
         return Until(Basis.TIMEOUT, min(timeout_s, YEAR_9999_S))
     if time_s == math.inf:

@@ -40,13 +40,13 @@ class Review:
     def has_stalled(self, plan: Plan) -> bool:
         gang, patience, now_s = plan.job.gang, self._planning.patience[plan.job.identity], self._clock.now_s
         patience.follow(plan, now_s)
-        if gang is not None and gang.has_placeholders and gang.placed:  # Its own timeout bounds the wait.
-            return False
-        timeout_s = patience.began_s + gang.gathering_max_s if gang else math.inf
-        if now_s >= (ends_s := min(patience.ends_s if plan.is_bet else math.inf, timeout_s)):
+        # A task-group gang acts on its timeout by itself.
+        timeout_s = math.inf if gang and gang.has_placeholders else patience.times_out_s(plan)
+        if now_s >= (ends_s := min(patience.stalls_s(plan), timeout_s)):
             return True
         overrun_s = math.inf if plan.is_bet else max(plan.start_s, now_s) + 2 * OVERRUN_MAX_S  # It is a bet by then.
-        self.look_again(min(ends_s, overrun_s) - now_s)
+        if (next_s := min(ends_s, overrun_s)) != math.inf:
+            self.look_again(next_s - now_s)
         return False
 
     def firm_up(self, plan: Plan, is_first: Callable[[Plan], bool]) -> None:
