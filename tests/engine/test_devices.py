@@ -108,7 +108,7 @@ def test_pods_that_share_a_claim_are_reserved_together_up_to_its_limit(cluster):
     assert cluster.pod("p256").node == "a"
 
 
-def test_a_sleeping_pod_wakes_for_each_thing_that_it_lacks(cluster):
+def test_a_parked_pod_wakes_for_each_thing_that_it_lacks(cluster):
     cluster.settle(node("n"), user_of("c"))
     for lack, remedy in [
         ("ResourceClaim c does not exist", device_claim("c", wanted(of="late"))),

@@ -45,13 +45,13 @@ def test_a_burst_of_pods_that_avoid_each_other_gets_a_node_each(cluster):
     assert settle(cluster) == {"p1": "b", "p2": "a"}
 
 
-def test_a_selector_that_appears_later_tells_apart_pods_that_were_of_one_shape(cluster):
+def test_a_selector_that_appears_later_tells_apart_pods_that_were_of_one_signature(cluster):
     settle(cluster, pod("a-web", labels=WEB), pod("b-db", labels={"role": "db"}))
     loner = pod("loner", schedulerName="other", nodeName="n", affinity=avoiding())
     assert list(settle(cluster, loner, node("n"))) == ["b-db", "loner"]
 
 
-def test_labels_that_no_selector_matches_do_not_split_a_shape(cluster):
+def test_labels_that_no_selector_matches_do_not_split_a_signature(cluster):
     settle(cluster, *(pod(f"p{i}", labels=WEB | {"executor": str(i)}, affinity=avoiding()) for i in range(20)))
     assert len(cluster.engine.pending.pools) == 1
 

@@ -21,11 +21,11 @@ def offset(amount):
     return {"priority.offset": str(amount)}
 
 
-def contest(cluster, queues, asker="root.a", holder="root.b", count=1, holder_priority=0, **options):
+def contest(cluster, queues, preemptor="root.a", holder="root.b", count=1, holder_priority=0, **options):
     """One queue fills the only node, and then another wants in. How many pods were evicted, and how many let in?"""
     cluster.set_queues(queues)
     cluster.settle(node("n"), *tenants("old", 4, holder, "n", priority=holder_priority))
-    cluster.settle(*tenants("new", count, asker, **options), seconds=20)
+    cluster.settle(*tenants("new", count, preemptor, **options), seconds=20)
     return len(evicted(cluster)), running(cluster)["new"]
 
 

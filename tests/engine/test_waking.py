@@ -1,4 +1,4 @@
-"""What a pod leaves goes to whoever is due, and the other sleepers are not disturbed."""
+"""What a pod leaves goes to whoever is due, and the other parked pods are not disturbed."""
 
 import pytest
 

@@ -29,7 +29,7 @@ class Changes:
         return bool(self.nodes or self.topics)
 
     def mute(self) -> "Changes":
-        """Set the changes aside during a trial that will be undone. Returns what `unmute` must put back."""
+        """Set the changes aside during a statement, which will be undone. Returns what `unmute` must put back."""
         unheard, self.nodes, self.topics = Changes(self.nodes, self.topics), {}, {}
         return unheard
 

@@ -17,8 +17,8 @@ from moorage.model.refusal import Reason
 Rows = int | slice  # With NumPy indexing, the same expression tests one node or scans them all.
 ALL = slice(None)
 
-# Names something whose change can wake unschedulable pods. Do not use a rule's own objects as topics, since a trial
-# may drop one and make it anew.
+# Names something whose change can wake unschedulable pods. Do not use a rule's own objects as topics, since a
+# statement may drop such an object and make it anew.
 Topic = Hashable
 
 

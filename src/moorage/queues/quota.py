@@ -94,13 +94,13 @@ class OverLimit(Struct, frozen=True):
     limit: int
     counts_waiting: bool = False  # `used` includes pods ahead in line that still lack a node.
 
-    def refusal(self, place: int | None, asker: str = "It") -> Refusal:
+    def refusal(self, place: int | None, subject: str = "It") -> Refusal:
         holder, taken = self.quota.holder, "in use or due to pods ahead of it" if self.counts_waiting else "in use"
         if self.resource:
             limit, wanted, used = (format_amount(self.resource, each) for each in (self.limit, self.wanted, self.used))
             over = format_amount(self.resource, self.used + self.wanted - self.limit)
             summary = f"Held by the maximum of {limit} {self.resource} for {holder}"
-            detail = f"{asker} asks for {wanted} with {used} {taken}, which is {over} too much."
+            detail = f"{subject} asks for {wanted} with {used} {taken}, which is {over} too much."
         else:
             summary = f"Held by the maximum of {self.limit} running application{'s' * (self.limit > 1)} for {holder}"
             detail = f"Its application needs a slot, with {self.used} {taken}."

@@ -47,7 +47,7 @@ class RunTimes:
         return (list(together) for _, together in groupby(ending, self.of))
 
     def note(self, info: PodInfo) -> None:
-        """The record has moved, or has a new copy of its pod."""
+        """The pod has changed its phase or its node, or a newer copy has come."""
         pod, limit = info.pod, info.pod.time_limit
         has_started = info.phase is ASSUMED or info.phase is BOUND
         if (known := self._started.pop(info, None)) is None and not has_started:

@@ -67,7 +67,7 @@ class PodController:
                 self.changed(pod)
 
     def replied(self, asked: Pod, reply: Replied, now_s: float) -> None:
-        """Only the watch and lists make and remove records, so a late reply cannot bring a pod back."""
+        """Only the watch and lists add and remove a `PodInfo`, so a late reply cannot bring a pod back."""
         info = self._ledger.pods.get(asked.uid)
         if info is not None and (pod := _implied_by(reply, asked)) is not None:
             info.heard_s = now_s

@@ -193,7 +193,7 @@ class Gang(ABC):
 
     @property
     def is_favoured(self) -> bool:
-        """Whether its members can have room that is kept from other pods of their shape."""
+        """Whether its members can have room that is kept from other pods of their signature."""
         return self.leads or self.has_plan or self.expected != NOTHING
 
     @property

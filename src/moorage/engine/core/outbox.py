@@ -16,7 +16,9 @@ Severity = Literal["Normal", "Warning"]
 
 class Outbox:
     def __init__(self, clock: Clock) -> None:
-        self._askers: dict[int, Callable[[Replied], object]] = {}  # By identity, as a resent request equals the first.
+        self._on_reply: dict[
+            int, Callable[[Replied], object]
+        ] = {}  # By identity, as a resent request equals the first.
         self.journal = Journal()
         self.checkers: list[Checker] = []  # None in production, where a decision is then not even described.
         self.clock = clock
@@ -34,11 +36,11 @@ class Outbox:
 
     def ask(self, request: Request, on_reply: Callable[[Replied], object]) -> None:
         """Send a request whose reply matters."""
-        self._askers[id(request)] = on_reply
+        self._on_reply[id(request)] = on_reply
         self._commands.append(request)
 
     def replied(self, reply: Replied) -> None:
-        if on_reply := self._askers.pop(id(reply.request), None):
+        if on_reply := self._on_reply.pop(id(reply.request), None):
             on_reply(reply)
 
     def announce(

@@ -43,7 +43,7 @@ class DeviceInventory:
     def grants_of(self, claim: DeviceClaim) -> list[DeviceGrant]:
         return list(self._grants.get(claim.uid, {}).values())
 
-    def promised_to(self, claim: DeviceClaim) -> Allocation | None:
+    def assumed_allocation(self, claim: DeviceClaim) -> Allocation | None:
         """The allocation that assumed pods are about to write. Those that share a claim agree on it."""
         return next((grant.allocation for grant in self.grants_of(claim) if grant.allocation), None)
 

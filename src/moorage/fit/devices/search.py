@@ -35,7 +35,7 @@ class DeviceSearch:
     def __init__(self, table: NodeTable, inventory: DeviceInventory, pod: Pod) -> None:
         self._table, self._inventory, self._pod = table, inventory, pod
         self._claims = [self._claim(use) for use in pod.constraints.device_claims]
-        self._fresh = [claim for claim in self._claims if not (claim.allocation or inventory.promised_to(claim))]
+        self._fresh = [claim for claim in self._claims if not (claim.allocation or inventory.assumed_allocation(claim))]
         self._requests = [
             [self._want(claim, each) for each in request] for claim in self._fresh for request in claim.requests
         ]
@@ -49,7 +49,7 @@ class DeviceSearch:
         picks = self._picks_on(node.name) if self._requests else ()
         assert picks is not None
         inventory, consumer = self._inventory, Consumer("pods", self._pod.name, self._pod.uid)
-        allocations = {claim.uid: inventory.promised_to(claim) for claim in self._claims if not claim.allocation}
+        allocations = {claim.uid: inventory.assumed_allocation(claim) for claim in self._claims if not claim.allocation}
         for claim in self._fresh:
             own = [pick for pick in picks if pick.option.claim is claim]
             allocations[claim.uid] = allocation_of(claim, own, inventory.classes)
@@ -101,7 +101,7 @@ class DeviceSearch:
 
     def _reach_filters(self) -> Iterator[Filter]:
         for claim in self._claims:
-            allocation = claim.allocation or self._inventory.promised_to(claim)
+            allocation = claim.allocation or self._inventory.assumed_allocation(claim)
             if allocation and allocation.node_selector:
                 reach = selected_by(self._table, allocation.node_selector)
                 yield Filter.fixed(_out_of_reach(claim), reach, ((DEVICE_CLAIM, claim.key),))
@@ -140,10 +140,10 @@ class DeviceSearch:
         usable = (want.offer.matching if want.alternative.admin_access else want.offer.free).column()
         if want.alternative.count is not None:
             return usable >= want.alternative.count
-        return (usable > 0) & (usable >= want.offer.matching.column()) & self._all_in_sight
+        return (usable > 0) & (usable >= want.offer.matching.column()) & self._pools_complete
 
     @cached_property
-    def _all_in_sight(self) -> Mask:
+    def _pools_complete(self) -> Mask:
         """A request for all devices cannot be met while a slice of one of the node's pools is missing."""
         return self._inventory.pools.partial.column() < 1
 
@@ -162,7 +162,7 @@ class DeviceSearch:
         for claim, alternative, offer in request:
             candidates = offer.on(node, pools, free_only=not alternative.admin_access)
             count = alternative.count
-            if count is None and self._all_in_sight[self._table.hosts[node].row]:
+            if count is None and self._pools_complete[self._table.hosts[node].row]:
                 count = len(offer.on(node, pools, free_only=False))
             if count and count <= len(candidates):
                 yield Option(claim, alternative, candidates, count)

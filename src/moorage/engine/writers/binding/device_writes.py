@@ -46,7 +46,9 @@ class DeviceWrites:
 
     def sent(self, patch: Patch) -> None:
         claim = self._inventory.claims[patch.subject.key]
-        allocation = self._inventory.promised_to(claim) if "status" in patch.changes and not claim.allocation else None
+        allocation = (
+            self._inventory.assumed_allocation(claim) if "status" in patch.changes and not claim.allocation else None
+        )
         self._put(self._in_flight, claim.key, _Write(patch, allocation.taken if allocation else ()))
 
     def replied(self, patch: Patch, outcome: Outcome) -> None:
