@@ -51,7 +51,7 @@ class PodRolledBack(Fact, frozen=True):
 class PodBound(Fact, frozen=True):
     application: Application | None  # None for another scheduler's.
     pod: Pod
-    waited_s: float | None  # Since we first saw it ask. None unless it was this process that bound it.
+    waited_s: float | None  # Since the pod joined its application. None unless this process bound the pod.
 
 
 class PodPreempted(Fact, frozen=True):
@@ -91,12 +91,12 @@ class NodeReserved(Fact, frozen=True):
 
 class ApplicationEntered(Fact, frozen=True):
     application: Application
-    before: State | None  # None for one that has just been made.
+    before: State | None  # None for a new application.
     state: State
 
 
 class ApplicationHeld(Fact, frozen=True):
-    """A limit on the number of applications has begun, or ceased, to hold it."""
+    """A limit on the number of applications has begun, or ceased, to hold this application back."""
 
     application: Application
     by_queue: bool  # Otherwise the limit is its user's or its group's.

@@ -63,8 +63,8 @@ class Application(Usage):
     originator: str  # The UID of its first pod.
     submitted_s: int
     id_on_pods: str = ""  # As its pods give it. `id` has a suffix where several applications share a generated one.
-    personal: tuple[Quota, ...] = field(init=False)  # Those of its user and its group.
-    quotas: tuple[Quota, ...] = field(init=False)  # Those, and its queues.
+    personal: tuple[Quota, ...] = field(init=False)  # The quotas of its user and its group.
+    quotas: tuple[Quota, ...] = field(init=False)  # `personal`, and its queues.
     pods: dict[str, None] = field(default_factory=dict)  # UIDs.
     pending: Tally = field(default_factory=Tally)
     priorities: Priorities = field(default_factory=Priorities)  # Of its pending pods.

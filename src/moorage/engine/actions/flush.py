@@ -48,7 +48,7 @@ class Flush(Action):
     def __init__(
         self, handle: Handle, pending: Pending, finder: NodeFinder, cycle: Cycle, report: Report, *, recounts: bool
     ) -> None:
-        """One that `recounts` runs seldom, and also rewrites the conditions in which only numbers have changed."""
+        """With `recounts`, the flush runs seldom, and also rewrites conditions in which only numbers have changed."""
         super().__init__(handle.clock)
         self.rescued = 0  # Wake-ups that only the flush caught. Each is a bug.
         self._pods, self._outbox, self._pending = handle.ledger.pods, handle.outbox, pending

@@ -53,7 +53,7 @@ class Shadow(Action):
 
     def __init__(self, handle: Handle, pending: Pending, finder: NodeFinder) -> None:
         super().__init__(handle.clock)
-        self.bindings = 0  # Those that it has judged.
+        self.bindings = 0  # How many have been judged.
         self.counts = Counter[Matter]()
         self.latest = deque[Disagreement](maxlen=KEPT_MAX)
         self.queues_compared_s: float | None = None

@@ -38,7 +38,7 @@ class VictimCosts:
         return {BUDGET: self._set_budget, PRIORITY_CLASS: self._set_class}
 
     def catch_up(self) -> Iterator[None]:
-        """It does not yield after its last step, so the index is up to date when it ends."""
+        """No yield follows the last step, so the index is up to date on return."""
         while self._stale_namespaces or self._victim_index.stale:
             if self._stale_namespaces:
                 self._victim_index.note_all(self._stale_namespaces.popitem()[0])

@@ -132,5 +132,5 @@ def _gone(pod: Pod) -> Pod:
 
 
 def _birth_order(pod: Pod) -> Rank:
-    """Timestamps have whole seconds. Within one, a driver came before the pods that it owns, and before its gang."""
+    """Timestamps have whole seconds. Within a second, a driver comes before its own pods and its gang."""
     return pod.created_s, pod.is_placeholder, bool(pod.owner_uid), not pod.annotations.task_groups, pod.name

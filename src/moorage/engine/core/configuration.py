@@ -75,7 +75,7 @@ class Configuration:
             self._read(document)
 
     def queues_read(self, event: QueuesRead) -> None:
-        """One document is read at a time. If a newer one has come meanwhile, this one never takes effect."""
+        """One document is read at a time. A document that was replaced meanwhile never takes effect."""
         document = self.revision.queue_document
         if event.request is not self._reading or document is None:
             return

@@ -198,7 +198,7 @@ class Gang(ABC):
 
     @property
     def deadline_s(self) -> float | None:
-        """When it gives up the placeholders that it has, if it is not whole by then."""
+        """When the gang gives up its placeholders, unless it is whole by then."""
         return None
 
     def placeholder_for(self, info: PodInfo) -> PodInfo | None:

@@ -13,7 +13,7 @@ from moorage.queues.scheduling_queue import Batch
 
 
 class Job(Struct, frozen=True):
-    """A view that stays current. It costs a plain pod nothing, since only actions and reservations ask for one."""
+    """A view that stays current. Only actions and reservations make jobs, so a plain pod pays nothing."""
 
     first: PodInfo  # The pod whose place in line it takes.
     gang: Gang | None

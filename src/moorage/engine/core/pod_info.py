@@ -71,7 +71,7 @@ class PodInfo:
     request: Resources = field(init=False)  # What quotas count: the pod's own request, and `devices`.
     devices: DeviceCharge | None = None
     phase: Phase = IDLE
-    node: str = ""  # While it holds one.
+    node: str = ""  # Empty unless the pod is charged to a node.
     application: Application | None = None  # From its admission to its end. Never for other schedulers' pods.
     grants: tuple[Grant, ...] = ()  # From its placement until it is bound.
     batch: Batch | None = None  # While waiting.
@@ -79,7 +79,7 @@ class PodInfo:
     heard_s: float = 0  # When a reply last told us about it, perhaps ahead of the watch.
     asked_s: float = 0  # When it joined its application.
     bound_s: float = 0
-    is_swapped: bool = False  # It has taken over a placeholder; or it is one, and has been taken over.
+    is_swapped: bool = False  # A pod that has replaced a placeholder, or a placeholder that has been replaced.
     gang: "Gang | None" = None
     membership: Membership = _NO_MEMBERSHIP
     is_nominated: bool = False  # It holds a node, and no binding is under way.
@@ -102,7 +102,7 @@ class PodInfo:
 
     @property
     def uncovered(self) -> Resources:
-        """The quota that it needs to start, beyond what its gang has kept for it."""
+        """The quota that the pod needs to start, beyond what its gang has set aside."""
         return self.gang.uncovered(self) if self.gang else self.request
 
     def over_limit(self) -> OverLimit | None:
@@ -122,7 +122,7 @@ class PodInfo:
 
     @property
     def pod_group(self) -> "Gang | None":
-        """Its gang, if it counts towards one of the kind whose members are useless below its minimum."""
+        """The PodGroup whose minimum the pod counts towards. None for a member of a task group."""
         return None if self.gang is None or self.gang.has_placeholders or self.is_superseded else self.gang
 
     @property
@@ -131,7 +131,7 @@ class PodInfo:
 
     @property
     def payer(self) -> Application:
-        """Its application, for a pod that is known to have one."""
+        """`application`, for a pod that is known to have been admitted."""
         assert self.application is not None
         return self.application
 

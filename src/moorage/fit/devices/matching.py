@@ -43,7 +43,7 @@ class _Partial(NamedTuple):
 
 
 class Matcher:
-    """One for each pod, however many nodes are tried."""
+    """Each pod has a single matcher, however many nodes are tried."""
 
     def __init__(self) -> None:
         self._reserve = STEPS_IN_RESERVE

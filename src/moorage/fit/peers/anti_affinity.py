@@ -1,4 +1,4 @@
-"""Required pod anti-affinity: the node's domain has no pod that this one avoids, nor one that avoids it."""
+"""Required pod anti-affinity: the node's domain has no pod that avoids the new pod, or that the new pod avoids."""
 
 from collections.abc import Sequence
 
@@ -15,7 +15,7 @@ _DROP = Change("drop the required pod anti-affinity", RELAX)
 
 
 class PodAntiAffinity(Rule):
-    """Even a pod that has no rules of its own must pass this one."""
+    """Even a pod that has no rules of its own must pass this rule."""
 
     def __init__(self, selections: Selections) -> None:
         self._selections = selections

@@ -12,7 +12,7 @@ INDEXED_KEYS_MAX = 32  # For each namespace.
 
 @dataclass(slots=True)
 class Residents:
-    """Those of one namespace. A label is indexed only once a selector has asked for it."""
+    """A namespace's pods on nodes. A label is indexed only once a selector has asked for it."""
 
     pods: dict[str, tuple[Pod, str]] = field(default_factory=dict)  # By UID, each with its node.
     _by_label: dict[str, Groups[str, str]] = field(default_factory=dict)  # Key, value, UIDs.

@@ -30,7 +30,7 @@ class TopologySpread(Rule):
         return labelled + [self._within_skew(pod, spread, keys) for spread in spreads]
 
     def domains(self, pod: Pod, spread: Spread, keys: tuple[str, ...]) -> Domains:
-        """A node takes part only if it has the keys of all its kind of constraints, and passes this one's policies."""
+        """A node takes part only if it has all the topology `keys`, and passes the policies of `spread`."""
         table = self._table
         who = keys, pod.node_rules, spread.honours_node_affinity, spread.honours_taints
         members = self._selections.of(spread.term.pods)

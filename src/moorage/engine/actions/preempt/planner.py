@@ -31,7 +31,7 @@ _NO_NODE = "no node would have room even without all the pods that it may remove
 
 
 class Planner:
-    """It keeps its search from one pod to the next while they are alike."""
+    """Reuses a search for as long as successive pods are alike."""
 
     def __init__(self, handle: Handle, victim_costs: VictimCosts, nominations: Nominations, finder: NodeFinder) -> None:
         self.is_booking = False  # An unfinished plan has booked something, so no other may be worked on.

@@ -17,7 +17,7 @@ Shortlist = Iterator[tuple[Cost, str]]
 
 
 class Search:
-    """Pods of one signature share it, so a gang pays for one shortlist. Every node is judged as it is now."""
+    """Shared by the pods of one signature, so a gang pays for one shortlist. Every node is judged as it is now."""
 
     def __init__(self) -> None:
         self._untried: Shortlist = iter(())

@@ -39,7 +39,7 @@ class VictimSelector:
         self._victim_costs, self._evictions, self._right, self._preemptor = victim_costs, evictions, right, preemptor
         self._gang_costs, self._breakable = GangCosts(victim_costs), dict[Gang, bool]()
         self._wanted, job = preemptor.pod.request.named(), job_of(preemptor)
-        self.pods_to_come = job.missing  # This one, and the members of its gang that will follow it.
+        self.pods_to_come = job.missing  # This pod, and the members of its gang that will follow it.
         # The last member of a PodGroup makes room in quota for the rest of its `minResources` too.
         is_last = job.gang is not None and job.missing == 1
         self._charge = sum_of(job.gang.charges([preemptor]).values()) if job.gang and is_last else preemptor.request

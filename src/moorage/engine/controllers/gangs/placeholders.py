@@ -91,7 +91,7 @@ class Placeholders:
         self.creations.send()
 
     def trim(self) -> None:
-        """Those that hold no room go first."""
+        """Remove surplus placeholders, beginning with those that are not bound."""
         wanted = {group.name: self.wanted(group) for group in self.groups}
         for role, live in list(self.live.items()):
             unbound = (info for info in live if info.phase is not BOUND)

@@ -29,7 +29,7 @@ class Run:
     successes: Counts[Origin | None] = field(default_factory=Counts)  # None for those that only the status tells of.
     failed: int = 0
     unseen: int = 0  # They ended while no scheduler was watching. They may have succeeded, and then never come back.
-    has_lost_member: bool = False  # One has failed or been deleted, so a retry may come.
+    has_lost_member: bool = False  # A member has failed or been deleted, so a retry may come.
     last_success: Pod | None = None
     has_used_minimum: bool = False  # Its pods have once used all of `minResources`.
 

@@ -85,7 +85,7 @@ class DeviceCleanup:
         return status_patch(claim, {"reservedFor": kept or None}) if shrinks else None
 
     def _fence(self, claim: DeviceClaim) -> Patch | None:
-        """Any change will do. This one differs from every earlier one, so it cannot fail to advance the version."""
+        """Any change will do. This patch differs from all earlier patches, so it must advance the version."""
         if not self._writes.is_in_doubt(claim):
             return None
         return Patch(DEVICE_CLAIM, claim, {"metadata": {"annotations": {FENCE: str(claim.version)}}})

@@ -33,7 +33,7 @@ class DeviceWrites:
     def __init__(self, inventory: DeviceInventory, changes: Changes) -> None:
         self._inventory, self._changes = inventory, changes
         self._in_flight: dict[str, _Write] = {}  # By claim key.
-        self._in_doubt: dict[str, _Write] = {}  # One stands for all that went unanswered, with all their devices.
+        self._in_doubt: dict[str, _Write] = {}  # A claim's unanswered writes, merged, with all their devices.
 
     def __bool__(self) -> bool:
         return bool(self._in_flight or self._in_doubt)
