@@ -2,10 +2,13 @@
 
 import pytest
 
+from moorage.engine import engine
+from moorage.engine.placement.finder import NodeFinder
 from moorage.engine.placement.patience import FIRST_PATIENCE_S
 from moorage.engine.placement.plans import SAVES_QUOTA_AFTER_S
+from moorage.engine.placement.reservation import ReservationKind, kept
 from tests.device_manifests import device_claim, device_class, gpus, user_of, wanted
-from tests.engine.observing import reasons, running
+from tests.engine.observing import explain, reasons, running
 from tests.engine.staging import DIALECTS, gang, only_on, tenant, tenants
 from tests.gang_manifests import group_pods, pod_group
 from tests.manifests import HOSTNAME, REQUIRED, ZONE, daemon_pod, node
@@ -284,3 +287,45 @@ def test_a_gang_that_must_share_a_zone_gathers_only_in_one_that_could_hold_it(cl
         cluster.finish(name)
         cluster.settle()
     assert running(cluster) == {"olda": 1, "small": 3, "large": 2}
+
+
+def test_interruptions_do_not_keep_a_wait_alive(cluster):
+    cluster.settle(node("n"), *job("notebook"))
+    cluster.settle(*large("gang"))
+    for number in range(2):
+        cluster.run(FIRST_PATIENCE_S * 0.6)
+        cluster.settle(*gang("coscheduling", f"urgent{number}", 1, cpu=4, priority=1))
+        cluster.delete(f"urgent{number}-0")
+        cluster.settle()
+    cluster.settle(*job("small"))
+    assert running(cluster) == {"notebook": 1, "small": 1}
+
+
+def test_a_short_timeout_does_not_stop_other_jobs_from_gathering(cluster):
+    cluster.settle(node("n"), *job("old"))
+    cluster.settle(pod_group("hasty", 4, scheduleTimeoutSeconds=5), *group_pods("hasty", 4), seconds=10)
+    cluster.settle(*large("gang"))
+    cluster.settle(*job("small"))
+    assert running(cluster) == {"old": 1}
+
+
+class Maintenance(ReservationKind):
+    passed_by = frozenset()
+
+    def __init__(self, table):
+        self.owners, self._table = ["n"], table
+
+    def filters(self, _info):
+        yield kept("kept for maintenance", ~self._table.mask_of(self.owners))
+
+
+def test_a_new_kind_of_reservation_shows_in_conditions_and_in_explain(cluster, monkeypatch):
+    class WithMaintenance(NodeFinder):
+        def __init__(self, ledger, bind_failures, kinds):
+            super().__init__(ledger, bind_failures, (*kinds, Maintenance(ledger.cluster.table)))
+
+    monkeypatch.setattr(engine, "NodeFinder", WithMaintenance)
+    cluster.restart()
+    cluster.settle(node("n"), *job("small"))
+    assert "1 kept for maintenance" in cluster.pod("small-0").condition.message
+    assert "It fits only nodes kept for maintenance." in explain(cluster, "small-0").reasons

@@ -130,7 +130,7 @@ class Explainer:
 
     def _kept_from(self, pod: Pod, info: PodInfo | None) -> KeptFrom | None:
         engine = self._engine
-        if not engine.kept or whose_pod(engine, pod):
+        if not (engine.finder.has_reservations or engine.kept) or whose_pod(engine, pod):
             return None
         asker = _in_line(info) if info else as_submitted(engine, pod, self._now_s)
         return KeptFrom(engine, self._viewer, asker, self._now_s) if asker else None

@@ -38,14 +38,13 @@ class KeptFrom:
     @cached_property
     def plans(self) -> tuple[Plan, ...]:
         """Those that bind the pod, soonest first."""
-        engine, info = self._engine, self._info
-        kinds = (kind for kind in (engine.planning.daemonsets, engine.plans) if engine.finder.is_bound_by(kind, info))
+        kinds = (kind for kind in self._engine.finder.kinds_binding(self._info) if isinstance(kind, Plans))
         binding = (plan for kind in kinds for plan in kind.owners.values() if self._binds(kind, plan))
         return tuple(sorted(binding, key=lambda plan: plan.start_s))
 
     def filters(self) -> list[Filter]:
         """They also close the nodes where any room that came free would be kept, so no advice points there."""
-        return [*self._min_resources_filters(), *([self._left_by(self.plans, self._info)] if self.plans else ())]
+        return [*self._other_filters(), *([self._left_by(self.plans, self._info)] if self.plans else ())]
 
     def in_quota(self) -> str:
         """Empty unless a job ahead is saving up quota that the pod's job needs."""
@@ -57,7 +56,7 @@ class KeptFrom:
     def on_nodes(self) -> str:
         """Empty unless kept room is what holds the pod's job back."""
         engine, info, plans = self._engine, self._info, self.plans
-        if not (plans or engine.finder.is_bound_by(engine.min_resources, info)):
+        if not (plans or self._other_filters()):
             return ""
         own = engine.plans.of_leaf(info.leaf) if info.batch and waits_for(info.batch, BehindPlan) else None
         if not self._fits(()):
@@ -65,8 +64,8 @@ class KeptFrom:
         if not self._fits(plans):
             # A limit that ends by one plan's start clears all the later plans. So the first that shuts it out decides.
             return self._barred_by(next(each for at, each in enumerate(plans, 1) if not self._fits(plans[:at])), "It")
-        if (pools := self._min_resources_filters()) and not self._fits(plans, pools):
-            return self._barred_by_min_resources(pools)
+        if (others := self._other_filters()) and not self._fits(plans, others):
+            return self._barred_by_others(others)
         tried = islice(jobs_in_line(engine.pending.line, info.leaf, engine.pods), DEPTH_MAX) if own else ()
         if own and all(each.identity is not self._job.identity for each in tried):
             return f"{self._kept(own)} Only the first {DEPTH_MAX:,} jobs in its queue may go around."
@@ -92,9 +91,10 @@ class KeptFrom:
                 return False
         return kind.binds(plan, info)
 
-    def _min_resources_filters(self) -> list[Filter]:
-        engine, info = self._engine, self._info
-        return list(engine.min_resources.filters(info)) if engine.finder.is_bound_by(engine.min_resources, info) else []
+    def _other_filters(self) -> list[Filter]:
+        """Of the kinds of reservation that are not plans."""
+        kinds = (kind for kind in self._engine.finder.kinds_binding(self._info) if not isinstance(kind, Plans))
+        return [each for kind in kinds for each in kind.filters(self._info)]
 
     def _left_by(self, plans: Sequence[Plan], info: PodInfo) -> Filter:
         engine = self._engine
@@ -110,7 +110,7 @@ class KeptFrom:
 
         return not place_job(finder, job, find).short if job.gang else isinstance(find(job.first, ()), Choice)
 
-    def _barred_by_min_resources(self, filters: Sequence[Filter]) -> str:
+    def _barred_by_others(self, filters: Sequence[Filter]) -> str:
         cluster = self._engine.cluster
         usable = cluster.eligibility.mask(self._info.pod.node_rules)
 
@@ -120,8 +120,9 @@ class KeptFrom:
 
         rooms = sorted(self._engine.kept.of_min_resources(), key=lambda room: not room.anywhere)
         room = next(filter(is_in_the_way, rooms), None)
-        kept = self._in_words(room) if room else "Room is kept for the minResources of running PodGroups."
-        return f"{kept} No time limit lets it borrow that."
+        if room is None:
+            return f"It fits only nodes {' or '.join(each.obstacle for each in filters)}."
+        return f"{self._in_words(room)} No time limit lets it borrow that."
 
     def _barred_by(self, plan: Plan, opening: str) -> str:
         return f"{self._kept(plan)} {self._way_around(plan, opening)}"

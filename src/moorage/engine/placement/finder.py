@@ -49,8 +49,12 @@ class NodeFinder:
             return str(blocked)
         return f"the node is now one {failed.obstacle}" if failed else None
 
-    def is_bound_by(self, kind: ReservationKind, info: PodInfo) -> bool:
-        return kind in self._binding(info, _ORDINARY)
+    @property
+    def has_reservations(self) -> bool:
+        return any(self._owners)
+
+    def kinds_binding(self, info: PodInfo) -> list[ReservationKind]:
+        return self._binding(info, _ORDINARY)
 
     def _reservation_filters(self, info: PodInfo, access: Access) -> list[Filter]:
         self._cluster.table.refresh()

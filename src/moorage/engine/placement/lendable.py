@@ -27,7 +27,7 @@ class Lendable:
 
     def might_fit(self, job: Job) -> bool:
         ledger = self._ledger
-        if self._as_of != (as_of := (ledger.bookings, self._plans.revision, self._cluster.table.generation)):
+        if self._as_of != (as_of := (ledger.bookings, ledger.generation, self._plans.revision)):
             self._as_of, self._counts = as_of, dict[Hashable, Callable[[Demand, float], int]]()
             self._spare = self._plans.open_room(list(self._plans.owners.values()))
             self._places = cache(self._count_places)

@@ -2,8 +2,8 @@
 
 A wait that makes no progress *stalls*. The job then lets go, and no longer counts on the end of the pods that were in
 its way. So it gathers elsewhere if it can, and otherwise when those pods have ended. Their end also shows that they
-were only slow, which earns the job more patience. That is why lending cannot starve it, while pods that never end
-cost each job one short wait at most.
+were only slow, which earns the job more patience. That is why lending cannot starve it, while a pod that never
+ends stalls each job once at most.
 """
 
 import math
@@ -14,7 +14,7 @@ from moorage.engine.core.pod_info import PodInfo
 from moorage.engine.placement.outlook import less
 from moorage.engine.placement.plan import Plan
 
-FIRST_PATIENCE_S, GROWTH, ROUNDS_MAX = 300, 4, 8
+FIRST_PATIENCE_S, GROWTH, ROUNDS_MAX = 300, 4, 5  # The last round lasts three and a half days.
 
 
 class _Obstacle(NamedTuple):
@@ -65,6 +65,7 @@ class Patience:
         self.horizon = math.inf
         self._began_s = self._progress_s = 0.0
         self._round, self._closest = 0, math.inf
+        self._interrupted_s: float | None = None
         self._obstacles: list[_Obstacle] = []
 
     def stalls_s(self, plan: Plan) -> float:
@@ -78,9 +79,17 @@ class Patience:
             return math.inf
         return (gang.deadline_s or math.inf) if _has_placeholders_bound(plan) else self._began_s + gang.gathering_max_s
 
-    def begin(self, now_s: float) -> None:
-        self._began_s = self._progress_s = now_s
-        self._closest = math.inf
+    def begin(self, plan: Plan, now_s: float) -> None:
+        """A wait that was only interrupted goes on where it was, or interruptions could keep it alive for ever."""
+        if self._interrupted_s is None:
+            self._began_s = self._progress_s = now_s
+        else:
+            self._began_s += now_s - self._interrupted_s
+            self._progress_s += now_s - self._interrupted_s
+        self._closest, self._interrupted_s = plan.distance, None
+
+    def interrupt(self, now_s: float) -> None:
+        self._interrupted_s = now_s
 
     def follow(self, plan: Plan, now_s: float) -> None:
         """Only getting closer than ever counts, or room that comes and goes would keep the wait alive."""
@@ -97,7 +106,10 @@ class Patience:
 
     def stall(self, plan: Plan, pods: Mapping[str, PodInfo], now_s: float) -> list[PodInfo]:
         """Returns the pods that are to blame. If there are none, the job just pauses."""
-        obstacles = [each for each in _obstacles_of(plan, pods) if each.pods] if plan.is_bet else []
+        if now_s < self.stalls_s(plan):  # Its own timeout has run out, which says nothing about the pods in its way.
+            self.retry_s = now_s + FIRST_PATIENCE_S
+            return []
+        obstacles = [each for each in _obstacles_of(plan, pods) if each.pods]
         self._obstacles += obstacles
         blamed = [info for each in obstacles for info in each.pods if info not in self.own_stallers]
         self.own_stallers |= dict.fromkeys(blamed)

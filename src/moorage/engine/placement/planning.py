@@ -91,11 +91,18 @@ class Planning:
         """A node serves one plan, so the caller must have left out the nodes of any that are senior."""
         plans = self.plans_for(plan.job)
         if plans.of(plan.job) is None:
-            self.patience[plan.job.identity].begin(self._ledger.clock.now_s)
+            self.patience[plan.job.identity].begin(plan, self._ledger.clock.now_s)
         for junior in {each: None for node in plan.needs for each in self.plans.on_node[node]}:
             if junior.job.identity is not plan.job.identity and junior.terms is not Terms.STRICT:
-                self.plans.drop(junior)
+                self.interrupt(junior)
         plans.add(plan)
+
+    def interrupt(self, plan: Plan) -> None:
+        """End a plan that has lost its reason or its nodes."""
+        plans = self.plans_for(plan.job)
+        if plans.of(plan.job) is plan:
+            self.patience[plan.job.identity].interrupt(self._ledger.clock.now_s)
+            plans.drop(plan)
 
     def improve(self, plan: Plan) -> None:
         """Move the plan if that brings the job's start nearer. So a gang gathers room wherever any comes free."""
@@ -131,6 +138,8 @@ class Planning:
     def forget(self, identity: Gang | PodInfo) -> None:
         del self.patience[identity]
         self.plans.lenders.pop(identity, None)
+        if isinstance(identity, PodInfo):
+            identity.is_lender = False
 
     def _keeps_nodes_from(self, other: Plan, plan: Plan) -> bool:
         if other.terms is Terms.STRICT:

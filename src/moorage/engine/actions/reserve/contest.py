@@ -22,7 +22,7 @@ class Contest:
         self.plans: dict[Plan, None] = {}
         self.saving: dict[Quota, Job] = {}  # The one job that may save up each limit which has no room for it.
         self._cluster, self._quota_view = cluster, QuotaView()
-        self._leaders: list[tuple[Gang, dict[Demand, list[str]]]] = []  # With what each kind of member lacks.
+        self.leaders: list[tuple[Gang, dict[Demand, list[str]]]] = []  # With what each kind of member lacks.
         self._wanted: dict[Demand, None] = {}  # By the jobs that have plans.
         self._claimants: dict[str, Integers] = {}  # By resource: for each node, 1 + a leader's index, or 0.
         self._rivals: dict[Demand, int] = {}
@@ -51,7 +51,7 @@ class Contest:
             lacks = {demand: scarce(self._cluster, demand, count) for demand, count in job.demands.items()}
             if not any(lacks.values()):  # If no one resource is to blame, then any could be.
                 lacks = {demand: list(demand.request.named()) for demand in lacks}
-            self._leaders.append((job.gang, lacks))
+            self.leaders.append((job.gang, lacks))
 
     def is_first(self, plan: Plan) -> bool:
         """Whether no job ahead that has a plan could use this plan's nodes."""
@@ -59,11 +59,11 @@ class Contest:
 
     def rival_of(self, job: Job) -> Gang | None:
         """The leader that a gang competes with."""
-        if not self._leaders:
+        if not self.leaders:
             return None
         self._draw_claims()
         found = next(filter(None, map(self._rival_for, job.demands)), 0)
-        return self._leaders[found - 1][0] if found else None
+        return self.leaders[found - 1][0] if found else None
 
     def _rival_for(self, demand: Demand) -> int:
         if (found := self._rivals.get(demand)) is None:
@@ -78,10 +78,10 @@ class Contest:
         count, generation = self._drawn
         if generation != table.generation:
             count, self._claimants = 0, {}
-        for number, (_, lacks) in enumerate(self._leaders[count:], count + 1):
+        for number, (_, lacks) in enumerate(self.leaders[count:], count + 1):
             self._rivals = {}
             for demand, names in lacks.items():
                 for name in names:
                     claimants = self._claimants.setdefault(name, np.zeros(len(table.nodes), np.int64))
                     claimants[could_serve(self._cluster, demand)] = number
-        self._drawn = len(self._leaders), table.generation
+        self._drawn = len(self.leaders), table.generation

@@ -88,7 +88,7 @@ class Reserve(Action):
 
     def _end(self, plans: Iterable[Plan]) -> None:
         for plan in plans:
-            self._planning.plans_for(plan.job).drop(plan)
+            self._planning.interrupt(plan)
 
     def _offer_yielding_room(self) -> None:
         """Shares have moved, so a pod may no longer be behind the owner of the room that it would fit."""

@@ -29,7 +29,7 @@ class Review:
     def is_sound(self, plan: Plan) -> bool:
         """Whether waiting could still be what gets the job its start."""
         job, pods = plan.job, self._ledger.pods
-        if any(info.phase is not WAITING for info in plan.placements):
+        if len(plan.rows) < len(plan.needs) or any(info.phase is not WAITING for info in plan.placements):
             return False
         if any(is_blocked(self._cluster, pods[batch.pods.first]) for batch in job.batches):
             return False

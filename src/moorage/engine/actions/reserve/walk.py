@@ -22,7 +22,7 @@ from moorage.model.resources import NOTHING, sum_of
 from moorage.queues.quota import OverLimit
 
 EFFORT_MAX, RESUME_AFTER_S = 10_000, 10  # After so much, the costly searches are left for a later walk.
-PLANS_MAX = 200  # Gangs that do not compete could otherwise have one for each node.
+LEADERS_MAX = 200  # Gangs that do not compete could otherwise have a plan on every node.
 AGE_MIN_S = 2  # Of a single pod. Most start sooner.
 
 
@@ -112,7 +112,7 @@ class Walk:
         """A job that is over a limit saves up quota alone. Nodes would stand idle for it in vain."""
         planning, review, grounds = self._planning, self._review, (self._review.grounds(job), over is None)
         plan = planning.plans_for(job).of(job)
-        if plan is None and job.gang and len(self.contest.plans) >= PLANS_MAX:
+        if plan is None and job.gang and len(self.contest.leaders) >= LEADERS_MAX:
             return None
         if plan is not None and (plan.terms is Terms.STRICT or not review.is_sound(plan)):
             return None
@@ -160,7 +160,7 @@ class Walk:
 
     def _taken_from(self, job: Job) -> Iterator[str]:
         yield from self._planning.daemonsets.on_node
-        for plan in self.contest.plans:
+        for plan in filter(None, (self._plans.of(each.job) for each in self.contest.plans)):  # A plan may have moved.
             if plan.job.is_waiting and keeps_nodes_from(plan, job):
                 yield from plan.needs
         for plan in self._plans.owners.values() if job.gang is None else ():
