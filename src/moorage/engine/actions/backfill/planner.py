@@ -75,7 +75,8 @@ class Planner:
         if top.made_from != (facts := self._facts(job, top.plan, taken)):
             self._cluster.table.refresh()
             search = PlanSearch(self._finder, job, ~self._cluster.table.mask_of(taken), Terms.STRICT)
-            self._set(top, search.find() if self._run_times else None)
+            # When the last time limit has gone the job is about to start, and must not lose its room before that.
+            self._set(top, search.find() if self._run_times or top.plan else None)
             top.made_from = facts if top.plan is None else self._facts(job, top.plan, taken)
             effort += search.effort
         top.made_at = self._ledger.bookings + self._ledger.generation
