@@ -1,4 +1,4 @@
-"""Replay one seed, and print what happens in it: python -m tests.simulation.trace SEED"""
+"""Replay one seed, and print what happens in it: python -m tests.simulation.trace SEED [STORY]"""
 
 import sys
 from functools import partial
@@ -7,7 +7,7 @@ from moorage.engine.commands import Log, SetCondition
 from moorage.engine.events import Deleted
 from moorage.model.kinds import CONFIG_MAP, NODE, POD
 from moorage.simulator.timeline import EPOCH_S
-from tests.simulation.chaos import Chaos
+from tests.simulation.stories import STORIES
 
 
 class _Echo(list):
@@ -43,18 +43,18 @@ def _notice(say, event):
     )
 
 
-def main(seed):
+def main(seed, name="faults"):
     def say(*words):
         print(f"{simulation.timeline.now_s - EPOCH_S:8.3f}", *words)
 
-    chaos = Chaos(seed)
-    simulation = chaos.simulation
+    story = STORIES[name](int(seed))
+    simulation = story.simulation
     simulation.requests, simulation.logs = _Echo(say), _Echo(say)
     for stored in simulation.server.objects[CONFIG_MAP].values():
         say(stored.view)
     simulation.server.watchers.append(partial(_notice, say))
     try:
-        chaos.play()
+        story.play()
     finally:
         for info in simulation.engine.pods.values() if simulation.scheduler else ():
             queue = info.application and info.application.queue.path
@@ -62,4 +62,4 @@ def main(seed):
 
 
 if __name__ == "__main__":
-    main(int(sys.argv[1]))
+    main(*sys.argv[1:])
