@@ -33,10 +33,9 @@ def totals_are_proof(patch):
     patch(NearestSearch, "find", find)
 
 
-def fair_shares_stop_a_gang_halfway(patch):
+def other_queues_pass_a_gang(patch):
     def binds(plans, plan, info, binds=Plans.binds):
-        owner, order = plan.job.first, plans._pending.order
-        return binds(plans, plan, info) and order.of_pod(owner.payer, owner.pod) < order.of_pod(info.payer, info.pod)
+        return binds(plans, plan, info) and not (plan.job.gang and info.leaf is not plan.job.first.leaf)
 
     patch(Plans, "binds", binds)
 
@@ -71,7 +70,7 @@ def any_time_limit_may_borrow(patch):
     [
         (plans_never_stall, "without progress", 19),
         (totals_are_proof, "nobody may keep", 8),
-        (fair_shares_stop_a_gang_halfway, "is starved|was due", 17),
+        (other_queues_pass_a_gang, "is starved|was due", 17),
         (patience_never_grows, "is starved", 8),
         (quota_is_never_saved, "is starved", 40),
         (the_gang_search_is_greedy, "against brute force", 36),
