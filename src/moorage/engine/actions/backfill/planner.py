@@ -76,7 +76,10 @@ class Planner:
             self._cluster.table.refresh()
             search = PlanSearch(self._finder, job, ~self._cluster.table.mask_of(taken), Terms.STRICT)
             # When the last time limit has gone the job is about to start, and must not lose its room before that.
-            self._set(top, search.find() if self._run_times or top.plan else None)
+            plan = search.find() if self._run_times or top.plan else None
+            # A new plan wakes the pods behind it, whose new conditions are events that could renew it without end.
+            if not (plan and top.plan and _terms_of(plan) == _terms_of(top.plan)):
+                self._set(top, plan)
             top.made_from = facts if top.plan is None else self._facts(job, top.plan, taken)
             effort += search.effort
         top.made_at = self._ledger.bookings + self._ledger.generation
@@ -112,3 +115,8 @@ class Planner:
 
     def _patience_ends_s(self, plan: Plan) -> float:
         return self._run_times.of(plan.awaited[0]) + OVERRUN_MAX_S
+
+
+def _terms_of(plan: Plan) -> object:
+    charges = {limit: charge.named() for limit, charge in plan.charges.items()}
+    return plan.placements, plan.needs, plan.awaited, plan.start_s, charges

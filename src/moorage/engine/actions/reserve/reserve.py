@@ -48,6 +48,8 @@ class Reserve(Action):
         review = Review(handle.ledger, pending, planning, self.schedule)
         self._line, self._pause_s = Line(handle.ledger, pending, gangs, planning, pending.line.root), PAUSE_MIN_S
         self._singles_due_s = 0.0
+        self._ledger = handle.ledger
+        self._offered_at = self._standing()
         self._new_walk = partial(Walk, handle, pending, gangs, planning, self._parts, review)
 
     def delay_s(self, topics: Collection[Topic]) -> float | None:
@@ -92,9 +94,18 @@ class Reserve(Action):
 
     def _offer_yielding_room(self) -> None:
         """Shares have moved, so a pod may no longer be behind the owner of the room that it would fit."""
+        # A woken pod may be given a new condition. That is an event, and must not be reason enough to wake it again.
+        if self._offered_at == (present := self._standing()):
+            return
+        self._offered_at = present
         for plan in self._plans.owners.values():
             if not plan.is_firm:
                 self._cluster.changes.nodes |= {node: None for node, each in plan.outlooks.items() if each.gathered > 0}
+
+    def _standing(self) -> object:
+        """What the order of the line and the plans rest on."""
+        pending, generation = self._pending, self._cluster.table.generation
+        return self._ledger.bookings, pending.count, generation, pending.line.root.spec, self._plans.revision
 
     def _forget_ended(self) -> None:
         planning = self._planning
