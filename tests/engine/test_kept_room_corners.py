@@ -1,7 +1,8 @@
 """Corners of kept room, each reduced from a seed of the busy cluster."""
 
+from tests.device_manifests import device_claim, device_class, gpus, user_of
 from tests.engine.observing import explain, running
-from tests.engine.staging import gang
+from tests.engine.staging import gang, only_on
 from tests.gang_manifests import group_pods, pod_group
 from tests.manifests import node, pod
 from tests.queue_files import document, queue
@@ -28,3 +29,22 @@ def test_a_gang_that_rests_from_a_search_keeps_its_plan_when_the_last_time_limit
         cluster.run(0.02)
     cluster.run(3)
     assert running(cluster) == {"first": 4}
+
+
+def test_a_pod_behind_a_backfill_plan_is_not_told_two_things_in_turn_for_ever(cluster):
+    cluster.set_queues(document(queue("default", properties={"moorage.backfill": "arrival"})))
+    cluster.settle(node("a"), node("b"), device_class(), gpus("a", 2), device_claim("one"), device_claim("two"))
+    cluster.settle(pod("old", cpu=2, activeDeadlineSeconds=600, **only_on("a")))
+    cluster.settle(user_of("one", name="first", cpu=3), user_of("two", name="later"))
+    cluster.settle(pod("unrelated", nodeName="b"))
+    sent = len(cluster.requests)
+    cluster.run(10)
+    assert len(cluster.requests) == sent
+
+
+def test_a_backfill_plan_keeps_no_device_that_only_another_node_can_use(cluster):
+    cluster.set_queues(document(queue("default", properties={"moorage.backfill": "arrival"})))
+    cluster.settle(node("a"), node("b"), device_class(), gpus("a"), gpus("b"), device_claim("one"), device_claim("two"))
+    cluster.settle(pod("old", cpu=2, activeDeadlineSeconds=600, **only_on("a")))
+    cluster.settle(user_of("one", name="first", cpu=3, **only_on("a")), user_of("two", name="later"))
+    assert cluster.placed() == {"old": "a", "later": "b"}

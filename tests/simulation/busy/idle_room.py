@@ -46,9 +46,6 @@ def _shut_out(scene, job, owners):
     """Whether the job needs quota or nodes that are of use to the owners."""
     if job.queue in scene.workload.maxima and any(owner.queue == job.queue for owner in owners):
         return True
-    both_claim = scene.workload.claims_devices and job.gpus and any(owner.gpus for owner in owners)
-    if both_claim and scene.workload.backfill == "arrival":  # As docs/backfill.md says. A device may serve many nodes.
-        return True
     kept = set().union(*map(scene.nodes_of_use_to, owners))
     return not scene.fits(job, scene.residents, [name for name in scene.workload.nodes if name not in kept])
 

@@ -90,12 +90,14 @@ class Busy:
 
     def _settle(self):
         """One of the scheduler's own timers may run out just then, and start a pod."""
-        simulation, sent = self.simulation, None
+        simulation = self.simulation
         simulation.run(SETTLE_S - 1)
-        while sent != len(simulation.requests):
+        for _ in range(SETTLE_S):
             sent = len(simulation.requests)
             simulation.run(1)
-        return self._look()
+            if sent == len(simulation.requests):
+                return self._look()
+        raise AssertionError(f"nothing happens, and the scheduler keeps writing to {simulation.requests[-1].pod.name}")
 
     def _look(self):
         return Scene(self.simulation, self.workload, self._jobs, self._answers)

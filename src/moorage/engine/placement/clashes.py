@@ -7,28 +7,31 @@ from collections.abc import Iterable, Iterator
 
 import numpy as np
 
-from moorage.fit.table import Mask, NodeTable
+from moorage.fit.cluster import Cluster
+from moorage.fit.table import Mask
 from moorage.model.constraints import Constraints
 from moorage.model.peers import PodTerm
 from moorage.model.pod import Pod
 
 
-def clashes(table: NodeTable, members: Iterable[Pod], planned: Mask, pod: Pod, *, is_strict: bool) -> Mask:
+def clashes(cluster: Cluster, members: Iterable[Pod], planned: Mask, pod: Pod, *, is_strict: bool) -> Mask:
     """The nodes on which the pod could keep one of the members from the `planned` nodes.
 
-    A volume, a device or a spread can be affected from any node. Only `is_strict` goes so far as to bar them all.
+    A volume, a shared device or a spread can be affected from any node. Only `is_strict` bars them all.
     """
+    table = cluster.table
     barred, theirs = ~table.everywhere(), pod.constraints
     for member in members:
         ours = member.constraints
         spread = [each.term for each in ours.peers.spread] if ours.peers else []
+        both_claim = ours.device_claims and theirs.device_claims
         if (
             any(selects(term, pod) for term in spread)
-            or (ours.device_claims and theirs.device_claims)
+            or (both_claim and (not cluster.devices.pools.are_all_local or _share_a_claim(ours, theirs)))
             or (_has_volumes(ours) and _has_volumes(theirs))
         ):
             barred |= table.everywhere() if is_strict else planned
-        if ours.host_ports and theirs.host_ports:
+        if both_claim or (ours.host_ports and theirs.host_ports):
             barred |= planned
         for term in (*_repelling(member, pod), *_repelling(pod, member)):
             domains = table.label(term.topology_key).column
@@ -39,6 +42,10 @@ def clashes(table: NodeTable, members: Iterable[Pod], planned: Mask, pod: Pod, *
 def selects(term: PodTerm, pod: Pod) -> bool:
     """A namespace's labels can change, so a namespace selector is taken to pick them all."""
     return term.pods.takes_in(pod.namespace, pod.labels, in_doubt=True)
+
+
+def _share_a_claim(one: Constraints, other: Constraints) -> bool:
+    return not {use.key for use in one.device_claims}.isdisjoint(use.key for use in other.device_claims)
 
 
 def _has_volumes(constraints: Constraints) -> bool:

@@ -132,7 +132,7 @@ class Plan:
             return None
         planned = ~self._table.everywhere()
         planned[self.rows] = True
-        return clashes(self._table, self._examples, planned, pod, is_strict=self.terms is Terms.STRICT)
+        return clashes(self._ledger.cluster, self._examples, planned, pod, is_strict=self.terms is Terms.STRICT)
 
     # What it keeps in quotas.
 

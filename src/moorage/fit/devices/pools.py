@@ -54,6 +54,11 @@ class Pools:
             self._assemble(pool_id)
         return changed
 
+    @property
+    def are_all_local(self) -> bool:
+        """Whether each device serves one node only."""
+        return not self._shared
+
     def near(self, node: str) -> list[PoolId]:
         """Those with a slice that reaches the node. Its own come first, to spare what other nodes could use."""
         shared = [pool for reach, pools in self._shared.items() if reaches(self._table, reach, node) for pool in pools]
