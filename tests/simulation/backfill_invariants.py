@@ -13,8 +13,10 @@ def check_delays_no_plan(process, info, node):
     engine = process.engine
     has_own_claim = info.is_nominated or info.pod.constraints.required_node
     for plan in filter(None, map(engine.plans.of_leaf, engine.plans.strict)):
-        is_member = plan.job.includes(info)
-        if not (has_own_claim or is_member) and engine.plans.precedes(plan.job.first, info):
+        # A gang has one turn, though each member's booking raises its queue's share.
+        turn, is_member = (info.gang or info, plan, process.timeline.now_s), plan.job.includes(info)
+        is_behind = process.was_behind.setdefault(turn, engine.plans.precedes(plan.job.first, info))
+        if is_behind and not (has_own_claim or is_member):
             _check(process, plan, info, node)
 
 

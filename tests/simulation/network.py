@@ -74,6 +74,7 @@ class Process(Scheduler):
         self.gang_invariants, self._removal_invariants = GangInvariants(self), RemovalInvariants(self)
         self.engine.checkers.append(self._judge)
         self.judged_swaps = set()
+        self.was_behind = {}  # By job, backfill plan and time, whether the job came after the plan's.
         self.assumed_s = {}  # By UID, when each pod's latest binding began.
         self.told = {kind: {} for kind in KINDS.values()}
         self.bound = {}  # By UID, each binding that has landed, and what it had been told when it sent that.
