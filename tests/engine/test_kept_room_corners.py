@@ -2,7 +2,7 @@
 
 from tests.device_manifests import device_claim, device_class, gpus, user_of
 from tests.engine.observing import explain, running
-from tests.engine.staging import gang, only_on
+from tests.engine.staging import gang, only_on, tenant
 from tests.gang_manifests import group_pods, pod_group
 from tests.manifests import node, pod
 from tests.queue_files import document, queue
@@ -48,3 +48,23 @@ def test_a_backfill_plan_keeps_no_device_that_only_another_node_can_use(cluster)
     cluster.settle(pod("old", cpu=2, activeDeadlineSeconds=600, **only_on("a")))
     cluster.settle(user_of("one", name="first", cpu=3, **only_on("a")), user_of("two", name="later"))
     assert cluster.placed() == {"old": "a", "later": "b"}
+
+
+def test_three_jobs_do_not_take_the_only_node_with_time_limits_from_each_other_for_ever(cluster):
+    cluster.set_queues(document(*(queue(name, properties={"moorage.backfill": "arrival"}) for name in "ab")))
+    limited = [tenant(f"old{cpu}", on="n1", cpu=cpu, activeDeadlineSeconds=200 // cpu) for cpu in (2, 1)]
+    endless = [tenant(f"service-{name}", on=name, cpu=4) for name in ("n0", "n2")]
+    cluster.settle(node("n0"), node("n1"), node("n2"), *limited, *endless)
+    cluster.settle(tenant("large", cpu=4))
+    cluster.settle(tenant("small", "root.a", cpu=3), *gang("coscheduling", "pair", 2, "root.b"), seconds=20)
+    sent = len(cluster.requests)
+    cluster.run(10)
+    assert len(cluster.requests) == sent
+
+
+def test_a_new_pod_is_not_given_the_advice_that_one_like_it_got_before_room_was_kept(cluster):
+    cluster.settle(node("a", cpu=3), pod("old", cpu=2), seconds=1)
+    cluster.settle(*gang("coscheduling", "first", 2), pod("earlier", cpu=2), seconds=1)
+    assert "ask for 1 CPU" in cluster.pod("earlier").condition.message
+    cluster.settle(pod("later", cpu=2, app="later"), seconds=0.5)
+    assert "ask for 1 CPU" not in cluster.pod("later").condition.message

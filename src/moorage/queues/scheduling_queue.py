@@ -49,6 +49,7 @@ class UnschedulablePool:
 
     reason: Hashable
     refusal: Refusal | None = None
+    refused_at: int = 0  # The revision of the cluster's room that the refusal describes.
     is_blocked: bool = False  # The refusal has nothing to do with the nodes.
     is_kept: bool = False  # The refusal has to do with room that is kept for others.
     is_open: bool = False

@@ -99,6 +99,8 @@ class Cycle:
             self._pending.refile(info, batch.application)
             return
         self._pending.park_refused(info, verdict, recount=recount)
+        if batch.pool is not None:
+            batch.pool.refused_at = self._revision
         for claim in verdict.stale_pins:  # While a claim is pinned, autoscalers see no use in adding a node.
             self._outbox.send(unpin(claim))
         self._binder.device_cleanup.review(use.key for use in pod.constraints.device_claims)
@@ -110,7 +112,12 @@ class Cycle:
         if self.plans.under_limit and (kept := self.plans.quota_kept_from(info)):
             self._pending.park_behind_quota(batch, info, kept[1], _saved_up(kept[1]))
             return True
-        return not skips_gates and self._pending.park_if_refused_already(batch, info)
+        return not skips_gates and self._pending.park_if_refused_already(batch, info, self._revision)
+
+    @property
+    def _revision(self) -> int:
+        """It goes up whenever room is booked or kept."""
+        return self._finder.ledger.bookings + self.plans.revision
 
 
 def _saved_up(over: OverLimit) -> Refusal:

@@ -140,10 +140,12 @@ class Pending:
             self._explain(other)
         self.park(batch, reason)
 
-    def park_if_refused_already(self, batch: Batch, info: PodInfo) -> bool:
+    def park_if_refused_already(self, batch: Batch, info: PodInfo, revision: int) -> bool:
         """Spare the batch a search, if another like it has been refused and nothing has happened since."""
         pool = None if is_favoured(info) else self.pools.get(NoNode(batch.signature, standing_of(info)))
         if pool is None or not self.line.is_closed(pool):
+            return False
+        if pool.refused_at != revision and info.refusal is None:  # A new pod must not be given outdated advice.
             return False
         if pool.is_kept and (info.pod.time_limit or self.line.would_lead(batch, pool)):
             return False
