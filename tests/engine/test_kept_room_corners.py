@@ -68,3 +68,13 @@ def test_a_new_pod_is_not_given_the_advice_that_one_like_it_got_before_room_was_
     assert "ask for 1 CPU" in cluster.pod("earlier").condition.message
     cluster.settle(pod("later", cpu=2, app="later"), seconds=0.5)
     assert "ask for 1 CPU" not in cluster.pod("later").condition.message
+
+
+def test_a_member_keeps_no_node_once_a_limit_is_lowered_beneath_what_its_gang_set_aside(cluster):
+    cluster.set_queues(document(queue("default", maximum={"vcore": 8}), queue("b")))
+    driver, executor = group_pods("spark", 2, cpu=2)
+    cluster.settle(node("a", cpu=5), tenant("old", cpu=2, on="a"), pod_group("spark", 1, minResources={"cpu": "4"}))
+    cluster.settle(driver)
+    cluster.set_queues(document(queue("default", maximum={"vcore": 3}), queue("b")))
+    cluster.settle(executor, seconds=10)
+    assert not cluster.engine.planning.plans_on("a")

@@ -35,7 +35,8 @@ class Contest:
         if job.gang is not None:
             limits = (limit for payer in job.payers for limit in payer.limits)
             return job.gang.over_quota(job.members, self._quota_view.fork(limits))
-        return self._quota_view.over_limit(job.first.payer, job.first.uncovered)
+        # What the pod's gang has set aside is of no use once a limit is lowered beneath it.
+        return self._quota_view.over_limit(job.first.payer, job.first.uncovered) or job.first.over_limit()
 
     def admit(self, job: Job, plan: Plan | None, over: OverLimit | None) -> None:
         """The job has a plan, or takes placeholders, or both."""
