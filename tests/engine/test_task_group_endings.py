@@ -206,3 +206,12 @@ def test_a_gang_over_its_namespaces_quota_is_rejected_even_as_the_first_in_a_new
     cluster.settle(*gang_job("job", 3), seconds=15)
     assert failures(cluster, "job", 3) == ["ApplicationRejected"] * 3
     assert (cluster.placeholders(), cluster.engine.tree.find("root.default")) == ([], None)
+
+
+def test_a_pod_that_is_stopping_keeps_its_room_when_the_next_run_of_its_gang_is_rejected(cluster):
+    cluster.settle(node("n"), *gang_job("job", 1, "root.default", annotations={"test/linger": "true"}))
+    cluster.set_queues(document(queue("default", properties={"application.sort.policy": "fair"})))
+    cluster.server.delete_gracefully("default/job-0")
+    cluster.settle(gang_job("job", 2, "root.default")[1])
+    assert cluster.pod("job-1").failed
+    assert not cluster.pod("job-0").failed

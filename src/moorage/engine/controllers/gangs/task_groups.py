@@ -17,7 +17,7 @@ from moorage.engine.controllers.gangs.placeholders import Placeholders
 from moorage.engine.controllers.handle import Handle
 from moorage.engine.core.gang import Entry, Gang
 from moorage.engine.core.outbox import Severity
-from moorage.engine.core.pod_info import REJECTED, PodInfo
+from moorage.engine.core.pod_info import ASSUMED, BOUND, REJECTED, PodInfo
 from moorage.fit.diagnosis import in_words
 from moorage.model.meta import YEAR_9999_S, timestamp
 from moorage.model.pod import Pod
@@ -289,7 +289,8 @@ class TaskGroupGang(Gang):
         handle, self.stage = self._handle, Stage.OVER
         rejection = refusal.summary if refusal.reason is Reason.REJECTED else ""
         handle.applications.fail(self.application, self._originator.pod, rejection)
-        for info in list(self._real):
+        # The pods of an earlier run may still be stopping, and hold their room until they have gone.
+        for info in [each for each in self._real if each.phase not in (ASSUMED, BOUND)]:
             handle.ledger.move(info, REJECTED)
             handle.conditions.tell([info.pod.uid], refusal)
             handle.outbox.announce(info.pod, "Warning", "ApplicationFailed", refusal.summary)
