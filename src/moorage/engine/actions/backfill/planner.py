@@ -2,19 +2,20 @@
 
 import math
 from dataclasses import dataclass
-from functools import partial
 from itertools import islice
 
 from moorage.engine.actions.backfill.jobs import has_prospects, jobs_in_line
 from moorage.engine.cache.run_times import OVERRUN_MAX_S
 from moorage.engine.core.clock import Clock
 from moorage.engine.core.job import Job
+from moorage.engine.core.pod_info import PodInfo
 from moorage.engine.pending.pending import Pending
 from moorage.engine.placement.finder import NodeFinder
 from moorage.engine.placement.future_placement import backoff_s
 from moorage.engine.placement.plan import Plan, Terms
 from moorage.engine.placement.plan_search import PlanSearch
 from moorage.engine.placement.plans import Plans
+from moorage.engine.placement.precedence import has_priority
 from moorage.model.constraints import UNCONSTRAINED
 from moorage.queues.queue import Queue
 
@@ -89,8 +90,14 @@ class Planner:
     def _taken(self, job: Job) -> list[str]:
         """A node serves one plan, and the job that is further ahead has the choice."""
         first, plans = job.first, self._plans
-        # A gang is judged as if it had its plan already. Otherwise getting the plan could be what loses it the nodes.
-        is_ahead = partial(plans.precedes, other=first, other_leads=job.gang is not None)
+
+        def is_ahead(other: PodInfo) -> bool:
+            """Priority comes first for all alike, or three jobs could each be ahead of the next."""
+            if has_priority(other, first) or has_priority(first, other):
+                return has_priority(other, first)
+            # A gang is judged as if it had its plan already. Otherwise getting it could be what loses it the nodes.
+            return plans.precedes(other, first, other_leads=job.gang is not None)
+
         others = (plan for plan in plans.owners.values() if plan.job.is_waiting and not plan.job.includes(first))
         seniors = (plan for plan in others if plan.job.first.leaf is not first.leaf and is_ahead(plan.job.first))
         return [*self._daemonsets.on_node, *(node for plan in seniors for node in plan.needs)]
