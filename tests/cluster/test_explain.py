@@ -30,7 +30,7 @@ def test_the_condition_the_event_the_scheduler_and_a_dump_give_one_advice_and_fo
     dump = [{"kind": f"{kind}List", "items": cluster.api.items(kind)} for kind in ("Node", "Pod")]
     status, live = explain(server, "p")
     assert (status, live["advice"]) == (1, [ADVICE])
-    outside_any_queue = {"estimate": None, "preemption": ""}
+    outside_any_queue = {"estimate": None, "preemption": "", "keptRoom": ""}
     assert explain("--file=-", stdin=dump) == (status, live | outside_any_queue)
 
     tolerations = [*cluster.pod("p")["spec"].get("tolerations", ()), TAINT]

@@ -142,9 +142,8 @@ class Planning:
             identity.is_lender = False
 
     def _keeps_nodes_from(self, other: Plan, plan: Plan) -> bool:
-        if (
-            other.terms is Terms.STRICT
-        ):  # Pushing it aside could set three plans taking a node from each other for ever.
+        if other.terms is Terms.STRICT:
+            # Pushing it aside could set three plans taking a node from each other for ever.
             return other.job.is_waiting
         return other.rank < plan.rank and other.job.is_waiting and keeps_nodes_from(other, plan.job)
 
