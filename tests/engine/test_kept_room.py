@@ -329,3 +329,12 @@ def test_a_new_kind_of_reservation_shows_in_conditions_and_in_explain(cluster, m
     cluster.settle(node("n"), *job("small"))
     assert "1 kept for maintenance" in cluster.pod("small-0").condition.message
     assert "It fits only nodes kept for maintenance." in explain(cluster, "small-0").reasons
+
+
+def test_a_pod_that_was_never_tried_keeps_nothing_from_those_found_beside_it_at_the_start(cluster):
+    cluster.stop()
+    cluster.create(node("n"), *job("old", nodeName="n"), *large("pod"), *job("small"))
+    cluster.run(60)
+    cluster.restart()
+    cluster.settle()
+    assert running(cluster) == {"old": 1, "small": 1}

@@ -302,7 +302,7 @@ class Engine:
         if not self.admissions.unbooked or self.configuration.queues is None:
             self._recovered = True
             if self.shadow is None:  # The room that was kept before a restart is taken again before any pod's turn.
-                self._work_queue.add_steps(chain(self.preempt.resume(), self._reserve.run()))
+                self._work_queue.add_steps(chain(self.preempt.resume(), self._reserve.resume()))
             self._outbox.info("core.scheduler", "recovered", pods=len(self.pods), nodes=len(self.cluster.table.hosts))
 
     def _queue_changed(self, queue: Queue, before: QueueSpec | None, after: QueueSpec | None) -> None:

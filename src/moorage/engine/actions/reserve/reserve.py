@@ -59,6 +59,13 @@ class Reserve(Action):
         has_work = self._pending.count or planning.patience or planning.stallers or self._line
         return max(self._pause_s, self._singles_due_s - self._clock.now_s) if has_work else None
 
+    def resume(self) -> Iterator[None]:
+        """After a restart, make the plans again before any pod is placed. A pod that was never refused had none."""
+        if self._gangs.contenders or any(
+            True for info in self._ledger.pods.values() if info.batch and info.pod.condition
+        ):
+            yield from self.run()
+
     def run(self) -> Iterator[None]:
         """A plan that this does not confirm has lost its reason, and ends."""
         planning, plans, effort, now_s = self._planning, self._plans, self._planning.effort, self._clock.now_s

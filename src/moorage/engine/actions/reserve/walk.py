@@ -196,6 +196,8 @@ class Walk:
         return self.singles < self._singles_max or bool(self._singles_max and not info.pod.request.fits(self._largest))
 
     def _is_old_enough(self, info: PodInfo) -> bool:
-        if (young_s := info.pod.created_s + AGE_MIN_S - self._clock.now_s) > 0:
+        # A pod that has never been refused had no room kept before a restart, so the others get their turns first.
+        since_s = info.pod.created_s if info.pod.condition else max(info.pod.created_s, info.asked_s)
+        if (young_s := since_s + AGE_MIN_S - self._clock.now_s) > 0:
             self._review.look_again(young_s)
         return young_s <= 0
