@@ -89,12 +89,12 @@ class Engine:
         policy: Policy = DEFAULT_POLICY,
         reserves: bool = True,
         shadows: bool = False,
-        shows_progress: bool = True,
-        advises: bool = True,
+        is_watched: bool = True,
     ) -> None:
+        """Unless it `is_watched`, as in a replay, it spares itself advice and reports of progress that nobody reads."""
         # The books.
         self.clock = clock = Clock()
-        self.cluster = cluster = Cluster(policy.node_score, advises=advises)
+        self.cluster = cluster = Cluster(policy.node_score, advises=is_watched)
         self.tree, self.sync_state = QueueTree(), SyncState()
         self.pods: dict[str, PodInfo] = {}  # By UID.
         self._outbox = outbox = Outbox(clock)
@@ -128,7 +128,7 @@ class Engine:
         self._nominations = nominations = Nominations(finder, self.binder, work_queue, outbox)
         # To a shadow, the real scheduler's placeholders are pods like any other.
         self.gangs = gangs = Gangs(
-            handle, pending, nominations, work_queue, enabled=not shadows, shows_progress=shows_progress
+            handle, pending, nominations, work_queue, enabled=not shadows, shows_progress=is_watched
         )
         self.admissions = Admissions(handle, gangs)
         self._pod_controller = PodController(handle, self.admissions, self.binder, nominations)
@@ -152,7 +152,7 @@ class Engine:
             self._reserve,
             Lend(ledger, pending, (self.plans, daemonsets), cycle),
             EnforceMaxima(handle, pending, victim_costs),
-            shown,
+            *([shown] if is_watched else []),
             report,
             *self._flushes,
         )

@@ -29,9 +29,10 @@ class Lendable:
         ledger = self._ledger
         if self._as_of != (as_of := (ledger.bookings, ledger.generation, self._plans.revision)):
             self._as_of, self._counts = as_of, dict[Hashable, Callable[[Demand, float], int]]()
-            self._spare = self._plans.open_room(list(self._plans.owners.values()))
+            self._free = cache(lambda demand: int(places(self._cluster, demand, self._cluster.table.free).sum()))
+            self._spare = cache(lambda: self._plans.open_room(list(self._plans.owners.values())))
             self._places = cache(self._count_places)
-        if job.places_short(lambda demand: self._places(demand)[0]):
+        if job.places_short(self._free):
             return False
         first = job.first
         if (count := self._counts.get(key := (first.leaf, standing_of(first)))) is None:
@@ -39,14 +40,14 @@ class Lendable:
         end_s = min(ledger.run_times.if_started_now(ledger.pods[batch.pods.first].pod) for batch in job.batches)
         return len(job.batches) > 1 or not job.places_short(lambda demand: count(demand, end_s))
 
-    def _count_places(self, demand: Demand) -> tuple[int, int, Counts[tuple[Plan, ...]]]:
-        """The free places, those of them that no plan keeps, and the rest by the plans that keep them."""
+    def _count_places(self, demand: Demand) -> tuple[int, Counts[tuple[Plan, ...]]]:
+        """The free places that no plan keeps, and the rest by the plans that keep them."""
         cluster, on_node = self._cluster, self._plans.on_node
-        free, spare = places(cluster, demand, cluster.table.free), places(cluster, demand, self._spare)
+        free, spare = places(cluster, demand, cluster.table.free), places(cluster, demand, self._spare())
         rows, kept = np.flatnonzero(free > spare), Counts[tuple[Plan, ...]]()
         for row, count in zip(rows.tolist(), (free - spare)[rows].tolist(), strict=True):
             kept.add(tuple(on_node[cluster.table.nodes[row].name]), count)
-        return int(free.sum()), int(spare.sum()), kept
+        return int(spare.sum()), kept
 
     def _counter_for(self, info: PodInfo) -> Callable[[Demand, float], int]:
         """For all the pods of this one's leaf and standing."""
@@ -54,7 +55,7 @@ class Lendable:
 
         @cache
         def steps(demand: Demand) -> tuple[list[float], list[int]]:
-            _, spare, kept = self._places(demand)
+            spare, kept = self._places(demand)
             by_time = sorted((min(map(lent_until_s, plans)), count) for plans, count in kept.items())
             totals = list(accumulate((count for _, count in reversed(by_time)), initial=spare))
             return [until_s for until_s, _ in by_time], totals[::-1]

@@ -2,7 +2,7 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from enum import Enum, auto
 
 import numpy as np
@@ -58,6 +58,8 @@ class Plan:
         self.is_particular = any(pod.constraints is not UNCONSTRAINED for pod in self._examples)
         self._outlooks: dict[str, Outlook] = {}
         self._as_of: object = None
+        self._stamps: object = None  # Most bookings are on other nodes than its own.
+        self._nodes_ready_s, self._is_bet_on_nodes = 0.0, False
         self._start_s, self._is_bet = 0.0, False
         self._kept: dict[str, Integers] = {}
         self._rows: tuple[int, Integers] | None = None
@@ -102,8 +104,8 @@ class Plan:
     def rows(self) -> Integers:
         """Of its nodes that still exist."""
         table = self._table
-        table.refresh()
         if self._rows is None or self._rows[0] != table.generation:
+            table.refresh()
             rows = (row for node in self.needs if (row := table.row_of(node)) is not None)
             self._rows = table.generation, np.fromiter(rows, np.int64)
         return self._rows[1]
@@ -178,21 +180,27 @@ class Plan:
         epoch = table.generation, self._run_times.revision, ledger.clock.now_s // OVERRUN_MAX_S
         if self._as_of == (as_of := (ledger.bookings, epoch)):
             return
-        self._as_of, has_changed = as_of, False
-        for node, need in self.needs.items():
-            stamp, outlook = (ledger.booked_at.get(node), epoch), self._outlooks.get(node)
-            if outlook is None or outlook.stamp != stamp:
-                allocatable = host.allocatable if (host := table.hosts.get(node)) else Tally()
-                residents, has_changed = ledger.residents.get(node, ()), True
-                self._outlooks[node] = Outlook(need, allocatable, residents, self.end_of, stamp)
+        self._as_of, stamps = as_of, (epoch, *map(ledger.booked_at.get, self.needs))
+        if has_changed := stamps != self._stamps:
+            self._stamps = stamps
+            self._renew_outlooks(epoch)
         while self._awaited_gone < len(awaited) and not awaited[-1 - self._awaited_gone].node:
             self._awaited_gone += 1
         last_s = self.end_of(awaited[-1 - self._awaited_gone]) if self._awaited_gone < len(awaited) else 0
-        outlooks: Iterable[Outlook] = self._outlooks.values()
-        start_s = max((0 if last_s == math.inf else last_s, *(each.ready_s for each in outlooks)))
+        start_s = max(0 if last_s == math.inf else last_s, self._nodes_ready_s)
         if has_changed or start_s != self._start_s:
             self._kept = {}
-        self._start_s, self._is_bet = start_s, last_s == math.inf or any(each.is_bet for each in outlooks)
+        self._start_s, self._is_bet = start_s, last_s == math.inf or self._is_bet_on_nodes
+
+    def _renew_outlooks(self, epoch: object) -> None:
+        ledger, outlooks = self._ledger, self._outlooks
+        for node, need in self.needs.items():
+            stamp, outlook = (ledger.booked_at.get(node), epoch), outlooks.get(node)
+            if outlook is None or outlook.stamp != stamp:
+                allocatable = host.allocatable if (host := self._table.hosts.get(node)) else Tally()
+                outlooks[node] = Outlook(need, allocatable, ledger.residents.get(node, ()), self.end_of, stamp)
+        self._nodes_ready_s = max((each.ready_s for each in outlooks.values()), default=0)
+        self._is_bet_on_nodes = any(each.is_bet for each in outlooks.values())
 
 
 def _charges_by_limit(job: Job) -> dict[Quota, Tally]:

@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Iterable, Iterator, Sequence
-from functools import cache
 
 import numpy as np
 
@@ -174,15 +173,20 @@ class Plans(ReservationKind):
     def open_room(self, plans: Sequence[Plan]) -> Supply:
         """The room that these plans leave. It is good until the next booking."""
         table = self._cluster.table
+        if not plans:
+            return table.free
+        rows, columns = np.concatenate([plan.rows for plan in plans]), dict[str, Integers]()
 
-        @cache
         def room(resource: str) -> Integers:
-            left = table.free(resource).copy()
-            for plan in plans:
-                left[plan.rows] = np.maximum(left[plan.rows] - plan.kept(resource), 0)
+            if (left := columns.get(resource)) is None:
+                left = columns[resource] = table.free(resource).copy()
+                np.subtract.at(
+                    left, rows, np.minimum(np.concatenate([each.kept(resource) for each in plans]), left[rows])
+                )
+                np.maximum(left, 0, out=left)
             return left
 
-        return room if plans else table.free
+        return room
 
     def filters(self, info: PodInfo) -> Iterator[Filter]:
         """A planned node without room counts as kept unasked. So no advice promises room there that would be kept."""
@@ -196,16 +200,18 @@ class Plans(ReservationKind):
     def left_open(self, plans: Iterable[Plan], info: PodInfo) -> Mask:
         """The nodes that the pod may use in spite of these plans."""
         table, pod = self._cluster.table, info.pod
-        open_nodes, plans = table.everywhere(), list(plans)
-        room = self.open_room(plans)
+        open_nodes, wide = table.everywhere(), list[Plan]()
         for plan in plans:
             if len(plan.rows) == 1 and len(self.on_node[node := next(iter(plan.needs))]) == 1 == len(plan.needs):
                 open_nodes[plan.rows[0]] &= plan.leaves_room(node, pod.request)  # Far quicker than columns.
             else:
-                for name, amount in pod.request.named().items():
-                    open_nodes[plan.rows] &= room(name)[plan.rows] >= amount
+                wide.append(plan)
             if (barred := plan.clashes_with(pod)) is not None:
                 open_nodes &= ~barred
+        if wide:
+            room, rows = self.open_room(wide), np.concatenate([plan.rows for plan in wide])
+            for name, amount in pod.request.named().items():
+                open_nodes[rows] &= room(name)[rows] >= amount
         return open_nodes
 
     def keeps_all(self, nodes: Iterable[str], uid: str) -> bool:

@@ -61,7 +61,7 @@ class Replay:
     def __init__(
         self, scenario: Scenario, queues: str | None, backfill: str | None, on_progress: Callable[[int], object]
     ) -> None:
-        self._scenario, self._world, self.engine = scenario, World(), Engine(shows_progress=False, advises=False)
+        self._scenario, self._world, self.engine = scenario, World(), Engine(is_watched=False)
         timeline = self._world.timeline
         timeline.now_s = float(scenario.start_s)
         self._server = self._world.server = QuickServer(timeline)

@@ -92,7 +92,11 @@ class Backfill(Action):
     def run(self) -> Iterator[None]:
         planner, lendable = self._planner, Lendable(self._ledger, self._cycle.plans)
         planner.due_s = math.inf
-        for leaf in list(dict.fromkeys((*self._pending.line.backfill_lines, *planner.top_jobs))):
+        leaves = list(dict.fromkeys((*self._pending.line.backfill_lines, *planner.top_jobs)))
+        for leaf in leaves if len(leaves) > 1 else ():  # Every new plan would have the lendable room counted again.
+            self._fresh_plan(leaf)
+            yield
+        for leaf in leaves:
             yield from self._fill(leaf, lendable)
             self.estimates.publish(leaf)
             yield
