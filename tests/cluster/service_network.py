@@ -16,30 +16,30 @@ from tests.manifests import manifest, pod
 _POD_IP = "192.0.2.1"  # Reserved for examples, and never dialled.
 
 
+def tunnel_flags(workspace, socket):
+    """With these, an API server reaches nodes, pods and Services through the CONNECT proxy at this Unix socket."""
+    connection = {"proxyProtocol": "HTTPConnect", "transport": {"uds": {"udsName": str(socket)}}}
+    selector = {
+        "apiVersion": "apiserver.k8s.io/v1beta1",
+        "kind": "EgressSelectorConfiguration",
+        "egressSelections": [{"name": "cluster", "connection": connection}],
+    }
+    return {"egress-selector-config-file": workspace.write("egress.json", json.dumps(selector).encode())}
+
+
 class TunnelledPlane(ControlPlane):
     def __init__(self, workspace, background):
         self.backend = ""  # The URL at which the tunnel ends.
         self.carried = bytearray()  # All that has been sent to it.
-        self._socket = workspace.folder / "tunnel"
-        tunnel = background.run(asyncio.start_unix_server(self._connect, self._socket))
+        socket = workspace.folder / "tunnel"
+        tunnel = background.run(asyncio.start_unix_server(self._connect, socket))
         service = background.run(asyncio.start_server(self._carry, "127.0.0.1"))
         self.service_url = (
             f"http://127.0.0.1:{service.sockets[0].getsockname()[1]}"  # The backend, as a pod reaches it.
         )
         for server in (tunnel, service):
             background.resources.callback(server.close)
-        super().__init__(workspace)
-
-    def start_api_server(self):
-        connection = {"proxyProtocol": "HTTPConnect", "transport": {"uds": {"udsName": str(self._socket)}}}
-        selector = {
-            "apiVersion": "apiserver.k8s.io/v1beta1",
-            "kind": "EgressSelectorConfiguration",
-            "egressSelections": [{"name": "cluster", "connection": connection}],
-        }
-        path = self._workspace.write("egress.json", json.dumps(selector).encode())
-        self._serving_flags["egress-selector-config-file"] = path
-        super().start_api_server()
+        super().__init__(workspace, tunnel_flags(workspace, socket))
 
     def give_endpoints(self, service):
         """As the controllers would, once a pod behind the Service is ready."""

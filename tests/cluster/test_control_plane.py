@@ -1,10 +1,12 @@
-"""What another user of the machine gets from the control plane, who can reach its ports but not its files."""
+"""What the control plane gives its clients, and another user of the machine, who has its ports but not its files."""
 
 import ssl
 import stat
 
 import pytest
 import urllib3
+
+from tests.manifests import pod
 
 
 def get(url, tls):
@@ -38,3 +40,10 @@ def test_the_servers_refuse_a_client_without_credentials(plane):
 def test_the_keys_and_the_data_are_in_a_private_folder(plane):
     assert stat.S_IMODE(plane.etcd.key_file.parent.stat().st_mode) == 0o700
     assert plane.kubeconfig.parent == plane.etcd.key_file.parent
+
+
+def test_a_watch_that_names_no_version_starts_with_the_objects_that_exist(cluster):
+    cluster.create(pod("p"))
+    first = next(cluster.api.watch("Pod", allowWatchBookmarks="true", timeoutSeconds="10"))
+    assert first["type"] == "ADDED", first["object"]
+    assert first["object"]["metadata"]["name"] == "p"

@@ -3,7 +3,7 @@
 import base64
 import secrets
 import ssl
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import trustme
 import yaml
@@ -19,15 +19,20 @@ DISABLED_ADMISSION = (
     "StorageObjectInUseProtection",  # Adds finalizers to volumes and claims.
     "TaintNodesByCondition",  # Marks each new node not ready, until it sends heartbeats.
 )
+# Streaming lists need a newer etcd than conda-forge has. With them on, a watch that names no version fails, as Spark's.
+FEATURE_GATES = ("WatchList=false",)
+SERVICE_RANGE = "10.96.0.0/16"
+SERVICE_ADDRESS = "10.96.0.1"  # The `kubernetes` Service always has the range's first.
 
 
 class ControlPlane:
-    """Ready once it is constructed. It ends with its workspace."""
+    """Ready once it is constructed. It ends with its workspace. `api_server_flags` add to ours, or replace them."""
 
-    def __init__(self, workspace: Workspace) -> None:
+    def __init__(self, workspace: Workspace, api_server_flags: Mapping[str, object] | None = None) -> None:
         self._workspace = workspace
+        self._api_server_flags = api_server_flags or {}
         self.authority = trustme.CA()
-        self.certificate = self.authority.issue_cert(LOOPBACK)
+        self.certificate = self.authority.issue_cert(LOOPBACK, SERVICE_ADDRESS)
         self.tls = ssl.create_default_context(cadata=self.authority.cert_pem.bytes().decode())
         self.admin_token = secrets.token_urlsafe()
         self._port = workspace.reserve_port()
@@ -60,10 +65,12 @@ class ControlPlane:
             "service-account-issuer": self.url,
             "service-account-key-file": self._key,
             "service-account-signing-key-file": self._key,
-            "service-cluster-ip-range": "10.96.0.0/16",
+            "service-cluster-ip-range": SERVICE_RANGE,
             "advertise-address": LOOPBACK,
             "endpoint-reconciler-type": "none",  # The `kubernetes` Service may not point at loopback.
             "disable-admission-plugins": ",".join(DISABLED_ADMISSION),
+            "feature-gates": ",".join(FEATURE_GATES),
+            **self._api_server_flags,
         }
         self._api_server = self._workspace.spawn("kube-apiserver", command_line("kube-apiserver", flags))
         self._api_server.wait_until(
