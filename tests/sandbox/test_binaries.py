@@ -16,6 +16,7 @@ INSTALL_ETCD = 'mkdir -p "$4/bin"; touch "$4/bin/etcd"; chmod +x "$4/bin/etcd"'
 @pytest.fixture(autouse=True)
 def _bare_machine(tmp_path, monkeypatch):
     monkeypatch.setenv("KUBEBUILDER_ASSETS", str(tmp_path / "assets"))
+    monkeypatch.delenv("KUBERNETES", raising=False)
     monkeypatch.setenv("PATH", str(tmp_path / "path"))
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
 
@@ -37,6 +38,17 @@ def test_what_is_missing_is_installed_once(tmp_path, installer):
 
     assert installed.is_relative_to(tmp_path / "cache")
     assert find_binary("etcd") == installed
+
+
+def test_a_version_that_is_asked_for_is_installed_whatever_is_on_path(tmp_path):
+    write_program(tmp_path / "path/etcd")
+    write_program(tmp_path / "path/conda", f'{INSTALL_ETCD}; echo "$@" >{tmp_path}/asked')
+    script = "from moorage.sandbox.binaries import find_binary; print(find_binary('etcd'))"
+
+    found = subprocess.check_output([sys.executable, "-c", script], env=os.environ | {"KUBERNETES": "1.29"}, text=True)
+
+    assert Path(found.strip()) == tmp_path / "cache/moorage/kubernetes-1.29/bin/etcd"
+    assert "kubernetes-server=1.29" in (tmp_path / "asked").read_text()
 
 
 def test_a_half_finished_installation_does_not_count(tmp_path):

@@ -12,7 +12,7 @@ from typing import NamedTuple
 from moorage.model.errors import UserError
 from moorage.sandbox.process import last_words
 
-KUBERNETES_VERSION = "1.34"
+KUBERNETES_VERSION = os.environ.get("KUBERNETES") or "1.34"
 INSTALLERS = ("micromamba", "mamba", "conda")
 
 
@@ -41,7 +41,9 @@ KUBERNETES = Suite(
 def find_binary(name: str, suite: Suite = KUBERNETES) -> Path:
     """Look in `$KUBEBUILDER_ASSETS`, then on PATH, then in our cache, which is filled on first use."""
     assets = os.environ.get("KUBEBUILDER_ASSETS", "")
-    found = shutil.which(name, path=assets) or shutil.which(name) or shutil.which(name, path=_installed(name, suite))
+    is_chosen = suite is KUBERNETES and os.environ.get("KUBERNETES")  # A program elsewhere may be of any version.
+    found = None if is_chosen else shutil.which(name, path=assets) or shutil.which(name)
+    found = found or shutil.which(name, path=_installed(name, suite))
     if not found:
         raise UserError(f"{name} is missing from {suite.prefix}: delete that folder, or {suite.remedy}")
     return Path(found).absolute()
