@@ -54,8 +54,9 @@ def inline(blob):
     return base64.b64encode(blob.bytes()).decode()
 
 
-def test_a_token_file_is_found_beside_the_kubeconfig_and_read_afresh(source, tmp_path):
-    rotating = source({"tokenFile": "token"})
+@pytest.mark.parametrize("inline_token", [{}, {"token": "stale"}])
+def test_a_token_file_is_found_beside_the_kubeconfig_and_read_afresh(source, tmp_path, inline_token):
+    rotating = source({"tokenFile": "token"} | inline_token)
     for token in ("first", "second"):
         (tmp_path / "token").write_text(f"{token}\n")
         assert load(rotating).authorization == f"Bearer {token}"

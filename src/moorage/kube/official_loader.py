@@ -6,6 +6,7 @@ Importing this takes over 0.1 s, so it is imported where it is first used.
 # mypy: allow-untyped-calls
 
 import binascii
+import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
@@ -72,6 +73,8 @@ def load_service_account(folder: Path) -> Credentials:
 
 def _node(section: str, entry: Entry) -> ConfigNode:
     fields: dict[str, Any] = {key: value for key, value in entry.fields.items() if key != "exec"}  # See `exec_plugin`.
+    if isinstance(name := fields.get("tokenFile"), str) and name and os.access(entry.file.parent / name, os.R_OK):
+        fields.pop("token", None)  # The loader would prefer it, and unlike kubectl would never see the file rotate.
     return ConfigNode("", {"name": "chosen", section: fields}, str(entry.file))
 
 
