@@ -5,8 +5,8 @@ from moorage.simulator.replay.traces.options import Format, TraceOptions
 from moorage.simulator.replay.traces.trace import BadRowsError
 
 
-def line(number, submit_s=0, run_s=100, given=1, requested=-1, limit_s=-1, user=7):
-    return f"{number} {submit_s} 0 {run_s} {given} 1.5 -1 {requested} {limit_s} -1 1 {user} 3 -1 -1 -1 -1 -1\n"
+def line(number, submit_s=0, run_s=100, given=1, requested=-1, limit_s=-1, user=7, status=1):
+    return f"{number} {submit_s} 0 {run_s} {given} 1.5 -1 {requested} {limit_s} -1 {status} {user} 3 -1 -1 -1 -1 -1\n"
 
 
 @pytest.fixture
@@ -37,6 +37,13 @@ def test_jobs_that_are_left_out_or_cut_short_are_reported(read):
         "1 job, on line 2.",
         "1 job, on line 3.",
     ]
+
+
+def test_a_job_that_ran_in_parts_is_replayed_once(read):
+    parts = line(1, run_s=60, status=2), line(1, run_s=40, status=3), line(2, status=4)
+    trace = read(line(1), line(2, status=0), *parts, line(3, status=5), line(4, status=-1))
+    assert [(each.name, each.run_s) for each in trace.entries] == [(name, 100) for name in "1234"]
+    assert trace.notes[0].endswith("on lines 3, 4, 5.")
 
 
 def test_reading_can_stop_early(read):

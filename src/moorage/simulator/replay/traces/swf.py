@@ -9,6 +9,7 @@ from moorage.simulator.replay.traces.trace import BadRowError, Entry, Trace
 
 FIELDS = 18
 ONE_PROCESSOR = (("cpu", "1"),)
+PARTIAL_RUNS = (2, 3, 4)  # Statuses of the parts of a job that was suspended. Another line sums up the whole job.
 
 _SIZE = re.compile(r";\s*(MaxProcs|MaxNodes)\s*:\s*(\d{1,9})\b", re.IGNORECASE | re.ASCII)
 _USED = {
@@ -17,6 +18,7 @@ _USED = {
     5: "processors given",
     8: "processors requested",
     9: "time limit",
+    11: "status",
     12: "user",
     13: "group",
     15: "queue",
@@ -41,7 +43,10 @@ def read_swf(trace: Trace, text: str) -> None:
 def _read_job(trace: Trace, line: int, fields: list[str]) -> None:
     if len(fields) != FIELDS:
         raise BadRowError(f"a job has {FIELDS} fields with spaces between them, and this line has {len(fields)}")
-    submit_s, run_s, given, requested, limit_s, user, group, queue = (_number(fields, place) for place in _USED)
+    submit_s, run_s, given, requested, limit_s, status, user, group, queue = (_number(fields, place) for place in _USED)
+    if status in PARTIAL_RUNS:
+        trace.remark(line, "Left out, since a status of 2, 3 or 4 marks a part of a job that has a line of its own")
+        return
     size = requested if requested > 0 else given
     if submit_s < 0 or run_s < 0 or size <= 0:  # As for a job that was cancelled while it waited.
         trace.remark(line, "Left out, since the log lacks the submit time, the run time or the size")
