@@ -87,6 +87,17 @@ def test_an_application_is_counted_from_its_submission_to_its_end(site):
     assert metrics.by("state", ATTEMPTS) == {"allocated": 1, "released": 1}
 
 
+def test_the_names_that_yunikorns_grafana_dashboard_asks_for_have_the_same_values(site):
+    configure(site, document(queue("team", queue("a-b", maximum={"vcore": 2}), queue("a_b"))))
+    site.create(node("n"), *job("a", "root.team.a-b", 3), *job("b", "root.team.a_b"))
+    metrics, older = scrape(site), "yunikorn_root_team_a_b_queue"
+
+    assert metrics.by("state", "yunikorn_root_team_queue_resource", resource="pods") == {"allocated": 3, "pending": 1}
+    assert f'{older}_resource{{resource="vcore",state="max"}} 2000\n' in metrics.text
+    assert metrics.by("state", f"{older}_resource", resource="vcore", queue="root.team.a_b") == {"allocated": 1000}
+    assert f'{older}_app{{state="running"}} 1\n' in metrics.text
+
+
 def test_the_pods_of_a_hard_gang_that_times_out_are_rejected(site):
     site.create(node("n"), node("full"), pod("fills", 4, nodeName="full"))
     site.create(*gang("task groups", "hard", 3, cpu=2, policy=timeout(10, "Hard")))
@@ -232,5 +243,7 @@ def test_the_cluster_may_change_between_any_two_steps_of_a_scrape(site, monkeypa
 
 def test_the_manual_has_every_metric(site):
     manual = (Path(__file__).parents[2] / "docs/monitoring.md").read_text()
-    names = re.findall(r"# TYPE (?:moorage_|yunikorn_scheduler_|yunikorn_)(?!\w+_node_usage)(\w+)", scrape(site).text)
+    names = re.findall(
+        r"# TYPE (?:moorage_|yunikorn_scheduler_|yunikorn_)(?!\w+_node_usage|root_)(\w+)", scrape(site).text
+    )
     assert [name for name in names if f"{name}`" not in manual] == []

@@ -5,12 +5,17 @@ renders everything in one go.
 """
 
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping
+from itertools import groupby
+from operator import itemgetter
 from typing import Literal, NamedTuple
 
 CONTENT_TYPE = "text/plain; version=0.0.4; charset=utf-8"
 
 Text = Iterator[str | None]  # The engine can run between any two pieces. None is only such a pause.
+Row = tuple[
+    str, Mapping[str, int], *tuple[str, ...]
+]  # A queue or resource, its values, and the labels that they share.
 
 _ESCAPES = str.maketrans({"\\": "\\\\", '"': '\\"', "\n": "\\n"})
 _NOT_IN_A_NAME = re.compile(r"[^a-zA-Z0-9_:]")
@@ -46,19 +51,18 @@ def label(name: str, value: str) -> str:
     return f'{name}="{value if value.isalnum() else value.translate(_ESCAPES)}"'
 
 
-def named_after(template: Family, subject: str, name: str, tables: Sequence[tuple[str, Mapping[str, int]]]) -> Text:
+def named_after(template: Family, subject: str, name: str, rows: Iterable[Row]) -> Text:
     """A family for each queue or resource, whose name goes where the template's has `{}`.
 
     `root.a-b` and `root.a_b` come to one name. The first keeps YuniKorn's labels, and each other also says which
     `subject` it is.
     """
-    by_part: dict[str, list[tuple[str, Mapping[str, int]]]] = {}
-    for owner, values in tables:
-        part = "_" * owner[:1].isdigit() + _NOT_IN_A_NAME.sub("_", owner)
-        by_part.setdefault(part, []).append((owner, values))
+    by_part: dict[str, list[Row]] = {}
+    for owner, own in groupby(rows, itemgetter(0)):
+        by_part.setdefault("_" * owner[:1].isdigit() + _NOT_IN_A_NAME.sub("_", owner), []).extend(own)
         yield None
-    for part, ((_, first), *namesakes) in by_part.items():
-        family = template._replace(name=template.name.format(part))
-        yield family.by(name, first)
-        for owner, values in namesakes:
-            yield family.series(name, values, label(subject, owner))
+    for part, namesakes in by_part.items():
+        family, first = template._replace(name=template.name.format(part)), namesakes[0][0]
+        yield family.header
+        for owner, values, *labels in namesakes:
+            yield family.series(name, values, *labels, *([] if owner == first else [label(subject, owner)]))
