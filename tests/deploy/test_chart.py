@@ -204,6 +204,13 @@ def test_the_admission_policy_is_left_out_where_kubernetes_has_none(version, exp
     assert ("kind: ValidatingAdmissionPolicy" in text) is expected
 
 
+def test_only_a_kubernetes_that_is_too_old_is_refused():
+    for version in ("v1.29.0-eks-2d5f260", "v1.40.0"):
+        assert "kind: Deployment" in helm("template", CHART, f"--kube-version={version}", values=IMAGE)
+    with pytest.raises(HelmError, match="kubeVersion"):
+        helm("template", CHART, "--kube-version=v1.28.15", values=IMAGE)
+
+
 def test_openshift_chooses_the_user_itself():
     assert "runAsUser" not in helm("template", CHART, "--api-versions=security.openshift.io/v1", values=IMAGE)
 

@@ -17,6 +17,7 @@ from moorage.kube.outages import Outages
 from moorage.kube.reviews import Reviews
 from moorage.kube.scope import scope_of
 from moorage.kube.tickets import request_ticket
+from moorage.kube.versions import warn_if_unsupported
 from moorage.kube.writer import Limits
 from moorage.model.errors import UserError
 from moorage.model.kinds import KINDS
@@ -107,7 +108,7 @@ class Scheduler:
         """Returns when the driver does."""
         workers = driver.writer.run(), driver.tasks.run(), probes.measure_lag(self._exporter.timings.lag)
         upkeep = client.keep_credentials_fresh(), collector.collect_regularly()
-        endless = [*upkeep, *workers, self._follow_cluster(client, driver)]
+        endless = [*upkeep, *workers, self._follow_cluster(client, driver), _check_version(client, driver)]
         if self._options.certificate is not None:
             endless.append(self._options.certificate.keep_fresh())
         if self._view.shadow is not None and self._options.peer:
@@ -171,6 +172,11 @@ class Scheduler:
             log.warning("a write that got no answer may still land, so a standby will wait for the Lease to expire")
         elif self._leadership is not None:
             await self._leadership.resign()
+
+
+async def _check_version(client: ApiClient, driver: Driver) -> None:
+    await driver.recovered.wait()  # Until then the server may be down, and the followers say so.
+    await warn_if_unsupported(client)
 
 
 async def _follow_until_elected(followers: list[Follower], leadership: Leadership) -> None:
