@@ -59,6 +59,8 @@ class PodPreempted(Fact, frozen=True):
     pod: Pod
     why: str  # As the pod was told.
     why_in_full: str  # For administrators, since it may name a pod of another namespace.
+    beneficiary: Pod | None = None  # None if it goes for a lowered maximum, or was chosen before a restart.
+    beneficiarys_application: Application | None = None
 
 
 class Ending(Enum):

@@ -22,6 +22,7 @@ from moorage.engine.core.pod_info import (
     BACKOFF,
     BOUND,
     FORMING,
+    GONE,
     IDLE,
     NOMINATED,
     REJECTED,
@@ -60,6 +61,7 @@ __all__ = [
     "BACKOFF",
     "BOUND",
     "FORMING",
+    "GONE",
     "IDLE",
     "NOMINATED",
     "REJECTED",
@@ -194,6 +196,9 @@ class View:
     def pods(self) -> Mapping[str, PodView]:
         """By UID."""
         return self._engine.pods
+
+    def time_limit_s(self, pod: Pod) -> int | None:
+        return self._engine.ledger.run_times.limit_s(pod)
 
     @property
     def pods_in_line(self) -> int:

@@ -58,6 +58,7 @@ class Pod(Object, frozen=True):
     condition: NotScheduled | None = None
     is_placeholder: bool = False
     owner_uid: str = ""  # Of the pod that owns it, if a pod does.
+    controller_uid: str = ""  # Of the Job, ReplicaSet or other object that made it.
     priority_class: str = ""
     may_preempt: bool = True
     nominated_node: str = ""  # Before Kubernetes 1.35 it outlives the binding, and then means nothing.

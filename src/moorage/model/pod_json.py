@@ -190,6 +190,7 @@ class PodJson(Wire, frozen=True):
             condition=status.not_scheduled,
             is_placeholder=is_placeholder,
             owner_uid=meta.owning_pod_uid,
+            controller_uid=shared(meta.controller_uid) if meta.owner_references else "",
             priority_class=spec.priority_class_name and shared(spec.priority_class_name),
             may_preempt=spec.preemption_policy != "Never",
             nominated_node=status.nominated_node_name,

@@ -46,6 +46,12 @@ def named_ids(labels: Labels, annotated: str | None) -> list[str]:
     return _distinct(labels.get(APP_ID), annotated, labels.get("applicationId"), labels.get("spark-app-selector"))
 
 
+def names_application(pod: Pod) -> bool:
+    """Whether its sender chose its application's id. The webhook writes a generated one where they did not."""
+    given = _application_ids(pod)
+    return bool(given) and given[0] != generated_id(pod.namespace, unique=False) and not given[0].endswith(_UNIQUE)
+
+
 def application_key(pod: Pod, settings: Settings) -> Key:
     name = application_id(pod, unique=settings.unique_application_ids)
     if name == generated_id(pod.namespace, unique=False):

@@ -33,6 +33,13 @@ class RunTimes:
         end_s = self._end_s(pod, int(self._clock.now_s))
         return end_s if end_s >= int(self._clock.now_s) else math.inf
 
+    def limit_s(self, pod: Pod) -> int | None:
+        """The shorter of its own time limit and its Job's."""
+        if (limit := pod.time_limit) is None:
+            return None
+        job = self._jobs.get(limit.job)
+        return min(filter(None, (limit.seconds, job.limit_s if job else 0)), default=None)
+
     def of(self, info: PodInfo) -> float:
         return self._ends_s.get(info, math.inf)
 

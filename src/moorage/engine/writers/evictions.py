@@ -149,10 +149,9 @@ class Evictions:
         if not eviction.is_announced:
             eviction.is_announced, pod = True, eviction.info.pod
             self._outbox.announce(pod, "Normal", "Preempted", eviction.why)
-            if eviction.info.application is not None:
-                self._outbox.journal.note(
-                    PodPreempted(eviction.info.application, pod, eviction.why, eviction.why_in_full)
-                )
+            if (application := eviction.info.application) is not None:
+                for_whom = (info.pod, info.application) if (info := eviction.beneficiary) else (None, None)
+                self._outbox.journal.note(PodPreempted(application, pod, eviction.why, eviction.why_in_full, *for_whom))
             self._outbox.info("core.scheduler.preemption", "pod preempted", pod=pod.key, why=eviction.why_in_full)
 
     def _is_hopeless(self, eviction: Eviction) -> bool:
