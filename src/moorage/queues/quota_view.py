@@ -28,6 +28,9 @@ class QuotaView:
         fork._started = set(self._started)
         return fork
 
+    def copy(self) -> "QuotaView":
+        return self.fork(self._copies)
+
     def over_limit(self, application: Application, request: Resources) -> OverLimit | None:
         for quota in application.limits:
             copy = self._copy(quota) if self._without else self._copies.get(quota, quota)

@@ -27,14 +27,14 @@ class Report(Action):
 
     def __init__(self, handle: Handle, pending: Pending, device_cleanup: DeviceCleanup) -> None:
         super().__init__(handle.clock)
-        self._pods, self._conditions = handle.ledger.pods, handle.conditions
+        self._pods, self._cluster, self._conditions = handle.ledger.pods, handle.ledger.cluster, handle.conditions
         self._pending, self._device_cleanup = pending, device_cleanup
 
     def delay_s(self, topics: Collection[Topic]) -> float | None:
         return self._pending.soon_s if self._pending.count else None
 
     def run(self, *, recount: bool = False) -> Iterator[None]:
-        for info, held in quota_line(self._pods, self._pending):
+        for info, held in quota_line(self._pods, self._pending, self._cluster):
             refusal = held or (info.batch and info.batch.pool and info.batch.pool.refusal)
             if refusal and info.batch and (recount or info.refusal is None or info.refusal.gist != refusal.gist):
                 self._conditions.tell([info.pod.uid], refusal)

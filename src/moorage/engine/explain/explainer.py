@@ -168,7 +168,7 @@ class Explainer:
     @cached_property
     def _held(self) -> dict[str, Refusal | None]:
         engine = self._engine
-        lined_up = quota_line(engine.pods, engine.pending)
+        lined_up = quota_line(engine.pods, engine.pending, engine.cluster)
         return {info.pod.uid: refusal for info, refusal in lined_up}
 
     def _limit(self, info: PodInfo) -> _Standing | None:
