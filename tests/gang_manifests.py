@@ -13,6 +13,7 @@ ALLOW_PREEMPTION = "yunikorn.apache.org/allow-preemption"
 POD_GROUP_LABEL = "scheduling.x-k8s.io/pod-group"
 VOLCANO_GROUP = "scheduling.k8s.io/group-name"
 VOLCANO_ROLE = "volcano.sh/task-spec"
+PARTITION = "volcano.sh/partition-id"
 
 
 def task_group(name, count, cpu=1, memory="128Mi", requests=None, **fields):
@@ -53,6 +54,41 @@ def group_pods(name, count, queue_name="", *, volcano=False, role="", **pod_opti
     return _pods(f"{name}-{role}" if role else name, count, defaults, pod_options)
 
 
+def native_group(name, min_count, version="v1beta1", *, goes_whole=False, **spec):
+    """Kubernetes' own PodGroup. Without a `min_count` it has the basic policy."""
+    if goes_whole:
+        spec["disruptionMode"] = "PodGroup" if version == "v1alpha2" else {"all": {}}
+    spec = {"schedulingPolicy": _native_policy(min_count), **spec}
+    return manifest(f"scheduling.k8s.io/{version}", "PodGroup", name, namespace="default", spec=spec)
+
+
+def native_workload(name, **min_counts):
+    """As Kubernetes 1.35 has it."""
+    groups = [{"name": entry, "policy": _native_policy(count)} for entry, count in min_counts.items()]
+    return manifest("scheduling.k8s.io/v1alpha1", "Workload", name, namespace="default", spec={"podGroups": groups})
+
+
+def native_pods(name, count, queue_name="", *, entry="", replica="", **pod_options):
+    """Members of a `native_group`, or with `entry` of a `native_workload`. A replica's key is in their names."""
+    ref = {"name": name, "podGroup": entry, "podGroupReplicaKey": replica}
+    link = {"workloadRef": ref} if entry else {"schedulingGroup": {"podGroupName": name}}
+    defaults = {"app": name, "annotations": identity(queue_name), **link}
+    return _pods(f"{name}-{replica}" if replica else name, count, defaults, pod_options)
+
+
+def subgroup_policy(task, size, minimum=0, **fields):
+    """As Volcano's job controller makes it from a task's `partitionPolicy`."""
+    rules = {"labelSelector": {"matchLabels": {VOLCANO_ROLE: task}}, "matchLabelKeys": [PARTITION]}
+    return {"name": task, "subGroupSize": size, "minSubGroups": minimum, **rules, **fields}
+
+
+def subgroup_pods(name, index, count, queue_name="", *, task="worker", **pod_options):
+    """`<name>-<task><index>-0`, and so on."""
+    labels = {VOLCANO_ROLE: task, PARTITION: str(index)}
+    defaults = {"app": name, "labels": labels, "annotations": identity(queue_name) | {VOLCANO_GROUP: name}}
+    return _pods(f"{name}-{task}{index}", count, defaults, pod_options)
+
+
 def owned(member, name="train", uid="first", **marks):
     """The pod as a Job would own it. `labels` and `annotations` add to its own."""
     owner = {"apiVersion": "batch/v1", "kind": "Job", "name": name, "uid": uid, "controller": True}
@@ -68,6 +104,10 @@ def disruption_budget(name, labels, allowed):
 
 def priority_class(name, value, annotations=None):
     return manifest("scheduling.k8s.io/v1", "PriorityClass", name, annotations=annotations, value=value)
+
+
+def _native_policy(min_count):
+    return {"gang": {"minCount": min_count}} if min_count else {"basic": {}}
 
 
 def _pods(prefix, count, defaults, options):

@@ -17,7 +17,25 @@ def missing_members(group, pods, succeeded):
     """How many more than these pods a PodGroup needs."""
     roles = Counter(pod.group.role for pod in pods)
     by_role = (Counter(group.min_by_role) - roles).total()
-    return max(0, max(group.min_member - len(pods), by_role) - succeeded)
+    sizes, by_policy = Counter(subgroup_key(group, pod) for pod in pods), 0
+    for place, policy in enumerate(group.subgroups):
+        gaps = sorted(max(policy.size - count, 0) for key, count in sizes.items() if key and key[0] == place)
+        by_policy += sum([*gaps, *[policy.size] * policy.min_sub_groups][: policy.min_sub_groups])
+    return max(0, max(group.min_member - len(pods), by_role, by_policy) - succeeded)
+
+
+def subgroup_key(group, pod):
+    """The place of its policy, and its values of that policy's keys. None for a pod that is in no subgroup."""
+    for policy in group.subgroups:
+        values = tuple(pod.labels.get(key) for key in policy.match_label_keys)
+        if all(values) and all(each.admits(pod.labels.get(each.key)) for each in policy.label_selector.requirements):
+            return group.subgroups.index(policy), values
+    return None
+
+
+def siblings_of(group, pod, pods):
+    """Those in the pod's subgroup."""
+    return [each for each in pods if subgroup_key(group, each) == subgroup_key(group, pod)]
 
 
 def declared_members(pod):

@@ -6,7 +6,9 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from moorage.config.queues.schema import PreemptionPolicy, PriorityPolicy
+from moorage.engine.controllers.gangs.subgroups import SubgroupGang
 from moorage.model.pod import Pod
+from moorage.model.pod_groups import Disruption
 from moorage.model.resources import Resources
 from moorage.queues.application import Application
 from tests.reference_gangs import missing_members
@@ -85,7 +87,12 @@ def overbooked(preemptor, node, holders):
 
 
 def is_short(gang, pods):
-    """Whether these are too few for a PodGroup."""
+    """Whether these are too few for a PodGroup, or for one of its subgroups."""
+    if gang.disruption is Disruption.ALL:
+        return len(pods) < sum(bool(each.pod.node and not each.pod.deleting) for each in gang.members.values())
+    if isinstance(gang, SubgroupGang) or (gang.group and gang.group.subgroups):
+        uids = {pod.uid for pod in pods}
+        return gang.is_broken(Counter(each.membership.role for each in gang.members.values() if each.pod.uid in uids))
     return gang.group is not None and missing_members(gang.group, pods, gang.excused) > 0
 
 

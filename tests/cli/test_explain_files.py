@@ -5,6 +5,7 @@ import json
 import pytest
 import yaml
 
+from tests.gang_manifests import native_group, native_pods
 from tests.manifests import config_map, manifest, node, pod
 from tests.queue_files import document, job, queue
 
@@ -55,6 +56,13 @@ def test_each_pending_pod_is_judged_alone_whatever_its_scheduler_and_a_gate_is_n
     }
     assert pods["ours"]["reasons"] == []
     assert pods["gated"]["reasons"] == ["It is gated by example.com/quota (spec.schedulingGates)."]
+
+
+def test_a_pod_is_held_by_what_its_group_asks_for(shell):
+    groups = native_group("plain", 2), native_group("racked", 2, schedulingConstraints={"topology": [{"key": "rack"}]})
+    pods = shell.judge(NODE, *groups, *native_pods("plain", 1), *native_pods("racked", 1))
+    assert (pods["plain-0"]["canStart"], pods["racked-0"]["canStart"]) == (True, False)
+    assert "PodGroup racked uses schedulingConstraints.topology" in pods["racked-0"]["summary"]
 
 
 def test_names_and_a_namespace_narrow_the_question_and_the_exit_status_follows(shell):

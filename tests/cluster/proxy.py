@@ -71,6 +71,7 @@ class Proxy:
         self._expiries = {}  # By resource: the reply to its watches, until it is listed again.
         self._connections = {}  # Each transport, and the latest call on it.
         self._silent = set()
+        self._rewrites, self._redirects = [], {}
         self._loop = asyncio.new_event_loop()
         self._thread = threading.Thread(target=self._loop.run_forever, name="proxy", daemon=True)
 
@@ -118,6 +119,14 @@ class Proxy:
             return web.json_response(_failure(status), status=status) if status else _hang_up(exchange.transport)
 
         return self._add(Fault(pattern, **which), handle)
+
+    def rewrite(self, old, new):
+        """Replace these bytes in every answer, to stand in for a newer server."""
+        self._rewrites.append((old, new))
+
+    def redirect(self, api_version, stand_in):
+        """Serve an API that the server lacks from another."""
+        self._redirects[f"/apis/{api_version}/"] = f"/apis/{stand_in}/"
 
     def lag(self, resource):
         """Keep back what the watches on `resource` carry, and deliver it when the fault is ended."""
@@ -202,23 +211,29 @@ class Proxy:
 
     async def _forward(self, exchange, fault=None):
         request, call = exchange.request, exchange.call
-        async with self._upstream.request(
-            request.method, request.rel_url, data=call.body, headers=exchange.headers
-        ) as reply:
+        url = request.rel_url
+        for old, new in self._redirects.items():
+            url = url.with_path(url.path.replace(old, new), keep_query=True)
+        async with self._upstream.request(request.method, url, data=call.body, headers=exchange.headers) as reply:
             if fault:
                 fault.statuses.append(reply.status)
             headers = {name: reply.headers[name] for name in _REPLY_HEADERS if name in reply.headers}
             if call.verb == "watch" and reply.ok:
                 return await self._stream(exchange, reply.content, headers)
-            return web.Response(status=reply.status, headers=headers, body=await reply.read())
+            return web.Response(status=reply.status, headers=headers, body=self._rewritten(await reply.read()))
 
     async def _stream(self, exchange, content, headers):
         stream = web.StreamResponse(headers=headers)
         await stream.prepare(exchange.request)
-        async for chunk in content.iter_any():
+        async for chunk in content if self._rewrites else content.iter_any():  # Whole lines, or whatever comes.
             await _while(lambda: exchange.transport in self._silent or self._is_lagging(exchange.call.resource))
-            await stream.write(chunk)
+            await stream.write(self._rewritten(chunk))
         return stream
+
+    def _rewritten(self, body):
+        for old, new in self._rewrites:
+            body = body.replace(old, new)
+        return body
 
     def _is_lagging(self, resource):
         lag = self._lags.get(resource)

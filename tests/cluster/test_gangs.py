@@ -1,14 +1,25 @@
 """Task groups and PodGroups, with real admission, garbage collection and custom resources."""
 
+from dataclasses import replace
+
 import pytest
 
-from moorage.model.kinds import POD_GROUPS
+from moorage.model.kinds import GROUP_KINDS, POD_GROUPS
 from moorage.model.pod import PLACEHOLDER, YUNIKORN
 from moorage.model.pod_groups import Dialect
 from moorage.sandbox.definitions import define_pod_groups
 from tests.cluster.identities import SCHEDULER_RULES, service_account
 from tests.cluster.waiting import eventually
-from tests.gang_manifests import gang_annotations, group_pods, pod_group, priority_class, task_group
+from tests.gang_manifests import (
+    gang_annotations,
+    group_pods,
+    native_group,
+    pod_group,
+    priority_class,
+    subgroup_pods,
+    subgroup_policy,
+    task_group,
+)
 from tests.manifests import container, namespace, node, pod
 
 COSCHEDULING, VOLCANO = POD_GROUPS[Dialect.COSCHEDULING], POD_GROUPS[Dialect.VOLCANO]
@@ -117,3 +128,38 @@ def test_a_group_is_a_gang_from_the_moment_that_its_definition_is_installed(clus
     assert cluster.node_of("job-0") is None
     cluster.create(second)
     eventually(lambda: status_of(cluster, VOLCANO) == ("Running", 2, 0))
+
+
+def test_a_volcano_job_starts_in_whole_subgroups_and_is_never_called_unknown_as_they_finish(cluster):
+    define_pod_groups(cluster.api, [VOLCANO], status_subresource=False)
+    group = pod_group("job", 2, volcano=True, subGroupPolicy=[subgroup_policy("worker", 2, 1)])
+    cluster.create(node("n", cpu=3), group, *subgroup_pods("job", 0, 2), *subgroup_pods("job", 1, 2))
+    start(cluster)
+    eventually(lambda: status_of(cluster, VOLCANO) == ("Running", 2, 0))
+    assert set(cluster.placements()) == {"job-worker0-0", "job-worker0-1"}
+    for name, figures in (("0-0", (3, 1)), ("0-1", (2, 2)), ("1-0", (1, 3))):
+        cluster.finish_pod(f"job-worker{name}")
+        eventually(lambda figures=figures: status_of(cluster, VOLCANO) == ("Running", *figures))
+    assert "Unknown" not in {call.json["status"]["phase"] for call in cluster.proxy.seen("patch podgroups")}
+
+
+def test_kubernetes_own_pod_group_starts_whole_and_gets_its_condition(cluster):
+    """This server has neither the kind nor the pod's field. A definition and the proxy stand in for them."""
+
+    def condition():
+        status = cluster.api.get(stand_in.title, "job").get("status", {})
+        return [(each["type"], each["status"]) for each in status.get("conditions", ())]
+
+    kind = GROUP_KINDS[Dialect.KUBERNETES][0]
+    stand_in = replace(kind, api_version="example.com/v1", versioned=False)
+    define_pod_groups(cluster.api, [stand_in])
+    cluster.proxy.redirect(kind.api_version, stand_in.api_version)
+    cluster.proxy.rewrite(b'"subdomain":"job"', b'"schedulingGroup":{"podGroupName":"job"}')
+    cluster.create(node("a", cpu=1), *(pod(name, subdomain="job") for name in "pq"))
+    cluster.create(native_group("job", 2) | {"apiVersion": stand_in.api_version})
+    cluster.start_scheduler()
+    eventually(lambda: condition() == [("PodGroupInitiallyScheduled", "False")])
+    assert not cluster.placements()
+    cluster.create(node("b", cpu=1))
+    eventually(lambda: condition() == [("PodGroupInitiallyScheduled", "True")])
+    assert set(cluster.placements()) == {"p", "q"}

@@ -43,6 +43,14 @@ def test_nothing_is_bound_until_the_last_page_of_every_first_list_is_in(cluster)
     assert cluster.proxy.count(BINDING) == 0
 
 
+def test_a_version_of_kubernetes_that_is_not_supported_gets_a_warning_and_pods_are_still_bound(cluster):
+    cluster.proxy.rewrite(b'"v1.', b'"v9.')
+    cluster.create(node("n"), pod("p"))
+    cluster.start_scheduler()
+    eventually(lambda: "this version of Kubernetes is not supported" in cluster.log())
+    assert cluster.wait_bound("p") == "n"
+
+
 def test_connections_that_go_silent_are_noticed_and_replaced(cluster):
     impatient = Timing(watch_s=1, watch_grace_s=1)
     source, address = Kubeconfig([cluster.kubeconfig()]), Address("127.0.0.1", 0)

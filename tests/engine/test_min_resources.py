@@ -55,3 +55,21 @@ def test_more_than_its_pool_has_keeps_nothing_since_the_pods_to_come_must_go_els
     cluster.settle(*pools(), *driver("job", 20, **ETL))
     cluster.settle(*job("rival", count=3, **ETL))
     assert running(cluster) == {"job": 1, "rival": 3}
+
+
+def test_room_that_no_new_pod_has_claimed_for_five_minutes_is_lent_but_not_to_another_driver(cluster):
+    """An autoscaler would see that the rivals fit a node, and so would never add one."""
+    cluster.settle(node("n", cpu=6), *driver("job", 6))
+    cluster.settle(*driver("other", 4), *job("rival"), seconds=200)
+    cluster.settle(*group_pods("job", 1, role="executor"), seconds=200)
+    assert running(cluster) == {"job": 2}
+    cluster.settle(seconds=110)
+    assert running(cluster) == {"job": 2, "rival": 1}
+
+
+def test_room_stays_kept_while_a_member_waits_for_it(cluster):
+    cluster.settle(node("n", cpu=4), *job("old"), *driver("job", 4))
+    cluster.settle(*group_pods("job", 1, role="executor", cpu=3), *job("rival"), seconds=1000)
+    cluster.finish("old-0")
+    cluster.settle()
+    assert running(cluster) == {"job": 2}

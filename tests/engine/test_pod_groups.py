@@ -1,5 +1,7 @@
 """The members of a PodGroup are placed together or not at all, without placeholders, and its status follows."""
 
+from itertools import groupby
+
 import pytest
 
 from moorage.engine.commands import Bind, Patch
@@ -95,6 +97,12 @@ def test_a_member_that_has_succeeded_still_fills_its_role(cluster):
     cluster.finish("job-worker-0", "Failed")
     cluster.settle(workers[2])
     assert list(cluster.placed()) == ["job-worker-1", "job-worker-2"]
+
+
+def test_an_elastic_volcano_job_starts_with_its_min_available(cluster):
+    group = pod_group("job", 2, volcano=True, minTaskMember={"worker": 6})
+    cluster.settle(node("n", cpu=4), group, *group_pods("job", 6, volcano=True, role="worker"))
+    assert running(cluster) == {"job": 4}
 
 
 def test_a_spare_that_is_too_large_for_the_quota_does_not_hold_back_the_others(cluster):
@@ -322,6 +330,37 @@ def test_the_status_follows_the_members(cluster, volcano, waiting, done):
     cluster.finish("job-2")
     cluster.settle()
     assert figures() == (done, 0, 3, 0)
+
+
+def phases_written(cluster):
+    phases = (each.changes["status"]["phase"] for each in cluster.requests if isinstance(each, Patch))
+    return [phase for phase, _ in groupby(phases)]
+
+
+@pytest.mark.usefixtures("_either_watch")
+def test_a_volcano_job_is_not_called_unknown_when_its_members_end_or_are_replaced(cluster):
+    pods = group_pods("job", 4, volcano=True)
+    cluster.settle(node("n"), pod_group("job", 3, volcano=True), *pods[:3])
+    cluster.requests.clear()
+    cluster.finish("job-0", "Failed")
+    cluster.settle(seconds=20)
+    cluster.settle(pods[3])
+    for number in (1, 2, 3):
+        cluster.finish(f"job-{number}")
+        cluster.settle(seconds=20)
+    assert phases_written(cluster) == ["Running", "Completed"]
+
+
+def test_a_volcano_job_is_called_unknown_once_while_a_member_that_it_needs_has_no_node(cluster):
+    cluster.settle(node("n", cpu=2), pod_group("job", 2, volcano=True), *group_pods("job", 2, volcano=True))
+    cluster.finish("job-0", "Failed")
+    cluster.settle()
+    cluster.requests.clear()
+    cluster.settle(group_pods("job", 3, volcano=True, cpu=2)[2], seconds=10)
+    cluster.restart()
+    cluster.settle(seconds=10)
+    cluster.settle(node("more"))
+    assert phases_written(cluster) == ["Unknown", "Running"]
 
 
 def test_a_volcano_group_without_pods_is_told_that_they_may_be_created(cluster):

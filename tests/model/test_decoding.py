@@ -104,8 +104,6 @@ def test_host_ports_are_those_of_containers_that_keep_running():
 @pytest.mark.parametrize(
     ("spec", "unsupported"),
     [
-        ({"workloadRef": {"name": "training"}}, ("Kubernetes' Workload API",)),
-        ({"schedulingGroup": {"podGroupName": "training"}}, ("Kubernetes' Workload API",)),
         ({"affinity": {"podAntiAffinity": {REQUIRED: [{"topologyKey": "zone"}]}}}, ()),
         ({"volumes": [{"name": "scratch", "emptyDir": {}}]}, ()),
     ],

@@ -5,7 +5,7 @@ import pytest
 from moorage.model.kinds import POD, POD_GROUPS, kind_of
 from moorage.model.pod_groups import Dialect, Progress, Stage, shows, status_patch
 
-each_dialect = pytest.mark.parametrize("dialect", Dialect)
+each_dialect = pytest.mark.parametrize("dialect", POD_GROUPS)
 
 
 def group(dialect, **parts):
@@ -19,7 +19,7 @@ def showing(dialect, progress):
 @each_dialect
 def test_a_kind_is_told_by_its_api_group(dialect):
     assert kind_of(f"{dialect}/v1", "PodGroup") is POD_GROUPS[dialect]
-    assert kind_of(f"{dialect}/v1", "Pod") is kind_of("scheduling.k8s.io/v1alpha2", "PodGroup") is None
+    assert kind_of(f"{dialect}/v1", "Pod") is kind_of("scheduling.run.ai/v2alpha2", "PodGroup") is None
     assert kind_of("v1", "Pod") is kind_of("", "Pod") is POD
 
 
@@ -30,7 +30,7 @@ def test_a_group_needs_at_least_one_member(dialect):
 
 def test_volcano_counts_by_role_and_writes_resources_as_a_quota_would():
     listed = {"cpu": "2", "requests.cpu": "2", "limits.cpu": "8", "count/pods": "3", "requests.nvidia.com/gpu": 1}
-    view = group(Dialect.VOLCANO, spec={"minTaskMember": {"ps": 1, "idle": 0}, "minResources": listed})
+    view = group(Dialect.VOLCANO, spec={"minMember": 1, "minTaskMember": {"ps": 1, "idle": 0}, "minResources": listed})
     assert (view.min_by_role, view.min_resources.named()) == ({"ps": 1}, {"cpu": 2000, "nvidia.com/gpu": 1})
 
 

@@ -4,12 +4,14 @@ from functools import partial
 from itertools import count
 from random import Random
 
-from moorage.model.kinds import POD, POD_GROUPS, kind_of
+from moorage.model.kinds import GROUP_KINDS, POD, POD_GROUPS, kind_of
+from moorage.model.pod_groups import Dialect
 from tests.simulation import gang_objects
 from tests.simulation.network import creation, deletion, patch_of
 from tests.simulation.search_invariants import check_small_gangs
 
 JOBS = 4  # Of each style.
+KINDS = [kind for kinds in GROUP_KINDS.values() for kind in kinds if not kind.api_version.endswith("v1alpha3")]
 
 
 def furnish(chaos):
@@ -18,6 +20,8 @@ def furnish(chaos):
     chaos.jobs |= {f"pg{number}": gang_objects.pod_group_job(chaos.chance, f"pg{number}") for number in range(JOBS)}
     chaos.jobs |= {f"tight{number}": gang_objects.tight_job(chaos.chance, f"tight{number}") for number in range(3)}
     chaos.jobs |= {f"pool{number}": gang_objects.pool_job(chaos.chance, f"pool{number}") for number in range(2)}
+    chaos.jobs |= {f"native{number}": gang_objects.native_job(chaos.chance, f"native{number}") for number in range(2)}
+    chaos.jobs |= {f"split{number}": gang_objects.subgroup_job(chaos.chance, f"split{number}") for number in range(2)}
     chaos.attempts = count(1)
     chaos.jobs = {name: gang_objects.next_attempt(waves, 0) for name, waves in chaos.jobs.items()}
 
@@ -72,12 +76,20 @@ def edit_pod_group(chaos):
         chaos.server.patch(kind, group.key, {"spec": chaos.chance.choice(edits)})
 
 
+def scale_native_group(chaos):
+    kind = GROUP_KINDS[Dialect.KUBERNETES][0]
+    if (group := chaos.any(kind)) and group.min_member:
+        chaos.server.patch(
+            kind, group.key, {"spec": {"schedulingPolicy": {"gang": {"minCount": chaos.chance.randint(1, 4)}}}}
+        )
+
+
 def delete_pod_group(chaos):
-    chaos.delete_any(chaos.chance.choice(list(POD_GROUPS.values())))
+    chaos.delete_any(chaos.chance.choice(KINDS))
 
 
 def lag_pod_groups(chaos):
-    chaos.lag(chaos.chance.choice(list(POD_GROUPS.values())))
+    chaos.lag(chaos.chance.choice(KINDS))
 
 
 def spoil_gang_writes(chaos):
@@ -122,6 +134,7 @@ HAPPENINGS = {
     finish_job: 2,
     lose_placeholder: 1.5,
     edit_pod_group: 1,
+    scale_native_group: 0.5,
     delete_pod_group: 0.5,
     lag_pod_groups: 0.5,
     spoil_gang_writes: 2,

@@ -5,9 +5,9 @@ from collections import Counter, defaultdict
 from moorage.engine.commands import Create
 from moorage.engine.core.pod_info import NOMINATED, WAITING_FOR_GANG
 from moorage.engine.events import Deleted, Outcome, Replied
-from moorage.model.kinds import JOB, POD, POD_GROUPS
+from moorage.model.kinds import GROUP_KINDS, JOB, POD, find_group
 from moorage.model.task_groups import read_policy
-from tests.reference_gangs import by_task_group, declared_members, missing_members
+from tests.reference_gangs import by_task_group, declared_members, missing_members, siblings_of, subgroup_key
 from tests.reference_limits import Charge
 
 
@@ -15,15 +15,15 @@ class GangHistory:
     """What the API server has seen of gangs, including what it has since forgotten."""
 
     def __init__(self, server):
-        self.pod_groups = defaultdict(list)  # Every version, by dialect and key.
+        self.pod_groups = defaultdict(list)  # Every version, by kind and key.
         self.succeeded = defaultdict(dict)  # The attempts of their members that did, by UID.
         self.lost = defaultdict(set)  # And of those that ran, and ended in any other way.
         server.watchers.append(self._notice)
 
     def _notice(self, event):
         subject = event.subject
-        if event.kind in POD_GROUPS.values():
-            self.pod_groups[subject.dialect, subject.key].append(subject)
+        if event.kind.custom:
+            self.pod_groups[event.kind, subject.key].append(subject)
         elif event.kind is POD and subject.group and subject.finished and not subject.failed:
             self.succeeded[group_key(subject)][subject.uid] = attempt_of(subject)
         elif event.kind is POD and subject.group and subject.node and (subject.failed or isinstance(event, Deleted)):
@@ -71,12 +71,18 @@ class GangInvariants:
 
     def succeeded(self, info):
         """A process cannot know of all, and may give the benefit of the doubt to those that ended before its time."""
-        history, key, count = self._simulation.gang_history, group_key(info.pod), info.gang.excused
+        history, key, count = self._simulation.gang_history, group_key(info.pod), self._excused(info)
         possible = {uid for uid, attempt in history.succeeded[key].items() if attempt >= attempt_of(info.pod)}
-        if key in self._inherited:
+        if any((kind, key[1]) in self._inherited for kind in GROUP_KINDS[key[0]]):
+            if key[0].is_built_in:  # Its status says only that its minimum once ran.
+                return count
             possible = history.succeeded[key].keys() | history.lost[key]
         assert count <= len(possible), f"{count} members of {key} are excused, and {len(possible)} can have succeeded"
         return count
+
+    def _excused(self, info):
+        gangs = (each for each in self._engine.gangs if not each.has_placeholders and hasattr(each, "subgroups"))
+        return next((each for each in gangs if info.gang in each.subgroups.gangs.values()), info.gang).excused
 
     def check_start(self, info):
         if info.pod.group and not info.pod.annotations.task_groups:
@@ -104,13 +110,25 @@ class GangInvariants:
 
     def _are_enough(self, info, pods):
         """A reply can show the engine a later PodGroup than the watch has."""
-        dialect, key = group_key(info.pod)
-        if not self._engine.cluster.is_available(POD_GROUPS[dialect]):
+        pod, (dialect, key, *_) = info.pod, group_key(info.pod)
+        kind, told = find_group(pod.namespace, pod.group, lambda kind, key: self._process.told[kind].get(key))
+        if not (dialect.is_built_in or self._engine.cluster.is_available(kind)):
             return True
-        told = self._process.told[POD_GROUPS[dialect]].get(key)
-        versions = self._simulation.gang_history.pod_groups[dialect, key]
-        known = (group for group in versions if told and group.version >= told.version)
-        return any(not missing_members(group, pods, self.succeeded(info)) for group in known)
+        versions = self._simulation.gang_history.pod_groups[kind, key]
+        groups = (each.groups.get(pod.group.entry) if pod.group.entry else each for each in versions)
+        known = (group for group in groups if told and group and group.version >= told.version)
+        return any(self._suffice(group, info, pods) for group in known)
+
+    def _suffice(self, group, info, pods):
+        """A subgroup that runs may be made whole again whatever has become of the others."""
+        succeeded, siblings = self.succeeded(info), siblings_of(group, info.pod, pods)
+        if group.unsupported or any(each.is_required for each in group.topology):
+            return False
+        if key := subgroup_key(group, info.pod):
+            self._simulation.feats["subgroup started"] += 1
+            if len(siblings) + succeeded < group.subgroups[key[0]].size:
+                return False
+        return (key and any(each.node for each in siblings)) or not missing_members(group, pods, succeeded)
 
     def _check_needs_no_placeholders(self, info):
         originator = self._engine.pods.get(info.application.originator)
@@ -125,7 +143,7 @@ class GangInvariants:
 
 
 def group_key(pod):
-    return pod.group.dialect, f"{pod.namespace}/{pod.group.name}"
+    return pod.group.dialect, f"{pod.namespace}/{pod.group.name}", pod.group.entry, pod.group.replica
 
 
 def attempt_of(pod):

@@ -3,7 +3,15 @@
 from moorage.model.origin import JOBSET_ATTEMPT
 from moorage.simulator.api_server import merged
 from tests import gang_manifests, manifests
-from tests.gang_manifests import TASK_GROUPS, gang_annotations, group_pods, task_group
+from tests.gang_manifests import (
+    TASK_GROUPS,
+    gang_annotations,
+    group_pods,
+    native_pods,
+    subgroup_pods,
+    subgroup_policy,
+    task_group,
+)
 from tests.manifests import HOSTNAME, ZONE
 from tests.simulation import objects, queue_documents
 
@@ -95,6 +103,42 @@ def pool_job(chance, name):
     common = {"annotations": _submitter(chance), "nodeSelector": {ZONE: chance.choice(objects.ZONES)}}
     driver, *executors = group_pods(name, chance.randint(1, 4), **common)
     return [[gang_manifests.pod_group(name, 1, minResources={"cpu": "4"}), driver], executors]
+
+
+def native_job(chance, name):
+    """In any version of Kubernetes' own API. A few are basic, or ask for a topology."""
+    version, count = chance.choice(["v1alpha1", "v1alpha2", "v1beta1"]), chance.randint(1, 4)
+    minimum = max(0, count + chance.choice([0, 0, 0, -1, -4, 1]))
+    common = {"annotations": _submitter(chance), **_member_options(chance, name)}
+    if version == "v1alpha1":
+        group = gang_manifests.native_workload(name, workers=minimum)
+        pods = [pod for key in "ab" for pod in native_pods(name, count, entry="workers", replica=key, **common)]
+    else:
+        spec = {"schedulingConstraints": {"topology": [{"key": ZONE}]}} if chance.random() < 0.1 else {}
+        group = gang_manifests.native_group(
+            name, minimum, version, goes_whole=minimum and chance.random() < 0.5, **spec
+        )
+        pods = native_pods(name, count, **common)
+    return chance.choice([[[group, *pods]], [pods, [group]], [[group, *pods[1:]], pods[:1]]])
+
+
+def subgroup_job(chance, name):
+    """Often with more subgroups than it needs, and sometimes with a chief."""
+    size, count, chiefs = chance.randint(1, 3), chance.randint(1, 3), int(chance.random() < 0.4)
+    needed, common = chance.randint(0, count), {"annotations": _submitter(chance), "priority": _priority(chance)}
+    pods = group_pods(name, chiefs, volcano=True, role="chief", **common)
+    pods += [
+        pod
+        for index in range(count)
+        for pod in subgroup_pods(name, index, size, cpu=chance.choice([1, 1, 2]), **common)
+    ]
+    spec = {
+        "subGroupPolicy": [subgroup_policy("worker", size, needed)],
+        "minTaskMember": {"chief": chiefs, "worker": size * needed},
+    }
+    group = gang_manifests.pod_group(name, chiefs + size * needed, volcano=True, **spec)
+    chance.shuffle(pods)
+    return chance.choice([[[group, *pods]], [pods, [group]], [[group, *pods[2:]], pods[:2]]])
 
 
 def next_attempt(waves, attempt):

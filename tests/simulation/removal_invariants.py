@@ -7,8 +7,10 @@ from itertools import combinations
 from moorage.engine.commands import Delete, MarkPreempted, SetCondition
 from moorage.engine.core.pod_info import NOMINATED
 from moorage.model.kinds import NODE
+from moorage.model.pod_groups import Disruption
+from moorage.model.resources import NOTHING
 from tests import reference
-from tests.reference_gangs import missing_members
+from tests.reference_gangs import missing_members, siblings_of, subgroup_key
 from tests.reference_limits import Charge, broken_limit, charges, total
 from tests.reference_preemption import (
     broken_law,
@@ -19,6 +21,7 @@ from tests.reference_preemption import (
     is_short,
     overbooked,
 )
+from tests.simulation.gang_invariants import group_key
 
 
 @dataclass
@@ -68,6 +71,8 @@ class RemovalInvariants:
                 return info.node and not (info.leaving or info.pod.deleting)
             return not (eviction.is_sent or not eviction.beneficiary or info in eviction.beneficiary.awaited)
 
+        if gang is not None and gang.disruption is Disruption.ALL:
+            return True
         return gang is not None and is_short(gang, [each.pod for each in gang.members.values() if could_stay(each)])
 
     def check_decision(self):
@@ -105,12 +110,20 @@ class RemovalInvariants:
 
     def _is_left_over(self, info):
         """Whether its PodGroup is short already, and preemption has had a hand in that."""
-        if (gang := info.pod_group) is None or gang.group is None:
+        if (gang := info.pod_group) is None or (
+            group := self._engine.gangs.objects.find(info.pod.namespace, info.pod.group)[1]
+        ) is None:
             return False
-        members = gang.members.values()
+        members = [
+            each
+            for each in self._engine.pods.values()
+            if each.gang and each.pod.group and group_key(each.pod) == group_key(info.pod)
+        ]
         staying = [each.pod for each in members if each.node and not (each.leaving or each.pod.deleting)]
         is_preempted = any(each.pod.was_preempted or each.pod.uid in self._justified for each in members)
-        return is_preempted and missing_members(gang.group, staying, 0)
+        key = subgroup_key(group, info.pod)
+        is_split = key and len(siblings_of(group, info.pod, staying)) < group.subgroups[key[0]].size
+        return is_preempted and (gang.disruption is Disruption.ALL or is_split or missing_members(group, staying, 0))
 
     def _check_pod_groups(self, plan):
         """Each either keeps its minimum and loses only the pods that are needed, or goes whole."""
@@ -186,7 +199,7 @@ class RemovalInvariants:
 
     def _short_of_quota(self, plan, preemptor):
         charged = [*charges(plan.holders.values()), *self._process.gang_invariants.reserves()]
-        to_come = Counter(preemptor.pod_group.unused_minimum.named() if preemptor.pod_group else {})
+        to_come = Counter(getattr(preemptor.gang, "unused_minimum", NOTHING).named())
         for quota in preemptor.payer.limits:
             used = to_come + total(each for each in charged if quota in each.application.quotas)
             yield from (name for name, most in quota.maximum.items() if used[name] > most)

@@ -5,10 +5,18 @@ from dataclasses import dataclass
 from itertools import permutations
 
 from moorage.engine.core.pod_info import FORMING
-from moorage.model.kinds import POD_GROUPS
+from moorage.model.kinds import find_group
+from moorage.model.resources import NOTHING
 from moorage.model.task_groups import read_policy
 from tests import reference
-from tests.reference_gangs import by_task_group, declared_members, missing_members, surely_fit
+from tests.reference_gangs import (
+    by_task_group,
+    declared_members,
+    missing_members,
+    siblings_of,
+    subgroup_key,
+    surely_fit,
+)
 from tests.reference_limits import Charge, charges, growth, total
 from tests.simulation.gang_invariants import group_key
 
@@ -35,8 +43,9 @@ class SettledGangs:
         for info in self._settled.running + self._settled.waiting:
             pod = info.pod
             (pod_groups[group_key(pod)] if pod.group else applications[info.application]).append(info)
-        for (dialect, key), members in pod_groups.items():
-            self._check_pod_group(self._simulation.get(POD_GROUPS[dialect], key), members)
+        for members in pod_groups.values():
+            _, group = find_group(members[0].pod.namespace, members[0].pod.group, self._simulation.get)
+            (self._check_subgroups if group and group.subgroups else self._check_pod_group)(group, members)
         for members in applications.values():
             self._check_application(members)
         for gang in self._contenders:
@@ -57,7 +66,7 @@ class SettledGangs:
         def missing(infos):
             return missing_members(group, [each.pod for each in infos], succeeded)
 
-        if group is None or missing(members):
+        if group is None or missing(members) or any(each.is_required for each in group.topology):
             self._check_skipped(unbound)
         elif not missing(each for each in members if each.pod.node):
             self.alone += unbound
@@ -68,6 +77,31 @@ class SettledGangs:
             seniority = (0,) if len(seated) > len(held) else (2,)
             waiting = [each for each in unbound if not each.node]
             self._contenders.append(_Contender(waiting, missing(seated), held, seniority, to_come))
+
+    def _check_subgroups(self, group, members):
+        """Which subgroups make up the minimum is the engine's choice. No complete one may be kept out of the line."""
+        members = [each for each in members if not each.pod.deleting]
+        pods = [each.pod for each in members]
+        is_whole = not missing_members(group, [pod for pod in pods if pod.node], 0)
+
+        def is_complete(pod):
+            key = subgroup_key(group, pod)
+            return not key or len(siblings_of(group, pod, pods)) >= group.subgroups[key[0]].size
+
+        if not any(each.node for each in members) and not missing_members(group, list(filter(is_complete, pods)), 0):
+            assert not all(each.phase is FORMING for each in members), f"{members} are enough, and none is in line"
+        for info in (each for each in members if each.phase is FORMING):
+            assert not (is_whole and is_complete(info.pod)), f"{info} has all that it needs, and is not in line"
+            self._check_skipped([info])
+        for gang in dict.fromkeys(each.gang for each in members):
+            waiting = [each for each in members if each.gang is gang and not each.node and each.phase is not FORMING]
+            if not gang.missing:
+                self.alone += waiting
+            elif len(waiting) == gang.missing:
+                held = [each for each in members if each.gang is gang and each.is_nominated]
+                seniority = (0,) if gang.is_committed else (2,)
+                to_come = Counter(getattr(gang, "unused_minimum", NOTHING).named())
+                self._contenders.append(_Contender(waiting, gang.missing, held, seniority, to_come))
 
     @staticmethod
     def _check_reserve(group, members):

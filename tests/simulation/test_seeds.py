@@ -53,6 +53,7 @@ def test_the_seeds_reach_every_way_back_to_the_queue():
 @pytest.mark.slow
 def test_the_seeds_reach_every_turn_of_a_gang_and_every_kind_of_eviction_and_of_backfill():
     gangs = {"swap", "PlaceholderTimeOut", "GangSchedulingFailed", "a gang gave up its part", "PodGroup started"}
+    gangs.add("subgroup started")
     evictions = {"eviction for a guarantee", "eviction for a DaemonSet", "eviction for a quota", "gang preemption"}
     evictions.add("eviction of a whole PodGroup")
     backfill = {"short pod went around", "long pod went beside"}

@@ -13,7 +13,15 @@ from moorage.model.time_limits import KUEUE_LIMIT
 from moorage.simulator.inputs import scenario_from_files
 from moorage.simulator.replay.run import replay
 from tests.device_manifests import API, DRIVER, claim_spec, device_claim, device_class, gpus, user_of, wanted
-from tests.gang_manifests import gang_job, group_pods, pod_group, priority_class
+from tests.gang_manifests import (
+    gang_job,
+    group_pods,
+    native_group,
+    native_pods,
+    native_workload,
+    pod_group,
+    priority_class,
+)
 from tests.manifests import claim, local_volume, manifest, node, pod
 from tests.simulator.workloads import NOW_S, running, served, snapshot_of, timed, workload
 
@@ -110,6 +118,17 @@ def test_a_gangs_pods_are_one_job_that_starts_whole(read, dialect):
     gang = [pod_group("g", 3, volcano=volcano), *group_pods("g", 3, volcano=volcano, **options)]
     gang = gang_job("g", 3, **options) if dialect == "task groups" else gang
     assert spans(read(node("n"), pod("p", cpu=2, annotations=timed("100s")), *gang)) == {"p": (0, 100), "g": (100, 160)}
+
+
+@pytest.mark.parametrize("is_snapshot", [False, True], ids=["manifests", "a snapshot"])
+@pytest.mark.parametrize("version", ["v1alpha1", "v1alpha2", "v1alpha3", "v1beta1"])
+def test_so_are_the_pods_of_kubernetes_own_gangs(read, version, is_snapshot):
+    entry = "workers" if version == "v1alpha1" else ""
+    group = native_workload("g", workers=3) if entry else native_group("g", 3, version)
+    pods = native_pods("g", 3, entry=entry, annotations=timed("1m", after="10s"))
+    work = node("n"), pod("p", cpu=2, annotations=timed("100s")), *pods
+    scenario = read(*work, snapshot=snapshot_of(served(group))) if is_snapshot else read(*work, group)
+    assert spans(scenario) == {"p": (0, 100), "g-workers" if entry else "g": (100, 160)}
 
 
 def test_a_bound_volume_ties_a_pod_to_its_node_and_an_unbound_one_does_not_stop_it(read):

@@ -14,7 +14,18 @@ from moorage.model.kinds import DEVICE_CLAIM, KINDS, POD, kind_of
 from moorage.model.task_groups import TaskGroupsError, read_task_groups
 from tests import manifests as made
 from tests.device_manifests import device, device_claim, device_class, device_slice, user_of, wanted
-from tests.gang_manifests import TASK_GROUPS, disruption_budget, gang_annotations, pod_group, priority_class, task_group
+from tests.gang_manifests import (
+    TASK_GROUPS,
+    disruption_budget,
+    gang_annotations,
+    native_group,
+    native_pods,
+    native_workload,
+    pod_group,
+    priority_class,
+    subgroup_policy,
+    task_group,
+)
 from tests.manifests import REQUIRED, config_map, manifest, node_selector, pod
 from tests.simulator.workloads import running, served, workload
 
@@ -54,7 +65,12 @@ OBJECTS = [
     priority_class("p", 5, {"yunikorn.apache.org/allow-preemption": "false"}),
     workload("Job", "j", activeDeadlineSeconds=5),
     pod_group("g", 2, minResources={"cpu": "2"}),
-    pod_group("g", 2, volcano=True, minTaskMember={"worker": 2}),
+    pod_group("g", 2, volcano=True, minTaskMember={"worker": 2}, subGroupPolicy=[subgroup_policy("worker", 2, 1)]),
+    native_workload("w", workers=2, helpers=0),
+    native_group("g", 0, "v1alpha3", resourceClaims=[{"name": "c"}]),
+    native_group("g", 2, "v1alpha2", goes_whole=True, priority=5),
+    native_group("g", 2, goes_whole=True, schedulingConstraints={"topology": [{"key": "rack"}]}),
+    *native_pods("g", 1),
 ]
 
 

@@ -162,6 +162,7 @@ class Engine:
         self._stores = _stores(
             cluster.followers(),
             ledger.devices.followers(),
+            gangs.objects.followers(),
             gangs.followers(),
             victim_costs.followers(),
             {JOB: ledger.run_times.follow_job, CONFIG_MAP: configuration.stage},

@@ -13,7 +13,7 @@ from moorage.model.disruption import DisruptionBudgetJson, PriorityClassJson
 from moorage.model.meta import Object
 from moorage.model.namespace import NamespaceJson
 from moorage.model.node import NodeJson
-from moorage.model.pod_groups import CoschedulingJson, Dialect, VolcanoJson
+from moorage.model.pod_groups import CoschedulingJson, Dialect, GroupRef, PodGroup, VolcanoJson
 from moorage.model.pod_json import PodJson
 from moorage.model.storage import (
     CsiDriverJson,
@@ -24,6 +24,7 @@ from moorage.model.storage import (
 )
 from moorage.model.time_limits import BatchJobJson
 from moorage.model.volumes import ClaimJson, VolumeJson
+from moorage.model.workload_api import PodGroupAlpha2Json, PodGroupBetaJson, Workload, WorkloadJson
 
 Follower = Callable[[str, Any], None]  # Keeps up with one kind. It takes a key, and the new object or None.
 
@@ -40,7 +41,8 @@ class Kind:
     json_type: type[_Json]
     namespaced: bool = False
     optional: bool = False  # If it is not served or not readable, only the pods that need it wait.
-    custom: bool = False  # A custom resource, whose name another API group may use too.
+    custom: bool = False  # Another API group may use its name too, as with any custom resource.
+    versioned: bool = False  # Its fields differ between API versions, so each version is a kind of its own.
 
     @property
     def group(self) -> str:
@@ -49,6 +51,8 @@ class Kind:
     @property
     def title(self) -> str:
         """A name that no other kind has."""
+        if self.versioned:
+            return _versioned_title(self.api_version, self.name)
         return f"{self.name}.{self.group}" if self.custom else self.name
 
     def decode(self, document: bytes | memoryview | msgspec.Raw) -> Object:
@@ -61,6 +65,11 @@ class Kind:
 
     def __repr__(self) -> str:
         return self.title
+
+
+def _versioned_title(api_version: str, name: str) -> str:
+    group, _, version = api_version.rpartition("/")
+    return f"{name}.{version}.{group}"
 
 
 POD = Kind("Pod", "v1", "pods", PodJson, namespaced=True)
@@ -102,15 +111,45 @@ POD_GROUPS = {
     Dialect.VOLCANO: _pod_group(f"{Dialect.VOLCANO}/v1beta1", VolcanoJson),
 }
 
+
+def _built_in(name: str, version: str, json_type: type[_Json]) -> Kind:
+    api_version, plural = f"{Dialect.KUBERNETES}/{version}", f"{name.lower()}s"
+    return Kind(name, api_version, plural, json_type, namespaced=True, optional=True, custom=True, versioned=True)
+
+
+# A server may show one object in several versions. The first that has it is used.
+GROUP_KINDS: dict[Dialect, tuple[Kind, ...]] = {
+    **{dialect: (kind,) for dialect, kind in POD_GROUPS.items()},
+    Dialect.KUBERNETES: (
+        _built_in("PodGroup", "v1beta1", PodGroupBetaJson),
+        _built_in("PodGroup", "v1alpha3", PodGroupBetaJson),
+        _built_in("PodGroup", "v1alpha2", PodGroupAlpha2Json),
+    ),
+    Dialect.WORKLOAD: (_built_in("Workload", "v1alpha1", WorkloadJson),),
+}
+
+_GROUPS = [kind for kinds in GROUP_KINDS.values() for kind in kinds]
 _REQUIRED = POD, NODE, NAMESPACE, CONFIG_MAP
 KINDS = {
-    kind.title: kind
-    for kind in (*_REQUIRED, *STORAGE_KINDS, *DEVICE_KINDS, BUDGET, PRIORITY_CLASS, JOB, *POD_GROUPS.values())
+    kind.title: kind for kind in (*_REQUIRED, *STORAGE_KINDS, *DEVICE_KINDS, BUDGET, PRIORITY_CLASS, JOB, *_GROUPS)
 }
 
 
 def kind_of(api_version: str, name: str) -> Kind | None:
     """The kind that a manifest means. Only a custom resource needs its API group spelled out."""
     group = api_version.rpartition("/")[0]
-    kind = KINDS.get(f"{name}.{group}") or KINDS.get(name)
+    kind = KINDS.get(_versioned_title(api_version, name)) or KINDS.get(f"{name}.{group}") or KINDS.get(name)
     return kind if kind and kind.name == name and ("." not in group or group == kind.group) else None
+
+
+def find_group(
+    namespace: str, ref: GroupRef, look_up: Callable[[Kind, str], Object | None]
+) -> tuple[Kind, PodGroup | None]:
+    """The group that a pod names, and the kind of the object that has it."""
+    for kind in GROUP_KINDS[ref.dialect]:
+        match look_up(kind, f"{namespace}/{ref.name}"):
+            case PodGroup() as group:
+                return kind, group
+            case Workload(groups=groups):
+                return kind, groups.get(ref.entry)
+    return GROUP_KINDS[ref.dialect][0], None

@@ -3,11 +3,12 @@
 from msgspec import field
 
 from moorage.model.constraints import UNCONSTRAINED, Constraints, NodeRules
-from moorage.model.meta import Labels, Object, Value, Wire
+from moorage.model.meta import Labels, Object, Value
 from moorage.model.origin import VOLCANO_ATTEMPT, Origin
 from moorage.model.pod_groups import GroupRef
 from moorage.model.resources import Resources
 from moorage.model.time_limits import TimeLimit
+from moorage.model.topology import TopologyAnnotations
 
 YUNIKORN = "yunikorn.apache.org/"
 PLACEHOLDER = f"internal.{YUNIKORN}placeholder"
@@ -17,7 +18,7 @@ VOLCANO_ROLE = "volcano.sh/task-spec"
 PREEMPTED = "PreemptionByScheduler"  # The reason of `DisruptionTarget` that Job failure policies know.
 
 
-class Annotations(Wire, frozen=True):
+class Annotations(TopologyAnnotations, frozen=True):
     """The annotations that we read. The decoder skips all others, however large."""
 
     app_id: str = field(default="", name=f"{YUNIKORN}app-id")

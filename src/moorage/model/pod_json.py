@@ -23,6 +23,7 @@ from moorage.model.request import ContainerStatus, SizedSpec, effective_request
 from moorage.model.resources import Resources
 from moorage.model.selectors import NodeSelector, selector_for
 from moorage.model.time_limits import KUEUE_LIMIT, TimeLimit, limit_s
+from moorage.model.topology import required
 
 TERMS_MAX = 2000  # Each costs a scan of the nodes, and one pod may not hold up the others.
 
@@ -84,6 +85,16 @@ class _Named(Wire, frozen=True):
     name: str = ""
 
 
+class _WorkloadRef(Wire, frozen=True):
+    name: str = ""
+    pod_group: str = ""
+    pod_group_replica_key: str = ""
+
+
+class _SchedulingGroup(Wire, frozen=True):
+    pod_group_name: str = ""
+
+
 class _Spec(SizedSpec, frozen=True):
     scheduler_name: str = "default-scheduler"
     node_name: str = ""
@@ -100,8 +111,16 @@ class _Spec(SizedSpec, frozen=True):
     topology_spread_constraints: tuple[SpreadJson, ...] = ()
     volumes: tuple[_Volume, ...] = ()
     resource_claims: tuple[_ResourceClaim, ...] = ()
-    workload_ref: Wire | None = None
-    scheduling_group: Wire | None = None
+    workload_ref: _WorkloadRef | None = None
+    scheduling_group: _SchedulingGroup | None = None
+
+    @property
+    def group(self) -> GroupRef | None:
+        if self.scheduling_group:
+            return shared(GroupRef(Dialect.KUBERNETES, self.scheduling_group.pod_group_name))
+        if ref := self.workload_ref:
+            return shared(GroupRef(Dialect.WORKLOAD, ref.name, "", ref.pod_group, ref.pod_group_replica_key))
+        return None
 
 
 class _Condition(Wire, frozen=True):
@@ -169,7 +188,7 @@ class PodJson(Wire, frozen=True):
         selector = selector_for(spec.node_selector) if spec.node_selector else ()
         rules = NodeRules(selector, spec.affinity.node_affinity.required, spec.tolerations)
         is_placeholder, deletion = meta.is_placeholder, meta.deletion_timestamp
-        group, marks = meta.group, meta.annotations
+        group, marks = spec.group or meta.group, meta.annotations
         return Pod(
             *meta.identity,
             created_s=meta.created_s,
@@ -271,5 +290,5 @@ class PodJson(Wire, frozen=True):
         )
 
     def _unsupported(self, terms: int) -> tuple[str, ...]:
-        rules = ("Kubernetes' Workload API",) if self.spec.workload_ref or self.spec.scheduling_group else ()
+        rules = required(self.metadata.annotations.topology_requests)
         return (*rules, _TOO_MANY_TERMS) if terms > TERMS_MAX else rules

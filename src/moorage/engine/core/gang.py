@@ -18,11 +18,12 @@ from moorage.engine.core.pod_info import (
     PodInfo,
     total_request,
 )
-from moorage.engine.core.shortfall import Shortfall
+from moorage.engine.core.shortfall import Shortfall, vital_roles
 from moorage.fit.choice import NoChoice
 from moorage.fit.demand import Demand, demand_of
 from moorage.model.counts import Counts
-from moorage.model.refusal import Refusal
+from moorage.model.pod_groups import Disruption
+from moorage.model.refusal import Reason, Refusal
 from moorage.model.resources import NOTHING, Resources, Tally
 from moorage.queues.application import Application
 from moorage.queues.policies import pod_key
@@ -53,6 +54,7 @@ class Gang(ABC):
         self.minimum = 0
         self.minimum_by_role: Mapping[str, int] = {}
         self.excused = 0  # Members that have succeeded, and so are not missing.
+        self.disruption = Disruption.SINGLE if self.has_placeholders else Disruption.BELOW_MINIMUM
         self.is_open = False  # Enough members exist to make it whole.
         self.leads = False  # It has the first turn at room that comes free, and may take placeholders one by one.
         self.has_plan = False  # Room is kept for it.
@@ -73,7 +75,7 @@ class Gang(ABC):
         self.batches: dict[Batch, None] = {}
         self._entries: dict[PodInfo, Entry] = {}
         self._lacking: tuple[object, list[PodInfo]] = None, []  # With the minimum that it was worked out for.
-        self._on_change = on_change
+        self.on_change = on_change
 
     @abstractmethod
     def reconcile(self) -> None:
@@ -103,6 +105,10 @@ class Gang(ABC):
         self.members[info.pod.uid] = info
 
     def part_with(self, info: PodInfo) -> None:
+        """The pod has ended."""
+        self.release(info)
+
+    def release(self, info: PodInfo) -> None:
         del self.members[info.pod.uid]
         info.gang = None
         self.file(info)
@@ -114,7 +120,7 @@ class Gang(ABC):
         if info.gang is self:
             entry = self._entries[info] = entry_for(info)
             self.count(info, entry, 1)
-        self._on_change(self)
+        self.on_change(self)
 
     def count(self, info: PodInfo, entry: Entry, sign: int) -> None:
         if sign > 0:
@@ -134,7 +140,7 @@ class Gang(ABC):
             self.demands.add(entry.demand, sign)
 
     def changed(self) -> None:
-        self._on_change(self)
+        self.on_change(self)
 
     def is_filed_rightly(self) -> bool:
         return self._entries == {info: entry_for(info) for info in self.members.values()}
@@ -166,9 +172,20 @@ class Gang(ABC):
 
     def find_vital_roles(self, gone: Mapping[str, int]) -> frozenset[str]:
         present = {role: count - gone.get(role, 0) for role, count in self.placed.items()}
-        if self.has_placeholders and self.shortfall(present).count:
+        if self.disruption is Disruption.ALL:
+            return frozenset(present)
+        if self.disruption is Disruption.SINGLE and self.shortfall(present).count:
             return frozenset()
-        return frozenset(role for role in present if self.shortfall(present | {role: present[role] - 1}).count)
+        return vital_roles(self.minimum, self.minimum_by_role, present, self.excused)
+
+    def is_broken(self, present: Mapping[str, int] | None = None) -> bool:
+        """Whether the members that a preemption has left must go too."""
+        return self.disruption is Disruption.ALL or self.shortfall(present).count > 0
+
+    def too_few_members(self) -> Refusal:
+        short = self.shortfall(self.existing).count
+        advice = f"It has {sum(self.existing.values()):,}, and needs {short:,} more." if short else ""
+        return Refusal(Reason.SKIPPED, f"Waiting for the other pods of {self.title} to be created", advice=advice)
 
     @property
     def revocable(self) -> list[PodInfo]:

@@ -17,6 +17,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from moorage.fit.cluster import Grant
 from moorage.model.pod import Pod
+from moorage.model.pod_groups import Disruption
 from moorage.model.refusal import Refusal
 from moorage.model.resources import Resources, sum_of
 from moorage.queues.application import Application
@@ -122,8 +123,9 @@ class PodInfo:
 
     @property
     def pod_group(self) -> "Gang | None":
-        """The PodGroup whose minimum the pod counts towards. None for a member of a task group."""
-        return None if self.gang is None or self.gang.has_placeholders or self.is_superseded else self.gang
+        """The PodGroup that may have to go whole with the pod. None where members go singly, as in a task group."""
+        gang = self.gang
+        return None if gang is None or gang.disruption is Disruption.SINGLE or self.is_superseded else gang
 
     @property
     def nominated_node(self) -> str:

@@ -50,3 +50,13 @@ class Shortfall:
                 self.fill(info.membership.role)
                 taken.append(info)
         return taken
+
+
+def vital_roles(count: int, by_role: Mapping[str, int], present: Mapping[str, int], excused: int) -> frozenset[str]:
+    """The roles in which one member fewer would leave a shortfall."""
+    named = sum(max(wanted - present.get(role, 0), 0) for role, wanted in by_role.items())
+    if max(count - sum(present.values()) + 1, named) > excused:
+        return frozenset(present)
+    return frozenset(
+        role for role in present if named == excused and role in by_role and present[role] <= by_role[role]
+    )

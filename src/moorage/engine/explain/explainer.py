@@ -4,6 +4,7 @@ from collections.abc import Hashable, Sequence
 from functools import cached_property
 from typing import NamedTuple
 
+from moorage.engine.controllers.gangs.objections import refusal_of, warnings_of
 from moorage.engine.core.gang import Gang
 from moorage.engine.core.job import job_of
 from moorage.engine.core.pod_info import APPLYING, ASSUMED, BACKOFF, FORMING, REJECTED, WAITING, PodInfo
@@ -21,6 +22,7 @@ from moorage.fit.diagnosis import in_words
 from moorage.fit.explanation import Verdict, judge
 from moorage.fit.rule import ALL
 from moorage.model.pod import Pod
+from moorage.model.pod_groups import PodGroup
 from moorage.model.refusal import Reason, Refusal
 
 _JUDGED_ALONE = "It is judged alone here. It starts only if the rest of its gang fit too."
@@ -81,7 +83,7 @@ class Explainer:
             obstacles=verdict.obstacles,
             nearest_miss=verdict.nearest_miss,
             advice=verdict.advice,
-            notes=(*notes, _JUDGED_ALONE) if info is None and _is_in_a_gang(pod) else tuple(notes),
+            notes=(*notes, *self._notes_on_gang(pod)) if info is None else tuple(notes),
             gang=gang,
             kept_room=self._kept_room(info, lacks_nodes=bool(gang) or not alone.feasible) if info and reasons else "",
             preemption=self._preemption(info) if info and reasons else "",
@@ -107,7 +109,7 @@ class Explainer:
         hindrances = (
             _gates(pod),
             self._other_scheduler(pod, verdict) if info else None,
-            _admission(info) if info else None,
+            _admission(info) if info else self._refused_for_group(pod),
             self._limit(info) if info else self._foreseen(pod),
             nodes,
             _Standing(State.FORMING, gang, holds_back=True) if gang else None,
@@ -119,6 +121,18 @@ class Explainer:
         if info is None:
             return [_Standing(State.FITS, verdict.summary, holds_back=False)]
         return [_Standing(State.IN_LINE, f"{verdict.summary} It is in line for its turn.", holds_back=False)]
+
+    def _group(self, pod: Pod) -> PodGroup | None:
+        return self._engine.gangs.objects.find(pod.namespace, pod.group)[1] if pod.group else None
+
+    def _refused_for_group(self, pod: Pod) -> _Standing | None:
+        refusal = refusal_of(group, pod) if (group := self._group(pod)) else None
+        return _Standing(State.FORMING, refusal.message, holds_back=True) if refusal else None
+
+    def _notes_on_gang(self, pod: Pod) -> list[str]:
+        if (group := self._group(pod)) is None:
+            return [_JUDGED_ALONE] * _is_in_a_gang(pod)
+        return [*warnings_of(group, pod), *[_JUDGED_ALONE] * (group.min_member > 0)]
 
     def _gang(self, info: PodInfo | None) -> str:
         if info is None or info.gang is None or not info.is_pending:

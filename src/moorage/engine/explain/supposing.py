@@ -27,11 +27,11 @@ def engine_of(objects: Mapping[Kind, list[Object]], pods: Iterable[Pod]) -> Engi
 
 @contextmanager
 def supposing(engine: Engine, objects: Mapping[Kind, Sequence[Object]]) -> Iterator[None]:
-    """Show the filters those claims, volumes and the like that the cluster lacks. Nothing may run meanwhile.
+    """Show the filters those claims, volumes, PodGroups and the like that the cluster lacks. Nothing may run meanwhile.
 
     Afterwards there is no trace of them, not even a wake-up.
     """
-    followers, changes = engine.cluster.followers(), engine.cluster.changes
+    followers, changes = {**engine.cluster.followers(), **engine.gangs.objects.followers()}, engine.cluster.changes
     added = [
         (followers[kind], each)
         for kind in followers

@@ -18,38 +18,51 @@ from moorage.model.constraints import NodeRules
 from moorage.model.resources import NOTHING, Resources, Tally
 
 POOLS_MAX = 64  # Every search compares each pool with each other. Later pools keep no room until earlier ones are done.
+LENT_AFTER_S = 300  # Without a new member.
 
 Pool = frozenset[NodeRules]  # The nodes that any of a group's pods can use.
 
 
 class MinResources(ReservationKind):
-    """The room is kept in each group's pool as a whole, on no particular node."""
+    """The room is kept in each group's pool as a whole, on no particular node.
+
+    Room that is lent is open to any pod, but still not to the `minResources` of another group.
+    """
 
     passed_by = frozenset((Access.DAEMONSET, Access.NOMINATED, Access.PREEMPTOR))
 
     def __init__(self, cluster: Cluster) -> None:
         self.owners: dict[Gang, Pool] = {}
         self.by_pool: dict[Pool, Tally] = {}
+        self._firm_by_pool: dict[Pool, Tally] = {}  # The part that is not lent.
+        self._lenders = set[Gang]()
         self._cluster, self._table = cluster, cluster.table
 
-    def keep(self, gang: Gang, amounts: Resources) -> None:
+    def keep(self, gang: Gang, amounts: Resources, *, is_lent: bool = False) -> None:
         """In place of whatever was kept for the gang. An amount that its pool could never supply keeps nothing."""
         pool = _pool_of(gang) if amounts != NOTHING else None
         if pool is not None and not self._could_supply(pool, amounts):
             pool, amounts = None, NOTHING
-        if (pool, amounts) == (before := self.owners.get(gang), gang.expected):
+        is_lent &= pool is not None
+        if (pool, amounts, is_lent) == (self.owners.get(gang), gang.expected, gang in self._lenders):
             return
         if pool is not None:
+            self._count(pool, amounts, 1, is_lent=is_lent)
+        if gang in self.owners:
+            self._count(self.owners[gang], gang.expected, -1, is_lent=gang in self._lenders)
+        if pool is not None:
             self.owners[gang] = pool
-            self.by_pool.setdefault(pool, Tally()).add(amounts)
         else:
             del self.owners[gang]
-        if before is not None:
-            self.by_pool[before].add(gang.expected, -1)
-            if not self.by_pool[before]:
-                del self.by_pool[before]
+        (self._lenders.add if is_lent else self._lenders.discard)(gang)
         gang.expected = amounts
         self._cluster.changes.publish(RESERVED)
+
+    def _count(self, pool: Pool, amounts: Resources, sign: int, *, is_lent: bool) -> None:
+        self.by_pool.setdefault(pool, Tally()).add(amounts, sign)
+        self._firm_by_pool.setdefault(pool, Tally()).add(NOTHING if is_lent else amounts, sign)
+        if not self.by_pool[pool]:
+            del self.by_pool[pool], self._firm_by_pool[pool]
 
     def would_crowd_out(self, gang: Gang, amounts: Resources) -> bool:
         """Whether other groups depend on the gang's pool, and it lacks this much beside what is kept for them."""
@@ -58,7 +71,7 @@ class MinResources(ReservationKind):
         nodes = self._nodes(_pool_of(gang))
         shares_nodes = (self._pool_nodes() & nodes).any(axis=1)
         for name, amount in amounts.named().items():
-            if (wanted := self._wanted(name) * shares_nodes).any():
+            if (wanted := self._wanted(name, self.by_pool) * shares_nodes).any():
                 (free,), free_by_pool, (elsewhere,) = self._free(name, nodes[np.newaxis])
                 if (wanted > elsewhere).any() and free - _kept_here(wanted, free_by_pool, elsewhere) < amount:
                     return True
@@ -85,7 +98,7 @@ class MinResources(ReservationKind):
         pools = self._pool_nodes()
         is_tight = np.zeros(len(pools), np.bool_)
         for name, amount in () if info.gang in self.owners else info.pod.request.named().items():
-            wanted, free = self._wanted(name), self._table.free(name)
+            wanted, free = self._wanted(name, self._firm_by_pool), self._table.free(name)
             if wanted.any() and (pools @ free.astype(float) - amount < wanted.sum()).any():
                 free_here, free_by_pool, elsewhere = self._free(name, pools)
                 kept_here = _kept_here(wanted, free_by_pool, elsewhere)
@@ -99,8 +112,9 @@ class MinResources(ReservationKind):
         in_pools = self._pool_nodes() * free
         return regions @ free, in_pools.sum(axis=1), ~regions @ in_pools.T
 
-    def _wanted(self, resource: str) -> Scores:
-        return np.array([amounts[resource] for amounts in islice(self.by_pool.values(), POOLS_MAX)], float)
+    @staticmethod
+    def _wanted(resource: str, by_pool: dict[Pool, Tally]) -> Scores:
+        return np.array([amounts[resource] for amounts in islice(by_pool.values(), POOLS_MAX)], float)
 
     def _pool_nodes(self) -> Mask:
         """A row for each pool."""

@@ -15,6 +15,7 @@ from moorage.engine.core.topics import EVENT
 from moorage.engine.events import Outcome, Replied
 from moorage.engine.facts import PodPreempted
 from moorage.model.counts import Counts, Groups
+from moorage.model.pod_groups import Disruption
 
 OVERDUE_S = 60  # Past its grace period, or past the decision to evict it.
 UNDELETABLE_S = 300  # A pod that could not be deleted is not chosen again for so long.
@@ -134,11 +135,13 @@ class Evictions:
         """Whether its PodGroup would be short even with every eviction called off that still can be."""
         if (gang := eviction.pod_group) is None:
             return False
-        present = Counts(gang.placed)
-        for each in self._by_pod_group[gang]:
+        present, together = Counts(gang.placed), self._by_pod_group[gang]
+        if gang.disruption is Disruption.ALL:
+            return eviction.is_marked or any(each.is_marked or each.is_awaited for each in together)
+        for each in together:
             if not (each.is_sent or each.is_awaited):
                 present.add(each.info.membership.role, 1)
-        return gang.shortfall(present).count > 0
+        return gang.is_broken(present)
 
     def _delete_if_all_are_marked(self, eviction: Eviction) -> None:
         together = (eviction,) if eviction.pod_group is None else self._by_pod_group[eviction.pod_group]
@@ -172,7 +175,7 @@ class Evictions:
         info.is_undeletable = False
         self._ledger.victim_index.note(info)
         self._wake_preemption()
-        if is_remnant and info.gang is not None and info.gang.missing:
+        if is_remnant and info.gang is not None and info.gang.is_broken():
             self.evict(info, eviction.why, None, eviction.why_in_full)
 
     def _call_off(self, info: PodInfo) -> None:

@@ -2,10 +2,12 @@
 
 from collections import defaultdict
 from collections.abc import Hashable, Iterable, Iterator, Sequence
-from typing import NamedTuple, cast
+from typing import NamedTuple
 
-from moorage.model.kinds import POD_GROUPS
-from moorage.model.pod_groups import PodGroup
+from msgspec.structs import replace
+
+from moorage.model.kinds import find_group
+from moorage.model.pod_groups import GroupRef
 from moorage.model.task_groups import TaskGroupsError, read_task_groups
 from moorage.queues.identity import application_id
 from moorage.simulator.inputs.batches import Batch
@@ -17,7 +19,7 @@ TOGETHER_S = 5  # A controller needs a moment to make all of a gang's pods.
 
 class _Gang(NamedTuple):
     name: str
-    kind: str  # Of its PodGroup. Empty for task groups.
+    ref: GroupRef | None  # None for task groups.
 
 
 def jobs_of(batches: Iterable[Batch], inventory: Inventory) -> list[Job]:
@@ -39,13 +41,16 @@ def jobs_of(batches: Iterable[Batch], inventory: Inventory) -> list[Job]:
 def _gang_of(batch: Batch) -> _Gang | None:
     pod = batch.sample
     if pod.annotations.task_groups or pod.annotations.task_group_name:
-        return _Gang(f"{pod.namespace}/{application_id(pod, unique=False)}", "")
-    return _Gang(f"{pod.namespace}/{pod.group.name}", POD_GROUPS[pod.group.dialect].title) if pod.group else None
+        return _Gang(f"{pod.namespace}/{application_id(pod, unique=False)}", None)
+    if (ref := pod.group) is None:
+        return None
+    name = "-".join(filter(None, (ref.name, ref.entry, ref.replica)))
+    return _Gang(f"{pod.namespace}/{name}", replace(ref, role=""))
 
 
 def _needed(gang: _Gang, members: Sequence[Batch], inventory: Inventory) -> int:
-    if gang.kind:
-        group = cast("PodGroup | None", inventory.view(gang.kind, gang.name))
+    if gang.ref:
+        _, group = find_group(members[0].sample.namespace, gang.ref, lambda kind, key: inventory.view(kind.title, key))
         return group.min_member if group else 0
     try:
         return sum(group.min_member for group in read_task_groups(next(_declarations(members), "")))

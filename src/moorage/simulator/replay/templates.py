@@ -63,4 +63,6 @@ def pod_names(job: Job, position: int) -> list[str]:
 def _declares_gang(replicas: Replicas) -> bool:
     metadata = replicas.manifest.get("metadata", {})
     labels, annotations = metadata.get("labels") or {}, metadata.get("annotations") or {}
+    if any(map(replicas.manifest.get("spec", {}).get, ("schedulingGroup", "workloadRef"))):
+        return True
     return POD_GROUP_LABEL in labels or VOLCANO_GROUP in annotations or f"{YUNIKORN}task-groups" in annotations

@@ -59,7 +59,7 @@ class Plan:
     def broken(self) -> list[Gang]:
         """The PodGroups that its victims leave below their minimum."""
         gangs = dict.fromkeys(victim.pod_group for victim, _ in self._running_victims())
-        return [gang for gang in gangs if gang is not None and gang.missing]
+        return [gang for gang in gangs if gang is not None and gang.is_broken()]
 
     @property
     def has_room_unused(self) -> bool:

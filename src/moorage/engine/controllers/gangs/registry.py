@@ -5,6 +5,9 @@ from collections.abc import Container, Hashable, Iterator
 from dataclasses import dataclass
 from functools import partial
 
+from msgspec.structs import replace
+
+from moorage.engine.controllers.gangs.group_objects import GroupObjects
 from moorage.engine.controllers.gangs.pod_groups import PodGroupGang
 from moorage.engine.controllers.gangs.task_groups import TaskGroupGang
 from moorage.engine.controllers.handle import Handle
@@ -24,9 +27,9 @@ from moorage.engine.core.topics import LINE
 from moorage.engine.core.work_queue import WorkQueue
 from moorage.engine.pending.pending import Pending
 from moorage.engine.pending.reasons import NoNode
-from moorage.model.kinds import POD_GROUPS, Follower, Kind
+from moorage.model.kinds import GROUP_KINDS, Follower, Kind
 from moorage.model.meta import Object
-from moorage.model.pod_groups import Dialect, PodGroup
+from moorage.model.pod_groups import Dialect, GroupRef
 from moorage.queues.application import Application
 from moorage.queues.queue import Queue
 
@@ -65,20 +68,23 @@ class Gangs:
         self.contenders: dict[Gang, Candidacy] = {}
         self.leaders: dict[Gang, None] = {}  # The senior first.
         self._by_application: dict[Application, TaskGroupGang] = {}
-        self._by_group: dict[tuple[Dialect, str], PodGroupGang] = {}
+        self.objects = GroupObjects()  # It must hear of each change first.
+        self._by_group: dict[tuple[Dialect, str], dict[GroupRef, PodGroupGang]] = {}  # A Workload has several.
         self._last_seen = defaultdict[Gang, _LastSeen](_LastSeen)
         self._handle, self._ledger, self._pending, self._nominations = handle, handle.ledger, pending, nominations
         self._work_queue, self._enabled, self._shows_progress = work_queue, enabled, shows_progress
 
     def __iter__(self) -> Iterator[Gang]:
         yield from self._by_application.values()
-        yield from self._by_group.values()
+        for gang in self._pod_groups():
+            yield gang
+            yield from gang.subgroups.gangs.values()
 
     def followers(self) -> dict[Kind, Follower]:
-        return {kind: partial(self._follow_group, dialect) for dialect, kind in POD_GROUPS.items()}
+        return {kind: partial(self._follow_group, dialect) for dialect in GROUP_KINDS for kind in GROUP_KINDS[dialect]}
 
     def availability_changed(self) -> None:
-        for gang in self._by_group.values():
+        for gang in self._pod_groups():
             gang.changed()
 
     def queue_changed(self, queue: Queue) -> None:
@@ -92,9 +98,13 @@ class Gangs:
         if not self._enabled:
             return
         if pod.group is not None and not (pod.is_placeholder or pod.annotations.task_groups):
-            gang = self._pod_group(pod.group.dialect, f"{pod.namespace}/{pod.group.name}")
+            gang = self._pod_group(pod.namespace, replace(pod.group, role=""))
             self._enrol(info, gang, Membership(pod.group.role))
-        elif application in self._by_application:
+            return
+        if pod.group is not None and not (pod.is_placeholder or pod.node):
+            why = f"The pod declares task groups, so the group that it also names, {pod.group.name}, is not used."
+            self._handle.outbox.announce(pod, "Warning", "GangScheduling", why, action="FieldIgnored")
+        if application in self._by_application:
             self._enrol_by_task_group(info, self._by_application[application])
         elif pod.is_placeholder or pod.annotations.task_groups:
             self._declare(info, application)
@@ -180,16 +190,33 @@ class Gangs:
         gang.welcome(info)
         self._ledger.enrol(info, gang)
 
-    def _pod_group(self, dialect: Dialect, key: str) -> PodGroupGang:
-        if (dialect, key) not in self._by_group:
-            namespace, _, name = key.partition("/")
-            subject = Object(namespace, name, "", 0)
-            self._by_group[dialect, key] = PodGroupGang(dialect, subject, self._handle, self._changed)
-        return self._by_group[dialect, key]
+    def _transfer(self, info: PodInfo, gang: Gang, role: str) -> None:
+        """Between a PodGroup and its subgroups. Room that a pod held for the old gang's start is given back."""
+        assert info.gang is not None
+        if info.phase in (NOMINATED, WAITING_FOR_GANG):
+            self._nominations.drop(info)
+        if info.phase is WAITING:
+            self._ledger.move(info, FORMING)
+        info.gang.release(info)
+        info.membership, gang.members[info.pod.uid] = Membership(role), info
+        self._ledger.enrol(info, gang)
 
-    def _follow_group(self, dialect: Dialect, key: str, group: PodGroup | None) -> None:
-        if self._enabled:
-            self._pod_group(dialect, key).follow(group)
+    def _pod_groups(self) -> Iterator[PodGroupGang]:
+        return (gang for siblings in self._by_group.values() for gang in siblings.values())
+
+    def _pod_group(self, namespace: str, ref: GroupRef) -> PodGroupGang:
+        siblings = self._by_group.setdefault((ref.dialect, f"{namespace}/{ref.name}"), {})
+        if ref not in siblings:
+            siblings[ref] = PodGroupGang(namespace, ref, self._handle, self._changed, self._transfer)
+            siblings[ref].follow(*self.objects.find(namespace, ref))
+        return siblings[ref]
+
+    def _follow_group(self, dialect: Dialect, key: str, _: Object | None) -> None:
+        namespace, _slash, name = key.partition("/")
+        for ref, gang in self._by_group.get((dialect, key), {}).items():
+            gang.follow(*self.objects.find(namespace, ref))
+        if self._enabled and dialect is not Dialect.WORKLOAD:
+            self._pod_group(namespace, GroupRef(dialect, name))
 
     def _admit_members(self, gang: Gang) -> None:
         """Move each member into the line or out of it, as the dialect says."""
@@ -229,5 +256,9 @@ class Gangs:
         self._handle.clock.cancel((gang, FORMING))
         if isinstance(gang, TaskGroupGang) and self._by_application.get(gang.application) is gang:
             del self._by_application[gang.application]
-        elif isinstance(gang, PodGroupGang) and self._by_group.get(key := (gang.dialect, gang.subject.key)) is gang:
-            del self._by_group[key]
+        elif isinstance(gang, PodGroupGang):
+            siblings = self._by_group.get(key := (gang.ref.dialect, gang.subject.key), {})
+            if siblings.get(gang.ref) is gang:
+                del siblings[gang.ref]
+                if not siblings:
+                    del self._by_group[key]

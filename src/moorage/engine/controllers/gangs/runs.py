@@ -4,6 +4,7 @@ A member that has succeeded is not missing, so that the retry of another can sta
 the job's next run, which has to be whole again. How long the group was without pods tells nothing either way.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import partial
 
@@ -11,8 +12,7 @@ from moorage.engine.commands import Read
 from moorage.engine.core.clock import back_off
 from moorage.engine.core.gang import Gang
 from moorage.engine.core.outbox import Outbox
-from moorage.engine.core.pod_info import BOUND, GONE
-from moorage.engine.core.shortfall import Shortfall
+from moorage.engine.core.pod_info import GONE
 from moorage.engine.events import Outcome, Replied
 from moorage.model.counts import Counts
 from moorage.model.kinds import POD
@@ -49,6 +49,17 @@ class Runs:
         self._newcomer: Pod | None = None  # The last pod to come while no member ran, until its run is known.
         self._siblings_until_s = 0.0
         self._is_reading = False
+        self._unread_ends = set[str]()  # By UID.
+
+    @property
+    def is_reading_ends(self) -> bool:
+        """A member has ended, and it is not yet known how."""
+        return bool(self._unread_ends)
+
+    @property
+    def may_be_retried(self) -> bool:
+        """Whether a later pod might need to know of this run's successes."""
+        return self.is_reading_ends or (self.current.has_lost_member and self._gang.excused > 0)
 
     @property
     def is_undecided(self) -> bool:
@@ -83,28 +94,27 @@ class Runs:
         elif counts:
             self.current.has_lost_member = True
 
-    def reconcile(self) -> None:
+    def reconcile(self, present: int, are_enough: Callable[[], bool]) -> None:
+        """`present` is how many of the members that the status counted can still be seen.
+
+        `are_enough` says whether the members would be whole without any successes.
+        """
         gang, run = self._gang, self.current
-        if self._ran_before > len(gang.at[BOUND]):
-            run.unseen, run.has_lost_member = self._ran_before - len(gang.at[BOUND]), True
+        if self._ran_before > present:
+            run.unseen, run.has_lost_member = self._ran_before - present, True
             self._switch_to(run)
         self._ran_before = 0
         if (pod := self._newcomer) is None:
             return
         if gang.is_committed or (pod.is_of_job and pod.origin in run.successes):
             self._newcomer = None
-        elif self._is_whole_without_successes or (self._is_complete and not pod.is_of_job):
+        elif are_enough() or (self._is_complete and not pod.is_of_job):
             self._begin_anew()
         elif self.is_undecided and not self._is_reading:
             self._await_siblings(pod)
 
     def close(self) -> None:
         self._clock.cancel(self)
-
-    @property
-    def _is_whole_without_successes(self) -> bool:
-        gang = self._gang
-        return not Shortfall(gang.minimum, gang.minimum_by_role, gang.existing, 0).count
 
     @property
     def _is_complete(self) -> bool:
@@ -134,9 +144,15 @@ class Runs:
 
         def replied(reply: Replied) -> None:
             found = reply.subject
-            if run is not self.current or self._gang.is_idle:
+            is_forgotten = self._gang.is_idle
+            self._unread_ends.discard(pod.uid)
+            if is_forgotten:
+                return
+            self._gang.changed()
+            if run is not self.current:
                 return
             if reply.outcome in (Outcome.DEFERRED, Outcome.UNKNOWN):
+                self._unread_ends.add(pod.uid)
                 delay_s = back_off(failures + 1, RETRY_FIRST_S, RETRY_LONGEST_S)
                 self._clock.after(delay_s, (self, pod.uid), partial(self._learn_end, run, pod, failures + 1))
             elif isinstance(found, Pod) and found.uid == pod.uid and found.finished:
@@ -147,6 +163,7 @@ class Runs:
         if pod.finished and pod.version != GONE:
             self._note_end(pod)
         else:
+            self._unread_ends.add(pod.uid)
             self._outbox.ask(Read(POD, pod), replied)
 
     def _note_end(self, pod: Pod) -> None:
