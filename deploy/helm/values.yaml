@@ -22,9 +22,15 @@ http:
   anonymous: false  # True shows everything to clients that send no credentials, as YuniKorn does.
   allowedOrigins: []  # Websites whose scripts may call the API, such as https://grafana.example.com.
   tlsSecret: ""  # A Secret of the type kubernetes.io/tls. With it the port serves HTTPS.
-  # Who may use `moorage queues`, `apps`, `nodes` and `explain`. Each sees only the namespaces where they may list pods.
+  # Who may use `moorage queues`, `apps`, `nodes`, `history` and `explain`. Each sees the namespaces where they may list pods.
   readers:
     - {kind: Group, name: "system:authenticated"}
+
+# Record every job in PostgreSQL. See docs/history.md.
+history:
+  secret: ""  # A Secret that holds the database's URL, postgresql://USER:PASSWORD@HOST/DATABASE.
+  secretKey: uri
+  days: 400  # How long a job is kept after its end.
 
 # Only watch another release's scheduler, and report disagreements.
 shadow:

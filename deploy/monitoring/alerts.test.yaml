@@ -163,3 +163,16 @@ tests:
           - exp_labels: {severity: info}
             exp_annotations:
               summary: A pod that fitted waited for the periodic flush. This is a bug in Moorage; please report the log's warning.
+
+  - name: a restart of the history's database passes, and a longer outage is reported
+    interval: 1m
+    input_series:
+      - {series: 'moorage_history_failing', values: 1x2 0x7 1x10}
+    alert_rule_test:
+      - {eval_time: 6m, alertname: MoorageHistoryFailing}
+      - eval_time: 20m
+        alertname: MoorageHistoryFailing
+        exp_alerts:
+          - exp_labels: {severity: warning}
+            exp_annotations:
+              summary: Jobs wait in memory, since the history's database takes none. The health check and the log say why.

@@ -76,6 +76,13 @@ groups:
         annotations:
           summary: "{{ $labels.queue }} waits for {{ $labels.resource }} while below its guarantee. Run `moorage explain`."
 
+      - alert: MoorageHistoryFailing
+        expr: moorage_history_failing == 1
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: Jobs wait in memory, since the history's database takes none. The health check and the log say why.
+
       - alert: MoorageEventsDropped
         expr: increase(moorage_dropped_events_total[15m]) > 100
         labels: {severity: info}

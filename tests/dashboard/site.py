@@ -29,12 +29,12 @@ class Site:
 
     def __enter__(self):
         self._thread.start()
-        address = self._await(self._stack.enter_async_context(listening(self._outer, Address("127.0.0.1", 0))))
+        address = self.wait_for(self._stack.enter_async_context(listening(self._outer, Address("127.0.0.1", 0))))
         self.url = f"http://{address}{PROXY_PATH}"
         return self
 
     def __exit__(self, *_):
-        self._await(self._stack.aclose())
+        self.wait_for(self._stack.aclose())
         self._loop.call_soon_threadsafe(self._loop.stop)
         self._thread.join()
         self._loop.close()
@@ -45,7 +45,7 @@ class Site:
         async def call():
             return action()
 
-        return self._await(call())
+        return self.wait_for(call())
 
     def settle(self, *objects, seconds=PERIOD_S):
         def run():
@@ -64,5 +64,5 @@ class Site:
         assert reply.status == 200, reply.data
         return reply.json()
 
-    def _await(self, coroutine):
+    def wait_for(self, coroutine):
         return asyncio.run_coroutine_threadsafe(coroutine, self._loop).result()

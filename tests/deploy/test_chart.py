@@ -247,3 +247,19 @@ def test_a_shadow_shares_no_name_or_host_port_and_can_only_read(carried_over):
     assert "hostNetwork" not in pod_of(objects, "moorage-shadow")["spec"]
     verbs = {verb for each in objects.values() for rule in each.get("rules", ()) for verb in rule["verbs"]}
     assert verbs == {"get", "list", "watch"}
+
+
+def test_the_historys_url_stays_in_its_secret_and_a_shadow_keeps_no_history(default):
+    history = {"history": {"secret": "jobs-app", "days": 30}}
+    [keeper], [shadow], [plain] = (
+        pod_of(objects, name)["spec"]["containers"]
+        for objects in (render(history), render(history | SHADOW), default)
+        for kind, name in objects
+        if kind == "Deployment" and name != ADMISSION
+    )
+    assert " --history --history-days=30 " in " ".join(keeper["args"])
+    assert keeper["env"][-1] == {
+        "name": "MOORAGE_HISTORY",
+        "valueFrom": {"secretKeyRef": {"name": "jobs-app", "key": "uri"}},
+    }
+    assert "history" not in f"{shadow} {plain}".lower()

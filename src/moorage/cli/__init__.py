@@ -9,6 +9,8 @@ from moorage import version as installed_version
 from moorage.cli.admission import admission
 from moorage.cli.demo import demo
 from moorage.cli.explain import explain
+from moorage.cli.history import history
+from moorage.cli.options import WithHistory
 from moorage.cli.run import run
 from moorage.cli.sandbox import sandbox
 from moorage.cli.simulate import simulate
@@ -18,14 +20,15 @@ from moorage.cli.validate import validate
 from moorage.model.errors import UserError
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
-app.command()(run)
+app.command(cls=WithHistory)(run)
 app.command()(admission)
 app.command()(validate)
 app.command()(explain)
 app.command()(queues)
 app.command()(apps)
 app.command()(nodes)
-app.command()(simulate)
+app.command(cls=WithHistory)(history)
+app.command(cls=WithHistory)(simulate)
 app.command()(snapshot)
 app.command()(sandbox)
 app.command()(demo)

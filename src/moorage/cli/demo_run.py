@@ -5,13 +5,18 @@ import logging
 import socket
 from contextlib import AsyncExitStack
 from itertools import count
+from pathlib import Path
 
+from msgspec.structs import replace
 from rich.console import Console
 
 from moorage.cli.demo_view import terminal_view
+from moorage.history.keeper import Keeper
+from moorage.model.pod import Pod
 from moorage.service.listener import Address, listening
 from moorage.service.logs import Logs
 from moorage.simulator.demo import Demo
+from moorage.web import history
 from moorage.web.access.gate import GATE
 from moorage.web.app import create_app
 from moorage.web.samples import SAMPLES
@@ -21,7 +26,7 @@ UNATTENDED_S = 300  # In a pipe or a script there may be nobody to press Ctrl-C.
 HEAD_START_S = 900  # So that the charts and lists have a past from the first look.
 
 
-async def run(seed: int, seconds: int | None, speed: int, address: Address | None) -> None:
+async def run(seed: int, seconds: int | None, speed: int, address: Address | None, history_file: Path) -> None:
     demo, console, logs = Demo(seed), Console(highlight=False), Logs()
     logs.install()
     logs.set_levels({"": logging.WARNING})
@@ -29,6 +34,10 @@ async def run(seed: int, seconds: int | None, speed: int, address: Address | Non
         seconds = UNATTENDED_S
     app = create_app(demo.view, lambda: demo.world.timeline.now_s)
     app[GATE].is_open = True
+    keeper = Keeper(demo.view, lambda: demo.world.timeline.now_s, str(history_file))
+    keeper.look_up = _as_succeeded
+    keeper.recorder.repeat_all()  # The engine has heard of the nodes already.
+    history.attach(app, keeper)
 
     def tick() -> None:
         demo.world.run(1)
@@ -40,11 +49,18 @@ async def run(seed: int, seconds: int | None, speed: int, address: Address | Non
         console.print(f"The dashboard is at http://{shown}/\n", markup=False, soft_wrap=True)
         for _ in range(HEAD_START_S):
             tick()
+        keeper.start()
+        stack.push_async_callback(keeper.stop)
         show = stack.enter_context(terminal_view(console, demo.view))
         for elapsed_s in range(1, seconds + 1) if seconds else count(1):
             tick()
             show(elapsed_s)
             await asyncio.sleep(1 / speed)
+
+
+async def _as_succeeded(pod: Pod) -> Pod:
+    """No pod of the demo fails, and each is removed as it ends."""
+    return replace(pod, finished=True)
 
 
 def _free_address() -> Address:

@@ -11,6 +11,11 @@ def import_libraries() -> None:
     """Call this before importing the service, since a module runs only at its first import."""
     with _variable("OPENBLAS_NUM_THREADS", "1"):  # We multiply no matrices, and its idle threads spin on every core.
         import_module("numpy")
+    import_client_libraries()
+
+
+def import_client_libraries() -> None:
+    """Those that it takes to ask a server."""
     with _variable("SSL_CERT_FILE", os.devnull):  # Every TLS connection of ours brings its own authorities.
         import_module("aiohttp")
     with _hidden("rich"):  # Logs have no coloured tracebacks.

@@ -1,20 +1,15 @@
 """Fetching a table, and printing it once or as it changes."""
 
-import json
-import os
-import re
-import sys
 import time
-from collections.abc import Hashable, Iterable
+from collections.abc import Hashable
 from contextlib import suppress
 from typing import Generic
 from urllib.parse import urlencode
 
-import msgspec
 from msgspec.structs import replace
 
 from moorage.cli.columns import Grid
-from moorage.cli.output import TableOutput, printable, safe_output
+from moorage.cli.output import TableOutput, as_json, closed_pipe_ignored, mention, print_lines, safe_output
 from moorage.cli.remote import Remote
 from moorage.cli.table_kinds import Kind, View
 from moorage.kube.http import Call
@@ -24,8 +19,6 @@ from moorage.web.tables.rows import AnyRow
 POLL_S = 2
 POLL_FACTOR = 4  # On a large cluster a watch pauses for so many times as long as its last answer took.
 GONE = "Gone"  # The state of a row that the table no longer has.
-
-_BEYOND_ASCII = re.compile(r"[^\n -~]+")
 
 
 class Listing(Generic[AnyRow]):
@@ -41,21 +34,19 @@ class Listing(Generic[AnyRow]):
 
     @safe_output()
     def run(self, *, watch: bool) -> None:
-        try:
+        with closed_pipe_ignored():
             self._watch() if watch else self._show_once()
-        except BrokenPipeError:  # As in `moorage apps | head`. Python would complain again when it flushes at exit.
-            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
 
     def _show_once(self) -> None:
         rows = self._fetch()
         found = {row.name for row in rows}
         missing = [name for name in self._names if name not in found]
         if self._output is TableOutput.JSON:
-            _print([_as_json(rows, indent=2)])
+            print_lines([as_json(rows, indent=2)])
         elif rows:
             self._print_rows(rows)
         elif not missing:
-            _mention(f"No {self._kind.noun}s found.")
+            mention(f"No {self._kind.noun}s found.")
         if missing:
             raise UserError(f"found no {self._kind.noun} named {', '.join(missing)}")
 
@@ -73,7 +64,7 @@ class Listing(Generic[AnyRow]):
                     self._note_trouble(f"{error}; still trying")
                 else:
                     if known is None and not latest:
-                        _mention(f"No {self._kind.noun}s found yet.")
+                        mention(f"No {self._kind.noun}s found yet.")
                     self._print_changes(known or {}, latest)
                     known = latest
                 time.sleep(max(POLL_S, POLL_FACTOR * min(time.monotonic() - began_s, 10)))
@@ -86,7 +77,7 @@ class Listing(Generic[AnyRow]):
 
     def _note_trouble(self, trouble: str) -> None:
         if trouble and trouble != self._trouble:
-            _mention(f"moorage: {trouble}")
+            mention(f"moorage: {trouble}")
         self._trouble = trouble
 
     def _print_changes(self, before: dict[Hashable, AnyRow], after: dict[Hashable, AnyRow]) -> None:
@@ -94,25 +85,10 @@ class Listing(Generic[AnyRow]):
         changed = [row for key, row in after.items() if key not in before or gist(before[key]) != gist(row)]
         changed += [replace(row, state=GONE) for key, row in before.items() if key not in after]
         if self._output is TableOutput.JSON:
-            _print(map(_as_json, changed))
+            print_lines(map(as_json, changed))
         elif changed:
             self._print_rows(changed)
 
     def _print_rows(self, rows: list[AnyRow]) -> None:
-        _print(self._grid.lines(rows, with_titles=not self._has_titles))
+        print_lines(self._grid.lines(rows, with_titles=not self._has_titles))
         self._has_titles = True
-
-
-def _as_json(value: object, indent: int = -1) -> str:
-    """In ASCII, since JSON may hold as they are some characters that a terminal would obey."""
-    text = msgspec.json.format(msgspec.json.encode(value), indent=indent).decode()
-    return _BEYOND_ASCII.sub(lambda found: json.dumps(found[0])[1:-1], text)
-
-
-def _print(lines: Iterable[str]) -> None:
-    sys.stdout.write("".join(f"{line}\n" for line in lines))
-    sys.stdout.flush()
-
-
-def _mention(text: str) -> None:
-    sys.stderr.write(f"{printable(text)}\n")

@@ -1,15 +1,22 @@
 """What every command with a result has: a choice of form, and tenants' text that must not steer the terminal."""
 
+import json
+import os
+import re
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from enum import StrEnum
 from io import TextIOWrapper
 from typing import Annotated
 
+import msgspec
 import typer
 
 from moorage.model.errors import UserError
+
+_BEYOND_ASCII = re.compile(r"[^\n -~]+")
+_FORMULA = re.compile(r'(^|;)(?=[\s"]*[-+=@])')
 
 
 class Output(StrEnum):
@@ -41,3 +48,31 @@ def safe_output() -> Iterator[None]:
         yield
     except UserError as error:
         raise UserError(printable(str(error))) from None
+
+
+@contextmanager
+def closed_pipe_ignored() -> Iterator[None]:
+    try:
+        yield
+    except BrokenPipeError:  # As in `moorage apps | head`. Python would complain again when it flushes at exit.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+
+
+def spreadsheet_text(text: str) -> str:
+    """For a CSV's cell. A spreadsheet runs what starts like a formula, and in some countries it splits at `;`."""
+    return _FORMULA.sub(r"\1'", text)
+
+
+def as_json(value: object, indent: int = -1) -> str:
+    """In ASCII, since JSON may hold as they are some characters that a terminal would obey."""
+    text = msgspec.json.format(msgspec.json.encode(value), indent=indent).decode()
+    return _BEYOND_ASCII.sub(lambda found: json.dumps(found[0])[1:-1], text)
+
+
+def print_lines(lines: Iterable[str]) -> None:
+    sys.stdout.write("".join(f"{line}\n" for line in lines))
+    sys.stdout.flush()
+
+
+def mention(text: str) -> None:
+    sys.stderr.write(f"{printable(text)}\n")

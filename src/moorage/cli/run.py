@@ -10,6 +10,7 @@ import typer
 
 from moorage.cli.libraries import import_libraries
 from moorage.cli.options import ClusterOption, OwnNamespaceOption, SchedulerNamesOption, scheduler_names
+from moorage.history.location import KEPT_DAYS, locate
 from moorage.model.errors import UserError
 from moorage.service import collector
 
@@ -34,6 +35,17 @@ def run(  # noqa: PLR0913 - Each is an option.
             metavar="URL", help="With --shadow: the real scheduler's REST API, to compare the applications' queues."
         ),
     ] = None,
+    history: Annotated[
+        str | None,
+        typer.Option(
+            metavar="[FILE|URL]",
+            help="Record jobs in this SQLite file or PostgreSQL database. "
+            "With no value, in $MOORAGE_HISTORY, or else in ~/.local/state/moorage/history.db.",
+        ),
+    ] = None,
+    history_days: Annotated[
+        int, typer.Option(min=1, max=36500, metavar="N", help="How long the history keeps a job that has ended.")
+    ] = KEPT_DAYS,
     tls_cert_file: Annotated[
         Path | None,
         typer.Option(
@@ -62,6 +74,10 @@ def run(  # noqa: PLR0913 - Each is an option.
     names = frozenset(scheduler_names(scheduler_name))
     if shadow and leader_elect:
         raise UserError("a shadow writes nothing, not even a Lease; leave out --leader-elect")
+    if shadow and history is not None:
+        raise UserError("a shadow writes nothing, not even a history; leave out --history")
+    if history:  # A mistake in $MOORAGE_HISTORY only fails the health check, since a Secret can change at any time.
+        locate(history)
     if compare_with and not shadow:
         raise UserError("--compare-with is for a shadow; add --shadow")
     if tls_private_key_file and not tls_cert_file:
@@ -78,6 +94,8 @@ def run(  # noqa: PLR0913 - Each is an option.
         elects=leader_elect,
         shadows=shadow,
         peer=peer,
+        history=history,
+        history_days=history_days,
         certificate=ServingCertificate(tls_cert_file, tls_private_key_file or tls_cert_file) if tls_cert_file else None,
     )
     sys.exit(run_scheduler(options))

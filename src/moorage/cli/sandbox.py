@@ -47,6 +47,8 @@ The sandbox is ready. In another terminal:
   kubectl apply -f examples/job.yaml    # or any pod with `schedulerName: yunikorn`
   kubectl get pods -o wide --watch
   curl {running.scheduler.url}/ws/v1/partition/default/queues
+  moorage history --server {running.scheduler.url}
+  moorage simulate --history {shlex.quote(str(running.history))}
   tail -f {shlex.quote(str(running.scheduler.process.log_path))}
 
 Ctrl-C stops the sandbox and removes everything in it."""

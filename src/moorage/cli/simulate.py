@@ -6,6 +6,7 @@ from typing import Annotated
 
 import typer
 
+from moorage.cli.options import SinceOption, UntilOption
 from moorage.cli.output import printable, safe_output
 from moorage.simulator.replay.traces.options import DateOrder, DecimalMark, Format, TraceOptions
 
@@ -28,14 +29,14 @@ class ReportOutput(StrEnum):
 @safe_output()
 def simulate(  # noqa: PLR0913
     files: Annotated[
-        list[Path],
+        list[Path] | None,
         typer.Argument(
-            metavar="FILE...",
+            metavar="[FILE]...",
             readable=False,
             allow_dash=True,
             help="Manifests (files, folders, or - for standard input), a snapshot, and at most one trace (.swf, .csv).",
         ),
-    ],
+    ] = None,
     *,
     queues: Annotated[
         list[Path] | None,
@@ -52,6 +53,14 @@ def simulate(  # noqa: PLR0913
         str | None, typer.Option(metavar="SIZE", help="Of each of those, such as cpu=32,memory=128Gi,gpu=8.")
     ] = None,
     limit: Annotated[int | None, typer.Option(min=1, metavar="N", help="Replay only the first N jobs.")] = None,
+    history: Annotated[
+        str | None,
+        typer.Option(
+            metavar="[FILE|URL]", help="Replay the jobs of this history. With no value, the one that `run` uses."
+        ),
+    ] = None,
+    since: SinceOption = "",
+    until: UntilOption = "",
     trace_format: Annotated[
         Format | None,
         typer.Option("--format", help="Read the first file as this, whatever its name.", rich_help_panel=_TRACES),
@@ -74,7 +83,7 @@ def simulate(  # noqa: PLR0913
     options = TraceOptions(limit, dates, decimal, skip_bad_rows)
     try:
         configurations = queue_files(queues or [])
-        scenario = Sources(files, trace_format, nodes, node_size, options).scenario()
+        scenario = Sources(files or [], trace_format, nodes, node_size, options, history, since, until).scenario()
         runs = play(scenario, configurations, backfill)
     except BadRowsError as error:
         for row in error.rows:

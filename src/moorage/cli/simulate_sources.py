@@ -1,5 +1,6 @@
 """What the files and flags of `moorage simulate` come to."""
 
+import time
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -35,8 +36,17 @@ class Sources:
     nodes: int | None
     node_size: str | None
     options: TraceOptions
+    history: str | None = None
+    since: str = ""
+    until: str = ""
 
     def scenario(self) -> Scenario:
+        if self.history is not None:
+            return self._from_history(self.history)
+        if self.since or self.until:
+            raise UserError("--since and --until choose jobs from a history; add --history")
+        if not self.paths:
+            raise UserError("there is nothing to simulate; name manifests, a snapshot or a trace, or give --history")
         formats = [self.first_format or format_of(self.paths[0]), *map(format_of, self.paths[1:])]
         traces = [(path, form) for path, form in zip(self.paths, formats, strict=True) if form]
         if len(traces) > 1:
@@ -48,6 +58,21 @@ class Sources:
         trace, is_swf = read_trace(path, form, self.options), form is Format.SWF
         cluster = self._with_nodes(cluster, trace.processors, assembly.PROCESSOR if is_swf else None)
         return assembly.with_trace(cluster, trace, makes_queues=not is_swf)
+
+    def _from_history(self, option: str) -> Scenario:
+        """The recorded nodes are used unless the files or the flags give any."""
+        from moorage.history.location import locate
+        from moorage.history.query import Query
+        from moorage.simulator.inputs.history import read_past
+
+        if self.first_format or any(map(format_of, self.paths)):
+            raise UserError("a trace and --history both give the jobs; leave one out")
+        past = read_past(locate(option), Query.read({"since": self.since, "until": self.until}, time.time()))
+        cluster = _from_manifests(self.paths, takes_live_jobs=False)
+        if not (self.nodes or self.node_size or any(each["kind"] == NODE.name for each in cluster.objects)):
+            cluster = replace(cluster, objects=cluster.objects + past.nodes, notes=(*cluster.notes, past.note_on_nodes))
+        cluster = self._with_nodes(cluster, None, None)
+        return self._shortened(assembly.with_jobs(cluster, past.jobs, past.notes, makes_queues=True))
 
     def _with_nodes(self, cluster: Scenario, logged_count: int | None, logged_size: dict[str, str] | None) -> Scenario:
         size = logged_size if self.node_size is None else assembly.node_size(self.node_size)
@@ -72,9 +97,9 @@ class Sources:
         return replace(scenario, jobs=tuple(first), notes=(*scenario.notes, f"Only the first {count:,} jobs are used."))
 
 
-def _from_manifests(paths: list[Path]) -> Scenario:
+def _from_manifests(paths: list[Path], *, takes_live_jobs: bool = True) -> Scenario:
     if not paths:
         return Scenario((), ())
     from moorage.simulator.inputs import scenario_from_files
 
-    return scenario_from_files(paths)
+    return scenario_from_files(paths, takes_live_jobs=takes_live_jobs)

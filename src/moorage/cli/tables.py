@@ -40,7 +40,7 @@ def queues(
     from moorage.cli.remote import Remote
     from moorage.cli.table_kinds import QUEUES
 
-    remote, names = Remote(server, kubeconfig, scheduler_namespace), [_full_path(path) for path in paths or ()]
+    remote, names = Remote(server, kubeconfig, scheduler_namespace), [full_path(path) for path in paths or ()]
     Listing(QUEUES, remote, names, {}, output).run(watch=watch)
 
 
@@ -66,7 +66,7 @@ def apps(  # noqa: PLR0913 - Each is an option.
     from moorage.cli.table_kinds import APPLICATIONS
 
     filters = {
-        "queue": queue and _full_path(queue),
+        "queue": queue and full_path(queue),
         "namespace": namespace,
         "user": user,
         "waiting": "true" if waiting else "",
@@ -92,6 +92,6 @@ def nodes(
     Listing(NODES, Remote(server, kubeconfig, scheduler_namespace), names or [], {}, output).run(watch=watch)
 
 
-def _full_path(path: str) -> str:
+def full_path(path: str) -> str:
     path = path.lower()
     return path if path.partition(".")[0] == "root" else f"root.{path}"

@@ -44,6 +44,7 @@ class Sandbox:
     kubectl: Path
     kubeconfig: Path
     scheduler: Scheduler
+    history: Path
 
 
 @contextmanager
@@ -54,8 +55,9 @@ def open_sandbox(nodes: list[Object], scheduler_port: int) -> Iterator[Sandbox]:
         plane = ControlPlane(workspace)
         plane.api.create_all([SCHEDULER_NAMESPACE, *nodes])
         define_pod_groups(plane.api, POD_GROUPS.values())
-        scheduler = Scheduler(workspace, plane.kubeconfig, "--namespace=yunikorn", port=port)
+        history = workspace.folder / "history.db"
+        scheduler = Scheduler(workspace, plane.kubeconfig, "--namespace=yunikorn", f"--history={history}", port=port)
         plane.start_controllers(CONTROLLERS)
         scheduler.wait_until_ready()
         with Kubelet(plane.api):
-            yield Sandbox(workspace, kubectl, plane.kubeconfig, scheduler)
+            yield Sandbox(workspace, kubectl, plane.kubeconfig, scheduler, history)

@@ -6,21 +6,29 @@ from dataclasses import dataclass, field
 from functools import partial
 
 import structlog
+from msgspec import Raw
 
 from moorage.engine.engine import Engine
 from moorage.engine.view import View
+from moorage.history.keeper import LOOK_UP_S, Keeper
+from moorage.history.location import KEPT_DAYS
 from moorage.kube.client import ApiClient
 from moorage.kube.credentials import CredentialSource
+from moorage.kube.decoding import decode_or_skip
+from moorage.kube.errors import ApiError
 from moorage.kube.follower import Follower, Timing
+from moorage.kube.http import Call
 from moorage.kube.lease import LeaseClient
 from moorage.kube.outages import Outages
+from moorage.kube.paths import object_path
 from moorage.kube.reviews import Reviews
 from moorage.kube.scope import scope_of
 from moorage.kube.tickets import request_ticket
 from moorage.kube.versions import warn_if_unsupported
 from moorage.kube.writer import Limits
 from moorage.model.errors import UserError
-from moorage.model.kinds import KINDS
+from moorage.model.kinds import KINDS, POD
+from moorage.model.pod import Pod
 from moorage.service import collector, probes
 from moorage.service.clock import start_clock
 from moorage.service.driver import Driver
@@ -31,9 +39,11 @@ from moorage.service.peer import follow_peer
 from moorage.service.process import run_until_signalled
 from moorage.service.serving_certificate import ServingCertificate
 from moorage.service.standby import Standby
+from moorage.web import history
 from moorage.web.access.gate import GATE
 from moorage.web.access.verdicts import Verdicts
 from moorage.web.app import create_app
+from moorage.web.chargeback import CHARGEBACK
 from moorage.web.metrics import EXPORTER
 from moorage.web.relay import Relay, StandingBy
 
@@ -54,6 +64,8 @@ class Options:
     shadows: bool = False
     peer: str = ""  # The URL of the YuniKorn that it shadows.
     certificate: ServingCertificate | None = None
+    history: str | None = None  # The value of --history.
+    history_days: int = KEPT_DAYS
 
 
 class Scheduler:
@@ -70,6 +82,10 @@ class Scheduler:
         self._relay = Relay(self._app, fingerprint) if options.elects else None
         self._leadership: Leadership | None = None
         self._leaders_key: Callable[[], str] = lambda: ""
+        self._keeper: Keeper | None = None
+        if options.history is not None:
+            self._keeper = Keeper(self._view, self._clock, options.history, options.history_days)
+            history.attach(self._app, self._keeper)
 
     async def run(self) -> None:
         """Schedule until cancelled, then finish the writes that were begun. If any part fails, all are stopped."""
@@ -97,12 +113,28 @@ class Scheduler:
                 self._leadership = Leadership(leases, str(address.for_peers()), options.terms)
                 self._leaders_key = lambda: leases.holders_key
                 driver.writer.time_for_write_s = self._leadership.time_for_write_s
+            self._open_records(client)
             parts = asyncio.create_task(self._run_parts(client, driver))
             try:
                 await asyncio.shield(parts)
             except asyncio.CancelledError:
                 await self._flush(driver, parts)
                 raise
+            finally:
+                await self._close_records()
+
+    def _open_records(self, client: ApiClient) -> None:
+        leads = self._app[CHARGEBACK].leads = self._leadership.may_write if self._leadership else None
+        if self._keeper is not None:
+            self._keeper.look_up = partial(_read_pod, client)
+            self._keeper.leads = leads or self._keeper.leads
+            self._keeper.start()
+
+    async def _close_records(self) -> None:
+        """Before the Lease is given up, since a successor shuts this process out of the history."""
+        self._app[CHARGEBACK].close()
+        if self._keeper is not None:
+            await self._keeper.stop()
 
     async def _run_parts(self, client: ApiClient, driver: Driver) -> None:
         """Returns when the driver does."""
@@ -168,6 +200,7 @@ class Scheduler:
                 log.warning("stopped with writes unfinished; the next start takes up any pod that is left unbound")
                 return
             log.warning("stopped with Events unwritten")
+        await self._close_records()
         if self._leadership is not None and driver.writer.has_write_in_doubt:
             log.warning("a write that got no answer may still land, so a standby will wait for the Lease to expire")
         elif self._leadership is not None:
@@ -189,6 +222,14 @@ async def _follow_until_elected(followers: list[Follower], leadership: Leadershi
     async with asyncio.TaskGroup() as group:
         for follower in followers:
             group.create_task(follower.catch_up())
+
+
+async def _read_pod(client: ApiClient, pod: Pod) -> Pod | None:
+    try:
+        found = decode_or_skip(POD, Raw(await client.send(Call("GET", object_path(POD, pod)), LOOK_UP_S)))
+    except ApiError:
+        return None
+    return found if isinstance(found, Pod) else None
 
 
 def _first_of(error: BaseException) -> BaseException:

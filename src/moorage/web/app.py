@@ -3,7 +3,7 @@
 from aiohttp import web
 
 from moorage.engine.view import View
-from moorage.web import chargeback, dashboard, events, explain, health, metrics, samples, shadow
+from moorage.web import chargeback, dashboard, events, explain, health, history, metrics, samples, shadow
 from moorage.web.access import origins
 from moorage.web.access.audience import for_anyone
 from moorage.web.access.gate import GATE, Gate
@@ -28,7 +28,7 @@ def create_app(view: View, clock: Clock) -> web.Application:
     app.add_routes(
         [*_routes, *rest.routes, *debug.routes, *config_routes(), *tables.routes, *explain.routes, *shadow.routes]
     )
-    for part in (health, events, samples, chargeback, metrics, dashboard):
+    for part in (health, events, samples, chargeback, metrics, history, dashboard):
         part.install(app)
     return app
 

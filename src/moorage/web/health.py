@@ -2,6 +2,8 @@
 
 import asyncio
 import math
+from collections.abc import Callable
+from typing import NamedTuple
 
 import structlog
 from aiohttp import web
@@ -33,8 +35,15 @@ _CHECKS = {
 log = structlog.get_logger("core.scheduler.health")
 
 
+class Check(NamedTuple):
+    name: str
+    description: str
+    findings: Callable[[], list[str]]
+
+
 class HealthCheck:
     def __init__(self, view: View, clock: Clock) -> None:
+        self.others: list[Check] = []  # Of what is outside the engine.
         self._view, self._clock = view, clock
         self._found: list[Mismatch] = []
         self._audited_s, self._took_s, self._generation = -math.inf, 0.0, -1
@@ -51,6 +60,7 @@ class HealthCheck:
         checks = [
             *(_check(*words, [each.what for each in self._found if each.books is of]) for of, words in _CHECKS.items()),
             _check("Configuration", "Every value in the scheduler's ConfigMaps was accepted", errors),
+            *(_check(name, description, findings()) for name, description, findings in self.others),
         ]
         return {"Healthy": all(check["Succeeded"] for check in checks), "HealthChecks": checks}
 

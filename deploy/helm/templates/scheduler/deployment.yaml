@@ -1,5 +1,6 @@
 {{- $name := include "moorage.scheduler" . }}
 {{- $shadow := .Values.shadow.enabled }}
+{{- $history := and (not $shadow) .Values.history.secret }}
 {{- $replicas := ternary 1 (int .Values.replicaCount) $shadow }}
 {{- $scheme := include "moorage.scheme" . | upper }}
 apiVersion: apps/v1
@@ -38,6 +39,10 @@ spec:
             - --tls-cert-file=/run/secrets/tls/tls.crt
             - --tls-private-key-file=/run/secrets/tls/tls.key
             {{- end }}
+            {{- if $history }}
+            - --history
+            - --history-days={{ int .Values.history.days }}
+            {{- end }}
             {{- if $shadow }}
             - --shadow
             {{- with .Values.shadow.compareWith }}
@@ -50,6 +55,10 @@ spec:
           env:
             - {name: NAMESPACE, valueFrom: {fieldRef: {fieldPath: metadata.namespace}}}
             - {name: POD_IP, valueFrom: {fieldRef: {fieldPath: status.podIP}}}
+            {{- if $history }}
+            - name: MOORAGE_HISTORY
+              valueFrom: {secretKeyRef: {name: {{ quote $history }}, key: {{ quote .Values.history.secretKey }}}}
+            {{- end }}
             {{- with .Values.extraEnv }}
             {{- toYaml . | nindent 12 }}
             {{- end }}

@@ -26,7 +26,7 @@ from moorage.simulator.timeline import EPOCH_S
 _WORK = (POD.name, *sorted(WORKLOADS))
 
 
-def scenario_from_files(paths: Sequence[Path]) -> Scenario:
+def scenario_from_files(paths: Sequence[Path], *, takes_live_jobs: bool = True) -> Scenario:
     """Manifests, kubectl's output and at most one snapshot. Raises `UserError`."""
     files, notes = read(paths), Notes()
     snapshot = _only(files.snapshots)
@@ -46,7 +46,7 @@ def scenario_from_files(paths: Sequence[Path]) -> Scenario:
         elif entry.document.kind != POD.name:
             batches += filter(None, [submitter.workload(entry)])
         elif entry.is_live or (entry.metadata.is_from_server and moment_s is not None):
-            present.add(entry)
+            present.add(entry, takes_ours=takes_live_jobs)
         else:
             batches.append(submitter.pod(entry))
     jobs = jobs_of(present.batches + batches, inventory)

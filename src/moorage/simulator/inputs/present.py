@@ -24,11 +24,14 @@ class Present:
         self.standing: list[Manifest] = []  # They take room, but are nobody's job.
         self._inventory, self._start_s, self._names, self._notes = inventory, start_s, scheduler_names, notes
 
-    def add(self, entry: Entry) -> None:
+    def add(self, entry: Entry, *, takes_ours: bool) -> None:
         document = entry.document
         pod = cast("Pod", view_of(document))
         if pod.finished or (pod.deleting and not pod.node):
             self._notes.add("Pods that have ended are left out.", entry.key)
+            return
+        if pod.scheduler in self._names and not takes_ours:
+            self._notes.add("The cluster's own pods are left out, since the history has their jobs.", entry.key)
             return
         if is_ours := pod.scheduler in self._names:
             document.body.setdefault("spec", {})["schedulerName"] = SCHEDULER

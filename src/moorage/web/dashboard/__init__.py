@@ -2,10 +2,11 @@
 
 from aiohttp import web
 
-from moorage.web.dashboard import applications, assets, events, nodes, overview, people, pods, queues, shadow
+from moorage.web.dashboard import applications, assets, earlier, events, nodes, overview, people, pods, queues, shadow
 
 
 def install(app: web.Application) -> None:
     events.install(app)
+    earlier.install(app)
     for module in (assets, overview, queues, applications, pods, nodes, people, events, shadow):
         app.add_routes(module.routes)

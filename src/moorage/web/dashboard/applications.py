@@ -8,7 +8,7 @@ from moorage.engine.facts import Rejection
 from moorage.engine.view import BOUND, GangView, PodView, View, Viewer
 from moorage.queues.application import Application
 from moorage.web.access.audience import VIEWER, for_tenants
-from moorage.web.dashboard import events
+from moorage.web.dashboard import earlier, events
 from moorage.web.dashboard.listing import Document, Listing, by_use, clipped, page_route
 from moorage.web.dashboard.pods import page_with_estimates
 from moorage.web.kept import KeptRooms
@@ -27,8 +27,8 @@ routes = web.RouteTableDef()
 @for_tenants
 def _applications(request: web.Request) -> Steps[Document]:
     view, query, viewer = request.app[VIEW], request.query, request[VIEWER]
-    active, finished = list(viewer.only(view.active_applications)), list(viewer.only(view.completed_applications))
-    rejected = list(viewer.only(view.rejections))
+    finished = list(viewer.only((yield from earlier.finished_applications(request))))
+    active, rejected = list(viewer.only(view.active_applications)), list(viewer.only(view.rejections))
     counts = {"active": len(active), "finished": len(finished), "rejected": len(rejected)}
     if query.get("tab") == "rejected":
         rejections = yield from chosen(rejected, lambda each: _is_of(request, each))
@@ -61,7 +61,7 @@ def _applications(request: web.Request) -> Steps[Document]:
 def _application(request: web.Request) -> Steps[Document]:
     view, query, viewer = request.app[VIEW], request.query, request[VIEWER]
     namespace, name = query.get("namespace"), query.get("id")
-    known = viewer.only([*view.completed_applications, *view.active_applications])
+    known = viewer.only([*(yield from earlier.finished_applications(request)), *view.active_applications])
     namesakes = yield from chosen(known, lambda each: each.namespace == namespace and clipped(each.id) == name)
     if not namesakes:
         return {"application": None}
@@ -76,9 +76,10 @@ def _application(request: web.Request) -> Steps[Document]:
         "publicId": clipped(ids.of(found)),
         "groups": [clipped(group) for group in found.groups[:_GROUPS_SHOWN_MAX]],
     }
+    troubles = (yield from events.of_application(request, found)) + (yield from earlier.preemptions_of(request, found))
     document = {
         "pods": (yield from page_with_estimates(request, infos)),
-        "events": (yield from events.of_application(request, found)),
+        "events": troubles[: events.OF_APPLICATION_MAX],
     }
     gangs = yield from _gangs(view)
     return document | {"application": _row(view, viewer, found, gangs[found], KeptRooms(request)) | details}

@@ -16,7 +16,7 @@ from moorage.web.pacing.steps import Steps, chosen
 from moorage.web.responses import VIEW
 
 KEPT_MAX = 2000  # For each topic, so that a flood of bindings does not push out a failure.
-_OF_APPLICATION_MAX = 8
+OF_APPLICATION_MAX = 8
 _TOPICS = {
     "pods": (facts.PodBound, facts.PodRefused, facts.PodEnded),
     "applications": (facts.ApplicationEntered,),
@@ -71,7 +71,7 @@ def of_application(request: web.Request, application: Application) -> Steps[list
     entries = yield from chosen(
         troubles, lambda each: getattr(each[2], "application", None) is application and is_for(viewer, each[2])
     )
-    return [_row(viewer, entry) for entry in reversed(entries[-_OF_APPLICATION_MAX:])]
+    return [_row(viewer, entry) for entry in reversed(entries[-OF_APPLICATION_MAX:])]
 
 
 def _row(viewer: Viewer, entry: _Entry) -> Document:

@@ -18,6 +18,7 @@ class Exporter:
         self.speaks_for_cluster = True  # True on one replica only, or sums over replicas would be too large.
         self.is_ready: Callable[[], bool] = lambda: view.ready
         self.connection: tuple[Traffic, Recorder] | None = None  # A simulated cluster has none.
+        self.others: list[Callable[[], Text]] = []  # Of what is outside the engine.
         self.timings = Timings()
         self._view, self._count_mismatches, self._clock = view, count_mismatches, clock
         self._totals = Totals()
@@ -34,6 +35,8 @@ class Exporter:
         yield from process.of_engine(view, totals, self._count_mismatches(), is_ready=self.is_ready())
         if self.connection is not None:
             yield from process.of_connection(*self.connection)
+        for text in self.others:
+            yield from text()
         yield from self.timings.text()
         if self.speaks_for_cluster:
             yield from nodes.text(view, totals)

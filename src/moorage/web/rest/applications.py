@@ -60,7 +60,8 @@ def application(view: View, ids: PublicIds, shown: Application) -> Steps[Documen
         hasReserved=bool(reservations),
         reservations=reservations,
         maxRequestPriority=shown.priorities.highest,
-        resourceHistory=shown.spent and unless_empty(**{name: spent_by(shown, use) for name, use in _USES.items()}),
+        resourceHistory=shown.spent
+        and unless_empty(**{name: spent_by(shown.spent, use) for name, use in _USES.items()}),
     )
 
 

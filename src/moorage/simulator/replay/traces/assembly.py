@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from dataclasses import replace
 from operator import attrgetter
 
@@ -81,12 +81,20 @@ def with_trace(cluster: Scenario, trace: Trace, *, makes_queues: bool) -> Scenar
         raise UserError(
             f"{trace.name}: the submit times on lines {first.line} and {last.line} are a century apart; correct one"
         )
+    return with_jobs(cluster, _jobs(entries), trace.notes, makes_queues=makes_queues)
+
+
+def with_jobs(cluster: Scenario, jobs: Iterable[Job], notes: Iterable[str], *, makes_queues: bool) -> Scenario:
     objects = cluster.objects
     if not has_queues(objects):
         data = {"queues.yaml": _QUEUES % json.dumps(makes_queues)}
         objects += ({"kind": CONFIG_MAP.name, "metadata": {"name": CONFIG_MAP_NAMES[0]}, "data": data},)
-    jobs = (*cluster.jobs, *_jobs(entries))
-    return replace(cluster, objects=objects, jobs=jobs, notes=(*cluster.notes, *trace.notes))
+    return replace(cluster, objects=objects, jobs=(*cluster.jobs, *jobs), notes=(*cluster.notes, *notes))
+
+
+def application_id(number: int, total: int) -> str:
+    """Applications of one second are served in the order of their ids, so those are numbered in order."""
+    return f"{_ID_PREFIX}{number:0{len(str(total))}}"
 
 
 def with_own_names(outcome: Outcome, scenario: Scenario) -> Outcome:
@@ -100,13 +108,12 @@ def with_own_names(outcome: Outcome, scenario: Scenario) -> Outcome:
 
 
 def _jobs(entries: list[Entry]) -> Iterator[Job]:
-    """Applications of one second are served in the order of their ids, so those are numbered in order."""
     manifests: dict[object, Manifest] = {}
-    width, origin_s = len(str(len(entries))), entries[0].submit_s
+    origin_s = entries[0].submit_s
     for number, entry in enumerate(entries, 1):
         key = entry.request, entry.user, entry.group, entry.queue, entry.namespace, entry.priority
         manifest = manifests.get(key) or manifests.setdefault(key, _pod(entry))
-        pods, application = (Replicas(manifest, entry.pods),), f"{_ID_PREFIX}{number:0{width}}"
+        pods, application = (Replicas(manifest, entry.pods),), application_id(number, len(entries))
         yield Job(entry.name, entry.submit_s - origin_s, pods, entry.run_s, entry.gang, entry.limit_s, application)
 
 

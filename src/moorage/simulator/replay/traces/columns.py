@@ -48,9 +48,13 @@ def column_for(heading: str) -> Column | None:
         return Column(heading)
     if _EXTENDED_RESOURCE.fullmatch(heading.lower()):
         return Column(heading.lower())
-    letters = re.sub(r"[\W_]", "", heading.lower()).replace("perpod", "")
+    letters = letters_of(heading).replace("perpod", "")
     for size in range(len(letters), 0, -1):
         meaning, unit = _MEANINGS.get(letters[:size]), letters[size:].removeprefix("in")
         if meaning and (size == len(letters) or unit in _UNITS.get(meaning, ())):
             return Column(meaning, "" if unit == "utc" else unit)
     return None
+
+
+def letters_of(heading: str) -> str:
+    return re.sub(r"[\W_]", "", heading.lower())

@@ -15,7 +15,7 @@ from moorage.simulator.replay.traces.trace import Trace
 SIZE_MAX = 256 * 2**20  # Unpacked.
 
 _WORKBOOKS = (".xlsx", ".xls", ".ods", ".numbers")
-_FORMATS = {".swf": Format.SWF, ".csv": Format.CSV, ".tsv": Format.CSV}
+_FORMATS = {".swf": Format.SWF, ".csv": Format.CSV, ".tsv": Format.CSV, ".sacct": Format.SACCT}
 
 
 def format_of(path: Path) -> Format | None:
@@ -32,7 +32,7 @@ def read_trace(path: Path, form: Format, options: TraceOptions) -> Trace:
     if form is Format.SWF:
         read_swf(trace, _text_of(path))
     else:
-        read_csv(trace, _text_of(path), options)
+        read_csv(trace, _text_of(path), options, is_from_slurm=form is Format.SACCT)
     trace.conclude(skips_bad_rows=options.skips_bad_rows)
     return trace
 

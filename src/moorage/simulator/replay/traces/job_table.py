@@ -12,6 +12,7 @@ from moorage.simulator.replay.traces import cells, dates
 from moorage.simulator.replay.traces.columns import REQUIRED, SUBMIT, Column, column_for
 from moorage.simulator.replay.traces.options import DecimalMark, TraceOptions
 from moorage.simulator.replay.traces.rows import CELL_MAX, RowReader, is_numeric, is_resource
+from moorage.simulator.replay.traces.sacct import SacctReader, is_sacct
 from moorage.simulator.replay.traces.trace import BadRowError, Trace
 
 HEADER_WITHIN_ROWS = 20
@@ -32,8 +33,11 @@ class _Header(NamedTuple):
     columns: dict[int, Column]  # By place.
 
 
-def read_csv(trace: Trace, text: str, options: TraceOptions) -> None:
+def read_csv(trace: Trace, text: str, options: TraceOptions, *, is_from_slurm: bool = False) -> None:
     header = _find_header(trace.name, text)
+    if is_from_slurm or is_sacct(header.headings, header.delimiter):
+        _read_sacct(trace, text, header, options)
+        return
     _check_header(trace, header)
 
     def body() -> Iterator[tuple[int, list[str]]]:
@@ -67,9 +71,36 @@ def read_csv(trace: Trace, text: str, options: TraceOptions) -> None:
             trace.fault(line, why)
 
 
-def _rows(name: str, text: str, delimiter: str) -> Iterator[tuple[int, list[str]]]:
+def _read_sacct(trace: Trace, text: str, header: _Header, options: TraceOptions) -> None:
+    reader = SacctReader(trace, f"{trace.name}, line {header.line}", header.headings)
+    # sacct quotes nothing, so in its own output a quotation mark is part of a job's name.
+    is_raw = header.delimiter == "|" and f'"{header.headings[0]}"' not in text[: 2**20]
+
+    def body() -> Iterator[tuple[int, list[str]]]:
+        rows = _rows(trace.name, text, header.delimiter, has_quoting=not is_raw)
+        wanted = ((line, row) for line, row in rows if line > header.line and row != header.headings)
+        return ((line, reader.whole(row) if is_raw else row) for line, row in wanted)
+
+    at = reader.places["submit"]
+    order = options.dates or dates.date_order_in(row[at][:CELL_MAX] for _, row in body() if at < len(row))
+    reader.spell(options.decimal, order)
+    for line, row in body():
+        if trace.stops_at(line):
+            break
+        try:
+            _check_width(row, header)
+            reader.read(line, row)
+        except BadRowError as why:
+            trace.fault(line, why)
+    reader.conclude()
+
+
+def _rows(name: str, text: str, delimiter: str, *, has_quoting: bool = True) -> Iterator[tuple[int, list[str]]]:
     """Those that are not empty, each with its first line."""
-    reader, line = csv.reader(StringIO(text, newline=None), delimiter=delimiter, skipinitialspace=True), 1
+    lines, line = StringIO(text, newline=None), 1
+    reader = csv.reader(
+        lines, delimiter=delimiter, skipinitialspace=True, quoting=csv.QUOTE_MINIMAL if has_quoting else csv.QUOTE_NONE
+    )
     try:
         for row in reader:
             if any(tidy := list(map(_tidied, row))):

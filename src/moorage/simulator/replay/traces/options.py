@@ -7,6 +7,7 @@ from typing import NamedTuple
 class Format(StrEnum):
     SWF = "swf"
     CSV = "csv"
+    SACCT = "sacct"
 
 
 class DateOrder(StrEnum):

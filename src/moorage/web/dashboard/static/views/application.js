@@ -20,7 +20,8 @@ export default {
     if (!found)
       return empty(
         "The scheduler knows no such application.",
-        "One that never started is forgotten with its last pod, and a finished one after three days or a restart.",
+        "One that never started is forgotten with its last pod, and a finished one after three days. " +
+          "Only a job history keeps it through a restart.",
       );
     return [
       facts(

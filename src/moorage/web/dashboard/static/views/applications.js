@@ -55,7 +55,7 @@ const TABS = {
   },
   finished: {
     title: "Finished",
-    nothing: ["No application has finished.", "This list starts anew when the scheduler does."],
+    nothing: ["No application has finished.", "Without a job history, this list starts anew when the scheduler does."],
     columns: [
       NAME,
       STATE,

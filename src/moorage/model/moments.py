@@ -1,0 +1,26 @@
+"""Moments as people write them after `--since` and `--until`."""
+
+import re
+from datetime import UTC, datetime
+
+from moorage.model.errors import UserError
+
+_UNITS_S = {"s": 1, "m": 60, "h": 3600, "d": 86400, "w": 7 * 86400}
+_AGE = re.compile(r"(?:\d{1,9}[smhdw]){1,5}", re.ASCII)
+_UNIX = re.compile(r"0|\d{9,11}(?:\.\d+)?", re.ASCII)  # Eight digits are a date.
+_MONTH = re.compile(r"\d{4}-\d\d", re.ASCII)
+
+
+def moment_s(name: str, text: str, now_s: float) -> int:
+    """From an age, a date or Unix seconds. A date without a zone is in UTC. Raises `UserError`."""
+    if _AGE.fullmatch(text):
+        return int(now_s) - sum(int(count) * _UNITS_S[unit] for count, unit in re.findall(r"(\d+)(.)", text))
+    if _UNIX.fullmatch(text):
+        return int(float(text))
+    try:
+        moment = datetime.fromisoformat(f"{text}-01" if _MONTH.fullmatch(text) else text)
+        return int((moment if moment.tzinfo else moment.replace(tzinfo=UTC)).timestamp())
+    except (ValueError, OverflowError):
+        raise UserError(
+            f"{name} is {text[:40]!r}; write an age such as 7d or 12h, or a date such as 2026-01-31 or 2026-01-31T14:05"
+        ) from None
