@@ -3,6 +3,7 @@
 import pytest
 
 from moorage.engine.commands import SetCondition
+from moorage.engine.view import ADMINISTRATOR, View
 from moorage.model.kinds import JOB
 from moorage.model.meta import timestamp
 from moorage.model.time_limits import KUEUE_LIMIT
@@ -24,7 +25,7 @@ def within(seconds):
 
 
 def estimate(cluster, name):
-    return cluster.engine.backfill.estimates.of(cluster.engine.pods[cluster.pod(name).uid])
+    return View(cluster.engine).pod_estimate(ADMINISTRATOR, cluster.engine.pods[cluster.pod(name).uid])
 
 
 def message(cluster, name):
@@ -144,7 +145,8 @@ def test_without_limits_it_is_the_plain_reservation(cluster):
     cluster.settle(*job("short", **within(1)))
     assert running(cluster) == {"old": 1}
     assert list(cluster.engine.plans.on_node) == ["n"]
-    assert "unknown, because it needs room that no time limit will free" in message(cluster, "big-0")
+    assert "a guess of an hour" in estimate(cluster, "big-0").basis
+    assert "start" not in message(cluster, "big-0")
 
 
 def test_a_job_that_could_never_start_holds_nobody_up(cluster):
@@ -180,15 +182,12 @@ def test_the_condition_has_the_estimate_and_is_not_rewritten_as_others_come_and_
     assert not [each for each in cluster.requests if isinstance(each, SetCondition) and each.pod.name == "big-0"]
 
 
-def test_those_further_back_are_told_why_their_start_is_unknown(cluster):
+def test_without_backfill_nothing_is_promised(cluster):
     end_s = half_full(cluster)
     cluster.settle(*job("big", cpu=4))
-    cluster.settle(*job("next"))
-    assert estimate(cluster, "next-0").start_time is None
-    assert f"pod default/big-0, and should start by {timestamp(end_s)}" in estimate(cluster, "next-0").basis
     cluster.set_queues(backfilling(order="off"))
     cluster.settle()
-    assert "moorage.backfill is off" in estimate(cluster, "big-0").basis
+    assert estimate(cluster, "big-0").basis.startswith(f"It is expected to start at about {timestamp(end_s)}")
     assert "should start" not in message(cluster, "big-0")
 
 

@@ -90,9 +90,9 @@ def test_a_pod_too_far_down_the_line_is_told_so(cluster, monkeypatch):
     assert "Only the first 2 jobs" in explain(cluster, "short-0").summary
 
 
-def test_without_backfill_the_start_is_unknown_and_the_reasons_say_nothing_of_it(cluster):
+def test_the_reasons_say_nothing_of_an_unknown_start(cluster):
     cluster.set_queues(backfilling(order="off"))
     cluster.settle(node("n"), *job("huge", cpu=9))
     explanation = explain(cluster, "huge-0")
     assert (explanation.estimate.start_time, len(explanation.reasons)) == (None, 1)
-    assert "moorage.backfill is off" in explanation.estimate.basis
+    assert "would not fit even if all other jobs ended" in explanation.estimate.basis

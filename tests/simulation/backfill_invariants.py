@@ -16,7 +16,7 @@ def check_delays_no_plan(process, info, node):
         # A gang has one turn, though each member's booking raises its queue's share.
         turn, is_member = (info.gang or info, plan, process.timeline.now_s), plan.job.includes(info)
         is_behind = process.was_behind.setdefault(turn, engine.plans.precedes(plan.job.first, info))
-        if is_behind and not (has_own_claim or is_member):
+        if is_behind and not (has_own_claim or is_member or plan.is_predicted):  # A prediction promises nothing.
             _check(process, plan, info, node)
 
 

@@ -94,6 +94,8 @@ _KEPT = {
     "QueueingHints._requests",
     "Heap._heap",
     "IdleMeter._spent",
+    "Meter.open_days",
+    "Predictor._runs",
     "NodeTable._derived",
     "NodeTable._coded",
     "Layout._moves",

@@ -106,7 +106,8 @@ class SettledGangs:
     @staticmethod
     def _check_reserve(group, members):
         unused = (
-            Counter(group.min_resources.named()) - total(charges(each for each in members if each.node and not each.is_superseded))
+            Counter(group.min_resources.named())
+            - total(charges(each for each in members if each.node and not each.is_superseded))
             if group
             else Counter()
         )

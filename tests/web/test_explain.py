@@ -51,9 +51,10 @@ def test_a_waiting_pod_is_explained_in_full(site):
             "gang": "",
             "keptRoom": "No room is kept for it, because it could not start even if all other jobs ended.",
             "preemption": "It may not preempt, because no guarantee on or above queue root.default covers it.",
+            "pastUsage": "",
             "estimate": {
                 "startTime": None,
-                "basis": "Its start time is unknown, because only a job that room is kept for has one.",
+                "basis": "Its start time is unknown, because it would not fit even if all other jobs ended.",
             },
         }
     ]

@@ -16,6 +16,7 @@ _TRACES = "Traces"
 class Backfill(StrEnum):
     ARRIVAL = "arrival"
     SHORTEST = "shortest"
+    LEARNED = "learned"
     OFF = "off"
 
 
@@ -46,6 +47,9 @@ def simulate(  # noqa: PLR0913
     output: Annotated[
         ReportOutput, typer.Option("--output", "-o", help="The form of the report.")
     ] = ReportOutput.TABLE,
+    jobs: Annotated[
+        Path | None, typer.Option(metavar="FILE", readable=False, help="Also write a CSV with a row for each job.")
+    ] = None,
     nodes: Annotated[
         int | None, typer.Option(min=1, metavar="N", help="Add so many nodes. An SWF file's header is the default.")
     ] = None,
@@ -76,6 +80,7 @@ def simulate(  # noqa: PLR0913
     ] = False,
 ) -> None:
     """Replay a workload with the real scheduler on virtual time, and report who waited for how long."""
+    from moorage.cli.simulate_jobs import check_destination, write_jobs
     from moorage.cli.simulate_runs import play, rendered
     from moorage.cli.simulate_sources import Sources, queue_files
     from moorage.simulator.replay.traces.trace import BadRowsError
@@ -84,10 +89,14 @@ def simulate(  # noqa: PLR0913
     try:
         configurations = queue_files(queues or [])
         scenario = Sources(files or [], trace_format, nodes, node_size, options, history, since, until).scenario()
-        runs = play(scenario, configurations, backfill)
+        if jobs:
+            check_destination(jobs, [*(files or ()), *(queues or ())], len(configurations))
+        runs = play(scenario, configurations, backfill, estimates=bool(jobs))
     except BadRowsError as error:
         for row in error.rows:
             typer.echo(printable(row), err=True)
         raise
+    if jobs:
+        write_jobs(jobs, runs[0].outcome)
     report = rendered(runs, output)
     typer.echo(report.encode() if output is ReportOutput.HTML else report, nl=False)  # The page says that it is UTF-8.

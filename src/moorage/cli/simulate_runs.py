@@ -16,11 +16,13 @@ from moorage.simulator.replay.traces.assembly import with_own_names
 from moorage.simulator.report import Run, as_html, as_json, summarise
 
 
-def play(scenario: Scenario, configurations: list[tuple[str, str | None]], backfill: str | None) -> list[Run]:
+def play(
+    scenario: Scenario, configurations: list[tuple[str, str | None]], backfill: str | None, *, estimates: bool
+) -> list[Run]:
     runs = []
     for label, queues in configurations:
         with _progress(label or "Jobs", len(scenario.jobs)) as on_progress, _seldom_collecting():
-            outcome = replay(scenario, queues=queues, backfill=backfill, on_progress=on_progress)
+            outcome = replay(scenario, queues=queues, backfill=backfill, on_progress=on_progress, estimates=estimates)
         runs.append(Run(label, with_own_names(outcome, scenario)))
     return runs
 

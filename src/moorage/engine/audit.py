@@ -8,7 +8,7 @@ from itertools import chain, compress
 
 from moorage.engine.core.pod_info import APPLYING, ASSUMED, BACKOFF, FORMING, WAITING, PodInfo, total_request
 from moorage.engine.engine import Engine
-from moorage.engine.pending.reasons import BehindPlan, OverQuota, QuotaKept
+from moorage.engine.pending.reasons import BehindPlan, Held, OverQuota, QuotaKept
 from moorage.fit.devices.inventory import DeviceGrant
 from moorage.fit.storage.inventory import VolumeGrant
 from moorage.model.kinds import NODE
@@ -174,6 +174,6 @@ def _lines(engine: Engine) -> Iterator[str]:
     if (in_line | engine.binder.attempts.keys()) - engine.pods.keys():
         yield "a pod that is gone is still in line or being bound"
     closed = [pool for pool in engine.pending.pools.values() if not pool.is_open]
-    refused = sum(not isinstance(pool.reason, BehindPlan | OverQuota | QuotaKept) for pool in closed)
+    refused = sum(not isinstance(pool.reason, BehindPlan | Held | OverQuota | QuotaKept) for pool in closed)
     if refused != len(engine.pending.hints) or not all(pool.by_leaf for pool in closed):
         yield "the queueing hints are not those of the parked pods"

@@ -5,7 +5,7 @@ from typing import Literal
 from msgspec import Struct
 
 from moorage.config.queues.schema import ResolverType
-from moorage.model.kinds import Kind
+from moorage.model.kinds import POD, Kind
 from moorage.model.meta import Object
 from moorage.model.pod import NotScheduled, Pod
 from moorage.model.refusal import Reason
@@ -56,10 +56,11 @@ class SetCondition(_Command, frozen=True):
 
 
 class Create(_Command, frozen=True):
-    """Create a pod. The name is given, so a second try meets a conflict."""
+    """Create an object. The name is given, so a second try meets a conflict."""
 
     subject: Object  # Its namespace and name.
     manifest: dict[str, object]
+    kind: Kind = POD
 
 
 class Delete(_Command, frozen=True):
@@ -104,7 +105,13 @@ class ResolveGroups(_Command, frozen=True):
     resolver: ResolverType
 
 
-Task = ReadQueues | ResolveGroups  # Slow work that needs no API server. Each is answered by one event.
+class ListEnded(_Command, frozen=True):
+    """Find the pods that have succeeded or failed since then. The watch leaves those out."""
+
+    since_s: int
+
+
+Task = ReadQueues | ResolveGroups | ListEnded  # Slow work. Each is answered by one event.
 # Each is tried once and answered by exactly one `Replied`.
 Request = Bind | Read | Patch | SetCondition | Create | Delete | MarkPreempted
 Command = Request | Task | Announce | Log

@@ -10,6 +10,8 @@ from moorage.config.settings import Settings
 from moorage.engine.actions.backfill.backfill import Backfill
 from moorage.engine.actions.backfill.planner import Planner
 from moorage.engine.actions.flush import Flush, Report
+from moorage.engine.actions.forecast.forecast import Forecast
+from moorage.engine.actions.leftovers import GiveLeftovers
 from moorage.engine.actions.lend import Lend
 from moorage.engine.actions.move_preemptors import MovePreemptors
 from moorage.engine.actions.preempt.preempt import Preempt
@@ -26,6 +28,7 @@ from moorage.engine.controllers.gangs.registry import Gangs
 from moorage.engine.controllers.handle import Handle
 from moorage.engine.controllers.nominations import Nominations
 from moorage.engine.controllers.pods import PodController
+from moorage.engine.controllers.usage.controller import UsageController
 from moorage.engine.core.action import Actions
 from moorage.engine.core.clock import Clock
 from moorage.engine.core.configuration import Configuration
@@ -40,12 +43,14 @@ from moorage.engine.cycle.cycle import Cycle
 from moorage.engine.events import (
     Changed,
     Deleted,
+    EndedListed,
     Event,
     GroupsResolved,
     Listed,
     PeerQueues,
     QueuesRead,
     Replied,
+    Stopping,
     Unavailable,
     WatchLost,
     WatchResumed,
@@ -58,7 +63,9 @@ from moorage.engine.placement.kept_room import KeptRooms
 from moorage.engine.placement.min_resources import MinResources
 from moorage.engine.placement.planning import Planning
 from moorage.engine.placement.plans import DaemonSetPlans, Plans
+from moorage.engine.usage.budgets import Budgets
 from moorage.engine.writers.binding.binder import Binder
+from moorage.engine.writers.checkpoints import RecordPlace
 from moorage.engine.writers.conditions import Conditions
 from moorage.engine.writers.evictions import Evictions
 from moorage.fit.cluster import Cluster
@@ -69,6 +76,8 @@ from moorage.model.timing import Step, Timer
 from moorage.queues.order import Order
 from moorage.queues.queue import Queue
 from moorage.queues.tree import QueueTree
+
+__all__ = ["Budget", "Engine", "RecordPlace"]
 
 
 class Budget(NamedTuple):
@@ -87,9 +96,11 @@ class Engine:
         scheduler_names: frozenset[str] = frozenset({"yunikorn"}),
         *,
         policy: Policy = DEFAULT_POLICY,
+        record: RecordPlace = RecordPlace(),  # noqa: B008
         reserves: bool = True,
         shadows: bool = False,
         is_watched: bool = True,
+        forecasts: bool = True,
     ) -> None:
         """Unless it `is_watched`, as in a replay, it spares itself advice and reports of progress that nobody reads."""
         # The books.
@@ -105,7 +116,7 @@ class Engine:
         self._conditions = conditions = Conditions(self.pods, outbox)
         order = Order(cluster.table.capacity, policy.queue_key, policy.application_key)
         self.pending = pending = Pending(cluster, self.tree.root, order, conditions.tell, self.journal)
-        self.ledger = ledger = Ledger(self.pods, cluster, pending, clock)
+        self.ledger = ledger = Ledger(self.pods, cluster, pending, Budgets(self.tree, clock), clock)
         victim_costs = VictimCosts(ledger.victim_index)
 
         # Finding nodes.
@@ -131,30 +142,36 @@ class Engine:
             handle, pending, nominations, work_queue, enabled=not shadows, shows_progress=is_watched
         )
         self.admissions = Admissions(handle, gangs)
+        self.usage = usage = UsageController(handle, pending, work_queue, record)
         self._pod_controller = PodController(handle, self.admissions, self.binder, nominations)
 
         # The cycle, and the actions in the order in which they run.
         self.cycle = cycle = Cycle(handle, pending, finder, planning, self.binder, nominations, gangs)
         self.planner = Planner(pending, finder, self.plans, daemonsets, clock)
-        self.backfill = Backfill(handle, pending, self.planner, cycle, self.kept)
+        self.backfill = Backfill(handle, pending, self.planner, cycle, self.kept, is_watched=is_watched)
         cycle.gates.append(self.backfill)
         self.preempt = Preempt(handle, pending, gangs, nominations, finder, daemonsets.waiting, victim_costs)
         self._reserve = Reserve(handle, pending, gangs, nominations, finder, planning, enabled=reserves)
         report = Report(handle, pending, self.binder.device_cleanup)
         self._flushes = [Flush(handle, pending, finder, cycle, report, recounts=each) for each in (False, True)]
-        shown, estimates = ShowKeptRoom(handle, self.kept), self.backfill.estimates
+        shown, promises = ShowKeptRoom(handle, self.kept), self.backfill.promises
+        self.forecast = forecast = Forecast(handle, pending, only_first=forecasts and not is_watched)
         self.idle_meter = shown.meter
-        conditions.remark_on = lambda info: shown.remark_on(info) or estimates.remark_on(info)
+        conditions.remark_on = lambda info: (
+            shown.remark_on(info) or promises.remark_on(info) or forecast.remark_on(info)
+        )
         actions = (
             MovePreemptors(ledger, pending, nominations, clock),
             self.backfill,
             self.preempt,
             self._reserve,
             Lend(ledger, pending, (self.plans, daemonsets), cycle),
+            GiveLeftovers(pending, finder, cycle),
             EnforceMaxima(handle, pending, victim_costs),
             *([shown] if is_watched else []),
             report,
             *self._flushes,
+            *([forecast] if forecasts else []),
         )
         self.shadow = Shadow(handle, pending, finder) if shadows else None
         self._actions = Actions((self.shadow,) if self.shadow else actions, clock)
@@ -165,7 +182,8 @@ class Engine:
             gangs.objects.followers(),
             gangs.followers(),
             victim_costs.followers(),
-            {JOB: ledger.run_times.follow_job, CONFIG_MAP: configuration.stage},
+            {JOB: ledger.follow_job, CONFIG_MAP: configuration.stage},
+            {CONFIG_MAP: usage.checkpoints.follow},
             {NAMESPACE: self.admissions.follow_namespace, JOB: handle.jobs.follow},
         )
         self._queues_in_force: QueueConfig | None = None
@@ -209,16 +227,8 @@ class Engine:
                 self._others_seen(event)
             case WatchLost(kind) | WatchResumed(kind):
                 (self.sync_state.lost if isinstance(event, WatchLost) else self.sync_state.regained)(kind)
-            case QueuesRead():
-                self.configuration.queues_read(event)
-                self._reconfigure()
-            case GroupsResolved():
-                self.admissions.groups.resolved(event)
-            case PeerQueues(queues):
-                assert self.shadow is not None
-                self.shadow.compare_queues(queues)
             case _:
-                assert_never(event)
+                self._told(event)
         self._recover()
         self.ledger.generation += 1
         self.cluster.changes.topics[EVENT] = None
@@ -227,6 +237,8 @@ class Engine:
         self.clock.now_s = now_s
         self.clock.run_due()
         self.cluster.devices.offers.advance(budget.selector_cost)
+        if self._recovered:
+            self.usage.advance()
         if self.ready:
             self._take_in_changes()
             if self.shadow is None:
@@ -242,7 +254,11 @@ class Engine:
 
     def next_decision_s(self, budget: Budget) -> float:
         """When `decide` next has something to do, if no event comes first."""
-        return -math.inf if (self.ready and self._has_work(budget)) or self._outbox else self.clock.next_deadline_s
+        return (
+            -math.inf
+            if (self.ready and self._has_work(budget)) or self._outbox or self.usage.has_work
+            else self.clock.next_deadline_s
+        )
 
     def _work(self, steps: int, timer: Timer | None) -> None:
         """Follow-ups come first, then the pod whose turn it is, and actions when no pod is active."""
@@ -299,17 +315,37 @@ class Engine:
         """
         if self._recovered or self.sync_state.unlisted or self.configuration.is_reading:
             return
+        self.usage.begin()
         self._pod_controller.open()
         if not self.admissions.unbooked or self.configuration.queues is None:
             self._recovered = True
-            if self.shadow is None:  # The room that was kept before a restart is taken again before any pod's turn.
-                self._work_queue.add_steps(chain(self.preempt.resume(), self._reserve.resume()))
+            # The room that was kept before a restart is taken again before any pod's turn.
+            resumed = () if self.shadow else chain(self.preempt.resume(), self._reserve.resume())
+            self._work_queue.add_steps(chain(self.usage.recount(), resumed))
             self._outbox.info("core.scheduler", "recovered", pods=len(self.pods), nodes=len(self.cluster.table.hosts))
+
+    def _told(self, event: QueuesRead | GroupsResolved | EndedListed | Stopping | PeerQueues) -> None:
+        match event:
+            case QueuesRead():
+                self.configuration.queues_read(event)
+                self._reconfigure()
+            case GroupsResolved():
+                self.admissions.groups.resolved(event)
+            case EndedListed(pods):
+                self.usage.charge_ended(pods)
+            case Stopping():
+                self.usage.checkpoints.stop()
+            case PeerQueues(queues):
+                assert self.shadow is not None
+                self.shadow.compare_queues(queues)
+            case _:
+                assert_never(event)
 
     def _queue_changed(self, queue: Queue, before: QueueSpec | None, after: QueueSpec | None) -> None:
         self.journal.note(QueueChanged(queue, before, after))
         self.admissions.queues_changed()
         self.gangs.queue_changed(queue)
+        self.usage.queue_changed(queue, is_new=before is None, is_gone=after is None)
 
     def _reconfigure(self) -> None:
         queues = self.configuration.queues
@@ -318,6 +354,8 @@ class Engine:
             self._recovered &= self._queues_in_force is not None  # The first good queues are where recovery begins.
             self._queues_in_force = queues
             self.applications.configure(queues)
+            if self._recovered:
+                self.usage.reconfigure()
         self.admissions.review_all()
 
     def _others_seen(self, event: Changed | Deleted | Listed | Unavailable) -> None:
@@ -337,8 +375,10 @@ class Engine:
         if event.kind.custom and isinstance(event, Listed | Unavailable):
             self.gangs.availability_changed()
         elif event.kind is CONFIG_MAP:
-            self.configuration.reload()
-            self._reconfigure()
+            self.usage.record_changed()
+            if not (isinstance(event, Changed | Deleted) and event.subject.name in self.usage.checkpoints.names):
+                self.configuration.reload()
+                self._reconfigure()
 
     def _replied(self, reply: Replied) -> None:
         request, now_s = reply.request, self.clock.now_s

@@ -6,6 +6,7 @@ from msgspec import Struct
 
 from moorage.config.queues.reader import Reading
 from moorage.engine.commands import ReadQueues, Request, ResolveGroups
+from moorage.model.ended_pod import EndedPod
 from moorage.model.kinds import Kind
 from moorage.model.meta import Object
 
@@ -78,6 +79,16 @@ class GroupsResolved(_Event, frozen=True):
     is_final: bool = False  # The error is that there is no such user, not that nobody could be asked.
 
 
+class EndedListed(_Event, frozen=True):
+    """As many as could be read."""
+
+    pods: list[EndedPod]
+
+
+class Stopping(_Event, frozen=True):
+    """The process will end once its writes have been answered."""
+
+
 class PeerQueues(_Event, frozen=True):
     """For a shadow: the queue in which the real scheduler has each application, by id."""
 
@@ -85,4 +96,4 @@ class PeerQueues(_Event, frozen=True):
 
 
 _Seen = Listed | Unavailable | Changed | Deleted | WatchLost | WatchResumed
-Event = _Seen | Replied | QueuesRead | GroupsResolved | PeerQueues
+Event = _Seen | Replied | QueuesRead | GroupsResolved | EndedListed | Stopping | PeerQueues

@@ -52,6 +52,7 @@ class PodBound(Fact, frozen=True):
     application: Application | None  # None for another scheduler's.
     pod: Pod
     waited_s: float | None  # Since the pod joined its application. None unless this process bound the pod.
+    estimate_s: float | None = None  # The first start time that it was told.
 
 
 class PodPreempted(Fact, frozen=True):

@@ -12,9 +12,10 @@ from moorage.config.findings import Finding
 from moorage.config.layers import Entry
 from moorage.config.queues.schema import QueueConfig
 from moorage.config.settings import Settings
-from moorage.engine.actions.backfill.estimates import Estimate
 from moorage.engine.actions.shadow import Disagreement, Matter
 from moorage.engine.audit import Books, Mismatch, audit
+from moorage.engine.core.account import Account
+from moorage.engine.core.estimate import Estimate
 from moorage.engine.core.gang import Gang
 from moorage.engine.core.pod_info import (
     APPLYING,
@@ -36,11 +37,16 @@ from moorage.engine.core.viewer import ADMINISTRATOR, Viewer
 from moorage.engine.engine import Engine
 from moorage.engine.explain.explainer import Explainer, whose_pod
 from moorage.engine.explain.kept_words import nomination_in_words
+from moorage.engine.explain.start import estimate_of
 from moorage.engine.explain.supposing import supposing
 from moorage.engine.facts import Listener, Rejection
 from moorage.engine.pending.reasons import WaitKind, kind_of_wait
 from moorage.engine.placement.kept_room import KeptRoom
 from moorage.engine.placement.until import Basis
+from moorage.engine.usage.budgets import Balance
+from moorage.engine.usage.days import DAYS_KEPT, date_of, day_of, day_on
+from moorage.engine.usage.reading import Reading
+from moorage.engine.usage.record import OTHERS
 from moorage.fit.table import Host
 from moorage.model.kinds import Kind
 from moorage.model.meta import Object
@@ -60,13 +66,17 @@ __all__ = [
     "ASSUMED",
     "BACKOFF",
     "BOUND",
+    "DAYS_KEPT",
     "FORMING",
     "GONE",
     "IDLE",
     "NOMINATED",
+    "OTHERS",
     "REJECTED",
     "WAITING",
     "WAITING_FOR_GANG",
+    "Account",
+    "Balance",
     "Basis",
     "Books",
     "Disagreement",
@@ -76,11 +86,15 @@ __all__ = [
     "Matter",
     "Mismatch",
     "PodView",
+    "Reading",
     "ShadowView",
     "SyncState",
     "View",
     "Viewer",
     "WaitKind",
+    "date_of",
+    "day_of",
+    "day_on",
     "refusal_of",
     "wait_kind",
     "why_nominated",
@@ -270,11 +284,27 @@ class View:
         """How much room has stood idle for waiting jobs since the start, times for how long."""
         return self._engine.idle_meter.spent(max(now_s, self.now_s))
 
+    # Usage.
+
+    def usage(self, now_s: float) -> Reading:
+        """A copy, current to the second."""
+        return self._engine.ledger.meter.reading(max(now_s, self.now_s))
+
+    @property
+    def usage_problems(self) -> list[str]:
+        """What keeps usage from being stored, or from being read."""
+        return self._engine.usage.checkpoints.problems
+
+    @property
+    def balances(self) -> Collection[Balance]:
+        """Of the budgets that have been used in their present period, as of the last decision."""
+        return self._engine.ledger.budgets.balances.values()
+
     # Estimates and explanations.
 
     def pod_estimate(self, viewer: Viewer, pod: PodView) -> Estimate | None:
         """None for a pod that is not waiting in a queue."""
-        return self._engine.backfill.estimates.of(cast("PodInfo", pod), viewer)
+        return estimate_of(self._engine, viewer, cast("PodInfo", pod), self.now_s)
 
     def application_estimate(self, viewer: Viewer, application: Application) -> Estimate | None:
         """That of its first pod in line, which its batches give without a look at the other pods."""

@@ -26,7 +26,8 @@ def call_for(request: Request) -> Call:
         case SetCondition():
             return _set_condition(request)
         case Create():
-            return Call("POST", collection_path(POD, request.subject.namespace), msgspec.json.encode(request.manifest))
+            path = collection_path(request.kind, request.subject.namespace)
+            return Call("POST", path, msgspec.json.encode(request.manifest))
         case Delete():
             options = {"preconditions": {"uid": request.pod.uid}}
             return Call("DELETE", object_path(POD, request.pod), msgspec.json.encode(options))

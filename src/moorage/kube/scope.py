@@ -38,9 +38,10 @@ class Scope:
         return f"{collection_path(self.kind, self.namespace)}?{urlencode(given)}"
 
 
-def scope_of(kind: Kind, scheduler_namespace: str) -> Scope:
+def scope_of(kind: Kind, scheduler_namespace: str, records: tuple[str, ...] = ()) -> Scope:
+    """`records` are the names of ConfigMaps to follow besides the configuration's."""
     if kind is POD:  # A pod that ends then arrives as a deletion, and those that ended long ago cost nothing.
         return Scope(kind, field_selector="status.phase!=Succeeded,status.phase!=Failed")
     if kind is CONFIG_MAP:  # Each of the others in the namespace may hold a megabyte.
-        return Scope(kind, scheduler_namespace, names=CONFIG_MAP_NAMES, page_size=20)
+        return Scope(kind, scheduler_namespace, names=(*CONFIG_MAP_NAMES, *records), page_size=20)
     return Scope(kind)

@@ -12,7 +12,7 @@ from functools import partial
 from http import HTTPStatus
 from typing import NoReturn
 
-from moorage.engine.commands import Announce, Bind, Create, Delete, MarkPreempted, Read, Request, SetCondition
+from moorage.engine.commands import Announce, Bind, Delete, MarkPreempted, Read, Request, SetCondition
 from moorage.engine.events import Outcome, Replied
 from moorage.kube.calls import call_for
 from moorage.kube.client import ApiClient
@@ -135,7 +135,7 @@ class Writer:
 def _returned_by(request: Request, body: bytes) -> Object | None:
     if isinstance(request, (Bind, Delete, MarkPreempted)):
         return None
-    kind = POD if isinstance(request, SetCondition | Create) else request.kind
+    kind = POD if isinstance(request, SetCondition) else request.kind
     try:
         return kind.decode(body)
     except Exception as error:  # noqa: BLE001 - The request is owed its reply, whatever the object holds.

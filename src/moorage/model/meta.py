@@ -57,8 +57,12 @@ class Metadata(Wire, frozen=True):
         return int(self.creation_timestamp.timestamp()) if self.creation_timestamp else 0
 
     @property
+    def controller(self) -> Owner | None:
+        return next((shared(owner) for owner in self.owner_references if owner.controller), None)
+
+    @property
     def controller_uid(self) -> str:
-        return next((owner.uid for owner in self.owner_references if owner.controller), "")
+        return controller.uid if (controller := self.controller) else ""
 
 
 class Object(Struct, frozen=True, gc=False):

@@ -3,7 +3,7 @@
 from msgspec import field
 
 from moorage.model.constraints import UNCONSTRAINED, Constraints, NodeRules
-from moorage.model.meta import Labels, Object, Value
+from moorage.model.meta import Labels, Object, Owner, Value
 from moorage.model.origin import VOLCANO_ATTEMPT, Origin
 from moorage.model.pod_groups import GroupRef
 from moorage.model.resources import Resources
@@ -59,7 +59,6 @@ class Pod(Object, frozen=True):
     condition: NotScheduled | None = None
     is_placeholder: bool = False
     owner_uid: str = ""  # Of the pod that owns it, if a pod does.
-    controller_uid: str = ""  # Of the Job, ReplicaSet or other object that made it.
     priority_class: str = ""
     may_preempt: bool = True
     nominated_node: str = ""  # Before Kubernetes 1.35 it outlives the binding, and then means nothing.
@@ -71,10 +70,16 @@ class Pod(Object, frozen=True):
     time_limit: TimeLimit | None = None
     is_replica: bool = False  # If it failed, its controller would make another at once.
     origin: Origin | None = None  # Read only for the members of gangs.
+    controller: Owner | None = None  # The Job, ReplicaSet or other object that made it.
+    image: str = ""  # Of its first container.
 
     @property
     def is_of_job(self) -> bool:
         return self.origin is not None and self.origin.is_job
+
+    @property
+    def controller_uid(self) -> str:
+        return self.controller.uid if self.controller else ""
 
     @property
     def gated(self) -> bool:

@@ -189,6 +189,7 @@ class PodJson(Wire, frozen=True):
         rules = NodeRules(selector, spec.affinity.node_affinity.required, spec.tolerations)
         is_placeholder, deletion = meta.is_placeholder, meta.deletion_timestamp
         group, marks = spec.group or meta.group, meta.annotations
+        controller = meta.controller if meta.owner_references else None
         return Pod(
             *meta.identity,
             created_s=meta.created_s,
@@ -209,7 +210,6 @@ class PodJson(Wire, frozen=True):
             condition=status.not_scheduled,
             is_placeholder=is_placeholder,
             owner_uid=meta.owning_pod_uid,
-            controller_uid=shared(meta.controller_uid) if meta.owner_references else "",
             priority_class=spec.priority_class_name and shared(spec.priority_class_name),
             may_preempt=spec.preemption_policy != "Never",
             nominated_node=status.nominated_node_name,
@@ -219,14 +219,15 @@ class PodJson(Wire, frozen=True):
             was_preempted=status.was_preempted,
             group=group,
             time_limit=self._time_limit(),
-            is_replica=self._is_replica() if meta.owner_references else False,
+            is_replica=controller is not None and self._is_replica(controller.kind),
             origin=origin_of(meta, marks.volcano_attempt) if group or marks.task_group_name else None,
+            controller=controller,
+            image=shared(spec.containers[0].image) if spec.containers else "",
         )
 
-    def _is_replica(self) -> bool:
+    def _is_replica(self, kind: str) -> bool:
         """A Job backs off and gives up. A controller that we do not know keeps a pod going if that pod never ends."""
-        kind = next((owner.kind for owner in self.metadata.owner_references if owner.controller), None)
-        return kind in _REPLICATING or (kind not in (None, "Job") and self.spec.restart_policy == "Always")
+        return kind in _REPLICATING or (kind != "Job" and self.spec.restart_policy == "Always")
 
     def _time_limit(self) -> TimeLimit | None:
         meta, deadline_s, job = self.metadata, self.spec.active_deadline_seconds, ""

@@ -21,6 +21,7 @@ class ContainerPort(Wire, frozen=True):
 
 class Container(Wire, frozen=True):
     name: str = ""
+    image: str = ""
     resources: Requirements = Requirements()
     restart_policy: str = ""
     ports: tuple[ContainerPort, ...] = ()

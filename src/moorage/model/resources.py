@@ -1,8 +1,10 @@
 """Amounts of named resources: CPU in thousandths of a core, everything else in whole units."""
 
+import re
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from functools import lru_cache
+from typing import NamedTuple
 
 from moorage.model.counts import Counts
 from moorage.model.meta import Value
@@ -129,6 +131,34 @@ def rounded(amounts_thousandths: Mapping[str, int]) -> Resources:
 
 def is_in_bytes(resource: str) -> bool:
     return resource.endswith((MEMORY, "storage")) or resource.startswith("hugepages-")
+
+
+class HourlyUnit(NamedTuple):
+    """What people count a resource's use over time in."""
+
+    name: str
+    size: int  # The amount that uses one such unit in an hour.
+
+
+def is_gpu(resource: str) -> bool:
+    return "gpu" in re.split(r"[./]", resource)
+
+
+def hourly_unit(resource: str) -> HourlyUnit:
+    if resource == CPU:
+        return HourlyUnit("core-hours", 1000)
+    if is_in_bytes(resource):
+        return HourlyUnit(f"GiB-hours of {resource}", 2**30)
+    return HourlyUnit(
+        "pod-hours" if resource == PODS else "GPU-hours" if is_gpu(resource) else f"hours of {resource}", 1
+    )
+
+
+def format_usage(resource: str, amount_s: float) -> str:
+    """An amount times seconds, such as "1,250 GPU-hours"."""
+    unit = hourly_unit(resource)
+    hours = amount_s / unit.size / 3600
+    return f"{hours:,.0f} {unit.name}" if hours >= 100 else f"{float(f'{hours:.3g}'):g} {unit.name}"
 
 
 def format_amount(resource: str, amount: int) -> str:

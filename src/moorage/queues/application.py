@@ -63,6 +63,7 @@ class Application(Usage):
     originator: str  # The UID of its first pod.
     submitted_s: int
     id_on_pods: str = ""  # As its pods give it. `id` has a suffix where several applications share a generated one.
+    is_shared: bool = False  # Its pods name no application, so they need have nothing to do with each other.
     personal: tuple[Quota, ...] = field(init=False)  # The quotas of its user and its group.
     quotas: tuple[Quota, ...] = field(init=False)  # `personal`, and its queues.
     pods: dict[str, None] = field(default_factory=dict)  # UIDs.

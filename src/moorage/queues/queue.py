@@ -1,5 +1,6 @@
 """One queue: its configuration, and the totals over all that is below it."""
 
+import math
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
@@ -30,6 +31,10 @@ class Queue(Quota):
     priority: int = NO_PRIORITY  # The highest of those, as its parent sees it.
     share_base: Amounts = field(default_factory=dict)  # For a resource that is not here, the base is the cluster.
     shifts_priority: bool = False  # It or an ancestor has an offset or a fence.
+    is_budgeted: bool = False  # It or an ancestor has a budget.
+    # For fair share over time. Each is the logarithm of decayed usage, on a scale on which the decay changes no value.
+    past_usage: float = -math.inf  # Over its weight.
+    past_usage_of: dict[str, float] = field(default_factory=dict)  # By user.
     lineage: tuple["Queue", ...] = field(init=False)  # From this queue up to the root.
 
     def __post_init__(self) -> None:
@@ -60,6 +65,8 @@ class Queue(Quota):
         properties = spec.properties
         shifts = bool(properties.priority_offset) or properties.priority_policy is PriorityPolicy.FENCE
         self.shifts_priority = shifts or (self.parent is not None and self.parent.shifts_priority)
+        has_budget = bool(properties.budget or properties.user_budget)
+        self.is_budgeted = has_budget or (self.parent is not None and self.parent.is_budgeted)
         nearest_maxima = {name: amount for queue in reversed(self.lineage) for name, amount in queue.maximum.items()}
         self.share_base = nearest_maxima | spec.guaranteed
 

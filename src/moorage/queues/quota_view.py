@@ -50,6 +50,11 @@ class QuotaView:
         for quota in application.limits:
             self._copy(quota).allocated.add(request, -sign)
 
+    def finish(self, application: Application) -> None:
+        """Its last pod has gone, and so have its slots."""
+        for quota in application.limits:
+            self._copy(quota).running -= not self._needs_slot(application, quota)
+
     def _copy(self, quota: Quota) -> Quota:
         if (copy := self._copies.get(quota)) is None:
             copy = self._copies[quota] = quota.copy()

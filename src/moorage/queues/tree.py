@@ -5,7 +5,8 @@ from functools import reduce
 
 from msgspec.structs import replace
 
-from moorage.config.queues.schema import BACKFILL, ROOT, Properties, QueueSpec, Template
+from moorage.config.queues.properties import of_dynamic_queue
+from moorage.config.queues.schema import ROOT, QueueSpec, Template
 from moorage.model.namespace import Namespace, NamespaceQuota
 from moorage.queues.priorities import NO_PRIORITY
 from moorage.queues.queue import Queue
@@ -54,6 +55,10 @@ class QueueTree:
             queue.adopt(_with_quota(queue.spec, namespace.quota))
         return queue
 
+    def at(self, path: str) -> Queue:
+        """Likewise, for a full path that a record names."""
+        return self.imagine(path.split(".")[1:], None)
+
     def configure(self, root: QueueSpec) -> None:
         before = {queue: queue.spec for queue in self.root.walk() if self._is_configured}
         self._adopt(self.root, root)
@@ -101,10 +106,11 @@ class QueueTree:
             self._keep(queue.children[name], queue)
 
     def _keep(self, queue: Queue, parent: Queue) -> None:
-        """Update a queue that the configuration does not name. Only a dynamic parent follows a changed template."""
+        """Update a queue that the configuration does not name."""
         queue.is_draining = not queue.is_dynamic or parent.is_draining or parent.is_leaf
-        inherits = queue.is_dynamic and not queue.is_leaf
-        queue.adopt(replace(queue.spec, template=parent.spec.template) if inherits else queue.spec)
+        queue.adopt(_following(queue.spec, parent) if queue.is_dynamic else queue.spec)
+        if annotated := self._annotated.get(queue):
+            self._annotated[queue] = _following(annotated[0], parent), annotated[1]
         for child in queue.children.values():
             self._keep(child, queue)
 
@@ -118,15 +124,24 @@ def _with_quota(spec: QueueSpec, quota: NamespaceQuota) -> QueueSpec:
 
 def _dynamic_spec(parent: Queue, name: str, *, is_parent: bool) -> QueueSpec:
     spec = QueueSpec(name, f"{parent.path}.{name}", is_parent)
-    backfill = parent.spec.properties.backfill  # YuniKorn's own properties come from the template alone.
-    if is_parent:
-        return replace(spec, template=parent.spec.template, properties=Properties(backfill=backfill))
-    template = (spec.path != _RECOVERY_PATH and parent.spec.template) or Template()
-    properties = template.properties
-    return replace(
+    template = _template_of(spec, parent)
+    spec = replace(
         spec,
         guaranteed=template.guaranteed,
         maximum=template.maximum,
         max_applications=template.max_applications,
-        properties=properties if BACKFILL in properties.shown else replace(properties, backfill=backfill),
+        properties=template.properties,
     )
+    return _following(spec, parent)
+
+
+def _following(spec: QueueSpec, parent: Queue) -> QueueSpec:
+    """What a dynamic queue takes from its parent at every reload."""
+    properties = of_dynamic_queue(spec.properties, parent.spec.properties, _template_of(spec, parent).properties)
+    if properties == spec.properties and not spec.is_parent:
+        return spec
+    return replace(spec, properties=properties, template=parent.spec.template if spec.is_parent else None)
+
+
+def _template_of(spec: QueueSpec, parent: Queue) -> Template:
+    return (not spec.is_parent and spec.path != _RECOVERY_PATH and parent.spec.template) or Template()

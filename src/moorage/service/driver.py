@@ -7,7 +7,7 @@ from collections.abc import Callable
 from moorage.config.settings import Settings
 from moorage.engine.commands import Log, Task
 from moorage.engine.engine import Budget, Engine
-from moorage.engine.events import Event
+from moorage.engine.events import Event, Stopping
 from moorage.engine.view import View
 from moorage.kube.client import ApiClient
 from moorage.kube.waiting import Wakeup
@@ -40,7 +40,7 @@ class Driver:
         self.recovered = asyncio.Event()
         self._stopping = False
         self.is_muted = False  # A standby or a shadow says nothing to the cluster, not even an Event.
-        self.tasks = Tasks(self.deliver)
+        self.tasks = Tasks(client, self.deliver)
         self.writer = Writer(client, limits, deliver=self.deliver, on_room=self._wakeup.set)
 
     def deliver(self, event: Event) -> None:
@@ -50,7 +50,7 @@ class Driver:
     def stop(self) -> None:
         """Place nothing more, and have `run` return once all that was begun has been written."""
         self._stopping = True
-        self._wakeup.set()
+        self.deliver(Stopping())
 
     async def run(self) -> None:
         while True:

@@ -8,7 +8,7 @@ from functools import partial
 import structlog
 from msgspec import Raw
 
-from moorage.engine.engine import Engine
+from moorage.engine.engine import Engine, RecordPlace
 from moorage.engine.view import View
 from moorage.history.keeper import LOOK_UP_S, Keeper
 from moorage.history.location import KEPT_DAYS
@@ -73,7 +73,12 @@ class Scheduler:
         self._options = options
         self._logs = logs
         self._clock = start_clock()
-        self._engine = Engine(options.scheduler_names, reserves=options.reserves, shadows=options.shadows)
+        self._record = RecordPlace(
+            f"{lease_name(options.scheduler_names)}-usage", "" if options.shadows else options.namespace
+        )
+        self._engine = Engine(
+            options.scheduler_names, record=self._record, reserves=options.reserves, shadows=options.shadows
+        )
         self._view = View(self._engine)
         self._app = create_app(self._view, self._clock)
         self._exporter = self._app[EXPORTER]
@@ -162,7 +167,7 @@ class Scheduler:
         followers = [
             Follower(
                 client,
-                scope_of(kind, options.namespace),
+                scope_of(kind, options.namespace, self._record.names),
                 deliver=deliver,
                 clock=self._clock,
                 outages=outages,

@@ -48,7 +48,7 @@ class ApiServer:
 
     def serve(self, request: Request) -> Replied:
         if isinstance(request, Create):
-            return self._create_pod(request)
+            return self._create_once(request)
         kind, asked = (request.kind, request.subject) if isinstance(request, (Read, Patch)) else (POD, request.pod)
         stored = self.objects[kind].get(asked.key)
         if stored is None:
@@ -70,9 +70,9 @@ class ApiServer:
     def _next_uid(self) -> str:
         return f"uid-{self._version}"
 
-    def _create_pod(self, request: Create) -> Replied:
-        if request.subject.key in self.objects[POD]:
-            return Replied(request, Outcome.CONFLICT, detail="the pod already exists")
+    def _create_once(self, request: Create) -> Replied:
+        if request.subject.key in self.objects[request.kind]:
+            return Replied(request, Outcome.CONFLICT, detail=f"the {request.kind.name.lower()} already exists")
         return Replied(request, Outcome.DONE, self.create(request.manifest))
 
     def _write(self, request: Patch | SetCondition | Bind | MarkPreempted | Delete) -> Object | None:

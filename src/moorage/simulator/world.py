@@ -1,20 +1,29 @@
 """The production engine, joined to a model API server on virtual time."""
 
+from typing import cast
+
+import msgspec
+
 from moorage.config.queues.reader import read_queues
-from moorage.engine.commands import Announce, Log, ReadQueues, Request, Task
+from moorage.engine.commands import Announce, ListEnded, Log, ReadQueues, Request, Task
 from moorage.engine.engine import Budget, Engine
-from moorage.engine.events import Changed, Deleted, Event, GroupsResolved, Listed, QueuesRead
-from moorage.model.kinds import KINDS
+from moorage.engine.events import Changed, Deleted, EndedListed, Event, GroupsResolved, Listed, QueuesRead
+from moorage.model.ended_pod import ended_after
+from moorage.model.kinds import KINDS, POD
+from moorage.model.pod import Pod
 from moorage.simulator.api_server import ApiServer
 from moorage.simulator.timeline import Timeline
 
 LATENCY_S = 0.005
 
 
-def answer_to(task: Task) -> Event:
+def answer_to(task: Task, server: ApiServer) -> Event:
     """There is no directory here, so every user is in a group of their own name."""
     if isinstance(task, ReadQueues):
         return QueuesRead(task, read_queues(task.text))
+    if isinstance(task, ListEnded):
+        finished = (each.manifest for each in server.objects[POD].values() if cast("Pod", each.view).finished)
+        return EndedListed([pod for each in finished if (pod := ended_after(msgspec.json.encode(each), task.since_s))])
     return GroupsResolved(task, (task.user,))
 
 
@@ -37,7 +46,7 @@ class Scheduler:
         self.timeline.after(LATENCY_S, lambda: self.receive(self.server.serve(request)))
 
     def run_task(self, task: Task) -> None:
-        answer = answer_to(task)
+        answer = answer_to(task, self.server)
         self.timeline.after(LATENCY_S, lambda: self.receive(answer))
 
     def report(self, command: Announce | Log) -> None:

@@ -61,6 +61,7 @@ class HealthCheck:
             *(_check(*words, [each.what for each in self._found if each.books is of]) for of, words in _CHECKS.items()),
             _check("Configuration", "Every value in the scheduler's ConfigMaps was accepted", errors),
             *(_check(name, description, findings()) for name, description, findings in self.others),
+            _check("Usage record", "Usage is being stored, and what is stored can be read", self._view.usage_problems),
         ]
         return {"Healthy": all(check["Succeeded"] for check in checks), "HealthChecks": checks}
 

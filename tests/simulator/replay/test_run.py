@@ -166,7 +166,7 @@ def test_bad_queues_of_the_cluster_are_the_users_to_correct():
 
 
 def test_a_mistyped_backfill_mode_is_refused():
-    with pytest.raises(UserError, match="'longest'; use arrival, shortest or off"):
+    with pytest.raises(UserError, match="'longest'; use arrival, shortest, learned or off"):
         play(1, job("a"), backfill="longest")
 
 

@@ -72,9 +72,20 @@ rules:
     resources: [configmaps]
     verbs: [list, watch]
   {{- if not $shadow }}
+  - apiGroups: [""]
+    resources: [configmaps]
+    verbs: [create]  {{- /* RBAC cannot limit a creation by name. */}}
+  - apiGroups: [""]
+    resources: [configmaps]
+    resourceNames:
+      - moorage-yunikorn-usage
+      {{- range untilStep 1 111 1 }}
+      - moorage-yunikorn-usage-{{ . }}
+      {{- end }}
+    verbs: [patch]
   - apiGroups: [coordination.k8s.io]
     resources: [leases]
-    verbs: [create]  {{- /* RBAC cannot limit a creation by name. */}}
+    verbs: [create]
   - apiGroups: [coordination.k8s.io]
     resources: [leases]
     resourceNames: [moorage-yunikorn]

@@ -1,24 +1,29 @@
-"""A queue's properties: what each key means, and what a child inherits. A bad value gives the default."""
+"""A queue's properties: what each key means, and what a child inherits."""
 
+import re
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 
+from moorage.config.queues.budgets import read_budget
 from moorage.config.queues.decoding import MAP_ENTRIES_MAX
 from moorage.config.queues.document import ChildTemplate, Queue
 from moorage.config.queues.findings import Findings, quoted
 from moorage.config.queues.schema import (
     BACKFILL,
+    OWN_PREFIX,
     ApplicationSort,
     BackfillOrder,
+    Period,
     PreemptionPolicy,
     PriorityPolicy,
     Properties,
+    WhenSpent,
 )
 from moorage.config.syntax import BadValueError, duration_s, is_integer
 
 _INT32_LIMIT = 2**31
-_OWN = "moorage."  # Any other unknown key may be the administrator's own label.
+_DECIMAL = re.compile(r"[0-9]{1,12}(\.[0-9]{1,12})?")
 
 
 def _application_sort(text: str) -> ApplicationSort:
@@ -58,11 +63,24 @@ def _delay_or_off_s(text: str) -> float:
     return duration_s(text) and _delay_s(text)
 
 
+def _half_life_s(text: str) -> float:
+    if 0 != (seconds := duration_s(text)) < 1:
+        raise BadValueError("a duration of a second or more, such as 168h, or 0 for none")
+    return seconds
+
+
+def _weight(text: str) -> float:
+    if not _DECIMAL.fullmatch(text) or not float(text):
+        raise BadValueError("a number above zero, such as 3 or 0.5")
+    return float(text)
+
+
 @dataclass(frozen=True, slots=True)
 class _Key:
     field: str  # Of `Properties`.
     read: Callable[[str], object]
-    handed_down: Callable[[str], str] = str
+    handed_down: Callable[[str], str] | None = str  # None if children do not inherit it.
+    is_limit: bool = False  # Its default would lift a limit, so a bad value is an error.
 
 
 KEYS = {
@@ -80,6 +98,12 @@ KEYS = {
     "preemption.delay": _Key("preemption_delay_s", _delay_s),
     "quota.preemption.delay": _Key("quota_preemption_delay_s", _delay_or_off_s),
     BACKFILL: _Key("backfill", _one_of({each: each for each in BackfillOrder})),
+    "moorage.fairshare.halflife": _Key("half_life_s", _half_life_s),
+    "moorage.fairshare.weight": _Key("weight", _weight, None),
+    "moorage.budget": _Key("budget", read_budget, None, is_limit=True),
+    "moorage.budget.user": _Key("user_budget", read_budget, None, is_limit=True),
+    "moorage.budget.period": _Key("budget_period", _one_of({each: each for each in Period}), is_limit=True),
+    "moorage.budget.spent": _Key("when_spent", _one_of({each: each for each in WhenSpent})),
 }
 _NAMES = tuple(KEYS)
 
@@ -102,9 +126,15 @@ def template_properties(template: ChildTemplate, findings: Findings) -> Properti
 
 def handed_down(properties: Properties) -> Properties:
     """What a configured child has when it sets nothing."""
-    return _typed(
-        {name: KEYS[name].handed_down(text) if name in KEYS else text for name, text in properties.shown.items()}
-    )
+    rules = ((name, KEYS[name].handed_down if name in KEYS else str) for name in properties.shown)
+    return _typed({name: rule(properties.shown[name]) for name, rule in rules if rule})
+
+
+def of_dynamic_queue(present: Properties, parent: Properties, template: Properties) -> Properties:
+    """YuniKorn's properties stay as the template first gave them. Moorage's own follow the parent and the template."""
+    theirs = {name: text for name, text in present.shown.items() if not name.startswith(OWN_PREFIX)}
+    given = handed_down(parent).shown | template.shown
+    return _typed(theirs | {name: text for name, text in given.items() if name.startswith(OWN_PREFIX)})
 
 
 def _typed(texts: dict[str, str]) -> Properties:
@@ -122,9 +152,13 @@ def _check(section: Queue | ChildTemplate, findings: Findings) -> None:
             try:
                 KEYS[name].read(text)
             except BadValueError as expected:
-                findings.warning(line, f"{name} cannot be {quoted(text)}, so it has its default.", f"Write {expected}.")
+                problem, remedy = f"{name} cannot be {quoted(text)}", f"Write {expected}."
+                if KEYS[name].is_limit:
+                    findings.error(line, f"{problem}.", remedy)
+                else:
+                    findings.warning(line, f"{problem}, so it has its default.", remedy)
         elif meant := findings.nearest(name, _NAMES, likeness=0.8):
             findings.warning(line, f"The property {quoted(name)} has no effect.", f"Did you mean {meant}?")
-        elif name.lower().startswith(_OWN):
-            remedy = f"Remove it, or use {', '.join(each for each in KEYS if each.startswith(_OWN))}."
+        elif name.lower().startswith(OWN_PREFIX):  # Any other may be the administrator's own label.
+            remedy = f"Remove it, or use {', '.join(each for each in KEYS if each.startswith(OWN_PREFIX))}."
             findings.warning(line, f"Moorage has no property {quoted(name)}, so it has no effect.", remedy)

@@ -4,7 +4,7 @@ Every value can be pickled. Maps are shared between values, so nobody may change
 """
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from enum import StrEnum
 
 from msgspec import Struct
@@ -43,13 +43,28 @@ class PreemptionPolicy(StrEnum):
     DISABLED = "disabled"
 
 
+OWN_PREFIX = "moorage."  # Of the properties that YuniKorn ignores.
 BACKFILL = "moorage.backfill"
 
 
 class BackfillOrder(StrEnum):
     ARRIVAL = "arrival"
     SHORTEST = "shortest"
+    LEARNED = "learned"  # Like `shortest`, with predicted run times in place of time limits.
     OFF = "off"  # Time limits play no part.
+
+
+class Period(StrEnum):
+    """Of the calendar in UTC. A week begins on Monday."""
+
+    MONTH = "month"
+    WEEK = "week"
+    DAY = "day"
+
+
+class WhenSpent(StrEnum):
+    WAIT = "wait"
+    LAST = "last"  # New jobs still get the room that nobody else wants.
 
 
 class NodeSort(StrEnum):
@@ -82,6 +97,12 @@ class Properties(_Spec, frozen=True):
     backoff_asks: int = 0  # Zero is off.
     backoff_delay_s: float = 30
     backfill: BackfillOrder | None = None  # Unless it is set, kept room is lent, but no job is planned around.
+    half_life_s: float = 0  # Of the past usage by which its children, or its users, are ordered. Zero is off.
+    weight: float = 0  # Among its siblings. Zero if it is not set.
+    budget: Amounts = {}  # Amounts times seconds, in each period.
+    user_budget: Amounts = {}
+    budget_period: Period = Period.MONTH
+    when_spent: WhenSpent = WhenSpent.WAIT
 
     @property
     def plans_ahead(self) -> bool:
@@ -127,6 +148,14 @@ class QueueSpec(_Spec, frozen=True):
     user_limits: dict[str, LimitSpec] = {}  # In the order written, so any `WILDCARD` is last.
     group_limits: dict[str, LimitSpec] = {}
     children: tuple["QueueSpec", ...] = ()
+
+    def all_properties(self) -> Iterator[tuple[str, Properties]]:
+        """Of this queue, of those below it and of their templates, each with its queue's path."""
+        yield self.path, self.properties
+        if self.template is not None:
+            yield self.path, self.template.properties
+        for child in self.children:
+            yield from child.all_properties()
 
 
 class Matcher(_Spec, frozen=True):

@@ -1,4 +1,4 @@
-"""Lending kept room to the parked jobs whose time limits end before its owner could start."""
+"""Lending kept room to the parked jobs that would end before its owner could start."""
 
 import math
 from collections.abc import Collection, Iterator
@@ -32,7 +32,10 @@ class Lend(Action):
         self._looked_at = 0
 
     def delay_s(self, topics: Collection[Topic]) -> float | None:
-        if not (self._ledger.run_times and any(kind.owners for kind in self._kinds)) or self._seen == self._present:
+        if (
+            not ((self._ledger.run_times or self._ledger.predicted) and any(kind.owners for kind in self._kinds))
+            or self._seen == self._present
+        ):
             return None
         return PAUSE_PER_BATCH_S * self._looked_at if self._looked_at > PROMPT_MAX else 0
 
@@ -40,7 +43,13 @@ class Lend(Action):
     def _present(self) -> int:
         """Each of these only goes up."""
         ledger, revisions = self._ledger, sum(kind.revision for kind in self._kinds)
-        return ledger.bookings + ledger.cluster.table.generation + ledger.run_times.revision + revisions
+        return (
+            ledger.bookings
+            + ledger.cluster.table.generation
+            + ledger.run_times.revision
+            + ledger.predicted.revision
+            + revisions
+        )
 
     def run(self) -> Iterator[None]:
         self._seen, self._looked_at, ends_s = self._present, 0, dict[Batch, float]()
@@ -68,8 +77,8 @@ class Lend(Action):
 
     def _hopefuls(self, pool: UnschedulablePool, latest_s: float, lendable: Lendable) -> dict[Batch, float]:
         """With when each would end."""
-        pods, if_started_now, batches = self._ledger.pods, self._ledger.run_times.if_started_now, list(pool)
+        pods, horizon_of, batches = self._ledger.pods, self._ledger.predicted.horizon_of, list(pool)
         self._looked_at += 1 + len(batches)
-        ends_s = ((batch, if_started_now(pods[batch.pods.first].pod)) for batch in batches)
+        ends_s = ((batch, horizon_of(pods[batch.pods.first]).typical_s) for batch in batches)
         short = ((batch, end_s) for batch, end_s in ends_s if end_s <= latest_s)
         return {batch: end_s for batch, end_s in short if lendable.might_fit(job_of(pods[batch.pods.first]))}

@@ -3,11 +3,13 @@
 from collections import defaultdict
 from typing import TYPE_CHECKING
 
+from moorage.config.queues.schema import BackfillOrder
 from moorage.engine.cache.device_charges import DeviceCharges
-from moorage.engine.cache.run_times import RunTimes
+from moorage.engine.cache.run_times import Ends, Horizon, PredictedEnds, RunTimes
 from moorage.engine.cache.statement import Moment, Statement
 from moorage.engine.cache.victim_index import VictimIndex
 from moorage.engine.core.clock import Clock
+from moorage.engine.core.job import Job
 from moorage.engine.core.pod_info import (
     APPLYING,
     ASSUMED,
@@ -20,13 +22,19 @@ from moorage.engine.core.pod_info import (
     PodInfo,
     total_request,
 )
+from moorage.engine.core.topics import LINE
 from moorage.engine.pending.pending import Pending
+from moorage.engine.usage.budgets import Budgets
+from moorage.engine.usage.meter import Meter
+from moorage.engine.usage.predictor import Predictor
 from moorage.fit.choice import Choice
 from moorage.fit.cluster import Cluster, same_footprint
 from moorage.model.counts import Groups
 from moorage.model.pod import Pod
 from moorage.model.resources import Resources
+from moorage.model.time_limits import BatchJob
 from moorage.queues.application import Application
+from moorage.queues.queue import Queue
 
 if TYPE_CHECKING:
     from moorage.engine.core.gang import Gang
@@ -42,8 +50,12 @@ class Ledger:
     nobody else can have their room.
     """
 
-    def __init__(self, pods: dict[str, PodInfo], cluster: Cluster, pending: Pending, clock: Clock) -> None:
+    def __init__(
+        self, pods: dict[str, PodInfo], cluster: Cluster, pending: Pending, budgets: Budgets, clock: Clock
+    ) -> None:
         self.pods, self.cluster, self._pending, self.run_times = pods, cluster, pending, RunTimes(clock)
+        self.meter, self.budgets, self.predictor = Meter(clock, cluster.node), budgets, Predictor()
+        self.predicted = PredictedEnds(clock, self.run_times, self.predictor, lambda: cluster.changes.publish(LINE))
         self.devices = DeviceCharges(cluster, clock, self._charge_devices)
         self.bookings = 0  # How often a pod has come to a node, or left one.
         self.residents = defaultdict[str, dict[PodInfo, None]](dict)  # By node. Read it with `get`.
@@ -56,6 +68,19 @@ class Ledger:
     def what_if(self, moment: Moment = Moment.BOOKED) -> Statement:
         absent = self.nominated_on if moment is Moment.NOW else self.leaving_from
         return Statement(self.cluster, moment, Groups() if moment is Moment.BOOKED else absent)
+
+    def ends_for(self, leaf: Queue) -> Ends:
+        """What the plans of that leaf's jobs count on."""
+        return self.predicted if leaf.spec.properties.backfill is BackfillOrder.LEARNED else self.run_times
+
+    def horizons_of(self, job: Job) -> list[Horizon]:
+        """One for each kind of member."""
+        firsts = [self.pods[batch.pods.first] for batch in job.batches] or [job.first]
+        return list(map(self.predicted.horizon_of, firsts))
+
+    def follow_job(self, key: str, job: BatchJob | None) -> None:
+        for info in self.run_times.follow_job(key, job):
+            self.predicted.note(info)
 
     def place(self, info: PodInfo, choice: Choice, phase: Phase = ASSUMED) -> None:
         """Room, quota, volumes and devices are taken in one step. A later `move` gives them all back."""
@@ -76,6 +101,9 @@ class Ledger:
             self._moved(info)
             if info.pod.constraints.device_claims:
                 self.devices.follow(info)
+            self.meter.follow(info)
+            if self.predicted.is_kept:
+                self.predicted.note(info)
 
     def enrol(self, info: PodInfo, gang: "Gang") -> None:
         info.gang = gang
@@ -101,10 +129,14 @@ class Ledger:
         self.victim_index.note(info)
         if had_limit or info.pod.time_limit is not None:
             self.run_times.note(info)
+        if self.predicted.is_kept:
+            self.predicted.note(info)
         if info.gang is not None:
             info.gang.file(info)
         if had_claims or info.pod.constraints.device_claims:
             self.devices.follow(info)
+        if phase is BOUND or info.charged_to is not None:
+            self.meter.follow(info)
 
     def set_leaving(self, info: PodInfo, *, leaving: bool) -> None:
         """Mark the pod as leaving, or undo that. Either change wakes the nominated pods that wait for its room."""
@@ -143,6 +175,8 @@ class Ledger:
         self._charge(info)
         self._charge_flags(info)
         self._moved(info)
+        if info.charged_to is not None:
+            self.meter.follow(info)
 
     def _move_with_flags(self, info: PodInfo, phase: Phase, node: str, pod: Pod, *, is_nomination: bool) -> None:
         stays = node == info.node

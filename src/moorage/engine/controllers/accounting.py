@@ -12,6 +12,7 @@ from moorage.queues.application import Application, Spending, Use
 class Accounting:
     def __init__(self, handle: Handle) -> None:
         self._handle, self._clock, self._journal = handle, handle.clock, handle.outbox.journal
+        self._budgets = handle.ledger.budgets
 
     def admitted(self, info: PodInfo) -> None:
         if info.node:
@@ -19,6 +20,8 @@ class Accounting:
         else:
             info.asked_s = self._clock.now_s
             self._journal.note(PodAsked(info.payer, info.pod))
+            if self._budgets.exist:
+                self._warn_of_budgets(info)
 
     def moved(self, info: PodInfo, before: Phase, held: str) -> None:
         """The API server has shown the pod in another phase. `held` is the node that it had."""
@@ -30,13 +33,27 @@ class Accounting:
     def _bound(self, info: PodInfo, *, by_us: bool) -> None:
         pod, now_s = info.pod, self._clock.now_s
         info.bound_s = now_s if info.asked_s else pod.scheduled_s or pod.created_s
-        self._journal.note(PodBound(info.application, pod, now_s - info.asked_s if by_us else None))
+        info.bound_with, info.expected = info.gang.minimum if info.gang else 1, None
+        if self._budgets.exist and info.application is not None:
+            self._budgets.note_running(info)
+        waited_s = now_s - info.asked_s if by_us else None
+        self._journal.note(PodBound(info.application, pod, waited_s, info.first_estimate_s))
+
+    def _warn_of_budgets(self, info: PodInfo) -> None:
+        """Users do not see the Event on the ConfigMap. A budget that is spent says so in the pod's condition."""
+        application = info.payer
+        if application.queue.is_budgeted and (len(application.pods) == 1 or application.is_shared):
+            for balance in self._budgets.applying_to(application.queue.path, application.user):
+                if balance.is_warned and not balance.spent_s:
+                    self._handle.outbox.announce(info.pod, "Warning", "BudgetNearlySpent", balance.warning())
 
     def _ended(self, info: PodInfo, before: Phase, node: str) -> None:
         """`node` is empty unless it was bound."""
         ending = self._ending(info, before, node)
         if node and info.application is not None:
             self._charge(info, info.application, node, ending)
+            if ending is Ending.ORDINARY:
+                self._handle.ledger.predictor.learn(info, self._clock.now_s)
         self._journal.note(PodEnded(info.application, info.pod, node, ending))
 
     def _ending(self, info: PodInfo, before: Phase, node: str) -> Ending:

@@ -3,7 +3,7 @@
 import math
 from abc import ABC, abstractmethod
 from collections import deque
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from typing import ClassVar
 
 from moorage.engine.core.clock import Clock
@@ -12,6 +12,7 @@ from moorage.fit.changes import Changes
 from moorage.fit.rule import Topic
 from moorage.model.timing import Step, Timer
 
+ITEMS_PER_STEP = 300  # Of about ten microseconds each.
 SCHEDULED_EVERY_S = 0.25  # While pods are active. Otherwise actions are scheduled as soon as they are woken.
 
 
@@ -103,6 +104,13 @@ class Actions:
         for action in self._actions:
             if (topics := action.wakes_on & changed) and (delay_s := action.delay_s(topics)) is not None:
                 action.schedule(delay_s)
+
+
+def in_steps(work: Iterable[object], items: int = ITEMS_PER_STEP) -> Iterator[None]:
+    """Group small pieces of work into steps. Work that fits one step does not yield at all."""
+    for count, _ in enumerate(work, 1):
+        if not count % items:
+            yield
 
 
 def _step(action: Action, timer: Timer | None) -> int:

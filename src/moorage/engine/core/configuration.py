@@ -6,7 +6,7 @@ from moorage.config.queues.findings import Level
 from moorage.config.queues.reader import BUILT_IN, Reading
 from moorage.config.queues.schema import QueueConfig
 from moorage.config.revision import Revision, revise
-from moorage.config.settings import Settings
+from moorage.config.settings import CONFIG_MAP_NAMES, Settings
 from moorage.engine.commands import Announce, Log, ReadQueues
 from moorage.engine.core.clock import Clock
 from moorage.engine.core.outbox import Outbox
@@ -51,7 +51,7 @@ class Configuration:
     def stage(self, key: str, config_map: ConfigMap | None) -> None:
         """Nothing changes before `reload`, so that a list which brings both ConfigMaps is applied as one."""
         name = key.rpartition("/")[2]
-        if config_map is None:
+        if config_map is None or name not in CONFIG_MAP_NAMES:
             self._config_maps.pop(name, None)
         else:
             self._config_maps[name] = config_map
@@ -89,6 +89,13 @@ class Configuration:
         if config is not None and (self.queues is None or config.checksum != self.queues.checksum):
             self.queues = config
             self._outbox.info(_LOGGER, "queues applied", config_map=document.config_map, checksum=config.checksum)
+
+    def warn(self, reason: str, note: str) -> None:
+        """Tell the administrator, in the log and by an Event on the ConfigMap that has the queues."""
+        self._outbox.warn("core.scheduler.usage", note)
+        document = self.revision.queue_document
+        if document and (subject := self._config_maps.get(document.config_map)):
+            self._outbox.announce(subject, "Warning", reason, note, CONFIG_MAP)
 
     def _read(self, document: Entry) -> None:
         self._reading = ReadQueues(document.text)

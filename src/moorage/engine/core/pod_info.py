@@ -15,11 +15,13 @@ from dataclasses import dataclass, field
 from enum import Enum, auto
 from typing import TYPE_CHECKING, NamedTuple
 
+from moorage.engine.core.account import OpenAccount
+from moorage.engine.core.estimate import Expected
 from moorage.fit.cluster import Grant
 from moorage.model.pod import Pod
 from moorage.model.pod_groups import Disruption
 from moorage.model.refusal import Refusal
-from moorage.model.resources import Resources, sum_of
+from moorage.model.resources import NOTHING, Resources, sum_of
 from moorage.queues.application import Application
 from moorage.queues.queue import Queue
 from moorage.queues.quota import OverLimit
@@ -80,6 +82,11 @@ class PodInfo:
     heard_s: float = 0  # When a reply last told us about it, perhaps ahead of the watch.
     asked_s: float = 0  # When it joined its application.
     bound_s: float = 0
+    bound_with: int = 0  # The minimum of its gang at that time.
+    charged_to: OpenAccount | None = None  # While it is bound.
+    charged_for: Resources = NOTHING
+    expected: Expected | None = None  # While waiting: what the last forecast made of it.
+    first_estimate_s: float | None = None
     is_swapped: bool = False  # A pod that has replaced a placeholder, or a placeholder that has been replaced.
     gang: "Gang | None" = None
     membership: Membership = _NO_MEMBERSHIP
@@ -126,6 +133,10 @@ class PodInfo:
         """The PodGroup that may have to go whole with the pod. None where members go singly, as in a task group."""
         gang = self.gang
         return None if gang is None or gang.disruption is Disruption.SINGLE or self.is_superseded else gang
+
+    @property
+    def job_size(self) -> int:
+        return self.bound_with or (self.gang.minimum if self.gang else 1)
 
     @property
     def nominated_node(self) -> str:

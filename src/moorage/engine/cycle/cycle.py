@@ -7,6 +7,7 @@ from moorage.engine.controllers.gangs.registry import Gangs
 from moorage.engine.controllers.gangs.task_groups import TaskGroupGang
 from moorage.engine.controllers.handle import Handle
 from moorage.engine.controllers.nominations import Nominations
+from moorage.engine.core.job import job_of
 from moorage.engine.core.pod_info import PodInfo
 from moorage.engine.cycle.gang_turn import GangTurn
 from moorage.engine.cycle.leaders_first import LeadersFirst
@@ -54,7 +55,7 @@ class Cycle:
         self._gang_turn = GangTurn(handle, pending, finder, planning, binder, nominations)
         self._pods, self._cluster, self._outbox = handle.ledger.pods, handle.ledger.cluster, handle.outbox
         self._pending, self._finder, self._planning, self._binder = pending, finder, planning, binder
-        self._leaders = gangs.leaders
+        self._leaders, self._budgets = gangs.leaders, handle.ledger.budgets
 
     def take_turn(self, due: Batch, timer: Timer | None) -> None:
         self.serve(self.leaders_first.pick(due) if self._leaders else due, timer)
@@ -63,11 +64,15 @@ class Cycle:
             if leaf in gate.leaves:
                 gate.after_turn(leaf)
 
-    def serve(self, batch: Batch, timer: Timer | None = None, *, skips_gates: bool = False) -> None:
+    def serve(
+        self, batch: Batch, timer: Timer | None = None, *, skips_gates: bool = False, takes_leftovers: bool = False
+    ) -> None:
         """Start the batch's first pod, with its gang if it has one, or park the batch."""
         info = self._pods[batch.pods.first]
         gang = info.gang
-        if over := (batch.application.over_limit(info.request) if gang is None else gang.over_limit(info)):
+        if self._budgets.exist and not takes_leftovers and (hold := self._budgets.hold_on(job_of(info))):
+            self._pending.park_held(batch, hold)
+        elif over := (batch.application.over_limit(info.request) if gang is None else gang.over_limit(info)):
             self._pending.park_over_quota(batch, info.uncovered, over)
         elif gang is not None and (placeholder := gang.placeholder_for(info)):
             assert isinstance(gang, TaskGroupGang)
@@ -76,21 +81,24 @@ class Cycle:
             (self._pending.pools or self.plans.under_limit)
             and self._parks_untried(batch, info, skips_gates=skips_gates)
         ):
+            self._search(batch, info, timer)
+
+    def _search(self, batch: Batch, info: PodInfo, timer: Timer | None) -> None:
+        if timer:
+            timer.lap(None)
+        verdict, gang = self._finder.find_node(info), info.gang
+        if timer:
+            timer.lap(Step.SEARCH)
+        if isinstance(verdict, NoChoice):
+            self.refuse(batch, info, verdict)
+            if info.pod.constraints.required_node and not (gang and gang.is_contending):
+                self._planning.reserve_required_node(info)
+        elif gang is not None:
+            self._gang_turn.serve(gang, batch, info, verdict)
+        else:
+            self._binder.start(info, verdict)
             if timer:
-                timer.lap(None)
-            verdict = self._finder.find_node(info)
-            if timer:
-                timer.lap(Step.SEARCH)
-            if isinstance(verdict, NoChoice):
-                self.refuse(batch, info, verdict)
-                if info.pod.constraints.required_node and not (gang and gang.is_contending):
-                    self._planning.reserve_required_node(info)
-            elif gang is not None:
-                self._gang_turn.serve(gang, batch, info, verdict)
-            else:
-                self._binder.start(info, verdict)
-                if timer:
-                    timer.lap(Step.BOOKING)
+                timer.lap(Step.BOOKING)
 
     def refuse(self, batch: Batch, info: PodInfo, verdict: NoChoice, *, recount: bool = False) -> None:
         """Park the batch, and free whatever its first pod's claims still tie up."""
@@ -112,7 +120,8 @@ class Cycle:
         if self.plans.under_limit and (kept := self.plans.quota_kept_from(info)):
             self._pending.park_behind_quota(batch, info, kept[1], _saved_up(kept[1]))
             return True
-        return not skips_gates and self._pending.park_if_refused_already(batch, info, self._revision)
+        has_end = info.pod.time_limit is not None or self._finder.ledger.predicted.is_kept
+        return not skips_gates and self._pending.park_if_refused_already(batch, info, self._revision, has_end=has_end)
 
     @property
     def _revision(self) -> int:

@@ -4,7 +4,7 @@ from enum import StrEnum
 
 from msgspec import Struct
 
-from moorage.engine.actions.backfill.estimates import Estimate
+from moorage.engine.core.estimate import Estimate
 from moorage.fit.explanation import Miss
 from moorage.model.refusal import Obstacle
 
@@ -43,7 +43,8 @@ class Explanation(Struct, frozen=True, rename="camel"):
     gang: str = ""  # Why its gang cannot start.
     kept_room: str = ""  # What is kept for its job and until when, or why nothing is.
     preemption: str = ""  # Whether removing other pods is an option.
-    estimate: Estimate | None = None  # For a pod that waits in a queue.
+    past_usage: str = ""  # Whom it is behind because of that, and by how much.
+    estimate: Estimate | None = None  # For a pod that waits in a queue, or would.
 
 
 class Answer(Struct, frozen=True, rename="camel"):

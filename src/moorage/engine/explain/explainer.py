@@ -5,9 +5,10 @@ from functools import cached_property
 from typing import NamedTuple
 
 from moorage.engine.controllers.gangs.objections import refusal_of, warnings_of
+from moorage.engine.core.estimate import Estimate, unknown
 from moorage.engine.core.gang import Gang
 from moorage.engine.core.job import job_of
-from moorage.engine.core.pod_info import APPLYING, ASSUMED, BACKOFF, FORMING, REJECTED, WAITING, PodInfo
+from moorage.engine.core.pod_info import APPLYING, ASSUMED, BACKOFF, FORMING, REJECTED, PodInfo
 from moorage.engine.core.viewer import ADMINISTRATOR, Viewer
 from moorage.engine.engine import Engine
 from moorage.engine.explain.answer import Explanation, State
@@ -15,7 +16,9 @@ from moorage.engine.explain.foresight import as_submitted, foresee
 from moorage.engine.explain.kept_for import kept_for, why_hopeless
 from moorage.engine.explain.kept_from import KeptFrom
 from moorage.engine.explain.kept_words import nomination_in_words
+from moorage.engine.explain.past_usage import past_usage
 from moorage.engine.explain.prospects import gang_prospect, preemption_prospect, swap_prospect
+from moorage.engine.explain.start import estimate_of, in_line
 from moorage.engine.pending.quota_line import quota_line
 from moorage.engine.writers.binding.attempt import Attempt
 from moorage.fit.diagnosis import in_words
@@ -24,6 +27,8 @@ from moorage.fit.rule import ALL
 from moorage.model.pod import Pod
 from moorage.model.pod_groups import PodGroup
 from moorage.model.refusal import Reason, Refusal
+
+FORECASTS_MAX = 10  # For the unlike pods of one question that have not been submitted.
 
 _JUDGED_ALONE = "It is judged alone here. It starts only if the rest of its gang fit too."
 
@@ -42,6 +47,8 @@ class Explainer:
         self._engine, self._viewer, self._now_s = engine, viewer, max(now_s, engine.clock.now_s)
         self._barriers: dict[Hashable, list[_Standing]] = {}
         self._kept_rooms: dict[Hashable, str] = {}
+        self._past_usages: dict[Hashable, str] = {}
+        self._estimates: dict[Hashable, Estimate] = {}
         self._hopeless: dict[Hashable, str] = {}
         self._verdicts: dict[Hashable, Verdict] = {}
         self._gangs: dict[Gang, str] = {}
@@ -87,8 +94,37 @@ class Explainer:
             gang=gang,
             kept_room=self._kept_room(info, lacks_nodes=bool(gang) or not alone.feasible) if info and reasons else "",
             preemption=self._preemption(info) if info and reasons else "",
-            estimate=self._engine.backfill.estimates.of(info, self._viewer) if info else None,
+            past_usage=self._past_usage(info) if info and info.application and reasons else "",
+            estimate=self._estimate(pod, info, standings[0].state),
         )
+
+    def _past_usage(self, info: PodInfo) -> str:
+        if (key := (info.leaf, info.payer.user, info.payer.priorities.highest)) not in self._past_usages:
+            self._past_usages[key] = past_usage(self._engine, self._viewer, info, self._now_s)
+        return self._past_usages[key]
+
+    def _estimate(self, pod: Pod, info: PodInfo | None, state: State) -> Estimate | None:
+        engine = self._engine
+        if info is not None:
+            return estimate_of(engine, self._viewer, info, self._now_s)
+        if state in (State.GATED, State.REJECTED) or whose_pod(engine, pod) or not self._now_s:
+            return None
+        if _is_in_a_gang(pod):
+            return unknown("it is judged here without the rest of its gang")
+        if state is State.FITS:
+            return Estimate(int(self._now_s), "It is expected to start at once.")
+        supposed = as_submitted(engine, pod, self._now_s)
+        key = (
+            engine.cluster.signature_of(pod),
+            supposed.application and (supposed.leaf.path, supposed.payer.user),
+            pod.priority,
+            pod.time_limit,
+        )
+        if key not in self._estimates and supposed.application and len(self._estimates) < FORECASTS_MAX:
+            estimate = engine.forecast.if_submitted(supposed, self._now_s)
+            is_at_once = estimate.start_time is not None and estimate.start_time <= self._now_s
+            self._estimates[key] = unknown("it waits for something other than room") if is_at_once else estimate
+        return self._estimates.get(key)
 
     def _standings(
         self, pod: Pod, info: PodInfo | None, alone: Verdict, verdict: Verdict, kept: list[_Standing]
@@ -146,7 +182,7 @@ class Explainer:
         engine = self._engine
         if not (engine.finder.has_reservations or engine.kept) or whose_pod(engine, pod):
             return None
-        asker = _in_line(info) if info else as_submitted(engine, pod, self._now_s)
+        asker = in_line(info) if info else as_submitted(engine, pod, self._now_s)
         return KeptFrom(engine, self._viewer, asker, self._now_s) if asker else None
 
     def _kept_standings(self, pod: Pod, info: PodInfo | None, kept: KeptFrom | None, alone: Verdict) -> list[_Standing]:
@@ -162,7 +198,7 @@ class Explainer:
         return self._barriers[key]
 
     def _kept_room(self, info: PodInfo, *, lacks_nodes: bool) -> str:
-        if (asker := _in_line(info)) is None:
+        if (asker := in_line(info)) is None:
             return ""
         job = job_of(asker)
         if job.identity not in self._kept_rooms:
@@ -187,6 +223,8 @@ class Explainer:
 
     def _limit(self, info: PodInfo) -> _Standing | None:
         refusal = self._held.get(info.pod.uid) if info.application and info.application.limits else None
+        if (asker := in_line(info)) and (hold := self._engine.ledger.budgets.hold_on(job_of(asker))):
+            refusal = hold.refusal
         return _Standing(State.OVER_LIMIT, refusal.message, holds_back=True) if refusal else None
 
     def _foreseen(self, pod: Pod) -> _Standing | None:
@@ -232,13 +270,6 @@ def whose_pod(engine: Engine, pod: Pod) -> str | None:
     if pod.scheduler in names:
         return None
     return f"It asks for the scheduler {pod.scheduler}, and this one takes only {in_words(sorted(names))}."
-
-
-def _in_line(info: PodInfo) -> PodInfo | None:
-    """The pod itself, or else a member that is in line for its whole gang."""
-    if info.batch is not None:
-        return info
-    return next(iter(info.gang.at[WAITING]), None) if info.gang and info.gang.is_contending else None
 
 
 def _is_in_a_gang(pod: Pod) -> bool:

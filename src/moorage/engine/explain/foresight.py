@@ -7,6 +7,7 @@ from msgspec.structs import replace
 
 from moorage.config.queues.schema import ResolverType
 from moorage.engine.controllers.gangs.declaration import flaw_in_words, objection_to
+from moorage.engine.core.job import Job
 from moorage.engine.core.pod_info import PodInfo
 from moorage.engine.engine import Engine
 from moorage.model.pod import Pod
@@ -33,6 +34,8 @@ def foresee(engine: Engine, pod: Pod) -> Refusal | None:
     except RejectedError as rejection:
         why = f"Its application would be rejected: {rejection}"
         return no_queue(str(rejection)) if pod.is_replica else Refusal(Reason.REJECTED, why)
+    if application and (hold := engine.ledger.budgets.hold_on(Job(as_submitted(engine, pod, 0), None))):
+        return None if hold.takes_leftovers else hold.refusal
     over = application.over_limit(engine.ledger.devices.request_of(pod)) if application else None
     return over.refusal(place=None) if over else None
 

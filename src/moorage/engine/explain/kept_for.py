@@ -33,7 +33,7 @@ def kept_for(engine: Engine, viewer: Viewer, info: PodInfo, now_s: float) -> str
 def why_hopeless(engine: Engine, job: Job) -> str:
     """Empty if the end of other pods could let the job in, or if it is not nodes that it waits for."""
     cluster, gang = engine.cluster, job.gang
-    if len(job.members) < job.missing or any(is_blocked(cluster, engine.pods[each.pods.first]) for each in job.batches):
+    if len(job.members) < job.missing or is_blocked(engine.ledger, job):
         return ""
     cluster.table.refresh()
     staying = {info: None for info in gang.members.values() if info.node and not info.leaving} if gang else {}

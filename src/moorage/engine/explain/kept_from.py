@@ -99,8 +99,10 @@ class KeptFrom:
     def _left_by(self, plans: Sequence[Plan], info: PodInfo) -> Filter:
         engine = self._engine
         engine.cluster.table.refresh()
-        end_s = engine.ledger.run_times.if_started_now(info.pod)
-        return Filter.fixed(KEPT, engine.plans.left_open((each for each in plans if not each.lends_until(end_s)), info))
+        horizon = engine.ledger.predicted.horizon_of(info)
+        return Filter.fixed(
+            KEPT, engine.plans.left_open((each for each in plans if not each.lends_until(horizon)), info)
+        )
 
     def _fits(self, plans: Sequence[Plan], others: Sequence[Filter] = ()) -> bool:
         finder, job = self._engine.finder, self._job
@@ -140,10 +142,12 @@ class KeptFrom:
         if longest_s <= 0:
             because = ", because that job could start at any moment" * plan.is_bet
             return f"No time limit is short enough to go around{because}."
-        pods = [engine.pods[batch.pods.first].pod for batch in job.batches] or [job.first.pod]
-        limit_s = max(map(engine.ledger.run_times.if_started_now, pods)) - int(engine.clock.now_s)
+        horizons = engine.ledger.horizons_of(job)
+        limit_s = max(each.limit_s for each in horizons) - int(engine.clock.now_s)
         if limit_s <= longest_s:
             return "Its own time limit is short enough to go around, once there is room."
+        if plan.is_predicted and all(map(plan.lends_until, horizons)):
+            return "It is expected to end soon enough to go around, once there is room."
         if job.gang and job.gang.has_placeholders and limit_s == math.inf:
             return "It cannot go around, because placeholders have no time limit."
         own = "it has none" if limit_s == math.inf else f"its own gives it {limit_s:,.0f} s"

@@ -5,12 +5,14 @@ from functools import cache, partial
 
 from msgspec.structs import replace
 
+from moorage.config.queues.schema import BackfillOrder
 from moorage.engine.core.pod_info import PodInfo
 from moorage.engine.core.topics import LINE, RESERVED
 from moorage.engine.facts import ApplicationHeld, Journal
 from moorage.engine.pending.reasons import (
     GangOverQuota,
     GangShort,
+    Held,
     Need,
     NoNode,
     OverQuota,
@@ -20,6 +22,8 @@ from moorage.engine.pending.reasons import (
     reason_for,
     standing_of,
 )
+from moorage.engine.usage.budgets import Hold
+from moorage.engine.usage.predictor import family_of
 from moorage.fit.changes import NODES, Subscriptions
 from moorage.fit.choice import NoChoice
 from moorage.fit.cluster import Cluster
@@ -36,13 +40,15 @@ from moorage.queues.scheduling_queue import Batch, SchedulingQueue, Unschedulabl
 HINTED_TURNS_MAX = 500  # Each needs a search. If the room lasts that long, it is cheaper to open the pools.
 SOON_FIRST_S, SOON_PER_POD_S, SOON_LONGEST_S = 0.25, 0.001, 60
 
+_LEARNED = BackfillOrder.LEARNED
+
 Tell = Callable[[Iterable[str], Refusal], None]  # Has these pods' conditions say why they wait.
 
 
 class Pending:
     def __init__(self, cluster: Cluster, root: Queue, order: Order, tell: Tell, journal: Journal) -> None:
         self.order, self.line = order, SchedulingQueue(root, order, self._forget)
-        self.count = 0
+        self.count = self.joins = 0
         self.pools: dict[WaitReason, UnschedulablePool] = {}
         self.hints = QueueingHints[WaitReason](cluster)  # For the closed pools that a search has refused.
         self.departed: dict[PodInfo, None] = {}  # Pods that had plans, and have left the line.
@@ -62,9 +68,15 @@ class Pending:
     def add(self, info: PodInfo, application: Application) -> None:
         pod, gang, cluster = info.pod, info.gang, self._cluster
         self.count += 1
+        self.joins += 1
         cluster.expect(pod, 1)
         is_plain = gang is None and pod.may_preempt and not pod.priority and pod.time_limit is None
-        traits = None if is_plain else (gang, info.membership, pod.may_preempt, pod.priority, pod.time_limit)
+        traits: Hashable = None if is_plain else (gang, info.membership, pod.may_preempt, pod.priority, pod.time_limit)
+        leaf = application.queue
+        if leaf.is_budgeted and application.is_shared and pod.controller:  # A budget lets the running ones go on.
+            traits = traits, pod.controller
+        if leaf.spec.properties.backfill is _LEARNED:
+            traits = traits, family_of(pod)
         batch = info.batch = self.line.join(application, cluster.signature_of(pod), pod, traits)
         if gang is not None:
             gang.batches[batch] = None
@@ -111,6 +123,10 @@ class Pending:
         self._pool(reason, refusal).is_kept = True
         self.park(batch, reason)
 
+    def park_held(self, batch: Batch, hold: Hold) -> None:
+        self._pool(Held(hold), hold.refusal).is_blocked = True
+        self.park(batch, Held(hold))
+
     def park_refused(
         self,
         info: PodInfo,
@@ -140,14 +156,14 @@ class Pending:
             self._explain(other)
         self.park(batch, reason)
 
-    def park_if_refused_already(self, batch: Batch, info: PodInfo, revision: int) -> bool:
+    def park_if_refused_already(self, batch: Batch, info: PodInfo, revision: int, *, has_end: bool) -> bool:
         """Spare the batch a search, if another like it has been refused and nothing has happened since."""
         pool = None if is_favoured(info) else self.pools.get(NoNode(batch.signature, standing_of(info)))
         if pool is None or not self.line.is_closed(pool):
             return False
         if pool.refused_at != revision and info.refusal is None:  # A new pod must not be given outdated advice.
             return False
-        if pool.is_kept and (info.pod.time_limit or self.line.would_lead(batch, pool)):
+        if pool.is_kept and (has_end or self.line.would_lead(batch, pool)):
             return False
         self.park(batch, reason_for(pool))
         return True

@@ -10,6 +10,7 @@ from typing import ClassVar, cast
 from msgspec import Struct
 
 from moorage.engine.core.pod_info import PodInfo
+from moorage.engine.usage.budgets import Hold
 from moorage.fit.cluster import Signature
 from moorage.fit.demand import Demand
 from moorage.fit.rule import Topic
@@ -103,6 +104,17 @@ class BehindPlan(WaitReason, frozen=True):
         return True
 
 
+class Held(WaitReason, frozen=True):
+    """A budget is spent. The pool is opened when any budget renews."""
+
+    kind = WaitKind.LIMIT
+
+    hold: Hold
+
+    def still_holds(self, has_room: Callable[[], bool]) -> bool:
+        return True
+
+
 class OverQuota(WaitReason, frozen=True):
     kind = WaitKind.LIMIT
     is_exact = True
@@ -148,7 +160,8 @@ def kind_of_wait(info: PodInfo) -> WaitKind:
     """For a pod that is in line."""
     if info.batch is None or (pool := info.batch.pool) is None or not info.batch.is_parked:
         return WaitKind.TURN
-    kind = WaitKind.BLOCKED if pool.is_blocked else reason_for(pool).kind
+    kind = reason_for(pool).kind
+    kind = WaitKind.BLOCKED if pool.is_blocked and kind is not WaitKind.LIMIT else kind
     kind = WaitKind.RESERVATION if pool.is_kept and kind is WaitKind.NODES else kind
     # A node would not help a pod that has been told that those ahead of it use up its quota.
     is_held = info.refusal and pool.refusal and pool.refusal.reason is not info.refusal.reason is Reason.SKIPPED

@@ -37,7 +37,7 @@ class Lendable:
         first = job.first
         if (count := self._counts.get(key := (first.leaf, standing_of(first)))) is None:
             count = self._counts[key] = self._counter_for(first)
-        end_s = min(ledger.run_times.if_started_now(ledger.pods[batch.pods.first].pod) for batch in job.batches)
+        end_s = min(ledger.horizons_of(job)).typical_s
         return len(job.batches) > 1 or not job.places_short(lambda demand: count(demand, end_s))
 
     def _count_places(self, demand: Demand) -> tuple[int, Counts[tuple[Plan, ...]]]:

@@ -1,5 +1,6 @@
 """Making a plan without time limits: the nodes that are nearest to fitting the job, if every pod that can end did."""
 
+import math
 from collections.abc import Collection, Hashable, Iterator
 from functools import cache, partial
 
@@ -16,12 +17,15 @@ from moorage.engine.placement.future_placement import (
     place_on_rows,
     place_without,
 )
+from moorage.engine.placement.outlook import Outlook
 from moorage.engine.placement.plan import Plan, Terms
+from moorage.engine.usage.predictor import raised
 from moorage.fit.demand import Demand, count_fitting, places
 from moorage.fit.search import feasible
 from moorage.fit.table import Integers, Mask, Scores
 from moorage.model.constraints import UNCONSTRAINED
 
+SPARE_NODES = 8  # Beyond those that the job needs, so many are compared by predicted run times.
 GROWTH = 4  # Of the number of nodes that are emptied, from one trial to the next.
 
 
@@ -64,8 +68,28 @@ class NearestSearch:
         yield from each_place(free, self._job.missing)
         taken = free
         while len(rows := np.flatnonzero(taken < most)):
-            yield from rows[np.argsort(self._lack(demand, taken)[rows], kind="stable")][: self._job.missing].tolist()
+            lack = self._lack(demand, taken)
+            nearest = rows[np.argsort(lack[rows], kind="stable")][: self._job.missing + SPARE_NODES].tolist()
+            if self._ledger.predictor and self._terms is not Terms.IGNORED and len(nearest) > self._job.missing:
+                nearest.sort(key=lambda row: (lack[row], self._predicted_ready_s(row, demand, int(taken[row]) + 1)))
+            yield from nearest[: self._job.missing]
             taken = taken + 1
+
+    def _predicted_ready_s(self, row: int, demand: Demand, count: int) -> float:
+        """When the node should have room for so many, going by earlier runs. It only breaks ties between bets."""
+        ledger, node, now_s = self._ledger, self._cluster.table.nodes[row], self._ledger.clock.now_s
+
+        def end_of(info: PodInfo) -> float:
+            prediction = None if info in self._staying else ledger.predictor.predict(info)
+            if prediction is None or not prediction.runs:
+                return math.inf
+            return info.bound_s + raised(prediction.typical_s, now_s - info.bound_s)
+
+        residents = ledger.residents.get(node.name, ())
+        need = {name: amount * count for name, amount in demand.request.named().items()}
+        self.effort += len(residents)
+        outlook = Outlook(need, node.allocatable.named(), residents, end_of, None)
+        return math.inf if outlook.is_bet else outlook.ready_s
 
     def _lack(self, demand: Demand, taken: Integers | int) -> Scores:
         """The share of one more pod's request that each node lacks, in the scarcest resource."""

@@ -5,18 +5,17 @@ from collections.abc import Callable, Iterable, Mapping
 from operator import itemgetter
 
 from moorage.engine.core.pod_info import PodInfo
-from moorage.model.resources import Tally
 
 
 class Outlook:
     """Good until a pod comes to the node or leaves it."""
 
-    __slots__ = "_ends", "_kept", "gathered", "is_bet", "lack", "need", "ready_s", "stamp", "unknown"
+    __slots__ = "_ends", "_kept", "is_bet", "lack", "need", "ready_s", "stamp", "unknown"
 
     def __init__(
         self,
         need: Mapping[str, int],
-        allocatable: Tally,
+        allocatable: Mapping[str, int],
         residents: Iterable[PodInfo],
         end_of: Callable[[PodInfo], float],
         stamp: object,
@@ -25,23 +24,27 @@ class Outlook:
         self.unknown: list[PodInfo] = []  # The pods that can end, though nobody knows when.
         self._ends: list[tuple[float, PodInfo]] = []
         self._kept: tuple[float, Mapping[str, int]] = -1, {}
-        used = Tally()
+        balance = {name: amount - allocatable.get(name, 0) for name, amount in need.items()}
         for info in residents:
-            used.add(info.pod.request)
+            request = info.pod.request.named()
+            for name in balance:
+                balance[name] += request.get(name, 0)
             if (end_s := end_of(info)) != math.inf:
                 self._ends.append((end_s, info))
             elif not info.pod.constraints.lifelong:
                 self.unknown.append(info)
         self._ends.sort(key=itemgetter(0))
-        lacks = ((name, amount + used[name] - allocatable[name]) for name, amount in need.items())
-        self.lack = {name: amount for name, amount in lacks if amount > 0}
-        # How much of the need is free, going by the scarcest resource. It is below zero on an overbooked node.
-        self.gathered = min((1 - amount / need[name] for name, amount in self.lack.items()), default=1)
+        self.lack = {name: amount for name, amount in balance.items() if amount > 0}
         self.ready_s = self._covered_s(self.lack)  # When the pods with time limits will have left room.
         self.is_bet = self.ready_s == math.inf  # Those pods are not enough.
         if self.is_bet:
             ready_s = self._covered_s(less(self.lack, self.unknown))
             self.ready_s = 0 if ready_s == math.inf else ready_s
+
+    @property
+    def gathered(self) -> float:
+        """How much of the need is free, going by the scarcest resource. It is below zero on an overbooked node."""
+        return min((1 - amount / self.need[name] for name, amount in self.lack.items()), default=1)
 
     def kept(self, start_s: float) -> Mapping[str, int]:
         """The need, less what will be given back by the start. A bet counts on no pod in particular."""

@@ -8,7 +8,7 @@ from enum import Enum, auto
 import numpy as np
 
 from moorage.engine.cache.ledger import Ledger
-from moorage.engine.cache.run_times import OVERRUN_MAX_S
+from moorage.engine.cache.run_times import OVERRUN_MAX_S, Horizon
 from moorage.engine.core.job import Job
 from moorage.engine.core.pod_info import PodInfo
 from moorage.engine.placement.clashes import clashes
@@ -16,9 +16,11 @@ from moorage.engine.placement.outlook import Outlook
 from moorage.fit.table import Integers, Mask
 from moorage.model.constraints import UNCONSTRAINED
 from moorage.model.pod import Pod
-from moorage.model.resources import Resources, Tally
+from moorage.model.resources import Resources, Tally, sum_of
 from moorage.queues.application import Application
 from moorage.queues.quota import OverLimit, Quota
+
+LENDS_FREELY_FOR_S = 24 * 3600
 
 _BEYOND_ANY_NODE = 2**62
 
@@ -45,13 +47,14 @@ class Plan:
         self.is_firm = job.gang is not None  # A change in fair shares lets nobody past it.
         self.rank = math.inf  # Lower for the plans that had the choice of nodes before it.
         self._awaited_gone = 0  # How many of the last have gone early.
-        self._ledger, self._table, self._run_times = ledger, ledger.cluster.table, ledger.run_times
+        self._ledger, self._table, self.ends = ledger, ledger.cluster.table, ledger.ends_for(job.first.leaf)
+        self.is_predicted = self.ends is ledger.predicted
         self.place(placements)
 
     def place(self, placements: dict[PodInfo, str]) -> None:
-        self.placements, needs = placements, defaultdict[str, Tally](Tally)
+        self.placements, needs = placements, dict[str, Resources]()
         for info, node in placements.items():
-            needs[node].add(info.pod.request)
+            needs[node] = sum_of((needs[node], info.pod.request)) if node in needs else info.pod.request
         self.needs = {node: need.named() for node, need in needs.items()}
         self.charges = _charges_by_limit(self.job) if self.job.first.payer.limits else {}
         self._examples = list({each.batch: each.pod for each in placements}.values())
@@ -92,10 +95,15 @@ class Plan:
         return nodes + quota + sum(bool(info.node) for info in self.awaited)
 
     def end_of(self, info: PodInfo) -> float:
-        end_s = math.inf if self.terms is Terms.IGNORED else self._run_times.of(info)
+        end_s = math.inf if self.terms is Terms.IGNORED else self.ends.of(info)
         return end_s if end_s > self._ledger.clock.now_s - OVERRUN_MAX_S else math.inf
 
-    def lends_until(self, end_s: float) -> bool:
+    def lends_until(self, horizon: Horizon) -> bool:
+        """Jobs that outrun their predictions delay the owner, so one that has waited long gets the safer ones."""
+        end_s = horizon.limit_s
+        if self.is_predicted:
+            is_overdue = self._ledger.clock.now_s > self.job.first.pod.created_s + LENDS_FREELY_FOR_S
+            end_s = horizon.longest_s if is_overdue else horizon.typical_s
         return end_s != math.inf and end_s <= self.start_s
 
     # What it keeps on nodes.
@@ -166,18 +174,18 @@ class Plan:
         return None
 
     def _refund_of(self, limit: Quota) -> Tally:
-        if self._refunds[0] != (as_of := (self._run_times.lost_ends, self.start_s)):
+        if self._refunds[0] != (as_of := (self.ends.lost_ends, self.start_s)):
             self._refunds = as_of, {}
         if (refund := self._refunds[1].get(limit)) is None:
             refund = self._refunds[1][limit] = Tally()
             for info in self.awaited:
-                if info.application and self._run_times.of(info) <= self._start_s and limit in info.application.quotas:
+                if info.application and self.ends.of(info) <= self._start_s and limit in info.application.quotas:
                     refund.add(info.refund)
         return refund
 
     def _refresh(self) -> None:
         ledger, table, awaited = self._ledger, self._table, self.awaited
-        epoch = table.generation, self._run_times.revision, ledger.clock.now_s // OVERRUN_MAX_S
+        epoch = table.generation, self.ends.revision, ledger.clock.now_s // OVERRUN_MAX_S
         if self._as_of == (as_of := (ledger.bookings, epoch)):
             return
         self._as_of, stamps = as_of, (epoch, *map(ledger.booked_at.get, self.needs))
@@ -197,7 +205,7 @@ class Plan:
         for node, need in self.needs.items():
             stamp, outlook = (ledger.booked_at.get(node), epoch), outlooks.get(node)
             if outlook is None or outlook.stamp != stamp:
-                allocatable = host.allocatable if (host := self._table.hosts.get(node)) else Tally()
+                allocatable = found.allocatable.named() if (found := ledger.cluster.node(node)) else {}
                 outlooks[node] = Outlook(need, allocatable, ledger.residents.get(node, ()), self.end_of, stamp)
         self._nodes_ready_s = max((each.ready_s for each in outlooks.values()), default=0)
         self._is_bet_on_nodes = any(each.is_bet for each in outlooks.values())

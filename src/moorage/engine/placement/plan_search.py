@@ -29,7 +29,7 @@ class PlanSearch:
     """One attempt for one job."""
 
     def __init__(self, finder: NodeFinder, job: Job, open_nodes: Mask, terms: Terms) -> None:
-        self._finder, cluster, run_times = finder, finder.ledger.cluster, finder.ledger.run_times
+        self._finder, cluster, run_times = finder, finder.ledger.cluster, finder.ledger.ends_for(job.first.leaf)
         table = cluster.table
         table.refresh()
         self.effort = 0  # How many pods it has looked at or moved.

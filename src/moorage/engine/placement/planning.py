@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Collection, Iterable
 
 from moorage.config.queues.schema import BackfillOrder
+from moorage.engine.cache.ledger import Ledger
 from moorage.engine.core.clock import back_off
 from moorage.engine.core.gang import Gang
 from moorage.engine.core.job import Job
@@ -62,16 +63,19 @@ class Planning:
     def find(self, job: Job, taken: Iterable[str]) -> Plan | None:
         """A plan that proves that the job could start, on other nodes than those `taken` by the jobs ahead."""
         patience, now_s, cluster = self.patience[job.identity], self._ledger.clock.now_s, self._cluster
-        if now_s < patience.retry_s or any(
-            is_blocked(cluster, self._ledger.pods[each.pods.first]) for each in job.batches
-        ):
+        if now_s < patience.retry_s or is_blocked(self._ledger, job):
             return None
         cluster.table.refresh()
         open_nodes, before = ~cluster.table.mask_of(taken), self.effort
         is_off = job.first.leaf.spec.properties.backfill is BackfillOrder.OFF
         plan = self._nearest(job, open_nodes, Terms.IGNORED if is_off else Terms.LENDS)
         # Where the proof was costly, a second search is not worth it. The plan reads the limits on its nodes anyway.
-        if plan is not None and not is_off and self._ledger.run_times and self.effort - before < SECOND_SEARCH_MAX:
+        if (
+            plan is not None
+            and not is_off
+            and self._ledger.ends_for(job.first.leaf)
+            and self.effort - before < SECOND_SEARCH_MAX
+        ):
             plan = self._by_time_limits(job, open_nodes) or plan
         patience.failures = 0 if plan else patience.failures + 1
         if pause_s := backoff_s(self.effort - before):
@@ -187,8 +191,13 @@ def has_gathered(plan: Plan) -> bool:
     return has_quota or any(each.gathered > 0 for each in plan.outlooks.values())
 
 
-def is_blocked(cluster: Cluster, info: PodInfo) -> bool:
-    """Whether it waits for something other than a node, such as a claim."""
+def is_blocked(ledger: Ledger, job: Job) -> bool:
+    """Whether it waits for something other than nodes, such as a claim or a budget."""
+    firsts = (ledger.pods[batch.pods.first] for batch in job.batches)
+    return any(_lacks_a_claim(ledger.cluster, info) for info in firsts) or bool(ledger.budgets.hold_on(job))
+
+
+def _lacks_a_claim(cluster: Cluster, info: PodInfo) -> bool:
     try:
         return info.pod.constraints is not UNCONSTRAINED and not all_filters(cluster, info.pod)
     except BlockedError:

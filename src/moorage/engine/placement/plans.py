@@ -1,6 +1,5 @@
 """All the plans, and whom each of them binds."""
 
-import math
 from collections.abc import Iterable, Iterator, Sequence
 
 import numpy as np
@@ -48,6 +47,7 @@ class Plans(ReservationKind):
         self._particular: dict[Plan, None] = {}
         self._planned, self._planned_as_of = ledger.cluster.table.everywhere(), -1
         self._ledger, self._cluster, self._pending, self._journal = ledger, ledger.cluster, pending, journal
+        self._budgets = ledger.budgets
 
     # Making and ending.
 
@@ -146,6 +146,8 @@ class Plans(ReservationKind):
         owner = job.first
         if not job.is_waiting or job.includes(info) or (job.gang is None and owner.batch is info.batch):
             return False
+        if self._budgets.exist and self._budgets.hold_on(job_of(info)):  # It may have only what nobody else wants.
+            return True
         identity = job_of(info).identity
         own = self.owners.get(identity)
         if plan.terms is _STRICT or (own is not None and own.terms is _STRICT):
@@ -167,8 +169,8 @@ class Plans(ReservationKind):
         if among is not None and not info.pod.constraints.peers:
             nodes, rows = self._cluster.table.nodes, np.flatnonzero(among & self._planned_nodes()).tolist()
             plans = {plan: None for row in rows for plan in self.on_node[nodes[row].name]} | self._particular
-        end_s = self._ledger.run_times.if_started_now(info.pod)
-        return [plan for plan in plans if self.binds(plan, info) and not plan.lends_until(end_s)]
+        horizon = self._ledger.predicted.horizon_of(info)
+        return [plan for plan in plans if self.binds(plan, info) and not plan.lends_until(horizon)]
 
     def open_room(self, plans: Sequence[Plan]) -> Supply:
         """The room that these plans leave. It is good until the next booking."""
@@ -217,13 +219,13 @@ class Plans(ReservationKind):
     def keeps_all(self, nodes: Iterable[str], uid: str) -> bool:
         """Whether each of these nodes is kept from the pod, or is too full for it anyway. It spares a search."""
         info, hosts = self._ledger.pods[uid], self._cluster.table.hosts
-        request, end_s = info.pod.request, self._ledger.run_times.if_started_now(info.pod)
+        request, horizon = info.pod.request, self._ledger.predicted.horizon_of(info)
 
         def is_closed(node: str) -> bool:
             if node not in hosts or any(hosts[node].free(name) < amount for name, amount in request.named().items()):
                 return True
             tight = (plan for plan in self.on_node[node] if not plan.leaves_room(node, request))
-            return any(self.binds(plan, info) and not plan.lends_until(end_s) for plan in tight)
+            return any(self.binds(plan, info) and not plan.lends_until(horizon) for plan in tight)
 
         return not info.pod.constraints.required_node and all(map(is_closed, nodes))
 
@@ -232,13 +234,14 @@ class Plans(ReservationKind):
         plans = {plan: None for limit in info.payer.limits for plan in self.under_limit[limit]}
         if not plans or info.pod.constraints.required_node:
             return None
-        job, pods, if_started_now = job_of(info), self._ledger.pods, self._ledger.run_times.if_started_now
-        end_s = max((if_started_now(pods[batch.pods.first].pod) for batch in job.batches), default=math.inf)
+        job = job_of(info)
+        horizons = self._ledger.horizons_of(job)
         charges = job.charges if job.gang else {info.payer: info.uncovered}
         if job.gang is None and info.gang is not None and info.gang.reserve[0] is not None:
             return None
         for plan in (each for each in plans if self._saves_quota(each, info) and self.binds(each, info)):
-            is_short = plan.lends_until(end_s)  # It is then in the way only by its slot, which can outlast it.
+            # A short job is in the way only by its slot, which can outlast it.
+            is_short = all(map(plan.lends_until, horizons))
             for payer, charge in charges.items():
                 if over := plan.quota_taken(payer, NOTHING if is_short else charge):
                     return plan, over

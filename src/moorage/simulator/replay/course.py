@@ -27,6 +27,7 @@ class Course:
     preemptions: int = 0
     lost_pod_s: int = 0
     why_not: str = ""
+    estimate_s: int | None = None
 
     @property
     def pods(self) -> int:
@@ -52,6 +53,7 @@ class Course:
             self.lost_pod_s,
             self.why_not,
             was_running=all(each.manifest.get("spec", {}).get("nodeName") for each in job.pods),
+            estimate_s=job.submit_s if self.estimate_s is None and self.start_s == job.submit_s else self.estimate_s,
         )
 
 

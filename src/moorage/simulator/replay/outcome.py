@@ -19,6 +19,7 @@ class JobOutcome:
     lost_pod_s: float = 0  # How long its pods had run when they had to start over, added up.
     why_not: str = ""  # The engine's reason, if it never ran.
     was_running: bool = False  # All its pods came with a node, so its wait says nothing.
+    estimate_s: float | None = None  # The start that it was told on submission, if the replay made estimates.
 
 
 class Use(NamedTuple):

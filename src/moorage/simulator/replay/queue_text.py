@@ -70,7 +70,7 @@ def _text(config: QueueConfig, backfill: str | None) -> str:
     partitions = msgspec.json.decode(config.partitions_json, type=list[Partition])
     if backfill is not None:
         if backfill not in tuple(BackfillOrder):
-            raise UserError(f"backfill cannot be {backfill[:40]!r}; use arrival, shortest or off")
+            raise UserError(f"backfill cannot be {backfill[:40]!r}; use arrival, shortest, learned or off")
         for root in (queue for partition in partitions for queue in partition.queues):
             root.properties = root.properties | {BACKFILL: backfill}
     return msgspec.json.encode({"partitions": partitions}).decode()

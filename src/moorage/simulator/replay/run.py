@@ -16,7 +16,7 @@ from moorage.model.node import Node
 from moorage.model.pod import Pod
 from moorage.model.resources import sum_of
 from moorage.queues.application import Application, State
-from moorage.simulator.replay.course import Course
+from moorage.simulator.replay.course import Course, Member
 from moorage.simulator.replay.jobs import Jobs
 from moorage.simulator.replay.meter import Meter
 from moorage.simulator.replay.outcome import Outcome
@@ -36,12 +36,14 @@ def replay(
     queues: str | None = None,
     backfill: str | None = None,
     on_progress: Callable[[int], object] | None = None,
+    estimates: bool = False,
 ) -> Outcome:
     """`queues` takes the place of the scenario's queues.yaml, and `backfill` is set on the root queue.
 
-    `on_progress` is told how many jobs are over. Raises `UserError` if the queues are not valid.
+    `on_progress` is told how many jobs are over. With `estimates`, each job is told when it should start.
+    Raises `UserError` if the queues are not valid.
     """
-    return Replay(scenario, queues, backfill, on_progress or int).run()
+    return Replay(scenario, queues, backfill, on_progress or int, estimates=estimates).run()
 
 
 class _InstantScheduler(Scheduler):
@@ -54,14 +56,20 @@ class _InstantScheduler(Scheduler):
         self.engine.handle(self.server.serve(request), self.timeline.now_s)
 
     def run_task(self, task: Task) -> None:
-        self.receive(answer_to(task))
+        self.receive(answer_to(task, self.server))
 
 
 class Replay:
     def __init__(
-        self, scenario: Scenario, queues: str | None, backfill: str | None, on_progress: Callable[[int], object]
+        self,
+        scenario: Scenario,
+        queues: str | None,
+        backfill: str | None,
+        on_progress: Callable[[int], object],
+        *,
+        estimates: bool = False,
     ) -> None:
-        self._scenario, self._world, self.engine = scenario, World(), Engine(is_watched=False)
+        self._scenario, self._world, self.engine = scenario, World(), Engine(is_watched=False, forecasts=estimates)
         timeline = self._world.timeline
         timeline.now_s = float(scenario.start_s)
         self._server = self._world.server = QuickServer(timeline)
@@ -139,8 +147,16 @@ class Replay:
             member = self._jobs.members.get(fact.pod.uid)
             if member is not None and not member.course.queue and fact.application is not None:
                 member.course.queue = fact.application.queue.path
+            if member is not None and type(fact) is PodBound:
+                self._note_estimate(member, fact.estimate_s)
         elif type(fact) is ApplicationEntered and fact.state in (State.FAILING, State.REJECTED):
             self._world.timeline.after(0, partial(self._drop_failed, fact.application))
+
+    def _note_estimate(self, member: Member, estimate_s: float | None) -> None:
+        """A job starts with its last pod."""
+        course = member.course
+        if estimate_s is not None and not course.restarts and course.bindings <= course.pods_at_once:
+            course.estimate_s = max(course.estimate_s or 0, int(estimate_s) - self._scenario.start_s)
 
     def _drop_failed(self, application: Application) -> None:
         """On a cluster its pods' conditions would fail them, and so make way for other applications."""

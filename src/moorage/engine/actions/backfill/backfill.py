@@ -9,9 +9,9 @@ from functools import partial
 from itertools import islice
 
 from moorage.config.queues.schema import BackfillOrder
-from moorage.engine.actions.backfill.estimates import Estimates
 from moorage.engine.actions.backfill.jobs import has_prospects, jobs_in_line
 from moorage.engine.actions.backfill.planner import DEPTH_MAX, Planner
+from moorage.engine.actions.backfill.promises import Promises
 from moorage.engine.controllers.handle import Handle
 from moorage.engine.core.action import Action
 from moorage.engine.core.job import Job, plannable_job_of
@@ -42,9 +42,11 @@ class Backfill(Action):
 
     weight = 8
 
-    def __init__(self, handle: Handle, pending: Pending, planner: Planner, cycle: Cycle, kept: KeptRooms) -> None:
+    def __init__(
+        self, handle: Handle, pending: Pending, planner: Planner, cycle: Cycle, kept: KeptRooms, *, is_watched: bool
+    ) -> None:
         super().__init__(handle.clock)
-        self.estimates = Estimates(handle, planner, kept)
+        self.promises, self._is_watched = Promises(handle, planner, kept), is_watched
         self.leaves: Container[Queue] = pending.line.backfill_lines
         self._ledger, self._cluster, self._pods = handle.ledger, handle.ledger.cluster, handle.ledger.pods
         self._pending, self._planner, self._cycle = pending, planner, cycle
@@ -63,7 +65,7 @@ class Backfill(Action):
         if job is None or job.identity is self._first_in(leaf):
             return False
         head = planner.head_of(leaf)
-        if head is None or head.identity is job.identity or not has_prospects(job, self._cluster, self._pods):
+        if head is None or head.identity is job.identity or not has_prospects(job, self._ledger):
             return False
         if self._activate(head) or planner.plan_for(leaf, head):
             self._pending.park(batch, BehindPlan(leaf), _BEHIND)
@@ -98,7 +100,8 @@ class Backfill(Action):
             yield
         for leaf in leaves:
             yield from self._fill(leaf, lendable)
-            self.estimates.publish(leaf)
+            if self._is_watched:
+                self.promises.publish(leaf)
             yield
         if planner.due_s < math.inf:
             self._clock.after(planner.due_s - self._clock.now_s, planner, partial(self._cluster.changes.publish, LINE))
@@ -109,7 +112,7 @@ class Backfill(Action):
         seen, newcomers = self._passed.pop(leaf, (None, []))
         if (plan := self._fresh_plan(leaf)) is None:
             return
-        head, present = plan.job, (plan, self._ledger.bookings, self._cluster.table.generation)
+        head, present = plan.job, (plan, plan.ends.revision, self._ledger.bookings, self._cluster.table.generation)
         self._passed[leaf] = present, []
         are_others_tried = seen == present and len(self._pending.line.backfill_lines.get(leaf, ())) <= DEPTH_MAX
         for batch in newcomers if are_others_tried and len(newcomers) <= 1 else self._candidates(leaf):
@@ -137,11 +140,10 @@ class Backfill(Action):
     def _candidates(self, leaf: Queue) -> list[Batch]:
         jobs = list(islice(jobs_in_line(self._pending.line, leaf, self._pods), DEPTH_MAX))
         if leaf.spec.properties.backfill is BackfillOrder.SHORTEST:
-            jobs.sort(key=lambda job: max(self._ends_s(job)))
+            jobs.sort(key=lambda job: max(each.limit_s for each in self._ledger.horizons_of(job)))
+        elif leaf.spec.properties.backfill is BackfillOrder.LEARNED:
+            jobs.sort(key=lambda job: max(self._ledger.horizons_of(job)).typical_s)
         return [batch for job in jobs for batch in job.batches if waits_for(batch, BehindPlan)]
-
-    def _ends_s(self, job: Job) -> list[float]:
-        return [self._ledger.run_times.if_started_now(self._pods[each.pods.first].pod) for each in job.batches]
 
     def _could_go_around(self, batch: Batch, lendable: Lendable) -> bool:
         """By the count alone. A pod that has ceased to be a job is let through to its turn."""

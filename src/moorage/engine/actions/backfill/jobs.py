@@ -3,11 +3,11 @@
 from collections.abc import Iterator, Mapping
 from functools import partial
 
+from moorage.engine.cache.ledger import Ledger
 from moorage.engine.core.gang import Gang
 from moorage.engine.core.job import Job, plannable_job_of
 from moorage.engine.core.pod_info import PodInfo
 from moorage.engine.placement.planning import is_blocked
-from moorage.fit.cluster import Cluster
 from moorage.fit.demand import count_fitting_drained
 from moorage.model.resources import Resources
 from moorage.queues.application import Application
@@ -26,11 +26,9 @@ def jobs_in_line(line: SchedulingQueue, leaf: Queue, pods: Mapping[str, PodInfo]
                 yield job
 
 
-def has_prospects(job: Job, cluster: Cluster, pods: Mapping[str, PodInfo]) -> bool:
+def has_prospects(job: Job, ledger: Ledger) -> bool:
     """Whether the end of other pods could be all that the job waits for. If not, nobody is kept waiting for it."""
-    if job.places_short(partial(count_fitting_drained, cluster)):
-        return False
-    if any(is_blocked(cluster, pods[batch.pods.first]) for batch in job.batches):
+    if job.places_short(partial(count_fitting_drained, ledger.cluster)) or is_blocked(ledger, job):
         return False
     charges = job.charges.items() if job.first.payer.limits else ()
     return not any(_is_beyond_help(payer, charge) for payer, charge in charges)

@@ -38,15 +38,13 @@ class Planner:
         self.top_jobs: dict[Queue, TopJob] = {}
         self.due_s = math.inf  # When a plan may have to change even though nothing happens.
         self._pending, self._finder, self._plans, self._daemonsets = pending, finder, plans, daemonsets
-        self._ledger, self._cluster, self._run_times = finder.ledger, finder.ledger.cluster, finder.ledger.run_times
+        self._ledger, self._cluster = finder.ledger, finder.ledger.cluster
         self._clock = clock
 
     def head_of(self, leaf: Queue) -> Job | None:
         pods = self._ledger.pods
         jobs = islice(jobs_in_line(self._pending.line, leaf, pods), DEPTH_MAX)
-        return next(
-            (job for job in jobs if has_prospects(job, self._cluster, pods) and not self._is_top_elsewhere(job)), None
-        )
+        return next((job for job in jobs if has_prospects(job, self._ledger) and not self._is_top_elsewhere(job)), None)
 
     def _is_top_elsewhere(self, job: Job) -> bool:
         """A gang can span leaves, and has one plan."""
@@ -67,7 +65,7 @@ class Planner:
         elif top.made_at != self._ledger.bookings + self._ledger.generation:
             self.due_s = min(self.due_s, top.backoff_until_s)
         if top.plan is not None and top.plan.awaited:
-            moments_s = top.plan.start_s + 1, max(self._patience_ends_s(top.plan), now_s + 1)
+            moments_s = top.plan.ends.of(top.plan.awaited[-1]) + 1, max(self._patience_ends_s(top.plan), now_s + 1)
             self.due_s = min(self.due_s, *(each for each in moments_s if each > now_s))
         return top.plan
 
@@ -77,7 +75,7 @@ class Planner:
             self._cluster.table.refresh()
             search = PlanSearch(self._finder, job, ~self._cluster.table.mask_of(taken), Terms.STRICT)
             # When the last time limit has gone the job is about to start, and must not lose its room before that.
-            plan = search.find() if self._run_times or top.plan else None
+            plan = search.find() if self._ledger.ends_for(job.first.leaf) or top.plan else None
             # A new plan wakes the pods behind it, whose new conditions are events that could renew it without end.
             if not (plan and top.plan and _terms_of(plan) == _terms_of(top.plan)):
                 self._set(top, plan)
@@ -111,19 +109,20 @@ class Planner:
 
     def _facts(self, job: Job, plan: Plan | None, taken: list[str]) -> object:
         """A job with rules of its own can depend on anything at all."""
-        run_times, is_plain = self._run_times, job.first.pod.constraints is UNCONSTRAINED and len(job.batches) == 1
+        ends = self._ledger.ends_for(job.first.leaf)
+        is_plain = job.first.pod.constraints is UNCONSTRAINED and len(job.batches) == 1
         is_given_up = plan is not None and bool(plan.awaited) and self._clock.now_s >= self._patience_ends_s(plan)
         return (
-            (self._ledger.bookings, self._cluster.table.generation, run_times.lost_ends, run_times.revision),
+            (self._ledger.bookings, self._cluster.table.generation, id(ends), ends.lost_ends, ends.revision),
             (job.missing, dict(job.demands), [each.maximum for each in job.first.payer.limits], taken),
             is_given_up and self._clock.now_s,
             is_plain or self._ledger.generation,
         )
 
     def _patience_ends_s(self, plan: Plan) -> float:
-        return self._run_times.of(plan.awaited[0]) + OVERRUN_MAX_S
+        return plan.ends.of(plan.awaited[0]) + OVERRUN_MAX_S
 
 
 def _terms_of(plan: Plan) -> object:
     charges = {limit: charge.named() for limit, charge in plan.charges.items()}
-    return plan.placements, plan.needs, plan.awaited, plan.start_s, charges
+    return plan.placements, plan.needs, plan.awaited, plan.is_predicted, charges

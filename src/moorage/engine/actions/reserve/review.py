@@ -28,10 +28,10 @@ class Review:
 
     def is_sound(self, plan: Plan) -> bool:
         """Whether waiting could still be what gets the job its start."""
-        job, pods = plan.job, self._ledger.pods
+        job = plan.job
         if len(plan.rows) < len(plan.needs) or any(info.phase is not WAITING for info in plan.placements):
             return False
-        if any(is_blocked(self._cluster, pods[batch.pods.first]) for batch in job.batches):
+        if is_blocked(self._ledger, job):
             return False
         has_had_turn = all(map(self._pending.line.is_stuck, job.batches))
         is_resting = job.gang is not None and job.gang.backoff_until_s > self._clock.now_s

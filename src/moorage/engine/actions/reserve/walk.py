@@ -40,7 +40,7 @@ class Walk:
         """`singles` is how many single pods may have a plan, apart from those of DaemonSets."""
         self._pods, self._cluster, self._clock = handle.ledger.pods, handle.ledger.cluster, handle.clock
         self._pending, self._gangs, self._planning, self._plans = pending, gangs, planning, planning.plans
-        self._parts, self._review, self._singles_max = parts, review, singles
+        self._parts, self._review, self._singles_max, self._budgets = parts, review, singles, handle.ledger.budgets
         self.singles = 0  # How many have had a plan, or have turned out to need none.
         self._largest = NOTHING  # The most of each resource that one of them asks for.
         self._effort_max = planning.effort + EFFORT_MAX
@@ -81,7 +81,7 @@ class Walk:
             return
         job, contest = gang_job(gang), self.contest
         candidacy = self._gangs.contenders.get(gang) or Candidacy()
-        if not gang.is_committed and self._is_left_to_backfill(job.first):
+        if not gang.is_committed and (self._is_left_to_backfill(job.first) or self._budgets.hold_on(job)):
             candidacy.rival = None
             self._stand_back(gang, None)
             return

@@ -1,9 +1,12 @@
 """An application's life: made by its first pod, and gone with its last."""
 
+from contextlib import suppress
+
 from moorage.config.queues.schema import QueueConfig
 from moorage.engine.controllers.applications.history import History
 from moorage.engine.controllers.applications.surprises import surprises
 from moorage.engine.core.clock import Clock
+from moorage.engine.core.configuration import Configuration
 from moorage.engine.core.outbox import Outbox
 from moorage.engine.facts import ApplicationEntered, ApplicationRejected, ApplicationRemoved, Rejection
 from moorage.engine.pending.pending import Pending
@@ -14,9 +17,9 @@ from moorage.queues import identity
 from moorage.queues.application import Application, State
 from moorage.queues.identity import Key
 from moorage.queues.personal import PersonalLimits
-from moorage.queues.placement import Path, Submission
+from moorage.queues.placement import Path, RejectedError, Submission, place
 from moorage.queues.queue import Queue
-from moorage.queues.tree import QueueTree
+from moorage.queues.tree import RECOVERY, QueueTree
 
 COMPLETING_S = 30  # A driver's next pod may still come.
 EMPTY_QUEUE_KEPT_S = 10
@@ -40,6 +43,7 @@ class Applications:
         application = Application(
             key.id, first.namespace, queue, submission.user, submission.groups, originator, first.created_s, key.id
         )
+        application.is_shared = bool(key.submission)
         if key.submission and self._plain_ids.setdefault((key.namespace, key.id), application) is not application:
             application.id = f"{key.id}-{key.submission[:8]}"
         self._clock.cancel(queue)
@@ -78,6 +82,17 @@ class Applications:
         if known is None or not known.quota.is_unreadable:
             return ""
         return f"Held until the quota of namespace {namespace} is corrected. {known.quota.problems[0].rstrip('.')}"
+
+    def likely_account(self, pod: Pod, configuration: Configuration) -> tuple[str, str]:
+        """The queue and the user of a pod that has ended unseen. No directory is asked for its groups."""
+        if application := self.active.get(identity.application_key(pod, configuration.settings)):
+            return application.queue.path, application.user
+        (user, groups), path = identity.submitter(pod), tuple[str, ...]((RECOVERY,))
+        tags = identity.tags(pod, self.namespaces.get(pod.namespace), is_running=True)
+        submission = Submission(user, groups or (user,), identity.requested_queue(pod), tags)
+        with suppress(RejectedError):
+            path = place(self.tree, configuration.queues.rules, submission) if configuration.queues else path
+        return self.tree.imagine(path, None).path, user
 
     def join(self, application: Application, pod: Pod) -> None:
         if application.state is State.COMPLETING:

@@ -1,0 +1,1 @@
+"""What follows from usage: the order of the line, spent budgets, and picking up after a restart."""
