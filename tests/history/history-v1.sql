@@ -24,7 +24,7 @@ CREATE TABLE moorage_jobs (
 );
 INSERT INTO "moorage_jobs" VALUES('uid-2','84b7ad696ba23d2d2dd0dc7b910d1f85','sweep','default','sweep','root.b','nobody','["nobody"]',0,'Preempted',1800000000,1800000000,1800000101,NULL,NULL,'[{"request":{"cpu":8000,"memory":134217728,"pods":1},"submitted_s":1800000000,"pods":1,"existing_max":1,"started":1,"running_max":1,"pod_seconds":101,"preempted":1,"preempted_pod_seconds":101}]','{"cpu":808000,"memory":13555990528,"pods":101}',1,'[{"at_s":1800000101,"pod":"sweep","why":"Preempted for a pod of another namespace in queue root.a, because queue root.a is below its guarantee.","why_in_full":"Preempted for pod ml/urgent of application urgent in queue root.a, because queue root.a is below its guarantee.","by":{"namespace":"ml","pod":"urgent","application":"urgent","queue":"root.a","user":"nobody"}}]','{"counted_s":1800000101,"outcome":"Preempted","outcome_s":1800000101,"last_end_s":1800000101}');
 INSERT INTO "moorage_jobs" VALUES('uid-4','3f9cfa882c15ec3a32b421a1f34367bb','urgent','ml','urgent','root.a','nobody','["nobody"]',0,'Succeeded',1800000100,1800000101,1800000200,NULL,600,'[{"request":{"cpu":4000,"memory":134217728,"pods":1},"submitted_s":1800000100,"pods":1,"existing_max":1,"started":1,"running_max":1,"pod_seconds":99}]','{"cpu":396000,"memory":13287555072,"pods":99}',0,'[]','{"counted_s":1800000200,"outcome":"Succeeded","outcome_s":1800000200,"last_end_s":1800000200}');
-INSERT INTO "moorage_jobs" VALUES('uid-12','fca49bf854dca63ea452731e33d72888','train','default','train','root.b','nobody','["nobody"]',1,'Running',1800000200,1800000200,NULL,NULL,NULL,'[{"request":{"cpu":1000,"memory":134217728,"pods":1},"submitted_s":1800000200,"spec":{"affinity":{"nodeAffinity":{"requiredDuringSchedulingIgnoredDuringExecution":{"nodeSelectorTerms":[{"matchExpressions":[{"key":"kubernetes.io/hostname","operator":"In","values":["n"]}],"matchFields":[]}]}}}},"pods":2,"existing":2,"existing_max":2,"started":2,"running":2,"running_max":2}]','{}',0,'[]','{"counted_s":1800000200,"pods":2,"holding":{"cpu":2000,"memory":268435456,"pods":2}}');
+INSERT INTO "moorage_jobs" VALUES('uid-12','79e0a356bbefc471f338793ddf16f159','train','default','train','root.b','nobody','["nobody"]',1,'Running',1800000200,1800000200,NULL,NULL,NULL,'[{"request":{"cpu":1000,"memory":134217728,"pods":1},"submitted_s":1800000200,"spec":{"affinity":{"nodeAffinity":{"requiredDuringSchedulingIgnoredDuringExecution":{"nodeSelectorTerms":[{"matchExpressions":[{"key":"kubernetes.io/hostname","operator":"In","values":["n"]}],"matchFields":[]}]}}}},"pods":2,"existing":2,"existing_max":2,"started":2,"running":2,"running_max":2}]','{}',0,'[]','{"counted_s":1800000200,"pods":2,"holding":{"cpu":2000,"memory":268435456,"pods":2}}');
 CREATE TABLE moorage_nodes (
 	uid TEXT NOT NULL,
 	manifest TEXT NOT NULL,
@@ -53,10 +53,11 @@ INSERT INTO "moorage_version" VALUES('1');
 CREATE TABLE moorage_writer (
 	token TEXT NOT NULL,
 	batch BIGINT NOT NULL,
-	seen_s BIGINT NOT NULL
+	seen_s BIGINT NOT NULL,
+	queues TEXT
 );
-INSERT INTO "moorage_writer" VALUES('c65d7c7bf6024d24a391741fbbc8ff54',3,1800000500);
+INSERT INTO "moorage_writer" VALUES('78cb321f6ca249b78f3cf1f2717fcc14',3,1800000500,'{"partitions":[{"Name":"default","Queues":[{"Name":"root","Parent":true,"Resources":{},"Properties":{"preemption.delay":"1s"},"SubmitACL":"*","ChildTemplate":{"Resources":{}},"Queues":[{"Name":"a","Resources":{"Guaranteed":{"vcore":"4"}},"ChildTemplate":{"Resources":{}}},{"Name":"b","Resources":{},"ChildTemplate":{"Resources":{}}}]}],"PlacementRules":[{"Name":"provided","Filter":{"Type":""}}],"Preemption":{},"NodeSortPolicy":{"Type":""},"UserGroupResolver":{}}]}');
 CREATE INDEX moorage_jobs_by_key ON moorage_jobs ("key");
-CREATE INDEX moorage_jobs_by_end ON moorage_jobs (ended_s);
 CREATE INDEX moorage_jobs_by_submission ON moorage_jobs (submitted_s, id, ended_s, namespace, user_name, queue);
+CREATE INDEX moorage_jobs_by_end ON moorage_jobs (ended_s);
 COMMIT;

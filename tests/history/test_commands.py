@@ -44,6 +44,7 @@ def test_the_table_is_in_gpu_hours_and_core_hours(rig, shell):
         "QUEUE": "root.default",
         "STATE": "Running",
         "PODS": "1",
+        "PREEMPTED": "-",
         "SUBMITTED": "2027-01-15T08:00:00Z",
         "WAITED": "5m",
         "RAN": "3h",
@@ -198,6 +199,14 @@ def test_work_that_was_preempted_and_done_again_is_replayed_once(rig, shell):
     rig.settle()
     report = replayed(shell, "--nodes=2", "--node-size=cpu=8,memory=8Gi")
     assert (report["jobs"], report["durationSeconds"]) == (2, 2000)
+
+
+def test_preempted_work_that_nobody_did_again_still_counts_and_the_recorded_queues_preempt_it_again(rig, shell):
+    rig.cluster.set_queues(impatient())
+    rig.settle(*(tenant(f"sweep-{number}", cpu=4) for number in range(2)), seconds=500)
+    rig.settle(tenant("urgent", "root.a", cpu=4), seconds=100)
+    report = replayed(shell)
+    assert (report["utilisation"]["cpu"]["peak"], report["preemptedPods"]) == (1, 1)
 
 
 def test_a_snapshot_gives_the_cluster_and_the_history_the_jobs(rig, shell):

@@ -73,6 +73,7 @@ def _columns(now_s: int, *, is_wide: bool) -> list[Column[JobRow]]:
         Column("QUEUE", lambda row: row.queue),
         Column("STATE", lambda row: row.state),
         Column("PODS", lambda row: row.pods),
+        Column("PREEMPTED", lambda row: row.preempted_pods or ""),
         Column("SUBMITTED", lambda row: timestamp(row.submitted)),
         Column("WAITED", lambda row: span(row.submitted, row.started or row.ended)),
         Column("RAN", lambda row: span(row.started, row.ended)),
@@ -82,8 +83,7 @@ def _columns(now_s: int, *, is_wide: bool) -> list[Column[JobRow]]:
     wide: list[Column[JobRow]] = [
         Column("LIMIT", lambda row: age(row.limit_seconds) if row.limit_seconds else ""),
         Column("ESTIMATED-WAIT", lambda row: span(row.submitted, row.estimate) if row.estimate else ""),
-        Column("PREEMPTED", lambda row: row.preempted_pods or ""),
-        Column("BY", _preemptors),
+        Column("PREEMPTED-FOR", _preemptors),
     ]
     return usual + wide if is_wide else usual
 

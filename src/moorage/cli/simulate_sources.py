@@ -72,7 +72,8 @@ class Sources:
         if not (self.nodes or self.node_size or any(each["kind"] == NODE.name for each in cluster.objects)):
             cluster = replace(cluster, objects=cluster.objects + past.nodes, notes=(*cluster.notes, past.note_on_nodes))
         cluster = self._with_nodes(cluster, None, None)
-        return self._shortened(assembly.with_jobs(cluster, past.jobs, past.notes, makes_queues=True))
+        notes = (*past.notes, "Unless --queues or a ConfigMap gives others, the queues are the scheduler's latest.")
+        return self._shortened(assembly.with_jobs(cluster, past.jobs, notes, past.queues or ""))
 
     def _with_nodes(self, cluster: Scenario, logged_count: int | None, logged_size: dict[str, str] | None) -> Scenario:
         size = logged_size if self.node_size is None else assembly.node_size(self.node_size)

@@ -32,8 +32,10 @@ def membership(note: PodNote) -> Membership:
     pod, owner, marks = note.pod, note.owner, note.pod.annotations
     payer = owner.user, owner.queue
     has_task_groups = bool(pod.is_placeholder or marks.task_groups or marks.task_group_name)
-    if pod.group is not None and not (pod.is_placeholder or marks.task_groups):
-        return Membership(_key("group", pod.namespace, pod.group.name, *payer), pod.group.name, is_gang=True)
+    if (group := pod.group) is not None and not (pod.is_placeholder or marks.task_groups):
+        names = group.name, group.entry, group.replica
+        key = _key("group", pod.namespace, group.dialect, *names, *payer)
+        return Membership(key, "/".join(filter(None, names)), is_gang=True)
     if has_task_groups or names_application(pod):
         return Membership(_key("application", pod.namespace, owner.application), owner.application, has_task_groups)
     if pod.controller_uid and not pod.is_replica:

@@ -38,6 +38,7 @@ class Shape(Struct, gc=False, omit_defaults=True):
     pod_seconds: int = 0
     preempted: int = 0
     preempted_pod_seconds: int = 0
+    replaced: int = 0  # Preempted pods after which another has come.
 
     @property
     def whole_request(self) -> Amounts:

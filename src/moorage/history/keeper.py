@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, TypeVar
 import structlog
 from msgspec.structs import replace
 
+from moorage.config.queues.schema import QueueConfig
 from moorage.engine.view import View
 from moorage.history.grouping import membership
 from moorage.history.jobs import Job, State
@@ -56,6 +57,7 @@ class Keeper:
         self._writer: Writer | None = None
         self._reader: Reader | None = None
         self._is_connected = self._has_taken_over = False
+        self._queues: QueueConfig | None = None  # Those that the database has.
         self._numbers = count(1)
         self._batch: Batch | None = None  # Until it is known to be written.
         self._error, self._busy_since_s = "", math.inf
@@ -152,6 +154,12 @@ class Keeper:
             await self._sweep(writer)
             recorder.dropped_since_s = None
             recorder.repeat_all()
+        await self._keep_up(writer)
+
+    async def _keep_up(self, writer: "Writer") -> None:
+        if (queues := self._view.queue_config) is not None and queues is not self._queues:
+            await self._call(partial(writer.keep_queues, queues))
+            self._queues = queues
         if self._clock() - self._forgotten_s >= UPKEEP_S:
             has_more = await self._call(partial(writer.forget, int(self._clock()) - self._kept_s))
             self._forgotten_s = -math.inf if has_more else self._clock()
@@ -161,7 +169,7 @@ class Keeper:
         if not self._is_connected:
             if await self._call(partial(writer.take_over, int(self._clock()))):
                 self.recorder.repeat_all()
-                self._swept_s = -math.inf
+                self._swept_s, self._queues = -math.inf, None
             self._is_connected = True
         return writer
 

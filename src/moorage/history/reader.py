@@ -60,6 +60,11 @@ class Reader:
                 nodes.append(PastNode(msgspec.json.decode(row.manifest, type=dict), row.added_s, row.removed_s))
         return nodes
 
+    def queues(self) -> str | None:
+        """The latest queues.yaml."""
+        with self._transaction() as connection:
+            return connection.scalar(sa.select(WRITER.c.queues))
+
     def close(self) -> None:
         self._database.close()
 

@@ -73,6 +73,7 @@ WRITER = sa.Table(
     sa.Column("token", sa.Text, nullable=False),
     sa.Column("batch", sa.BigInteger, nullable=False),
     sa.Column("seen_s", sa.BigInteger, nullable=False),
+    sa.Column("queues", sa.Text),  # Its queues.yaml, as JSON.
 )
 
 

@@ -59,6 +59,8 @@ class Tally:
         if not member.is_preempted and (note.preemption or note.ending is State.PREEMPTED):
             member.is_preempted = True
             job.preempted_pods += 1
+            if member.shape is not None:
+                job.shapes[member.shape].preempted += 1
             if note.preemption:
                 job.preemptions = [*job.preemptions, _clipped(note.preemption)][-PREEMPTIONS_MAX:]
         if note.ending:
@@ -94,7 +96,9 @@ class Tally:
         if not pod.is_placeholder:
             job.progress.controller = "" if pod.is_replica else pod.controller_uid
             member.shape = _shape_for(job, note)
-            job.shapes[member.shape].pods += 1
+            shape = job.shapes[member.shape]
+            shape.pods += 1
+            shape.replaced += shape.replaced < shape.preempted
             _note_limit(job, note)
         _count_existing(job, member, 1)
         return member
@@ -167,7 +171,6 @@ def _end(job: Job, member: Member, at_s: int, ending: State) -> None:
     if member.bound_s is not None:
         _count_running(job, member, at_s, -1)
         if member.is_preempted and member.shape is not None:
-            job.shapes[member.shape].preempted += 1
             job.shapes[member.shape].preempted_pod_seconds += at_s - member.bound_s
     if member.shape is None and job.shapes:  # A placeholder's end says nothing of how the work went.
         return

@@ -8,6 +8,7 @@ import msgspec
 import sqlalchemy as sa
 from sqlalchemy.dialects import postgresql, sqlite
 
+from moorage.config.queues.schema import QueueConfig
 from moorage.history.database import Database
 from moorage.history.grouping import manifest_of, membership
 from moorage.history.jobs import Job
@@ -67,6 +68,11 @@ class Writer:
             )
             connection.execute(WRITER.update().values(batch=batch.number, seen_s=max(seen_s, batch.seen_s)))
 
+    def keep_queues(self, config: QueueConfig) -> None:
+        document = msgspec.json.encode({"partitions": msgspec.Raw(config.partitions_json)}).decode()
+        with self._database.transaction() as connection:
+            connection.execute(WRITER.update().where(WRITER.c.token == self._token).values(queues=document))
+
     def forget(self, before_s: int) -> bool:
         """Delete some of what ended before then. Returns whether there may be more."""
         with self._database.transaction() as connection:
@@ -83,7 +89,8 @@ class Writer:
         self._database.close()
 
     def _lock(self, connection: sa.Connection) -> _Holder:
-        return _Holder(*connection.execute(WRITER.select().with_for_update()).one())
+        holder = sa.select(WRITER.c.token, WRITER.c.batch, WRITER.c.seen_s)
+        return _Holder(*connection.execute(holder.with_for_update()).one())
 
     def _shut_out(self) -> HistoryError:
         return HistoryError(

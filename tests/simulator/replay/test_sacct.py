@@ -73,3 +73,9 @@ def test_a_bad_amount_is_named_with_its_line(read, tres, words):
         read(f"JobID|Submit|Elapsed|AllocTRES\n1|2026-01-05T09:00:00|00:01:00|{tres}\n")
     assert "line 2" in refusal.value.rows[0]
     assert words in refusal.value.rows[0]
+
+
+def test_a_date_that_a_spreadsheet_has_turned_into_days_is_not_taken_for_seconds(read):
+    with pytest.raises(BadRowsError) as refusal:
+        read("JobID|Submit|Elapsed|AllocCPUS\n1|46027.375|00:01:00|1\n2|1767603600|00:01:00|1\n")
+    assert ["line 2" in row and "number of days" in row for row in refusal.value.rows] == [True]

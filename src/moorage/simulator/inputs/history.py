@@ -33,6 +33,7 @@ _DAMAGED = "Left out, since their rows are damaged"
 class Past(NamedTuple):
     jobs: tuple[Job, ...]
     nodes: tuple[Manifest, ...]  # As they were when there were most.
+    queues: str | None  # The scheduler's latest.
     notes: tuple[str, ...]
     note_on_nodes: str
 
@@ -66,13 +67,14 @@ def read_past(location: Location, query: Query) -> Past:
     converter = _Converter(since_s, found.seen_s, len(ran), remarks)
     jobs = tuple(each for number, job in enumerate(ran, 1) for each in converter.jobs(number, job))
     nodes, at_s = _most_at_once(reader.nodes(since_s, max(since_s, until_s)), since_s)
+    queues = reader.queues()
     reader.close()
     notes = (
         f"The jobs are those that ran from {timestamp(since_s)} to {timestamp(until_s)}.",
         *(f"{what}: {number:,} job{'s' * (number != 1)}." for what, number in remarks.items() if number),
     )
     on_nodes = f"The nodes are those of {timestamp(at_s)}, when there were most, without other schedulers' pods."
-    return Past(jobs, nodes, notes, on_nodes)
+    return Past(jobs, nodes, queues, notes, on_nodes)
 
 
 class _Converter:
@@ -129,8 +131,9 @@ class _Converter:
 
 
 def _work_of(shape: recorded.Shape) -> _Work:
-    if (kept := shape.started - shape.preempted) > 0:
-        return _Work(shape, kept, shape.pod_seconds - shape.preempted_pod_seconds)
+    if 0 < shape.replaced < shape.started:
+        lost_s = shape.preempted_pod_seconds * shape.replaced // shape.preempted
+        return _Work(shape, shape.started - shape.replaced, shape.pod_seconds - lost_s)
     return _Work(shape, shape.started, shape.pod_seconds)
 
 

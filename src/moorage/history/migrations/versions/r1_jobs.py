@@ -58,5 +58,6 @@ def upgrade() -> None:
         sa.Column("token", sa.Text, nullable=False),
         sa.Column("batch", sa.BigInteger, nullable=False),
         sa.Column("seen_s", sa.BigInteger, nullable=False),
+        sa.Column("queues", sa.Text),
     )
     op.bulk_insert(writer, [{"token": "", "batch": 0, "seen_s": 0}])

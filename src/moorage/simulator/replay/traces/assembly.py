@@ -81,13 +81,14 @@ def with_trace(cluster: Scenario, trace: Trace, *, makes_queues: bool) -> Scenar
         raise UserError(
             f"{trace.name}: the submit times on lines {first.line} and {last.line} are a century apart; correct one"
         )
-    return with_jobs(cluster, _jobs(entries), trace.notes, makes_queues=makes_queues)
+    return with_jobs(cluster, _jobs(entries), trace.notes, _QUEUES % json.dumps(makes_queues))
 
 
-def with_jobs(cluster: Scenario, jobs: Iterable[Job], notes: Iterable[str], *, makes_queues: bool) -> Scenario:
+def with_jobs(cluster: Scenario, jobs: Iterable[Job], notes: Iterable[str], queues: str) -> Scenario:
+    """`queues` are for a cluster that has none."""
     objects = cluster.objects
     if not has_queues(objects):
-        data = {"queues.yaml": _QUEUES % json.dumps(makes_queues)}
+        data = {"queues.yaml": queues}
         objects += ({"kind": CONFIG_MAP.name, "metadata": {"name": CONFIG_MAP_NAMES[0]}, "data": data},)
     return replace(cluster, objects=objects, jobs=(*cluster.jobs, *jobs), notes=(*cluster.notes, *notes))
 

@@ -83,6 +83,8 @@ class SacctReader:
         if job.get("start", "?").lower() in _NO_TIME or job.get("state", "").upper() == "PENDING":
             self._trace.remark(line, "Left out, since the job never started")
             return
+        if _is_day_number(job["submit"]) or cells.is_number(job.get("elapsed", "")):
+            raise BadRowError("Submit or Elapsed is a spreadsheet's number of days; format them as dates and times")
         limit = job.get("timelimit") or job.get("timelimitraw", "")
         limit = "" if limit.lower() in _NO_LIMIT else f"{limit} min" if cells.is_number(limit) else _clock(limit)
         queue = (job.get("partition") or job.get("account", "")).partition(",")[0].replace(".", "_")
@@ -141,6 +143,11 @@ class SacctReader:
 
 def _first(job: Mapping[str, str], names: Sequence[str]) -> str:
     return next(filter(None, map(job.get, names)), "")
+
+
+def _is_day_number(text: str) -> bool:
+    """Unix seconds, which `SLURM_TIME_FORMAT=%s` gives, have more digits."""
+    return bool(re.fullmatch(r"\d{1,6}(?:[.,]\d+)?", text))
 
 
 def _clock(text: str) -> str:
