@@ -46,11 +46,12 @@ def test_replicas_keep_one_record_through_a_failover_and_an_outage(cluster, monk
 
 def test_after_kill_9_a_file_is_taken_up_where_it_was(cluster):
     flag = f"--history={cluster.workspace.folder / 'history.db'}"
-    cluster.create(node("n"), pod("goes"), pod("stays"))
+    cluster.create(node("n"), pod("ends"), pod("goes"), pod("stays"))
     cluster.start_scheduler(flag)
-    eventually(lambda: jobs(cluster) == [("goes", "Running", 1), ("stays", "Running", 1)])
+    eventually(lambda: jobs(cluster) == [(name, "Running", 1) for name in ("ends", "goes", "stays")])
     cluster.stop_scheduler()
     cluster.delete_pod("goes")
+    cluster.finish_pod("ends", phase="Failed")
     cluster.start_scheduler(flag)
     cluster.finish_pod("stays")
-    eventually(lambda: jobs(cluster) == [("goes", "Unknown", 1), ("stays", "Succeeded", 1)])
+    eventually(lambda: jobs(cluster) == [("ends", "Failed", 1), ("goes", "Unknown", 1), ("stays", "Succeeded", 1)])

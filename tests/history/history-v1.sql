@@ -35,6 +35,8 @@ CREATE TABLE moorage_nodes (
 INSERT INTO "moorage_nodes" VALUES('uid-0','{"kind":"Node","metadata":{"name":"n","labels":{"kubernetes.io/hostname":"n"}},"spec":{"taints":[]},"status":{"allocatable":{"cpu":"8","memory":"64Gi","pods":"110"}}}',1800000000,NULL);
 CREATE TABLE moorage_pods (
 	uid TEXT NOT NULL,
+	namespace TEXT NOT NULL,
+	name TEXT NOT NULL,
 	job_id TEXT NOT NULL,
 	shape INTEGER,
 	holding TEXT NOT NULL,
@@ -43,8 +45,8 @@ CREATE TABLE moorage_pods (
 	vanished_s BIGINT,
 	PRIMARY KEY (uid)
 );
-INSERT INTO "moorage_pods" VALUES('uid-12','uid-12',0,'{"cpu":1000,"memory":134217728,"pods":1}',1800000200,0,NULL);
-INSERT INTO "moorage_pods" VALUES('uid-13','uid-12',0,'{"cpu":1000,"memory":134217728,"pods":1}',1800000200,0,NULL);
+INSERT INTO "moorage_pods" VALUES('uid-12','default','train-0','uid-12',0,'{"cpu":1000,"memory":134217728,"pods":1}',1800000200,0,NULL);
+INSERT INTO "moorage_pods" VALUES('uid-13','default','train-1','uid-12',0,'{"cpu":1000,"memory":134217728,"pods":1}',1800000200,0,NULL);
 CREATE TABLE moorage_version (
 	version_num VARCHAR(32) NOT NULL,
 	CONSTRAINT moorage_version_pkc PRIMARY KEY (version_num)
@@ -56,8 +58,8 @@ CREATE TABLE moorage_writer (
 	seen_s BIGINT NOT NULL,
 	queues TEXT
 );
-INSERT INTO "moorage_writer" VALUES('78cb321f6ca249b78f3cf1f2717fcc14',3,1800000500,'{"partitions":[{"Name":"default","Queues":[{"Name":"root","Parent":true,"Resources":{},"Properties":{"preemption.delay":"1s"},"SubmitACL":"*","ChildTemplate":{"Resources":{}},"Queues":[{"Name":"a","Resources":{"Guaranteed":{"vcore":"4"}},"ChildTemplate":{"Resources":{}}},{"Name":"b","Resources":{},"ChildTemplate":{"Resources":{}}}]}],"PlacementRules":[{"Name":"provided","Filter":{"Type":""}}],"Preemption":{},"NodeSortPolicy":{"Type":""},"UserGroupResolver":{}}]}');
+INSERT INTO "moorage_writer" VALUES('4dc139ddd44b4102bef438288d40568e',3,1800000500,'{"partitions":[{"Name":"default","Queues":[{"Name":"root","Parent":true,"Resources":{},"Properties":{"preemption.delay":"1s"},"SubmitACL":"*","ChildTemplate":{"Resources":{}},"Queues":[{"Name":"a","Resources":{"Guaranteed":{"vcore":"4"}},"ChildTemplate":{"Resources":{}}},{"Name":"b","Resources":{},"ChildTemplate":{"Resources":{}}}]}],"PlacementRules":[{"Name":"provided","Filter":{"Type":""}}],"Preemption":{},"NodeSortPolicy":{"Type":""},"UserGroupResolver":{}}]}');
+CREATE INDEX moorage_jobs_by_end ON moorage_jobs (ended_s);
 CREATE INDEX moorage_jobs_by_key ON moorage_jobs ("key");
 CREATE INDEX moorage_jobs_by_submission ON moorage_jobs (submitted_s, id, ended_s, namespace, user_name, queue);
-CREATE INDEX moorage_jobs_by_end ON moorage_jobs (ended_s);
 COMMIT;

@@ -1,5 +1,7 @@
 """A model cluster on virtual time, whose scheduler keeps its history in a real database."""
 
+import json
+
 import sqlalchemy as sa
 
 from moorage.engine.view import View
@@ -8,6 +10,7 @@ from moorage.history.keeper import Keeper
 from moorage.history.location import locate
 from moorage.history.query import ROWS_MAX, Query, page_of
 from moorage.history.reader import Reader
+from moorage.model.ended_pod import ended_after
 from moorage.model.kinds import POD
 from tests.simulation.simulation import Simulation
 
@@ -70,4 +73,5 @@ class Rig:
             self._runner.run(keeper.close())
 
     async def _look_up(self, pod):
-        return self.cluster.get(POD, pod.key)
+        stored = self.cluster.server.objects[POD].get(pod.key)
+        return stored and ended_after(json.dumps(stored.manifest).encode(), -1)

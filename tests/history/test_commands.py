@@ -209,6 +209,12 @@ def test_preempted_work_that_nobody_did_again_still_counts_and_the_recorded_queu
     assert (report["utilisation"]["cpu"]["peak"], report["preemptedPods"]) == (1, 1)
 
 
+def test_the_jobs_of_a_replay_are_never_written_over_its_history(rig, shell, location):
+    rig.settle(pod("p"))
+    assert "would overwrite" in shell.run("simulate", "--history", f"--jobs={location}").err
+    assert listed(shell) == ["p"]
+
+
 def test_a_snapshot_gives_the_cluster_and_the_history_the_jobs(rig, shell):
     rig.settle(pod("running"), seconds=100)
     dumped = [stored.manifest for kind in rig.cluster.server.objects.values() for stored in kind.values()]

@@ -18,6 +18,7 @@ from moorage.history import keeper, recorder, tables, writer
 from moorage.history.database import Database
 from moorage.history.location import VARIABLE, HistoryError, locate
 from moorage.model.kinds import NODE
+from moorage.model.meta import timestamp
 from tests.history.conftest import ON_BOTH, ON_POSTGRESQL
 from tests.history.rig import Rig
 from tests.manifests import node, pod
@@ -67,6 +68,18 @@ def test_what_went_while_no_scheduler_ran_is_counted_to_when_it_was_last_seen(ri
     assert summary(rig) == {"gone": ("Unknown", 1, 100), "waiting": ("Unknown", 1, 0), "stays": ("Running", 1, 1100)}
     assert rig.jobs()["gone"].ended == seen_s
     assert {removed_s for (removed_s,) in rig.sql("SELECT removed_s FROM moorage_nodes")} == {None, seen_s}
+
+
+def test_a_pod_that_ended_while_no_scheduler_ran_and_is_still_there_has_its_true_end(rig):
+    rig.settle(pod("p"), seconds=100)
+    rig.cluster.stop()
+    rig.cluster.run(500)
+    container = {"name": "main", "state": {"terminated": {"finishedAt": timestamp(rig.now_s)}}}
+    rig.cluster.change_pod("p", {"status": {"phase": "Failed", "containerStatuses": [container]}})
+    rig.cluster.run(500)
+    rig.restart()
+    rig.settle()
+    assert summary(rig) == {"p": ("Failed", 1, 600)}
 
 
 @ON_BOTH

@@ -39,6 +39,16 @@ def test_a_row_follows_its_job_from_the_line_to_its_end(rig):
     assert [(each.pods, each.request["cpu"]) for each in job.shapes] == [(1, 2000)]
 
 
+def test_a_job_keeps_the_first_start_time_that_it_was_told(rig):
+    began_s = rig.now_s
+    rig.settle(pod("first", 8, activeDeadlineSeconds=600), seconds=10)
+    rig.settle(pod("second", 8), seconds=90)
+    rig.cluster.finish("first")
+    rig.settle()
+    job = rig.jobs()["second"]
+    assert (job.estimate, job.started) == (began_s + 600, began_s + 100)
+
+
 def test_pods_of_a_generated_application_are_grouped_by_their_controller(rig):
     parts = [owned(pod(f"{name}-{number}"), name, name) for name in ("first", "second") for number in range(2)]
     deadline = manifest("batch/v1", "Job", "first", namespace="default", spec={"activeDeadlineSeconds": 77})

@@ -12,6 +12,8 @@ from rich.console import Console
 
 from moorage.cli.demo_view import terminal_view
 from moorage.history.keeper import Keeper
+from moorage.model.ended_pod import EndedPod
+from moorage.model.meta import Object
 from moorage.model.pod import Pod
 from moorage.service.listener import Address, listening
 from moorage.service.logs import Logs
@@ -58,9 +60,9 @@ async def run(seed: int, seconds: int | None, speed: int, address: Address | Non
             await asyncio.sleep(1 / speed)
 
 
-async def _as_succeeded(pod: Pod) -> Pod:
+async def _as_succeeded(pod: Object) -> EndedPod | None:
     """No pod of the demo fails, and each is removed as it ends."""
-    return replace(pod, finished=True)
+    return EndedPod(replace(pod, finished=True), 0) if isinstance(pod, Pod) else None
 
 
 def _free_address() -> Address:

@@ -15,7 +15,7 @@ from moorage.cli.output import as_json, closed_pipe_ignored, mention, print_line
 from moorage.history.location import locate
 from moorage.history.query import PATH, ROWS_MAX, ROWS_USUAL, JobRow, Page, Query, page_of
 from moorage.model.meta import timestamp
-from moorage.model.resources import CPU, MEMORY
+from moorage.model.resources import CPU, MEMORY, is_gpu
 
 Ask = Callable[[dict[str, str]], Page]
 
@@ -135,7 +135,7 @@ def _hours(row: JobRow, resource: str) -> float:
 
 
 def _gpu_hours(row: JobRow) -> float:
-    return sum(_hours(row, resource) for resource in row.resource_seconds if resource.endswith("/gpu"))
+    return sum(_hours(row, resource) for resource in row.resource_seconds if is_gpu(resource))
 
 
 def _short(hours: float) -> str:

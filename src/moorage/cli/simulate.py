@@ -83,6 +83,7 @@ def simulate(  # noqa: PLR0913
     from moorage.cli.simulate_jobs import check_destination, write_jobs
     from moorage.cli.simulate_runs import play, rendered
     from moorage.cli.simulate_sources import Sources, queue_files
+    from moorage.history.location import locate
     from moorage.simulator.replay.traces.trace import BadRowsError
 
     options = TraceOptions(limit, dates, decimal, skip_bad_rows)
@@ -90,7 +91,8 @@ def simulate(  # noqa: PLR0913
         configurations = queue_files(queues or [])
         scenario = Sources(files or [], trace_format, nodes, node_size, options, history, since, until).scenario()
         if jobs:
-            check_destination(jobs, [*(files or ()), *(queues or ())], len(configurations))
+            file = [found] if history is not None and isinstance(found := locate(history), Path) else []
+            check_destination(jobs, [*(files or ()), *(queues or ()), *file], len(configurations))
         runs = play(scenario, configurations, backfill, estimates=bool(jobs))
     except BadRowsError as error:
         for row in error.rows:

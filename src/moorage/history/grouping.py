@@ -38,9 +38,8 @@ def membership(note: PodNote) -> Membership:
         return Membership(key, "/".join(filter(None, names)), is_gang=True)
     if has_task_groups or names_application(pod):
         return Membership(_key("application", pod.namespace, owner.application), owner.application, has_task_groups)
-    if pod.controller_uid and not pod.is_replica:
-        job = pod.time_limit.job.partition("/")[2] if pod.time_limit else ""
-        return Membership(_key("controller", pod.namespace, pod.controller_uid, *payer), job or pod.name)
+    if pod.controller is not None and not pod.is_replica:
+        return Membership(_key("controller", pod.namespace, pod.controller.uid, *payer), pod.controller.name)
     return Membership(None, pod.name)
 
 

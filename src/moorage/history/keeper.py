@@ -9,18 +9,16 @@ from itertools import count
 from typing import TYPE_CHECKING, TypeVar
 
 import structlog
-from msgspec.structs import replace
 
 from moorage.config.queues.schema import QueueConfig
 from moorage.engine.view import View
-from moorage.history.grouping import membership
-from moorage.history.jobs import Job, State
+from moorage.history.jobs import Job
 from moorage.history.location import KEPT_DAYS, HistoryError, locate
-from moorage.history.notes import Batch, Note, PodNote
+from moorage.history.notes import Batch, PodNote
+from moorage.history.outcomes import MISSED_MAX, LookUp, missed_ends, tell_outcomes
 from moorage.history.query import Page, Query, page_of
 from moorage.history.recorder import Recorder
 from moorage.history.threads import in_thread
-from moorage.model.pod import Pod
 
 if TYPE_CHECKING:
     from moorage.history.reader import Reader
@@ -33,15 +31,12 @@ UPKEEP_S = 3600
 SILENCE_MAX_S = 30  # Then a database that gives no answer at all counts as out of order.
 STOP_S = 3
 BATCH_MAX = 1000
-LOOK_UPS_MAX = 25  # For each batch.
-LOOK_UP_S = 1
 QUERIES_AT_ONCE = 2
 QUERY_S = 20
 EARLIER_S, EARLIER_MAX = 3 * 24 * 3600, 5000  # As long, and as many, as the engine remembers applications.
 _PART = 2000  # UIDs that are looked at between two pauses.
 
 _Result = TypeVar("_Result")
-LookUp = Callable[[Pod], Awaitable[Pod | None]]
 
 log = structlog.get_logger("core.history")
 
@@ -148,7 +143,8 @@ class Keeper:
             notes = recorder.take(BATCH_MAX)
             seen_s = notes[-1].at_s if len(recorder) else int(self._clock() if self._view.ready else 0)
             self._batch = Batch(next(self._numbers), notes, seen_s)
-            await self._tell_outcomes(notes)
+            if self.look_up is not None:
+                await tell_outcomes(self.look_up, notes)
             await self._write(writer, self._batch)
         if recorder.dropped_since_s is not None and recorder.dropped_pods == dropped:
             await self._sweep(writer)
@@ -181,7 +177,12 @@ class Keeper:
             vanished += [uid for uid in pods[start : start + _PART] if not self.recorder.will_tell_of(uid)]
             await asyncio.sleep(0)
         if vanished:
-            await self._write(writer, Batch(next(self._numbers), [], 0, vanished, self.recorder.dropped_since_s))
+            ends: list[PodNote] = []
+            if self.look_up is not None:
+                named = await self._call(partial(writer.named, vanished[-MISSED_MAX:]))
+                ends = await missed_ends(self.look_up, named, int(self._clock()))
+            unknown = sorted(set(vanished) - {note.pod.uid for note in ends})
+            await self._write(writer, Batch(next(self._numbers), [*ends], 0, unknown, self.recorder.dropped_since_s))
         self._swept_s = self._clock()
 
     async def _recall(self) -> None:
@@ -189,24 +190,6 @@ class Keeper:
         self.earlier = await self._call(lambda: self._open_reader().recent(since_s, EARLIER_MAX))
         self._has_taken_over = True
         log.info("recording jobs", database=str(locate(self._option)))
-
-    async def _tell_outcomes(self, notes: list[Note]) -> None:
-        """A job ends as its last pod does, so only the last of each is looked up."""
-        if (look_up := self.look_up) is None:
-            return
-        ended = {
-            membership(note).key or note.pod.uid: (index, note)
-            for index, note in enumerate(notes)
-            if type(note) is PodNote and note.ending is State.ENDED and not note.pod.is_placeholder
-        }
-
-        async def tell(index: int, note: PodNote) -> None:
-            if (pod := await look_up(note.pod)) is not None and pod.uid == note.pod.uid and pod.finished:
-                notes[index] = replace(note, ending=State.FAILED if pod.failed else State.SUCCEEDED)
-
-        with suppress(TimeoutError):
-            async with asyncio.timeout(LOOK_UP_S):
-                await asyncio.gather(*(tell(*each) for each in list(ended.values())[:LOOK_UPS_MAX]))
 
     async def _write(self, writer: "Writer", batch: Batch) -> None:
         """After a failure the very same batch is sent again, since it may have been committed."""

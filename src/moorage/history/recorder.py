@@ -69,12 +69,14 @@ class Recorder:
         elif type(fact) is NodeChanged and (node := fact.after or fact.before) is not None:
             self._keep(NodeNote(int(self._view.now_s), node, is_removed=fact.after is None))
 
-    def _first_note(self, application: Application, pod: Pod, bound_s: int | None = None) -> PodNote:
+    def _first_note(self, application: Application, pod: Pod) -> PodNote:
         view, owner = self._view, _owner(application.id, application.queue.path, application.user, application.groups)
-        return PodNote(int(view.now_s), pod, owner, view.pods[pod.uid].request, view.time_limit_s(pod), bound_s)
+        return PodNote(int(view.now_s), pod, owner, view.pods[pod.uid].request, view.time_limit_s(pod))
 
     def _bound(self, fact: PodBound, application: Application) -> None:
-        self._note(self._first_note(application, fact.pod, int(self._view.pods[fact.pod.uid].bound_s)))
+        bound_s, estimate_s = self._view.pods[fact.pod.uid].bound_s, fact.estimate_s
+        note = self._first_note(application, fact.pod)
+        self._note(replace(note, bound_s=int(bound_s), estimate_s=None if estimate_s is None else int(estimate_s)))
 
     def _note(self, note: PodNote) -> None:
         self._latest[note.pod.uid] = note

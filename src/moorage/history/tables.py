@@ -49,6 +49,8 @@ MEMBERS = sa.Table(
     "moorage_pods",
     metadata,
     sa.Column("uid", _Name, primary_key=True),
+    sa.Column("namespace", sa.Text, nullable=False),
+    sa.Column("name", sa.Text, nullable=False),
     sa.Column("job_id", _Name, nullable=False),
     sa.Column("shape", sa.Integer),
     sa.Column("holding", sa.Text, nullable=False, info=_IS_JSON),

@@ -20,8 +20,10 @@ class Member(Struct, kw_only=True, gc=False):
     """A pod that has not ended. It is stored, so that the next process counts the pod once, and in the same job."""
 
     uid: str
+    namespace: str
+    name: str
     job_id: str
-    shape: int | None  # None for a placeholder.
+    shape: int | None = None  # None for a placeholder.
     holding: Amounts = {}
     bound_s: int | None = None
     is_preempted: bool = False
@@ -57,12 +59,7 @@ class Tally:
         if note.bound_s is not None and member.bound_s is None:
             _start(job, member, note, note.bound_s)
         if not member.is_preempted and (note.preemption or note.ending is State.PREEMPTED):
-            member.is_preempted = True
-            job.preempted_pods += 1
-            if member.shape is not None:
-                job.shapes[member.shape].preempted += 1
-            if note.preemption:
-                job.preemptions = [*job.preemptions, _clipped(note.preemption)][-PREEMPTIONS_MAX:]
+            _preempt(job, member, note.preemption)
         if note.ending:
             _end(job, member, note.at_s, note.ending)
         _conclude(job)
@@ -92,7 +89,7 @@ class Tally:
             if belonging.key:
                 self._by_key[belonging.key] = job
         job.is_gang |= belonging.is_gang
-        member = self._members[pod.uid] = Member(uid=pod.uid, job_id=job.id, shape=None)
+        member = self._members[pod.uid] = Member(uid=pod.uid, namespace=pod.namespace, name=pod.name, job_id=job.id)
         if not pod.is_placeholder:
             job.progress.controller = "" if pod.is_replica else pod.controller_uid
             member.shape = _shape_for(job, note)
@@ -155,6 +152,15 @@ def _start(job: Job, member: Member, note: PodNote, bound_s: int) -> None:
             shape.devices = dict(note.request.beyond(note.pod.request).named())
         job.started_s = min(job.started_s or bound_s, bound_s)
         _note_limit(job, note)  # The pod may have been seen before its Job.
+
+
+def _preempt(job: Job, member: Member, preemption: Preemption | None) -> None:
+    member.is_preempted = True
+    job.preempted_pods += 1
+    if member.shape is not None:
+        job.shapes[member.shape].preempted += 1
+    if preemption is not None:
+        job.preemptions = [*job.preemptions, _clipped(preemption)][-PREEMPTIONS_MAX:]
 
 
 def _resume(job: Job, member: Member, vanished_s: int) -> None:

@@ -16,6 +16,7 @@ from moorage.history.location import HistoryError, Location
 from moorage.history.notes import Batch, NodeNote, PodNote
 from moorage.history.tables import JOBS, MEMBERS, NODES, WRITER, as_record, as_row
 from moorage.history.tally import Member, Tally
+from moorage.model.meta import Object
 
 RIVAL_SILENT_S = 60
 FORGOTTEN_AT_ONCE = 2000
@@ -53,6 +54,11 @@ class Writer:
         with self._database.transaction() as connection:
             pods = connection.scalars(sa.select(MEMBERS.c.uid).where(MEMBERS.c.vanished_s.is_(None)))
             return list(pods), list(connection.scalars(sa.select(NODES.c.uid).where(NODES.c.removed_s.is_(None))))
+
+    def named(self, uids: list[str]) -> list[Object]:
+        """Enough of these pods to ask the API server about them."""
+        with self._database.transaction() as connection:
+            return [Object(row.namespace, row.name, row.uid, 0) for row in _rows(connection, MEMBERS.c.uid, uids)]
 
     def write(self, batch: Batch) -> None:
         with self._database.transaction() as connection:

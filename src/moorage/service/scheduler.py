@@ -6,15 +6,14 @@ from dataclasses import dataclass, field
 from functools import partial
 
 import structlog
-from msgspec import Raw
 
 from moorage.engine.engine import Engine, RecordPlace
 from moorage.engine.view import View
-from moorage.history.keeper import LOOK_UP_S, Keeper
+from moorage.history.keeper import Keeper
 from moorage.history.location import KEPT_DAYS
+from moorage.history.outcomes import LOOK_UP_S
 from moorage.kube.client import ApiClient
 from moorage.kube.credentials import CredentialSource
-from moorage.kube.decoding import decode_or_skip
 from moorage.kube.errors import ApiError
 from moorage.kube.follower import Follower, Timing
 from moorage.kube.http import Call
@@ -26,9 +25,10 @@ from moorage.kube.scope import scope_of
 from moorage.kube.tickets import request_ticket
 from moorage.kube.versions import warn_if_unsupported
 from moorage.kube.writer import Limits
+from moorage.model.ended_pod import EndedPod, ended_after
 from moorage.model.errors import UserError
 from moorage.model.kinds import KINDS, POD
-from moorage.model.pod import Pod
+from moorage.model.meta import Object
 from moorage.service import collector, probes
 from moorage.service.clock import start_clock
 from moorage.service.driver import Driver
@@ -229,12 +229,11 @@ async def _follow_until_elected(followers: list[Follower], leadership: Leadershi
             group.create_task(follower.catch_up())
 
 
-async def _read_pod(client: ApiClient, pod: Pod) -> Pod | None:
+async def _read_pod(client: ApiClient, pod: Object) -> EndedPod | None:
     try:
-        found = decode_or_skip(POD, Raw(await client.send(Call("GET", object_path(POD, pod)), LOOK_UP_S)))
-    except ApiError:
+        return ended_after(await client.send(Call("GET", object_path(POD, pod)), LOOK_UP_S), -1)
+    except (ApiError, ValueError):
         return None
-    return found if isinstance(found, Pod) else None
 
 
 def _first_of(error: BaseException) -> BaseException:

@@ -39,6 +39,8 @@ def upgrade() -> None:
     op.create_table(
         "moorage_pods",
         sa.Column("uid", _Name, primary_key=True),
+        sa.Column("namespace", sa.Text, nullable=False),
+        sa.Column("name", sa.Text, nullable=False),
         sa.Column("job_id", _Name, nullable=False),
         sa.Column("shape", sa.Integer),
         sa.Column("holding", sa.Text, nullable=False),
