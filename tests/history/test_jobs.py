@@ -1,6 +1,7 @@
 """What a job is, and what its row says."""
 
 import json
+from pathlib import Path
 
 import pytest
 
@@ -8,7 +9,7 @@ from moorage.history import tally
 from moorage.model.kinds import NODE
 from tests.engine.staging import DIALECTS, GPU, gang, impatient, tenant
 from tests.gang_manifests import group_pods, owned, pod_group
-from tests.history.conftest import ON_BOTH
+from tests.history.conftest import ON_BOTH, ON_POSTGRESQL
 from tests.manifests import manifest, node, pod, replica
 from tests.queue_files import identity
 
@@ -166,3 +167,12 @@ def test_filters_and_pages(rig):
     assert (names(namespaces=frozenset({"ns1", "ns2"})), names(namespaces=frozenset())) == ("421", "")
     assert names(since_s=began_s + 250, until_s=began_s + 400) == "320"
     assert names(after=(rig.jobs()["p2"].submitted, rig.jobs()["p2"].id)) == "10"
+
+
+@ON_POSTGRESQL
+def test_the_manuals_query_sums_gpu_hours(rig):
+    rig.settle(node("gpus", resources={"nvidia.com/gpu": 2}), pod("p", requests={"nvidia.com/gpu": 2}), seconds=3600)
+    rig.cluster.finish("p", "Failed")
+    rig.settle()
+    manual = (Path(__file__).parents[2] / "docs/history.md").read_text()
+    assert rig.sql(manual.partition("```sql")[2].partition("```")[0]) == [("nobody", 2)]

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 import msgspec
 import sqlalchemy as sa
@@ -63,7 +63,7 @@ class Reader:
     def queues(self) -> str | None:
         """The latest queues.yaml."""
         with self._transaction() as connection:
-            return connection.scalar(sa.select(WRITER.c.queues))
+            return cast("str | None", connection.scalar(sa.select(WRITER.c.queues)))
 
     def close(self) -> None:
         self._database.close()
