@@ -140,6 +140,7 @@ class HourlyUnit(NamedTuple):
     size: int  # The amount that uses one such unit in an hour.
 
 
+@lru_cache(maxsize=256)
 def is_gpu(resource: str) -> bool:
     return "gpu" in re.split(r"[./]", resource)
 

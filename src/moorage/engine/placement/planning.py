@@ -25,7 +25,7 @@ from moorage.fit.cluster import Cluster
 from moorage.fit.rule import BlockedError
 from moorage.fit.table import Mask
 from moorage.model.constraints import UNCONSTRAINED
-from moorage.model.resources import sum_of
+from moorage.model.resources import Resources, is_gpu, sum_of
 
 SECOND_SEARCH_MAX = 2000
 RETRY_LONGEST_S = 900  # After costly searches that keep failing.
@@ -182,7 +182,13 @@ def keeps_nodes_from(senior: Plan, job: Job) -> bool:
 
 
 def is_larger(one: PodInfo, other: PodInfo) -> bool:
-    return one.pod.request != other.pod.request and other.pod.request.fits(one.pod.request)
+    """Any two sizes compare, or three pods could each take a node from the next for ever."""
+    return _size(one.pod.request) > _size(other.pod.request)
+
+
+def _size(request: Resources) -> tuple[int, ...]:
+    gpus = sum(amount for name, amount in request.others if is_gpu(name))
+    return gpus, request.cpu, request.memory, sum(amount for _, amount in request.others)
 
 
 def has_gathered(plan: Plan) -> bool:

@@ -1,5 +1,6 @@
 """All the plans, and whom each of them binds."""
 
+import math
 from collections.abc import Iterable, Iterator, Sequence
 
 import numpy as np
@@ -42,7 +43,7 @@ class Plans(ReservationKind):
         self.lenders: dict[Gang | PodInfo, None] = {}  # Jobs that have had to let go of room which they had gathered.
         self.revision = 0  # Goes up whenever a plan comes or goes.
         self._queue_keys: dict[Queue, Rank] = {}
-        self._keys_as_of = -1
+        self._keys_as_of, self._promises = -1, 0
         self._of_member: dict[PodInfo, Plan] = {}
         self._particular: dict[Plan, None] = {}
         self._planned, self._planned_as_of = ledger.cluster.table.everywhere(), -1
@@ -52,8 +53,11 @@ class Plans(ReservationKind):
     # Making and ending.
 
     def add(self, plan: Plan) -> None:
-        """In place of any other that the job has."""
+        """In place of any other that the job has, or that a pod of it had before its gang became whole or fell short."""
         job, old = plan.job, self.owners.get(plan.job.identity)
+        for other in dict.fromkeys(map(self._of_member.get, (job.first, *plan.placements))):
+            if other is not None and other is not old:
+                self.drop(other)
         if old is not None:
             self._unfile(old, staying=plan.needs)
         self._file(plan, staying=old.needs if old else ())
@@ -63,6 +67,15 @@ class Plans(ReservationKind):
     def drop(self, plan: Plan) -> None:
         if self.owners.get(plan.job.identity) is plan:
             self._unfile(plan, staying=())
+            if plan.job.gang is not None:
+                plan.job.gang.promised = math.inf
+
+    def confirm_strict(self) -> None:
+        """Every leaf has had its say. From now on a change in fair shares lets no other gang past these."""
+        plans = (plan for plan in self.strict.values() if plan.job.gang and plan.job.gang.promised == math.inf)
+        for plan in sorted(filter(lambda each: each.job.is_waiting, plans), key=lambda each: self._place_in_line(each.job.first)):
+            assert plan.job.gang is not None
+            plan.job.gang.promised = self._promises = self._promises + 1
 
     def take_in_departure(self, info: PodInfo) -> None:
         """The pod has left the line. If it took the node of a pod like it, that pod is planned on its node."""

@@ -1,5 +1,6 @@
 """Which of two waiting pods has the better claim to room."""
 
+import math
 from collections.abc import Callable
 
 from moorage.engine.core.pod_info import PodInfo
@@ -15,7 +16,9 @@ def precedes(
     What the gang holds counts towards its queue's share. By shares alone it would stop at half, and hold that for ever.
     """
     if _leads(one) == (other_leads or _leads(other)):
-        return place_in_line(one) < place_in_line(other)
+        if _promised(one) == _promised(other) or has_priority(one, other) or has_priority(other, one):
+            return place_in_line(one) < place_in_line(other)
+        return _promised(one) < _promised(other)
     return not has_priority(other, one) if _leads(one) else has_priority(one, other)
 
 
@@ -27,3 +30,7 @@ def has_priority(one: PodInfo, other: PodInfo) -> bool:
 
 def _leads(info: PodInfo) -> bool:
     return info.gang is not None and (info.gang.leads or info.gang.has_plan)
+
+
+def _promised(info: PodInfo) -> float:
+    return info.gang.promised if info.gang else math.inf

@@ -103,6 +103,7 @@ class Backfill(Action):
             if self._is_watched:
                 self.promises.publish(leaf)
             yield
+        self._cycle.plans.confirm_strict()
         if planner.due_s < math.inf:
             self._clock.after(planner.due_s - self._clock.now_s, planner, partial(self._cluster.changes.publish, LINE))
         else:

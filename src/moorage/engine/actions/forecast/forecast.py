@@ -32,7 +32,7 @@ class Forecast(Action):
         """With `only_first`, as in a replay, a job gets one estimate when it comes."""
         super().__init__(handle.clock)
         self._ledger, self._pending, self._conditions = handle.ledger, pending, handle.conditions
-        self._is_watched, self._effort, self._standing = not only_first, 0.0, object()
+        self._is_watched, self._effort, self._standing = not only_first, 0.0, -1
         self._untold: dict[str, None] = {}  # With `only_first`: the UIDs that have come since the last run.
         self._tails: dict[tuple[Queue, int], Expected] = {}  # For one more job of each leaf and priority.
         self._shown: dict[PodInfo, Expected] = {}  # What conditions say.
@@ -101,11 +101,11 @@ class Forecast(Action):
     def _pause_s(self) -> float:
         return min(max(PAUSE_PER_EFFORT_S * self._effort, PAUSE_MIN_S), PAUSE_MAX_S)
 
-    def _present(self) -> object:
-        """What a forecast rests on. A condition that it has caused to be written is not among that."""
+    def _present(self) -> int:
+        """It goes up with all that a forecast rests on. A condition that a forecast has caused is not among that."""
         ledger, pending = self._ledger, self._pending
-        changes = ledger.bookings, pending.joins, pending.count, pending.activations, ledger.run_times.revision
-        return changes, ledger.cluster.table.generation
+        changes = ledger.bookings + ledger.run_times.revision + ledger.cluster.table.generation
+        return changes + pending.joins + (pending.joins - pending.count) + pending.activations
 
     def _behind_the_last(self, info: PodInfo) -> Expected | None:
         return self._tails.get((info.leaf, info.pod.priority))

@@ -10,6 +10,7 @@ from moorage.engine.core.pod_info import WAITING
 from moorage.engine.pending.pending import Pending
 from moorage.engine.placement.plan import Plan
 from moorage.engine.placement.planning import Planning, has_gathered, is_blocked
+from moorage.queues.quota import OverLimit
 
 
 class Review:
@@ -20,11 +21,15 @@ class Review:
         self._ledger, self._cluster, self._clock = ledger, ledger.cluster, ledger.clock
         self._pending, self._planning, self.look_again = pending, planning, look_again
 
-    def grounds(self, job: Job) -> object:
-        """What a plan's proof rests on, apart from the pods that can end."""
+    def grounds(self, job: Job, over: OverLimit | None) -> object:
+        """What a plan's proof rests on, apart from the pods that can end.
+
+        A plan that keeps only quota does not follow the nodes, so its start is worked out again as that quota is used.
+        """
         cluster, limits = self._cluster, [each.maximum for each in job.first.payer.limits]
         members = job.missing, dict(job.demands), job.first.leaf.spec.properties.backfill
-        return cluster.table.generation, cluster.drained.generation, members, limits
+        used = over.used if over and self._ledger.ends_for(job.first.leaf) else 0
+        return cluster.table.generation, cluster.drained.generation, members, limits, over and (used,)
 
     def is_sound(self, plan: Plan) -> bool:
         """Whether waiting could still be what gets the job its start."""

@@ -110,7 +110,7 @@ class Walk:
 
     def _plan(self, job: Job, rank: int, over: OverLimit | None) -> Plan | None:
         """A job that is over a limit saves up quota alone. Nodes would stand idle for it in vain."""
-        planning, review, grounds = self._planning, self._review, (self._review.grounds(job), over is None)
+        planning, review, grounds = self._planning, self._review, self._review.grounds(job, over)
         plan = planning.plans_for(job).of(job)
         if plan is None and job.gang and len(self.contest.leaders) >= LEADERS_MAX:
             return None

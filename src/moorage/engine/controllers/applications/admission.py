@@ -67,7 +67,8 @@ class Admissions:
 
     def _join_or_wait(self, info: PodInfo, key: Key) -> None:
         application = self._applications.active.get(key)
-        if application is not None and (info.node or not self._applications.unreadable_quota(info.pod.namespace)):
+        is_begun = info.node or info.pod.is_placeholder  # Its gang would otherwise order it again and again.
+        if application is not None and (is_begun or not self._applications.unreadable_quota(info.pod.namespace)):
             self._admit(info, application)
         else:
             self._add(info, self._applicants.setdefault(key, _Applicant(key, self._clock.now_s)))
