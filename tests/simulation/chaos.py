@@ -1,10 +1,11 @@
 """One seed's story: a cluster and a workload under faults, then calm, then an empty cluster."""
 
+from itertools import filterfalse
 from random import Random
 
 from moorage.config.queues.reader import read_queues
 from moorage.engine.commands import Bind, Create, Delete
-from moorage.engine.engine import Budget
+from moorage.engine.engine import Budget, Engine
 from moorage.engine.events import Changed, Outcome
 from moorage.model.kinds import CAPACITY, CLAIM, CONFIG_MAP, CSI_NODE, KINDS, NAMESPACE, NODE, POD, VOLUME
 from tests.simulation import (
@@ -15,6 +16,7 @@ from tests.simulation import (
     objects,
     preemption_chaos,
     queue_documents,
+    usage_chaos,
 )
 from tests.simulation.network import binding, condition_write, patch_of
 from tests.simulation.simulation import Simulation
@@ -28,6 +30,7 @@ SHARE_WITH_DEVICES = 0.35
 SHARE_WITH_GANGS = 0.5
 SHARE_CONTESTED = 0.45
 SHARE_BACKFILLING = 0.3
+SHARE_REMEMBERING = 0.4
 RETENTION_S = 4 * 24 * 3600
 
 
@@ -63,9 +66,12 @@ class Chaos:
             self.weights |= preemption_chaos.HAPPENINGS | {Chaos.add_pod: chance.choice([2, 10])}
         self.backfills = Random(f"backfill {seed}").random() < SHARE_BACKFILLING
 
+        self._memory = Random(f"usage {seed}")
         simulation.bindings_per_s = Random(f"pace {seed}").choice([None, None, None, 0.5, 5])
 
     def play(self):
+        if self._memory.random() < SHARE_REMEMBERING:
+            usage_chaos.furnish(self, self._memory)
         if self.backfills:
             backfill_chaos.furnish(self)
         self.furnish()
@@ -97,23 +103,33 @@ class Chaos:
         if simulation.scheduler is None:
             self.restart()
         simulation.run(CALM_S - QUIET_S)
+        if simulation.usage_bounds:
+            usage_chaos.lift_budgets(self)
         assert any(self._is_quiet() for _ in range(ROUNDS_MAX)), "pods are removed in a cycle"
         invariants.check_settled(simulation)
         simulation.device_invariants.check_settled()
+        if simulation.usage_bounds:
+            simulation.usage_bounds.check()
 
     def _is_quiet(self):
         """A victim that never goes is replaced by another, so removals can rightly go on for some rounds."""
         requests = self.simulation.requests
         before = len(requests)
         self.simulation.run(QUIET_S)
-        return not any(isinstance(request, Bind | Create | Delete) for request in requests[before:])
+        return not any(
+            isinstance(request, Bind | Create | Delete)
+            for request in filterfalse(usage_chaos.is_usage_write, requests[before:])
+        )
 
     def clear_out(self):
         for kind in KINDS.values():
             for key in list(self.server.objects[kind]):
                 self.server.delete(kind, key)
         self.simulation.run(RETENTION_S)
-        invariants.check_nothing_lingers(self.simulation.engine)
+        fresh = Engine()
+        for record in self.server.views(CONFIG_MAP):  # The scheduler writes its usage again.
+            fresh.handle(Changed(CONFIG_MAP, record), 0)
+        invariants.check_nothing_lingers(self.simulation.engine, fresh)
 
     # What users and kubelets do.
 

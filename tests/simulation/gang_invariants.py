@@ -42,7 +42,7 @@ class GangInvariants:
 
     def notice(self, event):
         """The engine has just taken this in."""
-        if isinstance(event, Replied) and isinstance(event.request, Create):
+        if isinstance(event, Replied) and isinstance(event.request, Create) and event.request.kind is POD:
             self._was_refused |= event.outcome is Outcome.REFUSED
         for gang in self._engine.gangs:
             if gang.has_placeholders and gang.application not in self._released and self._has_formed(gang):

@@ -16,6 +16,7 @@ from tests.simulation.backfill_invariants import check_delays_no_plan
 from tests.simulation.gang_invariants import GangInvariants
 from tests.simulation.limit_invariants import check_swap_within_limits, check_within_limits
 from tests.simulation.removal_invariants import RemovalInvariants
+from tests.simulation.usage_invariants import check_within_budgets
 
 CLIENT_TIMEOUT_S = 15
 
@@ -31,7 +32,7 @@ def patch_of(kind, name=None):
 
 
 def creation(request):
-    return isinstance(request, Create)
+    return isinstance(request, Create) and request.kind is POD
 
 
 def deletion(pod=None):
@@ -78,7 +79,7 @@ class Process(Scheduler):
         self.assumed_s = {}  # By UID, when each pod's latest binding began.
         self.told = {kind: {} for kind in KINDS.values()}
         self.bound = {}  # By UID, each binding that has landed, and what it had been told when it sent that.
-        self.lagging = set()
+        self.lagging, self._has_recovered = set(), False
         self._streams = {}  # For each kind that is being watched, the events on their way.
         self._unfinished = {} if simulation.hides_finished else None  # By UID, the pods that its watch selects.
 
@@ -172,6 +173,7 @@ class Process(Scheduler):
                 if checking:
                     check_delays_no_plan(self, info, node)
                     check_within_limits(self, info)
+                    check_within_budgets(self.simulation, info)
                     self.gang_invariants.check_start(info)
             case Nominating(awaited=awaited) if checking and info.is_swapped:
                 check_swap_within_limits(self, info, awaited[0])
@@ -191,6 +193,10 @@ class Process(Scheduler):
             case Deleted(kind, subject):
                 self.told[kind].pop(_identity(kind, subject))
         super().receive(event)
+        if not (self._has_recovered or self.engine.sync_state.unlisted or self.engine.configuration.is_reading):
+            self._has_recovered = True
+            if self.simulation.usage_bounds and self is self.simulation.scheduler:
+                self.simulation.usage_bounds.note_recovery(self)
         self.gang_invariants.notice(event)
 
     def _flow(self, kind):

@@ -6,6 +6,7 @@ from hashlib import sha256
 from msgspec.structs import astuple
 
 from moorage.engine.commands import Bind, Delete, Patch
+from moorage.engine.engine import Engine, RecordPlace
 from moorage.engine.events import Outcome
 from moorage.model.kinds import CLAIM, CONFIG_MAP, DEVICE_CLAIM, KINDS, POD, VOLUME
 from moorage.model.meta import Object
@@ -38,6 +39,7 @@ class Simulation(World):
         self.broken_gangs = []  # The UIDs of each PodGroup that was to go whole, with the process that decided it.
         self.deleted_uids = set()  # By a scheduler.
         self.digest = sha256()  # Of every command, and its time.
+        self.usage_bounds = None  # With these, its schedulers keep a record of usage.
         self._steps_at_once = 0
         VolumeController(self)
         GarbageCollector(self)
@@ -47,7 +49,15 @@ class Simulation(World):
         return self.scheduler.engine
 
     def restart(self, engine=None):
-        self.start(Process(self, engine))
+        process = Process(self, engine or (self.usage_bounds and Engine(record=RecordPlace(namespace="yunikorn"))))
+        if self.usage_bounds:
+            self.usage_bounds.note_start(process)
+        self.start(process)
+
+    def stop(self):
+        if self.usage_bounds:
+            self.usage_bounds.note_stop()
+        super().stop()
 
     def run(self, seconds):
         super().run(seconds)

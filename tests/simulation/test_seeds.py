@@ -60,6 +60,12 @@ def test_the_seeds_reach_every_turn_of_a_gang_and_every_kind_of_eviction_and_of_
     assert _never_reached(gangs | evictions | backfill, lambda reached: reached.happenings) == set()
 
 
+@pytest.mark.slow
+def test_the_seeds_reach_every_check_of_usage():
+    usage = {"usage was restored", "usage was exact", "a budget held a pod", "a pod started under a budget"}
+    assert _never_reached(usage, lambda reached: reached.happenings) == set()
+
+
 def _never_reached(wanted, part):
     """It stops as soon as it can, which is usually within a few dozen seeds."""
     for seed in range(500):

@@ -73,7 +73,9 @@ class Plans(ReservationKind):
     def confirm_strict(self) -> None:
         """Every leaf has had its say. From now on a change in fair shares lets no other gang past these."""
         plans = (plan for plan in self.strict.values() if plan.job.gang and plan.job.gang.promised == math.inf)
-        for plan in sorted(filter(lambda each: each.job.is_waiting, plans), key=lambda each: self._place_in_line(each.job.first)):
+        for plan in sorted(
+            filter(lambda each: each.job.is_waiting, plans), key=lambda each: self._place_in_line(each.job.first)
+        ):
             assert plan.job.gang is not None
             plan.job.gang.promised = self._promises = self._promises + 1
 

@@ -93,6 +93,9 @@ class Budgets:
         """Every balance begins at nothing, so the period's usage must then be charged again."""
         self.exist = any(each.budget or each.user_budget for _, each in root.all_properties())
         self._earlier, self.balances, self.changed, self._applying = self.balances, {}, {}, {}
+        if not self.exist:
+            self._earlier.clear()
+            self._first_bound_s.clear()
 
     def charge(self, account: Account, used: Used, from_s: int, _to_s: int) -> None:
         for balance in self.applying_to(account.queue, account.user):

@@ -59,6 +59,7 @@ class FairShare:
         self.queues = frozenset(path for path, properties in root.all_properties() if properties.half_life_s)
         if not self.queues:
             self.entries.clear()
+            self.changed.clear()
             for queue in self._tree.root.walk() if before else ():
                 queue.past_usage, queue.past_usage_of = -math.inf, {}
         for path, users in self.entries.items():

@@ -120,7 +120,8 @@ class Walk:
             planning.stall(plan)
             plan = None
         patience = planning.patience[job.identity]
-        if plan is None or patience.grounds != grounds:
+        is_outdated = plan is not None and not plan.placements and not all(each.node for each in plan.awaited)
+        if plan is None or is_outdated or patience.grounds != grounds:
             if patience.retry_s > self._clock.now_s:
                 self._review.look_again(patience.retry_s - self._clock.now_s)
                 return plan

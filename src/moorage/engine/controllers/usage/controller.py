@@ -95,6 +95,7 @@ class UsageController:
         ledger.predicted.keep(ledger.pods.values(), is_kept=is_learned)
         counted = self.fair_share.configure(root)
         self._budgets.start_over(root)
+        self._ranks.start_over()
         fair_share, budgets = self.fair_share, self._budgets
         self._meter.listeners = [
             *([fair_share.charge] if fair_share.queues else ()),

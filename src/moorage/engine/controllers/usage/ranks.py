@@ -26,6 +26,10 @@ class Ranks:
         if queue.spec.properties.half_life_s:
             queue.past_usage_of = self._ranks_of(queue, self._fair_share.entries.get(queue.path, ()))
 
+    def start_over(self) -> None:
+        """Every entry is about to be ranked afresh."""
+        self._held_back.clear()
+
     def update(self) -> Iterator[None]:
         """Yields for each small piece of work."""
         changed, self._fair_share.changed = self._fair_share.changed, type(self._fair_share.changed)(dict)
