@@ -44,7 +44,7 @@ from moorage.engine.pending.reasons import WaitKind, kind_of_wait
 from moorage.engine.placement.kept_room import KeptRoom
 from moorage.engine.placement.until import Basis
 from moorage.engine.usage.budgets import Balance
-from moorage.engine.usage.days import DAYS_KEPT, date_of, day_of, day_on
+from moorage.engine.usage.days import DAY_S, DAYS_KEPT, Used, date_of, day_of, day_on, period_around
 from moorage.engine.usage.reading import Reading
 from moorage.engine.usage.record import OTHERS
 from moorage.fit.table import Host
@@ -67,6 +67,7 @@ __all__ = [
     "BACKOFF",
     "BOUND",
     "DAYS_KEPT",
+    "DAY_S",
     "FORMING",
     "GONE",
     "IDLE",
@@ -89,12 +90,14 @@ __all__ = [
     "Reading",
     "ShadowView",
     "SyncState",
+    "Used",
     "View",
     "Viewer",
     "WaitKind",
     "date_of",
     "day_of",
     "day_on",
+    "period_around",
     "refusal_of",
     "wait_kind",
     "why_nominated",
@@ -295,10 +298,9 @@ class View:
         """What keeps usage from being stored, or from being read."""
         return self._engine.usage.checkpoints.problems
 
-    @property
-    def balances(self) -> Collection[Balance]:
-        """Of the budgets that have been used in their present period, as of the last decision."""
-        return self._engine.ledger.budgets.balances.values()
+    def balances(self) -> list[Balance]:
+        """Of every queue's budget, and of each user who has met one in its period. They lack `Reading.running`."""
+        return self._engine.ledger.budgets.all_balances()
 
     # Estimates and explanations.
 

@@ -7,7 +7,7 @@ from msgspec import Struct
 
 from moorage.history.jobs import Amounts, Job, Preemption, Preemptor, State
 from moorage.model.errors import UserError
-from moorage.model.moments import moment_s
+from moorage.model.moments import span_s
 from moorage.model.resources import CPU
 
 PATH = "/api/v1/history"
@@ -29,11 +29,7 @@ class Query(Struct, frozen=True, kw_only=True):
     @classmethod
     def read(cls, given: Mapping[str, str], now_s: float, namespaces: frozenset[str] | None = None) -> Self:
         """From a URL's query. Raises `UserError`."""
-        since_s, until_s = (
-            moment_s(name, given[name], now_s) if given.get(name) else None for name in ("since", "until")
-        )
-        if since_s is not None and until_s is not None and since_s >= until_s:
-            raise UserError("since is not before until; swap them")
+        since_s, until_s = span_s(given, now_s)
         limit, (time, _, job_id) = given.get("limit") or str(ROWS_USUAL), given.get("continue", "").partition(":")
         if not (_is_number(limit) and 0 < int(limit) <= ROWS_MAX):
             raise UserError(f"limit is not a whole number from 1 to {ROWS_MAX}")

@@ -1,6 +1,7 @@
 """Moments as people write them after `--since` and `--until`."""
 
 import re
+from collections.abc import Mapping
 from datetime import UTC, datetime
 
 from moorage.model.errors import UserError
@@ -9,6 +10,14 @@ _UNITS_S = {"s": 1, "m": 60, "h": 3600, "d": 86400, "w": 7 * 86400}
 _AGE = re.compile(r"(?:\d{1,9}[smhdw]){1,5}", re.ASCII)
 _UNIX = re.compile(r"0|\d{9,11}(?:\.\d+)?", re.ASCII)  # Eight digits are a date.
 _MONTH = re.compile(r"\d{4}-\d\d", re.ASCII)
+
+
+def span_s(given: Mapping[str, str], now_s: float) -> tuple[int | None, int | None]:
+    """A query's `since` and `until`. Raises `UserError`."""
+    since_s, until_s = (moment_s(name, given[name], now_s) if given.get(name) else None for name in ("since", "until"))
+    if since_s is not None and until_s is not None and since_s >= until_s:
+        raise UserError("since is not before until; swap them")
+    return since_s, until_s
 
 
 def moment_s(name: str, text: str, now_s: float) -> int:

@@ -15,6 +15,7 @@ from moorage.web.responses import CLOCK, STARTED_S, VIEW, Clock, errors_as_json,
 from moorage.web.rest import debug
 from moorage.web.rest import routes as rest
 from moorage.web.tables import routes as tables
+from moorage.web.usage import routes as usage
 
 _routes = web.RouteTableDef()
 
@@ -28,7 +29,7 @@ def create_app(view: View, clock: Clock) -> web.Application:
     app.add_routes(
         [*_routes, *rest.routes, *debug.routes, *config_routes(), *tables.routes, *explain.routes, *shadow.routes]
     )
-    for part in (health, events, samples, chargeback, metrics, history, dashboard):
+    for part in (health, events, samples, chargeback, metrics, history, usage, dashboard):
         part.install(app)
     return app
 

@@ -107,6 +107,12 @@ class Budgets:
             found = self._applying[leaf, user] = list(self._balances_above(self._tree.at(leaf), user[:USER_LENGTH_MAX]))
         return found
 
+    def all_balances(self) -> list[Balance]:
+        """With a blank one for each queue's budget that nobody has used."""
+        budgeted = (each for each in self._tree.root.walk() if each.spec.properties.budget) if self.exist else ()
+        unused = (each for each in budgeted if (each.path, "") not in self.balances)
+        return [*self.balances.values(), *(self._blank(each, "", each.spec.properties.budget) for each in unused)]
+
     def review(self, balance: Balance) -> bool:
         """Returns whether more of it is spent than was known."""
         earlier, news = self._earlier.get((balance.queue, balance.user)), False
@@ -152,14 +158,14 @@ class Budgets:
             properties = queue.spec.properties
             for whose, limits in (("", properties.budget), (user, properties.user_budget)):
                 if limits and (queue.path, whose) not in self.balances:
-                    period, when_spent = properties.budget_period, properties.when_spent
-                    days = period_around(day_of(self._clock.now_s), period)
-                    balance = self.balances[queue.path, whose] = Balance(
-                        queue.path, whose, limits, period, when_spent, days
-                    )
+                    balance = self.balances[queue.path, whose] = self._blank(queue, whose, limits)
                     self.review(balance)  # A budget of nothing is spent from the start.
                 if limits:
                     yield self.balances[queue.path, whose]
+
+    def _blank(self, queue: Queue, user: str, limits: Amounts) -> Balance:
+        period, when_spent = queue.spec.properties.budget_period, queue.spec.properties.when_spent
+        return Balance(queue.path, user, limits, period, when_spent, period_around(day_of(self._clock.now_s), period))
 
 
 def _asks_for(job: Job, resource: str) -> bool:

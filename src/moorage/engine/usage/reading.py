@@ -1,6 +1,6 @@
 """All usage as it stood at one second. It is a copy, so it can be read in steps while the engine runs."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Container, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 from moorage.engine.core.account import Account
@@ -24,7 +24,7 @@ class Reading:
         today, running = day_of(self.now_s), (day_of(since_s) for _, _, since_s in self.running)
         return range(min((today, *self.archived_days, *self.open_days, *running)), today + 1)
 
-    def rows(self, days: range) -> Iterator[tuple[int, Account, Used]]:
+    def rows(self, days: Container[int]) -> Iterator[tuple[int, Account, Used]]:
         """An account can come more than once for a day, and its rows then add up."""
         yield from self.settled_rows(days)
         for account, amounts, since_s in self.running:
@@ -32,7 +32,7 @@ class Reading:
                 if day in days:
                     yield day, account, plus({}, amounts.named(), to_s - from_s)
 
-    def settled_rows(self, days: range) -> Iterator[tuple[int, Account, Used]]:
+    def settled_rows(self, days: Container[int]) -> Iterator[tuple[int, Account, Used]]:
         """Without what the running pods have yet to be charged."""
         for day in sorted(each for each in self.archived_days.keys() | self.open_days.keys() if each in days):
             try:
