@@ -27,8 +27,8 @@ IDLE_S = 0.1
 class TimedEngine:
     """Stands where an `Engine` does, and charges each call to the clock. What is due meanwhile reaches it late."""
 
-    def __init__(self, timeline):
-        self.untimed, self.profile = Engine(), None
+    def __init__(self, timeline, engine):
+        self.untimed, self.profile = engine, None
         self.cpu_s = self.longest_step_s = 0
         self._timeline, self._free_s = timeline, timeline.now_s
         self._timer = SliceTimer(Timings(), time.thread_time)
@@ -53,9 +53,9 @@ class TimedEngine:
 
 
 class TimedCluster(World):
-    def __init__(self, manifests, options):
+    def __init__(self, manifests, options, engine=None):
         super().__init__()
-        self.engine = TimedEngine(self.timeline)
+        self.engine = TimedEngine(self.timeline, engine or Engine())
         self.bound_s, self.evictions = {}, 0  # The former is by pod name.
         self.on_bind = lambda pod: None
         self._kubelet = Kubelet(self.server, self.timeline, lambda: STOP_S)

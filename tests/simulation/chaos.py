@@ -127,6 +127,7 @@ class Chaos:
                 self.server.delete(kind, key)
         self.simulation.run(RETENTION_S)
         fresh = Engine()
+        fresh.journal.extend(self.simulation.engine.journal[:1])
         for record in self.server.views(CONFIG_MAP):  # The scheduler writes its usage again.
             fresh.handle(Changed(CONFIG_MAP, record), 0)
         invariants.check_nothing_lingers(self.simulation.engine, fresh)

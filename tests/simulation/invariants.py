@@ -99,8 +99,6 @@ _KEPT = {
     "Checkpoints._archives",
     "Checkpoints._checked",
     "Checkpoints._stored",
-    "Engine.journal",
-    "Outbox.journal",
     "Predictor._runs",
     "NodeTable._derived",
     "NodeTable._coded",

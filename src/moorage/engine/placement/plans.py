@@ -53,7 +53,7 @@ class Plans(ReservationKind):
     # Making and ending.
 
     def add(self, plan: Plan) -> None:
-        """In place of any other that the job has, or that a pod of it had before its gang became whole or fell short."""
+        """In place of any other that the job has, or that a pod of it had as part of another job."""
         job, old = plan.job, self.owners.get(plan.job.identity)
         for other in dict.fromkeys(map(self._of_member.get, (job.first, *plan.placements))):
             if other is not None and other is not old:
