@@ -114,8 +114,8 @@ def local_volume(name, node, size="1Gi", **options):
     return volume(name, size, local={"path": f"/mnt/{name}"}, nodeAffinity=affinity, **options)
 
 
-def csi_driver(name, *, reports_capacity=False):
-    return manifest("storage.k8s.io/v1", "CSIDriver", name, spec={"storageCapacity": reports_capacity})
+def csi_driver(name, *, reports_capacity=False, **spec):
+    return manifest("storage.k8s.io/v1", "CSIDriver", name, spec={"storageCapacity": reports_capacity, **spec})
 
 
 def csi_node(name, attach_limits):

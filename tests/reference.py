@@ -40,7 +40,8 @@ def is_eligible(facts, pod, node):
     taints = [taint for taint in node.taints if taint.effect != "PreferNoSchedule"]
     if node.cordoned:
         taints.append(Taint("node.kubernetes.io/unschedulable", "NoSchedule"))
-    return all(rules.tolerates(taint) for taint in taints) and is_selected(pod, node)
+    has_features = set(rules.features) <= set(node.features)
+    return all(rules.tolerates(taint) for taint in taints) and is_selected(pod, node) and has_features
 
 
 def is_selected(pod, node):
@@ -97,6 +98,12 @@ def has_attach_slots(facts, pod, node):
         for driver, limit in (csi_node.attach_limits.items() if csi_node else ())
         if any(each.driver == driver for each in new)
     )
+
+
+def has_drivers(facts, pod, node):
+    csi_node, drivers = facts.objects[CSI_NODE].get(node.name), facts.objects[CSI_DRIVER]
+    required = {driver.name for driver in drivers.values() if driver.is_required}
+    return {each.driver for each in _attachables(facts, pod)} & required <= set(csi_node.drivers if csi_node else ())
 
 
 def _attachables(facts, pod):
@@ -223,7 +230,7 @@ def reaches(reach, node):
 
 # Taking pods away never makes one of these fail, so they hold in whatever order bindings land.
 EXCLUSIONS = (is_eligible, has_room, has_ports, shares_no_exclusive_volume, avoids_and_is_avoided)
-RULES = (*EXCLUSIONS, has_companions, keeps_the_spread, has_attach_slots, has_volumes, has_devices)
+RULES = (*EXCLUSIONS, has_companions, keeps_the_spread, has_drivers, has_attach_slots, has_volumes, has_devices)
 
 
 def feasible_nodes(facts, pod):

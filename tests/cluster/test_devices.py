@@ -1,6 +1,7 @@
 """What only a real API server and claim controller can say about our writes to ResourceClaims."""
 
 from moorage.engine.writers.binding.device_cleanup import FENCE
+from moorage.model.device_claims import DELETE_PROTECTION
 from tests.cluster.identities import service_account
 from tests.cluster.proxy import BINDING
 from tests.cluster.waiting import eventually
@@ -57,6 +58,25 @@ def test_the_server_takes_every_form_of_allocation(cluster):
     watched = status(cluster, "watcher", privileged)["allocation"]["devices"]["results"]
     assert watched == [{"request": "r0", **result, "adminAccess": True}]
     assert [consumer["name"] for consumer in status(cluster, "empty")["reservedFor"]] == ["p"]
+
+
+def test_parameters_that_are_not_compact_json_stop_no_write(cluster):
+    """The official client, which the test uses, puts spaces into JSON."""
+    config = [{"opaque": {"driver": DRIVER, "parameters": {"rule": "a < b", "slices": 2}}}]
+    cluster.create(node("n"), gpus("n", 2), device_class(config=config), device_claim("c", config=config), user_of("c"))
+    cluster.create(device_claim("theirs", config=config), user_of("theirs", name="sharer"))
+    result = {"request": "r0", "driver": DRIVER, "pool": "n", "device": "gpu0"}
+    allocation = {"devices": {"results": [result], "config": [{"source": "FromClaim", **config[0]}]}}
+    allocated = cluster.api.get("ResourceClaim", "theirs") | {"status": {"allocation": allocation}}
+    cluster.api.request("PUT", cluster.api.path("ResourceClaim", "theirs", "default", "status"), allocated)
+    with cluster.proxy.refuse(STATUS_WRITE, 500, name="c") as unanswered:
+        cluster.start_scheduler()
+        eventually(lambda: FENCE in cluster.api.get("ResourceClaim", "c")["metadata"].get("annotations", {}))
+
+    assert unanswered.hits
+    assert (cluster.wait_bound("p"), cluster.wait_bound("sharer")) == ("n", "n")
+    assert cluster.api.get("ResourceClaim", "c")["metadata"]["finalizers"] == [DELETE_PROTECTION]
+    assert devices_of(cluster, "c") == ["n/gpu1"]
 
 
 def test_the_controller_frees_a_templates_device_for_the_next_pod(cluster):

@@ -90,3 +90,33 @@ def test_absurd_requests_wrap_no_sum_and_harm_no_neighbour(cluster, request_, no
     cluster.create(pod("ordinary"))
     cluster.run(1)
     assert [name for name, where in cluster.placed().items() if where == "n"] == ["ordinary"]
+
+
+@pytest.mark.parametrize(
+    ("spec", "feature"),
+    [
+        ({"hostNetwork": True, "hostUsers": False}, "UserNamespacesHostNetworkSupport"),
+        (
+            {"initContainers": [container(restartPolicyRules=[{"action": "RestartAllContainers"}])]},
+            "RestartAllContainersOnContainerExits",
+        ),
+        ({"containers": [container(volumeMounts=[{"bindMountOptions": ["noexec"]}])]}, "VolumeBindMountOptions"),
+    ],
+)
+def test_a_pod_waits_for_a_node_that_declares_the_feature_that_it_needs(cluster, spec, feature):
+    cluster.settle(node("n"), pod("p", **spec), pod("plain", hostNetwork=True))
+    assert cluster.placed() == {"plain": "n"}
+    assert f"1 without the declared feature {feature}" in cluster.pod("p").condition.message
+    cluster.server.patch(NODE, "n", {"status": {"declaredFeatures": [feature]}})
+    cluster.run(1)
+    assert cluster.pod("p").node == "n"
+
+
+@pytest.mark.parametrize(
+    ("operator", "value", "tolerates"),
+    [("Gt", "901", True), ("Gt", "900", False), ("Lt", "-5", True), ("Lt", "901", False), ("Gt", "0950", False)],
+)
+def test_a_toleration_can_compare_numbers(cluster, operator, value, tolerates):
+    tainted = node("n", taints=[{"key": "sla", "value": value, "effect": "NoSchedule"}])
+    cluster.settle(tainted, pod("p", tolerations=[{"key": "sla", "operator": operator, "value": "900"}]))
+    assert bool(cluster.placed()) == tolerates

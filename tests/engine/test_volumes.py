@@ -6,7 +6,7 @@ from moorage.engine.commands import Bind
 from moorage.engine.events import Outcome, Unavailable
 from moorage.model.kinds import CLAIM, CSI_NODE, NODE, VOLUME
 from moorage.queues.application import State
-from tests.manifests import HOSTNAME, claim, local_volume, node, pod, storage_class
+from tests.manifests import HOSTNAME, claim, csi_driver, csi_node, local_volume, node, pod, storage_class
 from tests.simulation.network import binding, patch_of
 from tests.simulation.volume_controller import BIND_COMPLETED, give_up, provision
 
@@ -226,3 +226,11 @@ def test_a_binding_is_not_resent_to_a_node_that_can_no_longer_reach_the_volume(c
     cluster.server.patch(NODE, "n", {"metadata": {"labels": {HOSTNAME: "renamed"}}})
     cluster.run(10)
     assert (cluster.placed(), reasons(cluster, "p")) == ({}, ["PodBindFailure"])
+
+
+def test_a_driver_can_keep_its_volumes_pods_off_the_nodes_that_lack_it(cluster):
+    required = csi_driver("csi.example.com", preventPodSchedulingIfMissing=True)
+    cluster.settle(required, node("a"), node("b"), csi_node("a", {"other": 1}), dynamic("c"), user_of("c"))
+    assert "2 without the CSI driver csi.example.com" in cluster.pod("p").condition.message
+    cluster.settle(csi_node("b", {"csi.example.com": 1}))
+    assert cluster.claim("c").selected_node == "b"

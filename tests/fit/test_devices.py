@@ -186,6 +186,7 @@ UUID = f"{ATTRIBUTES}.uuid"
     ("expression", "evaluations"),
     [
         (f'{UUID} == "a"', 5),
+        (f"device.attributes['{DRIVER}'].uuid == 'a'", 5),
         (f"{UUID} != 'a' && ({UUID} in ['b', \"c\"] || device.driver == 'x')", 7),
         (f'{UUID} == "a" || {UUID}.startsWith("b")', 9),
         (f'"x" + {UUID} == "xc"', 9),
@@ -206,6 +207,14 @@ def test_devices_share_an_evaluation_only_if_the_selector_cannot_tell_them_apart
 def test_the_cel_library_is_not_loaded_until_a_selector_needs_it():
     script = "import sys, moorage.service.scheduler; print([name for name in sys.modules if 'cel_expr' in name])"
     assert subprocess.check_output([sys.executable, "-c", script], text=True) == "[]\n"
+
+
+def test_without_the_cel_library_only_the_claims_that_need_a_selector_wait(monkeypatch):
+    monkeypatch.delitem(sys.modules, cel.__name__)
+    monkeypatch.setitem(sys.modules, "cel_expr_python", None)
+    scene = Scene(node("n"), gpus("n"), device_class("any", ()), device_claim("c"), device_claim("d", wanted(of="any")))
+    assert "selectors need the package cel-expr-python" in scene.choose("c").refusal.message
+    assert scene.fitting("d") == ["n"]
 
 
 def test_only_the_newest_generation_of_a_pool_counts():

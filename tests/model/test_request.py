@@ -112,3 +112,12 @@ def test_equal_requests_are_one_key_however_they_were_written():
     one = request(container(requests={"cpu": "0.5", "a.io/x": 1, "b.io/y": "1k"}))
     other = request(container(requests={"b.io/y": 1000, "a.io/x": 1, "c.io/z": 0, "cpu": "500m"}))
     assert len({one, other}) == 1
+
+
+@pytest.mark.parametrize(
+    ("wanted", "allocated", "running", "status", "cores"),
+    [(1, 1, 4, {}, 4), (1, 4, 2, {}, 4), (6, 4, 4, DEFERRED, 6), (100, 4, 4, INFEASIBLE, 4), (1, 1, 1, {}, 1)],
+)
+def test_a_pod_level_resize_follows_the_same_rule(wanted, allocated, running, status, cores):
+    status = status | reported("", allocated=allocated, running=running)
+    assert request(container(), resources={"requests": {"cpu": wanted}}, status=status).cpu == cores * 1000

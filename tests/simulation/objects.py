@@ -126,7 +126,9 @@ def storage_classes(chance):
     return [
         manifests.storage_class("local"),
         manifests.storage_class("dynamic", provisioner=DRIVER, allowedTopologies=topologies),
-        manifests.csi_driver(DRIVER, reports_capacity=chance.random() < 0.3),
+        manifests.csi_driver(
+            DRIVER, reports_capacity=(draw := chance.random()) < 0.3, preventPodSchedulingIfMissing=draw > 0.9
+        ),
     ]
 
 

@@ -214,4 +214,4 @@ def same_footprint(one: Pod, other: Pod) -> bool:
 
 
 def _matters(node: Node | None) -> object:
-    return node and (node.labels, node.allocatable, node.taints, node.cordoned)
+    return node and (node.labels, node.allocatable, node.taints, node.cordoned, node.features)

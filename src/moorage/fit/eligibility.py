@@ -1,4 +1,4 @@
-"""Cordons, taints, node selectors and node affinity: the rules that depend on the node alone."""
+"""Cordons, taints, node selectors, node affinity and declared features: the rules that depend on the node alone."""
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
@@ -37,7 +37,7 @@ class Eligibility(Rule):
         return reduce(np.logical_and, passes, self._table.everywhere())
 
     def _filters(self, rules: NodeRules) -> list[Filter]:
-        filters = (*self._cordons(rules), *self._labels(rules), *self._taints(rules))
+        filters = (*self._cordons(rules), *self._labels(rules), *self._taints(rules), *self._features(rules))
         return [filter_ for filter_ in filters if not filter_.passes(ALL).all()]
 
     def _cordons(self, rules: NodeRules) -> Iterator[Filter]:
@@ -55,6 +55,12 @@ class Eligibility(Rule):
         if rules.affinity is not None:
             drop = Change("drop the required node affinity", RELAX, has_side_effects=_spreads_by_labels)
             yield Filter.fixed("outside the pod's node affinity", selected_by(self._table, rules.affinity), remedy=drop)
+
+    def _features(self, rules: NodeRules) -> Iterator[Filter]:
+        for feature in rules.features:
+            declared = self._table.coded("features", lambda node: node.features)
+            verdicts = np.array([feature in each for each in declared.codes], np.bool_)
+            yield Filter.fixed(f"without the declared feature {feature}", verdicts[declared.column])
 
     def _taints(self, rules: NodeRules) -> Iterator[Filter]:
         """One mask for each key, since autoscalers give every node that they drain a value of its own."""

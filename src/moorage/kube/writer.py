@@ -12,18 +12,20 @@ from functools import partial
 from http import HTTPStatus
 from typing import NoReturn
 
-from moorage.engine.commands import Announce, Bind, Delete, MarkPreempted, Read, Request, SetCondition
+from moorage.engine.commands import Announce, Bind, Delete, MarkPreempted, Patch, Read, Request, SetCondition
 from moorage.engine.events import Outcome, Replied
 from moorage.kube.calls import call_for
 from moorage.kube.client import ApiClient
 from moorage.kube.errors import ApiError
 from moorage.kube.http import Call
 from moorage.kube.lane import Lane
+from moorage.kube.paths import object_path
+from moorage.kube.protobuf_patch import PROTOBUF, applied, can_apply
 from moorage.kube.rate import RateLimit
 from moorage.kube.recorder import Recorder
 from moorage.kube.waiting import Wakeup
 from moorage.kube.window import WINDOW_FIRST_COSTLY, Window
-from moorage.model.kinds import POD
+from moorage.model.kinds import DEVICE_CLAIM, POD
 from moorage.model.meta import Object
 
 _ASK_AGAIN_S = 0.25
@@ -119,9 +121,26 @@ class Writer:
             raise ApiError("this replica's Lease is overdue", Outcome.DEFERRED)
         return await self._client.send_small(call, min(time_s, self._deadline_s))
 
+    async def _carry_out(self, request: Request) -> bytes:
+        try:
+            return await self._send(call_for(request))
+        except ApiError as error:
+            is_invalid = error.status == HTTPStatus.UNPROCESSABLE_ENTITY
+            if not (is_invalid and isinstance(request, Patch) and request.kind is DEVICE_CLAIM and can_apply(request)):
+                raise
+            return await self._patch_as_protobuf(request)
+
+    async def _patch_as_protobuf(self, patch: Patch) -> bytes:
+        read = Call("GET", object_path(patch.kind, patch.subject), headers=(("Accept", PROTOBUF),))
+        try:
+            body = applied(patch, await self._client.send(read, self._deadline_s))
+        except ValueError as error:
+            raise ApiError(str(error), Outcome.REFUSED) from None
+        return await self._send(Call("PUT", object_path(patch.kind, patch.subject, patch.subresource), body, PROTOBUF))
+
     async def _attempt(self, request: Request) -> ApiError | None:
         try:
-            subject = _returned_by(request, await self._send(call_for(request)))
+            subject = _returned_by(request, await self._carry_out(request))
         except ApiError as error:
             is_over = error.status == HTTPStatus.INTERNAL_SERVER_ERROR  # The API server's own word, not a gateway's.
             if error.outcome is Outcome.UNKNOWN and not (is_over or isinstance(request, Read)):

@@ -1,5 +1,7 @@
 """What a pod demands of its node, apart from room."""
 
+import re
+
 from moorage.model.disks import Attachable, DiskUse
 from moorage.model.meta import Value, Wire
 from moorage.model.node import Taint
@@ -7,6 +9,8 @@ from moorage.model.peers import PeerRules
 from moorage.model.selectors import NodeSelector, Selector
 
 ANY_ADDRESS = "0.0.0.0"  # noqa: S104
+
+_INTEGER = re.compile(r"0|-?[1-9][0-9]{0,18}")
 
 
 class Toleration(Wire, frozen=True):
@@ -18,6 +22,10 @@ class Toleration(Wire, frozen=True):
     def tolerates(self, taint: Taint) -> bool:
         if self.effect not in ("", taint.effect) or self.key not in ("", taint.key):
             return False
+        if self.operator in ("Gt", "Lt"):
+            if not (_INTEGER.fullmatch(self.value) and _INTEGER.fullmatch(taint.value)):
+                return False
+            return int(taint.value) > int(self.value) if self.operator == "Gt" else int(taint.value) < int(self.value)
         return self.operator == "Exists" or (self.operator in ("", "Equal") and self.value == taint.value)
 
 
@@ -37,6 +45,7 @@ class NodeRules(Value, frozen=True):
     selector: Selector = ()
     affinity: NodeSelector | None = None
     tolerations: tuple[Toleration, ...] = ()
+    features: tuple[str, ...] = ()  # The node must declare these.
 
     def tolerates(self, taint: Taint) -> bool:
         return any(toleration.tolerates(taint) for toleration in self.tolerations)

@@ -20,6 +20,7 @@ class Node(Object, frozen=True):
     allocatable: Resources
     taints: tuple[Taint, ...] = ()
     cordoned: bool = False
+    features: tuple[str, ...] = ()
 
 
 class _Spec(Wire, frozen=True):
@@ -29,6 +30,7 @@ class _Spec(Wire, frozen=True):
 
 class _Status(Wire, frozen=True):
     allocatable: ResourceList = {}
+    declared_features: tuple[str, ...] = ()
 
 
 @remembered
@@ -48,4 +50,5 @@ class NodeJson(Wire, frozen=True):
             allocatable=_amounts(self.status.allocatable),
             taints=shared(self.spec.taints),
             cordoned=self.spec.unschedulable,
+            features=shared(self.status.declared_features),
         )

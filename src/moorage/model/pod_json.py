@@ -19,7 +19,7 @@ from moorage.model.meta import Labels, Metadata, Wire, remembered, shared, share
 from moorage.model.origin import origin_of
 from moorage.model.pod import POD_GROUP_LABEL, PREEMPTED, VOLCANO_ROLE, Annotations, NotScheduled, Pod
 from moorage.model.pod_groups import Dialect, GroupRef
-from moorage.model.request import ContainerStatus, SizedSpec, effective_request
+from moorage.model.request import ContainerStatus, Held, SizedSpec, effective_request
 from moorage.model.resources import Resources
 from moorage.model.selectors import NodeSelector, selector_for
 from moorage.model.time_limits import KUEUE_LIMIT, TimeLimit, limit_s
@@ -105,6 +105,8 @@ class _Spec(SizedSpec, frozen=True):
     active_deadline_seconds: int | None = None
     scheduling_gates: tuple[_Named, ...] = ()
     image_pull_secrets: tuple[_Named, ...] = ()
+    host_network: bool = False
+    host_users: bool = True
     node_selector: Labels = {}
     affinity: AffinityJson = AffinityJson()
     tolerations: tuple[Toleration, ...] = ()
@@ -122,6 +124,18 @@ class _Spec(SizedSpec, frozen=True):
             return shared(GroupRef(Dialect.WORKLOAD, ref.name, "", ref.pod_group, ref.pod_group_replica_key))
         return None
 
+    def needed_features(self) -> tuple[str, ...]:
+        """Those that a node must declare, by the names that kubelets give them."""
+        needed = {"UserNamespacesHostNetworkSupport"} if self.host_network and not self.host_users else set()
+        for container in self.containers + self.init_containers:
+            for rule in container.restart_policy_rules:
+                if rule.action == "RestartAllContainers":
+                    needed.add("RestartAllContainersOnContainerExits")
+            for mount in container.volume_mounts:
+                if mount.bind_mount_options:
+                    needed.add("VolumeBindMountOptions")
+        return tuple(sorted(needed)) if needed else ()
+
 
 class _Condition(Wire, frozen=True):
     type: str = ""
@@ -131,7 +145,7 @@ class _Condition(Wire, frozen=True):
     last_transition_time: str | None = None
 
 
-class _Status(Wire, frozen=True):
+class _Status(Held, frozen=True):
     phase: str = ""
     resize: str = ""
     nominated_node_name: str = ""
@@ -171,8 +185,13 @@ class _Status(Wire, frozen=True):
 
 
 @remembered
-def _request(sizes: SizedSpec, statuses: tuple[ContainerStatus, ...], resize_infeasible: bool) -> Resources:  # noqa: FBT001
-    return effective_request(sizes, statuses, resize_infeasible=resize_infeasible)
+def _request(
+    sizes: SizedSpec,
+    statuses: tuple[ContainerStatus, ...],
+    whole: Held | None,
+    resize_infeasible: bool,  # noqa: FBT001
+) -> Resources:
+    return effective_request(sizes, statuses, whole, resize_infeasible=resize_infeasible)
 
 
 class PodJson(Wire, frozen=True):
@@ -184,9 +203,10 @@ class PodJson(Wire, frozen=True):
         meta, spec, status = self.metadata, self.spec, self.status
         statuses = status.container_statuses + status.init_container_statuses
         sizes = SizedSpec(spec.containers, spec.init_containers, spec.resources, spec.overhead)
-        request = _request(sizes, statuses, status.resize_infeasible)
+        whole = Held(status.resources, status.allocated_resources) if spec.resources.requests else None
+        request = _request(sizes, statuses, whole, status.resize_infeasible)
         selector = selector_for(spec.node_selector) if spec.node_selector else ()
-        rules = NodeRules(selector, spec.affinity.node_affinity.required, spec.tolerations)
+        rules = NodeRules(selector, spec.affinity.node_affinity.required, spec.tolerations, spec.needed_features())
         is_placeholder, deletion = meta.is_placeholder, meta.deletion_timestamp
         group, marks = spec.group or meta.group, meta.annotations
         controller = meta.controller if meta.owner_references else None

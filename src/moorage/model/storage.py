@@ -27,10 +27,12 @@ class StorageClass(Object, frozen=True):
 
 class CsiDriver(Object, frozen=True):
     reports_capacity: bool
+    is_required: bool = False  # Its volumes' pods may go only to nodes that have it.
 
 
 class CsiNode(Object, frozen=True):
     attach_limits: dict[str, int]  # By driver.
+    drivers: tuple[str, ...] = ()
 
 
 class StorageCapacity(Object, frozen=True):
@@ -92,6 +94,7 @@ class StorageClassJson(Wire, frozen=True):
 
 class _DriverSpec(Wire, frozen=True):
     storage_capacity: bool = False
+    prevent_pod_scheduling_if_missing: bool = False
 
 
 class CsiDriverJson(Wire, frozen=True):
@@ -99,7 +102,9 @@ class CsiDriverJson(Wire, frozen=True):
     spec: _DriverSpec = _DriverSpec()
 
     def view(self) -> CsiDriver:
-        return CsiDriver(*self.metadata.identity, self.spec.storage_capacity)
+        return CsiDriver(
+            *self.metadata.identity, self.spec.storage_capacity, self.spec.prevent_pod_scheduling_if_missing
+        )
 
 
 class _Allocatable(Wire, frozen=True):
@@ -121,7 +126,7 @@ class CsiNodeJson(Wire, frozen=True):
 
     def view(self) -> CsiNode:
         limits = {each.name: count for each in self.spec.drivers or () if (count := each.allocatable.count) is not None}
-        return CsiNode(*self.metadata.identity, limits)
+        return CsiNode(*self.metadata.identity, limits, tuple(each.name for each in self.spec.drivers or ()))
 
 
 class StorageCapacityJson(Wire, frozen=True):

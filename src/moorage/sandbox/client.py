@@ -110,16 +110,11 @@ class Client:
         return self._resources[kind]
 
     def _send(self, method: str, path: str, body: Object | None, query: dict[str, str]) -> urllib3.BaseHTTPResponse:
-        content: Object | bytes | None = body
         content_type = "application/merge-patch+json" if method == "PATCH" else "application/json"
-        if method == "POST" and path.startswith("/apis/resource.k8s.io/"):
-            # The server keeps a claim's opaque parameters byte for byte, and refuses every later patch if they have
-            # the spaces that the client puts into JSON. The client lets us encode a body ourselves only as YAML.
-            content, content_type = msgspec.json.encode(body), "application/yaml"
         reply: urllib3.BaseHTTPResponse = self._dynamic.request(
             method,
             path,
-            content,
+            body,
             query_params=list(query.items()),
             content_type=content_type,
             serialize=False,

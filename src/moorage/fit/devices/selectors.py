@@ -14,10 +14,13 @@ _READ_COST = 8  # Of one attribute of one device, in the units of `cel_cost`.
 
 _STRING = r"""(?:"[^"\\]*"|'[^'\\]*')"""
 _MENTION = re.compile(r"\bdevice\b")
-_PLAIN_READ = re.compile(r'\bdevice\.(?:driver\b|(attributes|capacity)\["([^"\\]*)"\]\.\??(\w+)\b(?!\s*\())')
+_DOMAIN = r"""\[["']([^"'\\]*)["']\]"""
+_PLAIN_READ = re.compile(
+    rf"\bdevice\.(?:driver\b|allowMultipleAllocations\b|(attributes|capacity){_DOMAIN}\.\??(\w+)\b(?!\s*\())"
+)
 # It is bounded on both sides, so that no operator can bind more tightly than the comparison.
 _COMPARISON = re.compile(
-    r'(?:^|\(|&&|\|\|)\s*device\.attributes\["([^"\\]*)"\]\.(\w+)\b\s*'
+    rf"(?:^|\(|&&|\|\|)\s*device\.attributes{_DOMAIN}\.(\w+)\b\s*"
     rf"([=!]=\s*{_STRING}|in\s*\[\s*{_STRING}(?:\s*,\s*{_STRING})*\s*\])\s*(?=$|\)|&&|\|\|)"
 )
 
@@ -71,7 +74,10 @@ class Selector:
         return ["other" if each and each.string and each.string not in strings else each for each in values]
 
     def _evaluate(self, device: Device) -> Verdict:
-        from moorage.fit.devices.cel import evaluate  # noqa: PLC0415 - A cluster without devices never loads the library.
+        try:
+            from moorage.fit.devices.cel import evaluate  # noqa: PLC0415 - Only a cluster with devices loads it.
+        except ImportError as error:
+            return f"selectors need the package cel-expr-python, which this installation of Moorage lacks ({error})"
 
         def read(values: dict[str, _Value], names: Counter[str]) -> list[tuple[str, _Value]]:
             return [(name, value) for name, value in values.items() if self._reads_all or name in names]

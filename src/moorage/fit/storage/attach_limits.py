@@ -1,7 +1,8 @@
-"""A node attaches no more volumes than its CSI drivers allow."""
+"""A node attaches no more volumes than its CSI drivers allow, and none of a driver that it must have and lacks."""
 
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
+from functools import partial
 
 from moorage.fit.changes import Changes
 from moorage.fit.rule import Filter, Rule
@@ -23,11 +24,17 @@ class AttachLimits(Rule):
         self._uses = Groups[str, _Use]()  # By node.
 
     def filters(self, pod: Pod) -> Sequence[Filter]:
-        wanted = self._resolve(_uses(pod)) if self._inventory.csi_nodes else set()
-        if not wanted:
-            return ()
-        obstacle = "at the limit of attached volumes"
-        return [Filter.costly(obstacle, self._table.everywhere, lambda node: self._has_slots(node, wanted), (SLOTS,))]
+        inventory, everywhere = self._inventory, self._table.everywhere
+        wanted = self._resolve(_uses(pod)) if inventory.csi_nodes or inventory.drivers else set()
+        filters = [
+            Filter.costly(f"without the CSI driver {name}", everywhere, partial(self._has_driver, name), (SLOTS,))
+            for name in sorted({each.driver for each in wanted})
+            if name in inventory.drivers and inventory.drivers[name].is_required
+        ]
+        if wanted and inventory.csi_nodes:
+            obstacle = "at the limit of attached volumes"
+            filters.append(Filter.costly(obstacle, everywhere, lambda node: self._has_slots(node, wanted), (SLOTS,)))
+        return filters
 
     def count(self, pod: Pod, node: str, sign: int) -> None:
         for use in _uses(pod):
@@ -38,6 +45,10 @@ class AttachLimits(Rule):
         counted = {(node, use): count for node, uses in self._uses.items() for use, count in uses.items()}
         if counted != Counter((node, use) for pod, node in residents for use in _uses(pod)):
             yield "the volumes counted on the nodes differ from those of the pods"
+
+    def _has_driver(self, driver: str, node: Node) -> bool:
+        csi_node = self._inventory.csi_nodes.get(node.name)
+        return csi_node is not None and driver in csi_node.drivers
 
     def _has_slots(self, node: Node, wanted: set[Attachable]) -> bool:
         inventory = self._inventory

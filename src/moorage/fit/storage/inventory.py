@@ -86,6 +86,7 @@ class Inventory:
     def set_driver(self, name: str, driver: CsiDriver | None) -> None:
         _replace(self.drivers, name, driver)
         self._changes.publish(CSI_DRIVER)
+        self._changes.publish(SLOTS)
 
     def set_csi_node(self, name: str, csi_node: CsiNode | None) -> None:
         _replace(self.csi_nodes, name, csi_node)
