@@ -21,12 +21,36 @@ def device(name, memory="16Gi", **attributes):
     return {"name": name, "attributes": typed, "capacity": {"memory": {"value": memory}}}
 
 
-def device_slice(pool, *devices, name=None, driver=DRIVER, generation=1, slices=1, **reach):
+def shareable(name, memory="16Gi", policy=None, **attributes):
+    made = device(name, memory, **attributes) | {"allowMultipleAllocations": True}
+    made["capacity"]["memory"] |= {"requestPolicy": policy} if policy else {}
+    return made
+
+
+def share(memory, **fields):
+    return wanted(capacity={"requests": {"memory": memory}}, **fields)
+
+
+def counters(name="card", key="name", **amounts):
+    return [{key: name, "counters": {counter: {"value": str(amount)} for counter, amount in amounts.items()}}]
+
+
+def partition(made, name="card", **amounts):
+    return made | {"consumesCounters": counters(name, "counterSet", **amounts)}
+
+
+def taint_rule(name="rule", effect="NoSchedule", version="v1", **selector):
+    spec = {"deviceSelector": selector, "taint": {"key": "broken", "effect": effect}}
+    return manifest(f"resource.k8s.io/{version}", "DeviceTaintRule", name, spec=spec)
+
+
+def device_slice(pool, *devices, name=None, driver=DRIVER, generation=1, slices=1, shared=(), **reach):
     """Unless told otherwise, it is on the node that the pool is named for."""
     spec = {
         "driver": driver,
         "pool": {"name": pool, "generation": generation, "resourceSliceCount": slices},
         "devices": list(devices),
+        **({"sharedCounters": shared} if shared else {}),
         **(reach or {"nodeName": pool}),
     }
     return manifest(API, "ResourceSlice", name or pool, spec=spec)

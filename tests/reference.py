@@ -18,7 +18,7 @@ from moorage.model.kinds import (
 from moorage.model.node import Taint
 from moorage.model.peers import PeerRules
 from moorage.model.selectors import matches
-from tests.reference_devices import can_allocate
+from tests.reference_devices import can_allocate, class_providing, own_devices, spare_devices
 
 ZONE_KEYS = ("topology.kubernetes.io/zone", "topology.kubernetes.io/region")
 
@@ -58,13 +58,26 @@ def selects(selector, node):
     )
 
 
-def free_room(facts, node):
+def free_room(facts, node, provided=()):
     used = sum((Counter(other.request.named()) for other in facts.on(node)), Counter())
-    return Counter(node.allocatable.named()) - used
+    return Counter(node.allocatable.named()) + Counter(provided) - used
 
 
 def has_room(facts, pod, node):
-    return Counter(pod.request.named()) <= free_room(facts, node)
+    provided = {
+        name: len(own_devices(facts, name, node)) for name, _ in pod.request.others if _is_claimed(facts, name, node)
+    }
+    return Counter(pod.request.named()) <= free_room(facts, node, provided)
+
+
+def _is_claimed(facts, resource, node):
+    """Whether the pod needs devices for it, rather than room."""
+    return not node.allocatable[resource] and class_providing(facts, resource)
+
+
+def has_extended_devices(facts, pod, node):
+    claimed = {name: amount for name, amount in pod.request.others if _is_claimed(facts, name, node)}
+    return all(spare_devices(facts, name, node) >= amount for name, amount in claimed.items())
 
 
 def has_ports(facts, pod, node):
@@ -221,6 +234,10 @@ def keeps_the_spread(facts, pod, node):
 
 
 def has_devices(facts, pod, node):
+    """A node whose pods are owed devices counts as having none for a claim. The real rule is finer."""
+    owed = (name for other in facts.on(node) if not other.extended_claim for name, _ in other.request.others)
+    if pod.constraints.device_claims and any(_is_claimed(facts, name, node) for name in owed):
+        return False
     return can_allocate(facts, pod, lambda reach: reaches(reach, node))
 
 
@@ -230,7 +247,16 @@ def reaches(reach, node):
 
 # Taking pods away never makes one of these fail, so they hold in whatever order bindings land.
 EXCLUSIONS = (is_eligible, has_room, has_ports, shares_no_exclusive_volume, avoids_and_is_avoided)
-RULES = (*EXCLUSIONS, has_companions, keeps_the_spread, has_drivers, has_attach_slots, has_volumes, has_devices)
+RULES = (
+    *EXCLUSIONS,
+    has_companions,
+    keeps_the_spread,
+    has_drivers,
+    has_attach_slots,
+    has_volumes,
+    has_devices,
+    has_extended_devices,
+)
 
 
 def feasible_nodes(facts, pod):

@@ -1,9 +1,22 @@
 """Claimed devices count against quotas like requested ones, and a claim counts once."""
 
+from fractions import Fraction
+
 import pytest
 
-from moorage.model.kinds import DEVICE_CLAIM
-from tests.device_manifests import DEVICES, device, device_claim, device_class, device_slice, gpus, user_of, wanted
+from moorage.model.kinds import DEVICE_CLAIM, DEVICE_SLICE
+from tests.device_manifests import (
+    DEVICES,
+    device,
+    device_claim,
+    device_class,
+    device_slice,
+    gpus,
+    share,
+    shareable,
+    user_of,
+    wanted,
+)
 from tests.engine.observing import evicted, explain, rest_application
 from tests.engine.staging import impatient
 from tests.gang_manifests import group_pods, pod_group
@@ -112,3 +125,16 @@ def test_a_lowered_maximum_evicts_only_a_pod_whose_devices_would_come_free(clust
     allow(used(cluster) - 1)
     cluster.run(10)
     assert len(evicted(cluster)) == victims
+
+
+def test_a_share_counts_as_its_part_of_the_device(cluster):
+    limit(cluster, 1)
+    cluster.server.delete(DEVICE_SLICE, "n")
+    cluster.create(device_slice("n", shareable("gpu0", "24Gi"), shareable("gpu1", "24Gi")))
+    for name in "pqrs":
+        cluster.create(device_claim(name, share("8Gi")), user(name, name))
+    for _ in range(2):
+        cluster.run(3)
+        assert (list(cluster.placed()), used(cluster)) == (["p", "q", "r"], Fraction("0.999"))
+        assert "It asks for 0.333" in cluster.pod("s").condition.message
+        cluster.restart()

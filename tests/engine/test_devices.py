@@ -4,7 +4,7 @@ import pytest
 
 from moorage.engine.events import Listed, Outcome, Unavailable
 from moorage.model.device_claims import DELETE_PROTECTION
-from moorage.model.kinds import DEVICE_CLAIM, DEVICE_KINDS, DEVICE_SLICE
+from moorage.model.kinds import DEVICE_CLAIM, DEVICE_KINDS, DEVICE_SLICE, POD
 from tests.device_manifests import (
     ATTRIBUTES,
     DRIVER,
@@ -256,3 +256,27 @@ def test_a_device_that_is_lost_before_the_write_is_not_allocated(cluster, loss):
 
     assert (cluster.placed(), devices_of(cluster, "c")) == ({"p": "b"}, ["b/gpu0"])
     assert [event.reason for event in cluster.warnings("p")] == ["AssumePodFailed"]
+
+
+@pytest.mark.parametrize(("report", "ends_on"), [("Attached", "a"), ("Failed", "b"), (None, "b")])
+def test_a_pod_is_bound_only_once_its_devices_binding_conditions_hold(cluster, report, ends_on):
+    fabric = device("gpu0") | {"bindingConditions": ["Attached"], "bindingFailureConditions": ["Failed"]}
+    cluster.settle(node("a"), node("b"), device_slice("a", fabric), gpus("b"), device_claim("c"), user_of("c"))
+    cluster.restart()
+    cluster.run(3)
+    assert (cluster.placed(), devices_of(cluster, "c")) == ({}, ["a/gpu0"])
+    if report:
+        status = {"driver": DRIVER, "pool": "a", "device": "gpu0", "conditions": [{"type": report, "status": "True"}]}
+        cluster.server.patch(DEVICE_CLAIM, "default/c", {"status": {"devices": [status]}})
+    cluster.run(5 if report else cluster.engine.settings.volume_bind_timeout_s + 5)
+    assert (cluster.placed(), devices_of(cluster, "c")) == ({"p": ends_on}, [f"{ends_on}/gpu0"])
+
+
+def test_the_pods_of_one_template_wait_as_one(cluster):
+    cluster.claim_controller.templates["t"] = claim_spec(wanted())
+    cluster.settle(node("n", cpu=64), gpus("n"), *(user_of(template="t", name=f"p{n}") for n in range(6)))
+    messages = {each.condition.message for each in cluster.server.views(POD) if not each.node}
+    assert (len(cluster.engine.pending.pools), len(messages)) == (1, 1)
+    cluster.delete(*cluster.placed())
+    cluster.run(3)
+    assert len(cluster.placed()) == 1

@@ -5,6 +5,7 @@ import sys
 from random import Random
 
 import pytest
+from msgspec import to_builtins
 
 from moorage.fit.choice import Choice
 from moorage.fit.claims import all_filters
@@ -14,18 +15,23 @@ from moorage.fit.devices.pools import Pools
 from moorage.fit.find import choose
 from moorage.fit.rule import BlockedError
 from moorage.fit.search import feasible, first_failed
-from moorage.model.kinds import DEVICE_CLAIM, DEVICE_SLICE, KINDS, NODE, POD
+from moorage.model.kinds import DEVICE_CLAIM, DEVICE_SLICE, DEVICE_TAINT_RULES, KINDS, NODE, POD, kind_of
 from moorage.model.refusal import Reason
 from tests import reference, reference_devices
 from tests.device_manifests import (
     ATTRIBUTES,
     CAPACITY,
     DRIVER,
+    counters,
     device,
     device_claim,
     device_class,
     device_slice,
     gpus,
+    partition,
+    share,
+    shareable,
+    taint_rule,
     user_of,
     wanted,
 )
@@ -44,7 +50,7 @@ class Scene:
 
     def put(self, *manifests):
         for manifest in manifests:
-            kind = KINDS[manifest["kind"]]
+            kind = kind_of(manifest["apiVersion"], manifest["kind"])
             view = kind.convert(manifest | {"metadata": {"uid": manifest["metadata"]["name"]} | manifest["metadata"]})
             self.set(kind, view.key, view)
 
@@ -66,6 +72,10 @@ class Scene:
         confirmed = [first_failed(table, filters, row) is None for row in range(len(table.nodes))]
         assert (feasible(table, filters) >= confirmed).all(), "a shortlist left out a node that fits"
         return [each.name for each, fits in zip(table.nodes, confirmed, strict=True) if fits]
+
+    def keep(self, grant, name):
+        """Give what the grant has to a claim of this name."""
+        self.put(device_claim(name) | {"status": {"allocation": to_builtins(grant.allocation)}})
 
     def given(self, *claims):
         results = [result for grant in self.choose(*claims).grants for result in grant.allocation.devices.results]
@@ -98,6 +108,7 @@ def verdicts(expression, published):
     "expression",
     [
         f'{ATTRIBUTES}.model.startsWith("fa") && {ATTRIBUTES}["cores"] > 4 && !{ATTRIBUTES}.ecc',
+        "!device.allowMultipleAllocations",
         'device.attributes["topology.example.com"].numa == 1',
         f'cel.bind(own, {ATTRIBUTES}, own.model.upperAscii() == "FAST" && own.model.matches("^f.+t$"))',
         f"{ATTRIBUTES}.?absent.orValue(3) == 3 && {ATTRIBUTES}[?'cores'].hasValue() && !has({ATTRIBUTES}.absent)",
@@ -319,32 +330,114 @@ def test_configuration_comes_from_the_class_and_then_from_the_claim():
 
 
 @pytest.mark.parametrize(
-    "alpha",
+    ("on_device", "on_slice", "complaint"),
     [
-        {"taints": [{"key": "broken", "effect": "NoSchedule"}]},
-        {"consumesCounters": [{"counterSet": "memory"}]},
-        {"allowMultipleAllocations": True},
-        {"bindingConditions": ["attached"]},
-        {"bindsToNode": True},
+        ({"taints": [{"key": "broken", "effect": "NoExecute"}]}, {}, "have the untolerated taint broken"),
+        ({"nodeAllocatableResources": {"cpu": {}}}, {}, "use nodeAllocatableResources, which Moorage does not support"),
+        ({}, {"skipNodeOperations": ["*"]}, "use skipNodeOperations, which Moorage does not support"),
     ],
 )
-def test_a_device_that_uses_an_alpha_feature_is_skipped(alpha):
-    scene = Scene(node("n"), device_slice("n", device("gpu0") | alpha, device("gpu1")), device_claim("c"))
-    assert scene.given() == [("r0", "gpu1")]
+def test_a_refusal_names_what_bars_a_free_device(on_device, on_slice, complaint):
+    scene = Scene(node("n"), device_slice("n", device("gpu0") | on_device, nodeName="n", **on_slice), device_claim("c"))
+    assert f"1 short of devices for claim c as some {complaint}" in scene.choose().refusal.message
 
 
-def test_a_slice_whose_devices_name_their_own_nodes_is_skipped():
-    by_device = device_slice("pool", device("gpu0") | {"nodeName": "n"}, perDeviceNodeSelection=True)
-    assert Scene(node("n"), by_device, device_claim("c")).fitting() == []
+@pytest.mark.parametrize(
+    ("rule", "left"),
+    [
+        (taint_rule(), []),
+        (taint_rule(effect="None"), ["a", "b"]),
+        (taint_rule(version="v1beta2", pool="a", device="gpu0"), ["b"]),
+        (taint_rule(driver="other", pool="a"), ["a", "b"]),
+        (taint_rule(version="v1alpha3", deviceClassName="gpu", selectors=wanted(FAST)["selectors"]), ["a"]),
+        (taint_rule(version="v1alpha3", deviceClassName="absent"), ["a", "b"]),
+        (taint_rule() | {"spec": {"taint": {"key": "broken", "effect": "NoSchedule"}}}, ["a", "b"]),
+    ],
+)
+def test_a_rule_taints_the_devices_that_it_selects_for_all_who_do_not_tolerate_it(rule, left):
+    toleration = {"key": "broken", "operator": "Exists", "tolerationSeconds": 30}
+    scene = Scene(node("a"), node("b"), device_claim("c"), device_claim("hardy", wanted(tolerations=[toleration])))
+    scene.put(device_slice("a", device("gpu0", model="slow")), rule, device_slice("b", device("gpu0", model="fast")))
+    assert (scene.fitting(), scene.fitting("hardy")) == (left, ["a", "b"])
+    [result] = to_builtins(scene.choose("hardy").grants[0].allocation)["devices"]["results"]
+    assert list(result["tolerations"]) == [toleration]
+
+
+def test_no_pod_joins_a_claim_whose_pods_are_being_evicted_for_a_taint():
+    shared = holding("c", "n", "gpu0", reservedFor=[{"resource": "pods", "name": "other", "uid": "other"}])
+    scene = Scene(node("n"), gpus("n"), shared, taint_rule())
+    assert scene.fitting() == ["n"]
+    scene.put(taint_rule(effect="NoExecute"))
+    assert "whose NoExecute taint it does not tolerate" in scene.choose().refusal.message
+
+
+def test_partitions_of_one_card_draw_on_its_counters():
+    parts = [partition(device(name, model=name), slots=slots) for name, slots in (("fast", 4), ("a", 2), ("b", 2))]
+    scene = Scene(node("n"), device_slice("n", *parts, slices=2), device_claim("c", wanted(count=2)))
+    assert scene.fitting() == []
+    scene.put(device_slice("n", name="counters", slices=2, shared=counters(slots=4)), device_claim("all", wanted(FAST)))
+    assert (scene.given(), scene.fitting("all"), scene.fitting("c", "all")) == ([("r0", "a"), ("r0", "b")], ["n"], [])
+    scene.put(holding("other", "n", "a"))
+    assert scene.fitting("all") == []
+
+
+def test_devices_can_name_their_own_nodes_or_bind_to_the_one_that_is_chosen():
+    devices = device("own") | {"nodeName": "b"}, device("fabric") | {"allNodes": True, "bindsToNode": True}
+    scene = Scene(node("a"), node("b"), device_slice("pool", *devices, perDeviceNodeSelection=True), device_claim("c"))
+    scene.put(device_claim("both", wanted(count=2)))
+    [term] = scene.choose().grants[0].allocation.node_selector.node_selector_terms
+    assert (scene.fitting("both"), str(term.match_fields[0])) == (["b"], "metadata.name=a")
+
+
+def test_lists_match_by_a_common_value_and_are_distinct_without_any():
+    roots = {"gpu0": {"ints": [1, 2]}, "gpu1": {"ints": [3]}, "gpu2": 2}
+    scene = Scene(node("n"), device_slice("n", *(device(name, numa=each) for name, each in roots.items())))
+    scene.put(device_claim("c", wanted(count=2), constraints=SAME_NUMA))
+    scene.put(device_claim("apart", wanted(count=2), constraints=[{"distinctAttribute": f"{DRIVER}/numa"}]))
+    assert [[name for _, name in scene.given(each)] for each in ("c", "apart")] == [["gpu0", "gpu2"], ["gpu0", "gpu1"]]
+    assert verdicts(f"3 in {ATTRIBUTES}.numa", device_slice("n", device("d", numa=roots["gpu1"]))) == [True]
+
+
+@pytest.mark.parametrize(
+    ("policy", "asked", "given"),
+    [
+        (None, "1500m", "1500m"),
+        (None, None, "16Gi"),
+        (None, "17Gi", None),
+        ({"default": "2Gi", "validValues": ["2Gi", "8Gi"]}, None, "2Gi"),
+        ({"default": "2Gi", "validValues": ["2Gi", "8Gi"]}, "3Gi", "8Gi"),
+        ({"default": "2Gi", "validValues": ["2Gi", "8Gi"]}, "9Gi", None),
+        ({"default": "1Gi", "validRange": {"min": "1Gi", "step": "2Gi", "max": "5Gi"}}, "1Mi", "1Gi"),
+        ({"default": "1Gi", "validRange": {"min": "1Gi", "step": "2Gi", "max": "5Gi"}}, "2Gi", "3Gi"),
+        ({"default": "1Gi", "validRange": {"min": "1Gi", "step": "2Gi", "max": "5Gi"}}, "5121Mi", None),
+    ],
+)
+def test_a_share_is_rounded_up_by_the_devices_policy(policy, asked, given):
+    scene = Scene(node("n"), device_slice("n", shareable("gpu0", policy=policy)))
+    scene.put(device_claim("c", share(asked) if asked else wanted()))
+    found = scene.choose()
+    results = found.grants[0].allocation.devices.results if isinstance(found, Choice) else ()
+    assert [each.consumed_capacity for each in results] == [{"memory": given}] * bool(given)
+
+
+def test_a_share_goes_to_the_fullest_device_with_room_and_the_columns_show_what_is_left():
+    scene = Scene(node("empty"), node("n"), device_slice("n", shareable("gpu0"), shareable("gpu1")))
+    for number, (memory, expected) in enumerate([("8Gi", "gpu0"), ("12Gi", "gpu1"), ("2Gi", "gpu1"), ("4Gi", "gpu0")]):
+        scene.put(device_claim("c", share(memory)))
+        assert scene.given() == [("r0", expected)]
+        scene.keep(scene.choose().grants[0], f"kept-{number}")
+    scene.put(device_claim("c", share("5Gi")))
+    assert scene.fitting() == []
+    offer = scene.cluster.devices.offers.get(scene.cluster.devices.classes["gpu"])
+    assert offer.columns.free().tolist() == [[0, 0], [0.25, 0.125]]
 
 
 @pytest.mark.parametrize(
     ("claim", "complaint"),
     [
-        (device_claim("c", wanted(tolerations=[{"operator": "Exists"}])), "uses device tolerations"),
-        (device_claim("c", [wanted(capacity={"requests": {"memory": "1Gi"}})]), "uses consumable capacity"),
+        (device_claim("c", wanted() | {"selectors": [{"future": {}}]}), "uses a selector other than cel"),
         (device_claim("c", wanted(allocationMode="Some")), "uses an unknown allocation mode"),
-        (device_claim("c", constraints=[{"distinctAttribute": "a/b"}]), "uses a constraint other than matchAttribute"),
+        (device_claim("c", constraints=[{"future": "a/b"}]), "uses an unknown kind of constraint"),
         (device_claim("c", []), "uses a request without exactly or firstAvailable"),
         (
             holding(
@@ -393,13 +486,15 @@ def test_nodes_without_free_devices_are_not_searched_one_by_one(monkeypatch):
 
 def change_something(scene, chance):
     name = chance.choice(objects.NODE_NAMES)
-    match chance.choice(["slice", "slice", "slice", "taken", "removal", "node"]):
+    match chance.choice(["slice", "slice", "slice", "taken", "removal", "node", "rule"]):
+        case "rule":
+            scene.put(device_chaos.random_rule(chance))
         case "slice":
             scene.put(device_chaos.random_slice(chance))
         case "taken":
             scene.put(holding(f"on-{name}", name, f"gpu0{chance.randrange(2)}", admin=chance.random() < 0.2))
         case "removal":
-            kind = chance.choice([DEVICE_SLICE, DEVICE_CLAIM, NODE])
+            kind = chance.choice([DEVICE_SLICE, DEVICE_CLAIM, NODE, DEVICE_TAINT_RULES[0]])
             scene.set(kind, chance.choice(["none", *scene.facts.objects[kind]]), None)
         case _:
             scene.put(node(name, labels={ZONE: chance.choice(objects.ZONES)}))
@@ -416,17 +511,22 @@ def test_claims_fit_exactly_where_brute_force_says(seed):
         expected = reference.feasible_nodes(scene.facts, POD.convert(user_of(*names)))
         assert scene.fitting(*names) == sorted(each.name for each in expected)
         if expected:
-            check_is_a_way(scene, scene.choose(*names))
+            check_is_a_way(scene, choice := scene.choose(*names))
+            if chance.random() < 0.5:
+                scene.keep(choice.grants[0], f"kept-{chance.randrange(4)}")
         verdicts.add(bool(expected))
     assert verdicts == {True, False}
 
 
 def check_is_a_way(scene, choice):
-    chosen = scene.facts.objects[NODE][choice.node]
+    chosen, pairs = scene.facts.objects[NODE][choice.node], []
     for grant in choice.grants:
         claim = scene.facts.objects[DEVICE_CLAIM][grant.claim_key]
         ways = reference_devices.ways_to_allocate(scene.facts, claim, lambda reach: reference.reaches(reach, chosen))
         given = {(result.request, result.device_id) for result in grant.allocation.devices.results}
-        assert given in [{(alternative.name, each.id) for alternative, each in way} for way in ways]
-    taken = [each for grant in choice.grants for each in grant.taken]
-    assert len(taken) == len(set(taken))
+        [way] = [way for way in ways if {(alternative.name, each.id) for alternative, each in way} == given]
+        shares = [(one, each) for one, each in way if each.size.is_shareable and not one.admin_access]
+        written = [holding.consumed[0][1] for holding in grant.taken if holding.share_id]
+        assert sorted(written) == sorted(reference_devices.consumed(*pair) for pair in shares)
+        pairs += way
+    assert reference_devices.go_together(scene.facts, pairs)

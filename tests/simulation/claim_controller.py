@@ -19,6 +19,9 @@ class ClaimController:
         elif event.kind is POD:
             for use in event.subject.constraints.device_claims:
                 self._soon(*((self._tidy, use.key) if use.key else (self._make_claims, event.subject.key)))
+            for claim in self._server.views(DEVICE_CLAIM) if event.subject.extended else ():
+                if claim.owner_uid == event.subject.uid:
+                    self._soon(self._tidy, claim.key)
 
     def _soon(self, action, key):
         self._simulation.timeline.after(self._simulation.latency_s(), lambda: action(key))

@@ -5,8 +5,14 @@ killed predecessor, nor for what its successor did.
 """
 
 from moorage.model.device_claims import DELETE_PROTECTION
-from moorage.model.kinds import DEVICE_CLAIM, NODE, POD
+from moorage.model.kinds import DEVICE_CLAIM, DEVICE_SLICE, NODE, POD
 from tests import reference
+from tests.device_manifests import DEVICES
+
+
+def claim_keys(pod):
+    extended = [f"{pod.namespace}/{pod.extended_claim}"] if pod.extended_claim else []
+    return [use.key for use in pod.constraints.device_claims] + extended
 
 
 class DeviceInvariants:
@@ -16,7 +22,7 @@ class DeviceInvariants:
         self._releasers = {}  # By pod UID, the processes that have removed a reservation of it.
 
     def check_write(self, process, before, after, knowledge):
-        """No device gets two owners."""
+        """No device gets two owners, unless both have shares and those fit."""
         for consumer in set(before.reserved_for) - set(after.reserved_for):
             self._releasers.setdefault(consumer.uid, set()).add(process)
         assert after.allocation or not after.reserved_for, f"{after.name} is reserved, and not allocated"
@@ -25,21 +31,37 @@ class DeviceInvariants:
             return
         assert DELETE_PROTECTION in after.finalizers, f"{after.name} was allocated without its finalizer"
         self._allocators[after.uid] = process
+        held = list(after.taken)
         for other in self._simulation.server.views(DEVICE_CLAIM):
             told = knowledge[DEVICE_CLAIM].get(other.key)
             is_known = self._allocators.get(other.uid) is process or (told and told.version == other.version)
-            if other.uid != after.uid and other.allocation and is_known:
-                both = set(other.allocation.taken) & set(after.allocation.taken)
-                assert not both, f"{both} went to {after.name} as well as to {other.name}"
+            held += other.taken if other.uid != after.uid and is_known else ()
+        for own in after.taken:
+            if len(shares := [each for each in held if each.device == own.device]) > 1:
+                self._check_shares(shares, knowledge)
+
+    def _check_shares(self, shares, knowledge):
+        device_id, share_ids = shares[0].device, {each.share_id for each in shares}
+        assert len(share_ids - {""}) == len(shares), f"{device_id} has two owners"
+        copies = [each for one in knowledge[DEVICE_SLICE].values() for each in one.devices if each.id == device_id]
+        for name, _ in shares[0].consumed:
+            taken = sum(dict(each.consumed)[name] for each in shares)
+            assert taken <= max(each.capacity[name] for each in copies), f"{device_id} is overfilled"
+        self._simulation.feats["shared device"] += 1
 
     def check_binding(self, process, request, knowledge):
         """A pod is bound only with its claims allocated in reach of the node, and reserved for it."""
         pod = request.pod
         if self._releasers.get(pod.uid, {process}) != {process}:
             return
-        for use in pod.constraints.device_claims:
-            claim = self._simulation.get(DEVICE_CLAIM, use.key)
-            assert claim, f"{pod.name} was bound without its claim {use.key}"
+        if count := pod.request[DEVICES]:
+            claim = self._simulation.get(DEVICE_CLAIM, f"{pod.namespace}/{pod.extended_claim}")
+            assert claim, f"{pod.name} was bound without a claim for its extended resource"
+            assert len(claim.taken) == count, f"{pod.name} was bound with {claim.taken}"
+            self._simulation.feats["extended resource"] += 1
+        for key in claim_keys(pod):
+            claim = self._simulation.get(DEVICE_CLAIM, key)
+            assert claim, f"{pod.name} was bound without its claim {key}"
             assert pod.uid in [each.uid for each in claim.reserved_for], f"{claim.name} is not reserved for {pod.name}"
             node = knowledge[NODE][request.node]
             assert reference.reaches(claim.allocation.node_selector, node), f"{request} cannot reach {claim.name}"

@@ -7,6 +7,7 @@ from moorage.engine.placement.job_search import place_job
 from moorage.engine.placement.reservation import Access
 from moorage.model.kinds import KINDS, NAMESPACE, NODE
 from tests import reference
+from tests.device_manifests import DEVICES
 from tests.reference_gangs import SMALL_GANG, can_start
 
 ROUNDS = 3
@@ -47,4 +48,4 @@ def _facts(engine, holders):
 
 
 def _has_claims(pod):
-    return pod.constraints.claims or pod.constraints.device_claims
+    return pod.constraints.claims or pod.constraints.device_claims or pod.request[DEVICES]

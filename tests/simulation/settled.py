@@ -1,6 +1,7 @@
 """What must be true once the faults have stopped: the books equal the cluster, and whatever can run does."""
 
 from collections import Counter
+from dataclasses import dataclass
 from unittest.mock import ANY
 
 from msgspec.structs import replace
@@ -12,6 +13,17 @@ from tests import reference
 from tests.device_manifests import DEVICES
 from tests.reference_gangs import least_free
 from tests.reference_limits import Charge, broken_limit, total
+
+
+@dataclass(eq=False)
+class Between:
+    least: int
+    most: int
+
+    def __eq__(self, amount):
+        return self.least <= amount <= self.most
+
+    __hash__ = None
 
 
 class Settled:
@@ -60,7 +72,11 @@ class Settled:
         claims = [self.simulation.get(DEVICE_CLAIM, key) for key in keys if key]
         if self.held or not all(claim and claim.allocation for claim in claims):
             return ANY
-        return sum(len(claim.allocation.taken) for claim in claims)
+        requested = sum(info.pod.request[DEVICES] for info in self.running)
+        holdings = [holding for claim in claims for holding in claim.taken]
+        if any(each.share_id for each in holdings):  # A share is of the device as it was then, which may have changed.
+            return Between(requested + sum(not each.share_id for each in holdings), requested + len(holdings))
+        return requested + len(holdings)
 
     def check_waits_rightly(self, info):
         """For a pod that could start alone."""

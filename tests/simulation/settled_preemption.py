@@ -4,6 +4,7 @@ No pod waits that has a plain right to a victim, and no remnant of a PodGroup is
 """
 
 from tests import reference
+from tests.device_manifests import DEVICES
 from tests.reference_preemption import holder_of, is_plainly_lawful, is_short, overbooked
 
 
@@ -57,7 +58,8 @@ def _with_followers(settled, victim):
 
 def _is_enough(settled, info, victim):
     constraints = info.pod.constraints
-    if constraints.peers or constraints.claims or constraints.device_claims or settled.is_over_limit([info]):
+    has_devices = constraints.device_claims or info.pod.request[DEVICES]
+    if constraints.peers or constraints.claims or has_devices or settled.is_over_limit([info]):
         return False
     if not constraints.required_node and settled.engine.planning.daemonsets.on_node[victim.node]:
         return False

@@ -57,7 +57,8 @@ def test_the_seeds_reach_every_turn_of_a_gang_and_every_kind_of_eviction_and_of_
     evictions = {"eviction for a guarantee", "eviction for a DaemonSet", "eviction for a quota", "gang preemption"}
     evictions.add("eviction of a whole PodGroup")
     backfill = {"short pod went around", "long pod went beside"}
-    assert _never_reached(gangs | evictions | backfill, lambda reached: reached.happenings) == set()
+    devices = {"shared device", "extended resource"}
+    assert _never_reached(gangs | evictions | backfill | devices, lambda reached: reached.happenings) == set()
 
 
 @pytest.mark.slow

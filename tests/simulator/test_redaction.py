@@ -13,7 +13,7 @@ from moorage.model.errors import UserError
 from moorage.model.kinds import DEVICE_CLAIM, KINDS, POD, kind_of
 from moorage.model.task_groups import TaskGroupsError, read_task_groups
 from tests import manifests as made
-from tests.device_manifests import device, device_claim, device_class, device_slice, user_of, wanted
+from tests.device_manifests import device, device_claim, device_class, device_slice, taint_rule, user_of, wanted
 from tests.gang_manifests import (
     TASK_GROUPS,
     disruption_budget,
@@ -59,6 +59,7 @@ OBJECTS = [
     made.storage_capacity("s", "local", "1Gi", {"zone": "a"}),
     manifest("storage.k8s.io/v1", "VolumeAttachment", "a", spec={"nodeName": "n"}),
     device_class(),
+    *(taint_rule(version=version, pool="p") for version in ("v1", "v1beta2", "v1alpha3")),
     device_slice("n", device("a", model="x", cores=3), device("b") | {"taints": [{"key": "k"}]}),
     device_claim("c", wanted("true", tolerations=[{"key": "k"}]), [wanted(), wanted(count=2)]),
     disruption_budget("b", {"a": "b"}, 1),

@@ -7,6 +7,7 @@ import pytest
 
 from moorage.model.kinds import POD
 from moorage.model.meta import timestamp
+from tests.device_manifests import DEVICES, device_claim, device_class, device_slice, share, shareable, user_of, wanted
 from tests.gang_manifests import group_pods, pod_group
 from tests.manifests import config_map, node
 from tests.queue_files import document, job, queue
@@ -63,3 +64,19 @@ def test_a_tenant_sees_how_much_is_kept_but_not_for_whom(site):
     Rights(red={"red"}).guard(site.app, site.engine)
     [row] = get(site, "/api/v1/kept", headers=RED)["rows"]
     assert (row["owner"], row["namespace"], row["idle"]["cpu"]) == ("a job of another namespace", "", 3000)
+
+
+def test_every_view_counts_claimed_devices_and_their_shares(site):
+    site.create(node("n"), device_class(), device_slice("n", shareable("gpu0"), shareable("gpu1")))
+    site.create(device_claim("quarter", share("4Gi")), user_of("quarter", name="notebook", app="notebook"))
+    site.create(device_claim("pair", wanted(count=2)), user_of("pair", name="training", app="training"))
+    site.world.run(30)
+
+    [kept], [shown] = get(site, "/api/v1/kept")["rows"], get(site, "/api/v1/nodes")["rows"]
+    assert (shown["capacity"][DEVICES], shown["used"][DEVICES], kept["idle"][DEVICES]) == (2, 0.25, 1.75)
+    assert get(site, "/api/v1/queues")["rows"][0]["used"][DEVICES] == 0.25
+    assert re.search(r'queue_resource\{.*deviceclass.*"allocated"\} 0.25\n', site.request("/metrics").text)
+    assert site.queue("root")["allocatedResource"][DEVICES] == 1  # YuniKorn's clients take only whole numbers.
+    routes = [route.canonical for route in site.app.router.resources() if "{" not in route.canonical]
+    for path in (each for each in routes if each.startswith(("/api/", "/ws/")) and "stream" not in each):
+        assert site.request(path).status != 500, path

@@ -47,8 +47,10 @@ def _width(text: str) -> int:
     return sum(1 + (east_asian_width(each) in "WF") for each in text if not combining(each))
 
 
-def amount(resource: str, value: int) -> str:
+def amount(resource: str, value: float) -> str:
     """Bytes are rounded. The exact number is in the JSON."""
+    if not isinstance(value, int):
+        return str(round(value, 3))
     if resource == CPU:
         return f"{value // 1000}.{value % 1000:03}".rstrip("0").rstrip(".")
     if not is_in_bytes(resource):

@@ -237,6 +237,7 @@ class Engine:
         self.clock.now_s = now_s
         self.clock.run_due()
         self.cluster.devices.offers.advance(budget.selector_cost)
+        self.cluster.settle()
         if self._recovered:
             self.usage.advance()
         if self.ready:
@@ -286,6 +287,7 @@ class Engine:
                 return
 
     def _take_in_changes(self) -> None:
+        self.cluster.settle()
         if self.pending.departed:
             self.planning.take_in_changes()
         self.pending.take_in_changes()
@@ -384,7 +386,7 @@ class Engine:
         request, now_s = reply.request, self.clock.now_s
         if isinstance(request, (Bind, SetCondition)):
             self._pod_controller.replied(request.pod, reply, now_s)
-        elif isinstance(request, Read) and isinstance(request.subject, Pod):
+        elif isinstance(request, Read | Patch) and isinstance(request.subject, Pod):
             self._pod_controller.replied(request.subject, reply, now_s)
         elif isinstance(request, Read | Patch) and request.subject.uid:
             self._stores[request.kind].replied(request.subject, reply, now_s)

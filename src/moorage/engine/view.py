@@ -283,6 +283,13 @@ class View:
         """A copy, unlike the rest."""
         return list(self._engine.kept)
 
+    def amounts_on(self, host: Host) -> tuple[dict[str, int], dict[str, int]]:
+        """What the node has and what is in use, with the devices that DRA hands out there."""
+        devices = self._engine.ledger.devices.use_on(host.name) if self._engine.cluster.devices.classes else {}
+        capacity = host.allocatable.named() | {name: use.total for name, use in devices.items()}
+        used = host.used.named() | {name: use.held for name, use in devices.items()}
+        return capacity, {name: amount for name, amount in used.items() if amount}
+
     def kept_resource_seconds(self, now_s: float) -> dict[str, float]:
         """How much room has stood idle for waiting jobs since the start, times for how long."""
         return self._engine.idle_meter.spent(max(now_s, self.now_s))

@@ -4,6 +4,7 @@ from moorage.fit.cluster import Cluster
 from moorage.fit.devices.search import DeviceSearch
 from moorage.fit.rule import Filter
 from moorage.fit.storage.binding import VolumeSearch
+from moorage.model.constraints import DeviceClaimUse
 from moorage.model.kinds import DEVICE_KINDS, STORAGE_KINDS
 from moorage.model.pod import Pod
 
@@ -26,4 +27,9 @@ def volume_search(cluster: Cluster, pod: Pod, *, keep_pins: bool = True) -> Volu
 def device_search(cluster: Cluster, pod: Pod) -> DeviceSearch:
     if pod.constraints.device_claims:
         cluster.require(DEVICE_KINDS)
-    return DeviceSearch(cluster.table, cluster.devices, pod)
+    return DeviceSearch(cluster.table, cluster.devices, pod, pod.constraints.device_claims)
+
+
+def extended_search(cluster: Cluster, pod: Pod, claim_key: str) -> DeviceSearch:
+    """For the claim that has been made for the pod's extended resources."""
+    return DeviceSearch(cluster.table, cluster.devices, pod, [DeviceClaimUse(claim_key, pod.uid)])

@@ -1,6 +1,7 @@
 """The nodes, the pods that occupy them, and the rules that track both."""
 
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
+from functools import partial
 
 from moorage.config.queues.schema import NodeSort, QueueConfig
 from moorage.config.settings import Settings
@@ -74,6 +75,7 @@ class Cluster:
             kinds.DEVICE_CLAIM: self.devices.set_claim,
             kinds.DEVICE_CLASS: self.devices.set_class,
             kinds.DEVICE_SLICE: self.devices.set_slice,
+            **{kind: partial(self.devices.set_taint_rule, kind) for kind in kinds.DEVICE_TAINT_RULES},
         }
 
     def node(self, name: str) -> Node | None:
@@ -81,12 +83,17 @@ class Cluster:
         return host.node if host else None
 
     def set_node(self, name: str, node: Node | None) -> None:
+        node = self.devices.extended.shown(name, node)
         if _matters(node) != _matters(before := self.node(name)):  # Most updates are heartbeats.
             self.table.set_node(name, node)
             self.on_node_change(before, node)
             self.changes.nodes[name] = None
             self.changes.publish(NODES)
             self.changes.publish((kinds.NODE, name))
+
+    def settle(self) -> None:
+        """Bring the nodes up to date with their devices. No statement may be open."""
+        self.devices.settle(self.set_node)
 
     def set_available(self, kind: Kind, why_not: str | None) -> None:
         if why_not is not None:
@@ -129,6 +136,8 @@ class Cluster:
         """The pod starts (1) or stops (-1) waiting. While it waits, the pods that it selects are counted."""
         if pod.constraints.peers is not None:
             self._selections.count_waiting(pod.constraints.peers, sign)
+        if pod.extended:
+            self.devices.extended.expect(pod, sign)
 
     def signature_of(self, pod: Pod) -> Signature:
         """Labels count only through the selectors that they match, or each Spark executor would have its own signature.
@@ -136,15 +145,20 @@ class Cluster:
         A selector that appears later can tell pods of one signature apart. It can only restrict the pods that it
         matches, so it is enough to recompute a pod's signature before its refusal is applied to other pods.
         """
+        constraints: Hashable = pod.constraints
+        if pod.constraints.device_claims:
+            constraints = self.devices.anonymous(pod.constraints)
+        if pod.extended and self.devices.extended_held_by(pod):  # If it is refused, its own devices must be freed.
+            constraints = constraints, pod.uid
         if self._selections.tracked and (selections := self._selections.containing(pod)):
             return (
                 pod.request,
                 pod.node_rules,
-                pod.constraints,
+                constraints,
                 pod.namespace,
                 frozenset(each.pods for each in selections),
             )
-        return pod.request, pod.node_rules, pod.constraints
+        return pod.request, pod.node_rules, constraints
 
     def local_filters(self, pod: Pod) -> Sequence[Filter]:
         """The node is eligible and has room."""
@@ -196,6 +210,8 @@ class Cluster:
     def _count(self, pod: Pod, node: str, sign: int) -> None:
         self.table.book(node, pod.request, sign)
         self._selections.count(pod, node, sign)
+        if pod.extended:
+            self.devices.extended.count(node)
         if pod.constraints is not UNCONSTRAINED:
             for rule in self._rules_for(pod.constraints):
                 rule.count(pod, node, sign)

@@ -33,6 +33,8 @@ class Room(Rule):
         table, used = self._table, defaultdict[str, Tally](Tally)
         for pod, node in residents:
             used[node].add(pod.request)
+        for node, amounts in table.withheld.items():
+            used[node].add(amounts)
         table.refresh()
         for name in sorted(used.keys() - table.hosts.keys()):
             yield f"node {name} has pods but no books"

@@ -87,5 +87,5 @@ def _demoted(cluster: Cluster, scores: Scores, set_aside: Collection[str]) -> Sc
 
 def _account_for(cluster: Cluster, pod: Pod, filters: Sequence[Filter]) -> NoChoice:
     diagnosis, summary = Diagnosis(cluster.table, pod, filters), f"0/{len(cluster.table.nodes)} nodes fit"
-    advice = next(diagnosis.advice(), "") if cluster.advises else ""
+    advice = (cluster.devices.extended.fault(pod) or next(diagnosis.advice(), "")) if cluster.advises else ""
     return NoChoice(Refusal(Reason.UNSCHEDULABLE, summary, diagnosis.obstacles, advice), tuple(diagnosis.wakes_on))

@@ -79,6 +79,7 @@ class NodeTable:
         self.hosts: dict[str, Host] = {}
         self.capacity = Tally()
         self.claimable = NOTHING  # The part of the capacity that is DRA devices, which are in no column.
+        self.withheld: dict[str, Resources] = {}  # By node: booked for no pod's request, but for claimed devices.
         self.generation = 0  # Rows and columns mean something only within one generation.
         self.layout = Layout()
         self.nodes: list[Node] = []
@@ -101,6 +102,13 @@ class NodeTable:
         self.capacity.add(self.claimable, -1)
         self.capacity.add(devices)
         self.claimable = devices
+        self._free = {name: each for name, each in self._free.items() if name in _ALWAYS_BOOKED or self.capacity[name]}
+
+    def withhold(self, name: str, amounts: Resources) -> None:
+        self.book(name, self.withheld.pop(name, NOTHING), -1)
+        if amounts != NOTHING:
+            self.withheld[name] = amounts
+            self.book(name, amounts, 1)
 
     def set_node(self, name: str, node: Node | None) -> None:
         host = self._host(name)

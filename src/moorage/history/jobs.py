@@ -5,7 +5,7 @@ from typing import Any
 
 from msgspec import Struct, field
 
-Amounts = dict[str, int]  # By resource, with CPU in thousandths.
+Amounts = dict[str, int | float]  # By resource, with CPU in thousandths. A share of a device has three decimals.
 
 
 class State(StrEnum):
@@ -108,7 +108,7 @@ class Job(Struct, kw_only=True):
 
 def add(total: Amounts, amounts: Amounts, times: int) -> None:
     for name, amount in amounts.items():
-        if new := total.get(name, 0) + amount * times:
+        if new := round(total.get(name, 0) + amount * times, 3):
             total[name] = new
         else:
             total.pop(name, None)

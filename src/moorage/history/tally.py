@@ -6,6 +6,7 @@ from msgspec.structs import astuple, replace
 from moorage.history.grouping import Membership, membership, spec_of
 from moorage.history.jobs import Amounts, Job, Preemption, Preemptor, Progress, Shape, State, add
 from moorage.history.notes import PodNote
+from moorage.model.resources import Resources, as_number
 
 PAUSE_MAX_S = 30  # So long may a job be without pods, as an application may. Its own controller may take longer.
 CLEARING_S = 60  # Pods that are deleted so soon after another has ended are only being cleared away.
@@ -141,7 +142,7 @@ def _note_limit(job: Job, note: PodNote) -> None:
 
 
 def _start(job: Job, member: Member, note: PodNote, bound_s: int) -> None:
-    member.bound_s, member.holding = bound_s, dict(note.request.named())
+    member.bound_s, member.holding = bound_s, _stored(note.request)
     _count_running(job, member, bound_s, 1)
     if job.estimate_s is None and job.started_s is None:
         job.estimate_s = note.estimate_s
@@ -149,7 +150,7 @@ def _start(job: Job, member: Member, note: PodNote, bound_s: int) -> None:
         shape = job.shapes[member.shape]
         shape.started += 1
         if note.request != note.pod.request:
-            shape.devices = dict(note.request.beyond(note.pod.request).named())
+            shape.devices = _stored(note.request.beyond(note.pod.request))
         job.started_s = min(job.started_s or bound_s, bound_s)
         _note_limit(job, note)  # The pod may have been seen before its Job.
 
@@ -161,6 +162,10 @@ def _preempt(job: Job, member: Member, preemption: Preemption | None) -> None:
         job.shapes[member.shape].preempted += 1
     if preemption is not None:
         job.preemptions = [*job.preemptions, _clipped(preemption)][-PREEMPTIONS_MAX:]
+
+
+def _stored(amounts: Resources) -> Amounts:
+    return {name: as_number(amount) for name, amount in amounts.named().items()}
 
 
 def _resume(job: Job, member: Member, vanished_s: int) -> None:

@@ -8,6 +8,7 @@ import msgspec
 
 from moorage.model.config_map import ConfigMapJson
 from moorage.model.device_claims import DeviceClaimJson
+from moorage.model.device_taints import DeviceTaintRuleJson
 from moorage.model.devices import DeviceClassJson, DeviceSliceJson
 from moorage.model.disruption import DisruptionBudgetJson, PriorityClassJson
 from moorage.model.meta import Object
@@ -94,6 +95,11 @@ DEVICE_CLASS = Kind("DeviceClass", _RESOURCE, "deviceclasses", DeviceClassJson, 
 DEVICE_SLICE = Kind("ResourceSlice", _RESOURCE, "resourceslices", DeviceSliceJson, optional=True)
 DEVICE_CLAIM = Kind("ResourceClaim", _RESOURCE, "resourceclaims", DeviceClaimJson, namespaced=True, optional=True)
 DEVICE_KINDS = DEVICE_CLAIM, DEVICE_CLASS, DEVICE_SLICE
+# A server may show one rule in several versions. A device that gets a taint twice is none the worse.
+DEVICE_TAINT_RULES = tuple(
+    Kind("DeviceTaintRule", each, "devicetaintrules", DeviceTaintRuleJson, optional=True, custom=True, versioned=True)
+    for each in (_RESOURCE, "resource.k8s.io/v1beta2", "resource.k8s.io/v1alpha3")
+)
 
 BUDGET = Kind(
     "PodDisruptionBudget", "policy/v1", "poddisruptionbudgets", DisruptionBudgetJson, namespaced=True, optional=True
@@ -131,7 +137,8 @@ GROUP_KINDS: dict[Dialect, tuple[Kind, ...]] = {
 _GROUPS = [kind for kinds in GROUP_KINDS.values() for kind in kinds]
 _REQUIRED = POD, NODE, NAMESPACE, CONFIG_MAP
 KINDS = {
-    kind.title: kind for kind in (*_REQUIRED, *STORAGE_KINDS, *DEVICE_KINDS, BUDGET, PRIORITY_CLASS, JOB, *_GROUPS)
+    kind.title: kind
+    for kind in (*_REQUIRED, *STORAGE_KINDS, *DEVICE_KINDS, *DEVICE_TAINT_RULES, BUDGET, PRIORITY_CLASS, JOB, *_GROUPS)
 }
 
 

@@ -3,6 +3,7 @@
 from msgspec import field
 
 from moorage.model.constraints import UNCONSTRAINED, Constraints, NodeRules
+from moorage.model.extended import ExtendedRequest
 from moorage.model.meta import Labels, Object, Owner, Value
 from moorage.model.origin import VOLCANO_ATTEMPT, Origin
 from moorage.model.pod_groups import GroupRef
@@ -69,6 +70,8 @@ class Pod(Object, frozen=True):
     group: GroupRef | None = None
     time_limit: TimeLimit | None = None
     is_replica: bool = False  # If it failed, its controller would make another at once.
+    extended: tuple[ExtendedRequest, ...] = ()
+    extended_claim: str = ""  # The name of the ResourceClaim that its status gives for those.
     origin: Origin | None = None  # Read only for the members of gangs.
     controller: Owner | None = None  # The Job, ReplicaSet or other object that made it.
     image: str = ""  # Of its first container.

@@ -15,6 +15,7 @@ from moorage.model.constraints import (
     Toleration,
 )
 from moorage.model.disks import DiskSources
+from moorage.model.extended import extended_requests
 from moorage.model.meta import Labels, Metadata, Wire, remembered, shared, shared_briefly, shared_labels
 from moorage.model.origin import origin_of
 from moorage.model.pod import POD_GROUP_LABEL, PREEMPTED, VOLCANO_ROLE, Annotations, NotScheduled, Pod
@@ -153,6 +154,7 @@ class _Status(Held, frozen=True):
     container_statuses: tuple[ContainerStatus, ...] = ()
     init_container_statuses: tuple[ContainerStatus, ...] = ()
     resource_claim_statuses: tuple[_ResourceClaim, ...] = ()
+    extended_resource_claim_status: _ResourceClaim = _ResourceClaim()
 
     @property
     def resize_infeasible(self) -> bool:
@@ -192,6 +194,9 @@ def _request(
     resize_infeasible: bool,  # noqa: FBT001
 ) -> Resources:
     return effective_request(sizes, statuses, whole, resize_infeasible=resize_infeasible)
+
+
+_extended = remembered(extended_requests)
 
 
 class PodJson(Wire, frozen=True):
@@ -241,6 +246,8 @@ class PodJson(Wire, frozen=True):
             time_limit=self._time_limit(),
             is_replica=controller is not None and self._is_replica(controller.kind),
             origin=origin_of(meta, marks.volcano_attempt) if group or marks.task_group_name else None,
+            extended=_extended(sizes) if request.others else (),
+            extended_claim=status.extended_resource_claim_status.resource_claim_name,
             controller=controller,
             image=shared(spec.containers[0].image) if spec.containers else "",
         )

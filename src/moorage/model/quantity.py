@@ -52,6 +52,16 @@ def shortened(quantity: Quantity) -> Quantity:
     return AMOUNT_MAX if _VAST.fullmatch(text) else text
 
 
+def written(amount_thousandths: int) -> str:
+    """As a quantity, in the largest binary unit that divides it."""
+    amount, rest = divmod(amount_thousandths, 1000)
+    if rest:
+        return f"{amount_thousandths}m"
+    suffixes = (suffix for suffix, bits in reversed(_POWERS_OF_TWO.items()) if amount and not amount % (1 << bits))
+    suffix = next(suffixes, "")
+    return f"{amount >> _POWERS_OF_TWO.get(suffix, 0)}{suffix}"
+
+
 def whole_units(amount_thousandths: int) -> int:
     return min(-(-amount_thousandths // 1000), AMOUNT_MAX)
 

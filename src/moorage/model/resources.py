@@ -1,21 +1,25 @@
-"""Amounts of named resources: CPU in thousandths of a core, everything else in whole units."""
+"""Amounts of named resources: CPU in thousandths of a core, everything else in whole units.
+
+The one exception is a share of a device, which quotas count as an exact `Fraction`. It adds and compares like an int,
+and never reaches the nodes' columns. Whatever shows an amount passes it through `as_number`.
+"""
 
 import re
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
+from fractions import Fraction
 from functools import lru_cache
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 from moorage.model.counts import Counts
 from moorage.model.meta import Value
-from moorage.model.quantity import AMOUNT_MAX, Quantity, shortened, thousandths, whole_units
+from moorage.model.quantity import AMOUNT_MAX, Quantity, shortened, thousandths, whole_units, written
 
 CPU, MEMORY, PODS = "cpu", "memory", "pods"
 
 ResourceList = dict[str, Quantity]  # As the API writes them.
 
 _COMMON = frozenset((CPU, MEMORY, PODS))
-_BYTE_UNITS = (("Ei", 60), ("Pi", 50), ("Ti", 40), ("Gi", 30), ("Mi", 20), ("Ki", 10))
 
 
 class Resources(Value, frozen=True):
@@ -129,6 +133,15 @@ def rounded(amounts_thousandths: Mapping[str, int]) -> Resources:
     )
 
 
+def in_devices(thousandths_of_one: int) -> int:
+    whole, rest = divmod(thousandths_of_one, 1000)
+    return cast("int", Fraction(thousandths_of_one, 1000)) if rest else whole
+
+
+def as_number(amount: float | Fraction) -> int | float:
+    return int(amount) if amount == int(amount) else float(amount)
+
+
 def is_in_bytes(resource: str) -> bool:
     return resource.endswith((MEMORY, "storage")) or resource.startswith("hugepages-")
 
@@ -162,12 +175,9 @@ def format_usage(resource: str, amount_s: float) -> str:
     return f"{hours:,.0f} {unit.name}" if hours >= 100 else f"{float(f'{hours:.3g}'):g} {unit.name}"
 
 
-def format_amount(resource: str, amount: int) -> str:
+def format_amount(resource: str, amount: float) -> str:
     """The amount as a person would write it in a manifest."""
     if resource == CPU:
         return f"{amount}m" if amount % 1000 else str(amount // 1000)
-    if is_in_bytes(resource):
-        for suffix, bits in _BYTE_UNITS:
-            if amount and amount % (1 << bits) == 0:
-                return f"{amount >> bits}{suffix}"
-    return str(amount)
+    number = as_number(amount)
+    return written(1000 * number) if is_in_bytes(resource) and isinstance(number, int) else str(number)

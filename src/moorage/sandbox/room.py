@@ -12,12 +12,14 @@ from moorage.sandbox.client import Object
 
 
 def shortages(node: Object, newcomer: Object, residents: Iterable[Object]) -> list[str]:
-    """The resources that `newcomer` asks for and that `node` has too little of left."""
+    """The resources that `newcomer` asks for and that `node` has too little of left. DRA's devices are not judged."""
     pods = [newcomer, *residents]
     allocatable = node["status"].get("allocatable", {})
+    mappings = newcomer.get("status", {}).get("extendedResourceClaimStatus", {}).get("requestMappings", ())
+    claimed = {mapping["resourceName"] for mapping in mappings}
     return [
         resource
-        for resource in sorted(_resources_named(newcomer["spec"]))
+        for resource in sorted(_resources_named(newcomer["spec"]) - claimed)
         if _request(newcomer["spec"], resource)
         and sum(_request(pod["spec"], resource) for pod in pods) > _amount(allocatable, resource)
     ]

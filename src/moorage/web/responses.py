@@ -3,11 +3,11 @@
 from collections.abc import Callable
 from http import HTTPStatus
 
-import msgspec
 from aiohttp import hdrs, web
 from aiohttp.typedefs import Handler
 
 from moorage.engine.view import View
+from moorage.web.units import encode
 
 VIEW = web.AppKey("view", View)
 Clock = Callable[[], float]
@@ -25,7 +25,7 @@ class RequestError(Exception):
 
 
 def answer(body: object, status: int = 200) -> web.Response:
-    return web.Response(body=msgspec.json.encode(body) + b"\n", status=status, headers=HEADERS)
+    return web.Response(body=encode(body) + b"\n", status=status, headers=HEADERS)
 
 
 def readiness(unseen: list[str]) -> web.Response:

@@ -1,18 +1,18 @@
 """Looking again at the parked pods. It is a safety net for missed wake-ups, and it keeps their conditions true."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Hashable, Iterator
 from functools import partial
 
 from moorage.engine.controllers.handle import Handle
 from moorage.engine.core.action import Action
-from moorage.engine.core.topics import EVENT, LINE
+from moorage.engine.core.topics import EVENT, LINE, RESERVED
 from moorage.engine.cycle.cycle import Cycle
 from moorage.engine.pending.pending import Pending
 from moorage.engine.pending.quota_line import quota_line
 from moorage.engine.placement.finder import NodeFinder
 from moorage.engine.writers.binding.device_cleanup import DeviceCleanup
 from moorage.fit.changes import NODES
-from moorage.fit.choice import Choice
+from moorage.fit.choice import Choice, NoChoice
 from moorage.fit.rule import Topic
 from moorage.queues.scheduling_queue import Batch
 
@@ -38,7 +38,7 @@ class Report(Action):
             refusal = held or (info.batch and info.batch.pool and info.batch.pool.refusal)
             if refusal and info.batch and (recount or info.refusal is None or info.refusal.gist != refusal.gist):
                 self._conditions.tell([info.pod.uid], refusal)
-                self._device_cleanup.review(use.key for use in info.pod.constraints.device_claims)
+                self._device_cleanup.review(info.pod)
             yield
 
 
@@ -52,6 +52,7 @@ class Flush(Action):
         super().__init__(handle.clock)
         self.rescued = 0  # Wake-ups that only the flush caught. Each is a bug.
         self._pods, self._outbox, self._pending = handle.ledger.pods, handle.outbox, pending
+        self._refusals: dict[Hashable, tuple[object, NoChoice]] = {}  # By signature, each with when it was found.
         self._finder, self._cycle, self._report, self._recounts = finder, cycle, report, recounts
 
     def delay_s(self, topics: Collection[Topic]) -> float | None:
@@ -63,7 +64,7 @@ class Flush(Action):
         return self._pending.soon_s if NODES in topics else FLUSH_S
 
     def run(self) -> Iterator[None]:
-        pending = self._pending
+        pending, self._refusals = self._pending, {}
         for reason in list(pending.pools):
             if (pool := pending.pools.get(reason)) is None or not pending.line.is_closed(pool):
                 continue
@@ -78,12 +79,20 @@ class Flush(Action):
                     self._outbox.warn("core.scheduler", "the flush found a parked pod that can start", pod=pod.key)
                 pending.open(reason)
             yield
+        self._refusals = {}
         yield from self._report.run(recount=self._recounts)
 
     def _fits(self, batch: Batch) -> bool:
         """If it does not, its pool gets the present refusal."""
         info = self._pods[batch.pods.first]
-        verdict = self._finder.find_node(info)
-        if not isinstance(verdict, Choice):
-            self._cycle.refuse(batch, info, verdict, recount=self._recounts)
-        return isinstance(verdict, Choice)
+        ledger = self._finder.ledger
+        present, signature = (ledger.bookings, ledger.generation), ledger.cluster.signature_of(info.pod)
+        as_of, known = self._refusals.get(signature, (None, None))
+        verdict = known if known and as_of == present else self._finder.find_node(info)
+        if isinstance(verdict, Choice):
+            return True
+        # Where no kept room was in the way, pools that differ only in their standing need not be searched one by one.
+        if RESERVED not in verdict.wakes_on and not verdict.refusal.advice:
+            self._refusals[signature] = present, verdict
+        self._cycle.refuse(batch, info, verdict, recount=self._recounts)
+        return False

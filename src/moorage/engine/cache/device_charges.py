@@ -12,10 +12,10 @@ from operator import or_
 
 from moorage.engine.core.clock import Clock
 from moorage.engine.core.pod_info import IDLE, DeviceCharge, PodInfo
-from moorage.fit.changes import NODES
 from moorage.fit.cluster import Cluster
-from moorage.fit.devices.amounts import amounts_of, supply_of
+from moorage.fit.devices.amounts import DeviceUse, amounts_of, sizes_of, supply_of, use_on
 from moorage.model.device_claims import DeviceClaim
+from moorage.model.device_sizes import Size
 from moorage.model.kinds import DEVICE_CLAIM, DEVICE_CLASS, DEVICE_SLICE, Follower, Kind
 from moorage.model.meta import Object
 from moorage.model.pod import Pod
@@ -38,8 +38,9 @@ class DeviceCharges:
         self._cluster, self._inventory, self._clock, self._recharge = cluster, cluster.devices, clock, recharge
         self._uses: dict[str, _Use] = {}  # By claim key.
         self._keys: dict[PodInfo, list[str]] = {}
-        self._open_ended: dict[str, None] = {}  # Unallocated claims for all of a node's devices.
+        self._open_ended: dict[str, None] = {}  # Claims whose amounts depend on which devices there are.
         self._supplies: dict[str, Counter[str]] = {}  # By class. Only claimed ones, since counting runs CEL.
+        self._sizes: list[set[Size]] = []  # Of the devices of each of those.
         self._inventory.offers.on_complete = self._follow_offers
 
     def followers(self) -> dict[Kind, Follower]:
@@ -51,6 +52,16 @@ class DeviceCharges:
         keys = (use.key for use in pod.constraints.device_claims if not self._uses.get(use.key, _Use()).holders)
         claims = filter(None, map(self._inventory.claims.get, keys))
         return sum_of([pod.request, *(amounts_of(self._inventory, claim) for claim in claims)])
+
+    def use_on(self, node: str) -> dict[str, DeviceUse]:
+        """Of the classes that pods have claimed or can ask for. A name that a device plugin has there is left out."""
+        extended, host = self._inventory.extended, self._cluster.table.hosts.get(node)
+        uses = use_on(self._inventory, node, [*self._supplies, *(each.name for each in extended.classes.values())])
+        return {
+            name: use
+            for name, use in uses.items()
+            if host and (not host.allocatable[name] or extended.is_provided(node, name))
+        }
 
     def follow(self, info: PodInfo) -> None:
         """The pod has moved, or has a new copy. Once it has ended it keeps its last charge, for the accounts."""
@@ -86,20 +97,19 @@ class DeviceCharges:
         if (claim := self._inventory.claims.get(key)) is None:
             return
         use.amounts, wanted = amounts_of(self._inventory, claim), [one for each in claim.requests for one in each]
-        if claim.allocation is None and any(one.count is None for one in wanted):
+        lacks_a_device = any(each.consumed and not self._inventory.pools.device(each.device) for each in claim.taken)
+        is_vague = claim.allocation is None and any(one.count is None or one.capacity for one in wanted)
+        if is_vague or lacks_a_device:
             self._open_ended[key] = None
         classes = (one.device_class for one in wanted if one.device_class in self._inventory.classes)
         if unseen := [name for name in classes if name not in self._supplies]:
             self._count_supplies([*self._supplies, *unseen])
 
     def _count_supplies(self, classes: Iterable[str]) -> None:
-        """A queue's share is a fraction of the cluster, so the devices are part of its capacity."""
         inventory = self._inventory
         self._supplies = {name: supply_of(inventory, name) for name in classes if name in inventory.classes}
-        total = resources(reduce(or_, self._supplies.values(), Counter[str]()))  # Classes may overlap.
-        if total != self._cluster.table.claimable:
-            self._cluster.table.set_claimable(total)
-            self._cluster.changes.publish(NODES)
+        self._sizes = [set(sizes_of(inventory, name)) for name in self._supplies]
+        inventory.set_supply(resources(reduce(or_, self._supplies.values(), Counter[str]())))  # Classes may overlap.
 
     def _charge(self, infos: Iterable[PodInfo]) -> None:
         for info in list(infos):
@@ -122,6 +132,9 @@ class DeviceCharges:
     def _follow_claim(self, key: str, _claim: DeviceClaim | None) -> None:
         if key in self._uses:
             self._recount([key])
+            for info in list(self._uses[key].pods):  # Pods of one template share a batch only while their claims agree.
+                if info.batch is not None and info.batch.signature != self._cluster.signature_of(info.pod):
+                    self._recharge(info, info.devices)
 
     def _follow_class(self, _name: str, _class: Object | None) -> None:
         self._count_supplies(list(self._supplies))
@@ -131,7 +144,6 @@ class DeviceCharges:
         self._follow_offers()
 
     def _follow_offers(self) -> None:
-        names = [supply.keys() for supply in self._supplies.values()]
+        sizes = self._sizes
         self._count_supplies(list(self._supplies))
-        has_same_names = names == [supply.keys() for supply in self._supplies.values()]
-        self._recount(self._open_ended if has_same_names else self._uses)
+        self._recount(self._open_ended if sizes == self._sizes else self._uses)

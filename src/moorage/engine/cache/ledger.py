@@ -28,7 +28,7 @@ from moorage.engine.usage.budgets import Budgets
 from moorage.engine.usage.meter import Meter
 from moorage.engine.usage.predictor import Predictor
 from moorage.fit.choice import Choice
-from moorage.fit.cluster import Cluster, same_footprint
+from moorage.fit.cluster import Cluster, Grant, same_footprint
 from moorage.model.counts import Groups
 from moorage.model.pod import Pod
 from moorage.model.resources import Resources
@@ -90,6 +90,11 @@ class Ledger:
         info.grants = choice.grants
         for grant in info.grants:
             self.cluster.hold(grant, 1)
+
+    def grant(self, info: PodInfo, grant: Grant) -> None:
+        """One more for a pod that is placed."""
+        info.grants += (grant,)
+        self.cluster.hold(grant, 1)
 
     def assign(self, info: PodInfo, application: Application) -> None:
         """Give the pod its application. If it runs, it has so far been charged to its node alone."""

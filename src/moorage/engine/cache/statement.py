@@ -8,7 +8,7 @@ from moorage.engine.core.pod_info import PodInfo
 from moorage.fit.choice import Choice
 from moorage.fit.cluster import Cluster, Grant
 from moorage.model.counts import Groups
-from moorage.model.devices import DeviceId
+from moorage.model.device_claims import Holding
 from moorage.model.resources import Resources
 from moorage.queues.quota import OverLimit
 from moorage.queues.quota_view import LEAVING_PART, NOMINATED_PART, Part, QuotaView
@@ -40,7 +40,7 @@ class Statement:
         self._moves: list[tuple[PodInfo, str, Sequence[Grant], int]] = []
         self._gone = set[PodInfo]()
         self._users_left: dict[str, set[str]] = {}  # UIDs of pods, by the UID of their claim.
-        self._freed: list[tuple[str, tuple[DeviceId, ...]]] = []
+        self._freed: list[tuple[str, tuple[Holding, ...]]] = []
         self._quota_view: QuotaView | None = None
         self._moves_in_view = 0
 
@@ -69,12 +69,12 @@ class Statement:
         """Take a pod away with all that it holds. A claim's devices go with the last pod that uses them."""
         self._take_away(info, info.grants)
         devices = self._cluster.devices
-        for use in info.pod.constraints.device_claims:
-            claim = devices.claims.get(use.key)
+        for key in devices.claims_of(info.pod) if devices.claims else ():
+            claim = devices.claims.get(key)
             if claim is not None and claim.allocation is not None:
                 users = self._users_left.setdefault(claim.uid, {each.uid for each in claim.reserved_for})
                 if users == {info.pod.uid}:
-                    self._freed.append((claim.uid, claim.allocation.taken))
+                    self._freed.append((claim.uid, claim.taken))
                     devices.mark(*self._freed[-1], -1)
                 users.discard(info.pod.uid)
 

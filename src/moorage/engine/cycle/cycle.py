@@ -111,7 +111,7 @@ class Cycle:
             batch.pool.refused_at = self._revision
         for claim in verdict.stale_pins:  # While a claim is pinned, autoscalers see no use in adding a node.
             self._outbox.send(unpin(claim))
-        self._binder.device_cleanup.review(use.key for use in pod.constraints.device_claims)
+        self._binder.device_cleanup.review(pod)
         self._binder.device_cleanup.deallocate(verdict.stale_allocations)
 
     def _parks_untried(self, batch: Batch, info: PodInfo, *, skips_gates: bool) -> bool:

@@ -19,7 +19,7 @@ def clashes(cluster: Cluster, members: Iterable[Pod], planned: Mask, pod: Pod, *
 
     A volume, a shared device or a spread can be affected from any node. Only `is_strict` bars them all.
     """
-    table = cluster.table
+    table, serves = cluster.table, cluster.devices.extended.serves
     barred, theirs = ~table.everywhere(), pod.constraints
     for member in members:
         ours = member.constraints
@@ -31,7 +31,9 @@ def clashes(cluster: Cluster, members: Iterable[Pod], planned: Mask, pod: Pod, *
             or (_has_volumes(ours) and _has_volumes(theirs))
         ):
             barred |= table.everywhere() if is_strict else planned
-        if both_claim or (ours.host_ports and theirs.host_ports):
+        # Extended resources are counted like room, but that count does not bind the claims for the same devices.
+        is_mixed = (ours.device_claims and serves(pod)) or (theirs.device_claims and serves(member))
+        if both_claim or is_mixed or (ours.host_ports and theirs.host_ports):
             barred |= planned
         for term in (*_repelling(member, pod), *_repelling(pod, member)):
             domains = table.label(term.topology_key).column

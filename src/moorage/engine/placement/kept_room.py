@@ -12,7 +12,7 @@ from moorage.engine.placement.plan import Plan
 from moorage.engine.placement.planning import Planning
 from moorage.engine.placement.until import Basis, Until, until_of
 from moorage.model.counts import Counts
-from moorage.model.resources import PODS, Resources
+from moorage.model.resources import PODS, Resources, sum_of
 from moorage.queues.quota import Quota
 
 Amounts = dict[str, int]
@@ -70,6 +70,9 @@ class KeptRooms:
 
     def of_plan(self, plan: Plan) -> KeptRoom:
         nodes = {node: self._idle_on(node, plan) for node in plan.needs}
+        for node, claimed in _claimed_by_node(plan.placements).items():
+            uses = self._ledger.devices.use_on(node)
+            _add(nodes[node], _take(claimed, Counts({name: use.total - use.held for name, use in uses.items()})))
         quotas = {limit: idle for limit in plan.charges if (idle := plan.idle_under(limit))}
         return KeptRoom(plan.job, self.until(plan), nodes, quotas)
 
@@ -88,6 +91,7 @@ class KeptRooms:
                 until = Until(Basis.VICTIMS if job.identity in waiting else Basis.MEMBERS)
                 room = rooms.setdefault(job.identity, KeptRoom(job, until))
                 _add(room.nodes.setdefault(node, {}), _take(info.pod.request.named(), unused))
+                _add(room.nodes[node], info.request.beyond(info.pod.request).named())  # Its claims' devices are marked.
                 for limit, amounts in _under_limits(info, info.request).items():
                     _add(room.quotas.setdefault(limit, {}), amounts)
         return rooms.values()
@@ -109,6 +113,14 @@ class KeptRooms:
         for other in plans[: plans.index(plan)]:
             _take(other.idle_on(node), free)
         return _take(idle, free)
+
+
+def _claimed_by_node(placements: Mapping[PodInfo, str]) -> dict[str, Mapping[str, int]]:
+    claims: dict[str, dict[str, Resources]] = {}
+    for info, node in placements.items():
+        if info.devices:
+            claims.setdefault(node, {}).update(info.devices.claims)
+    return {node: sum_of(by_key.values()).named() for node, by_key in claims.items()}
 
 
 def _add(total: Amounts, amounts: Mapping[str, int]) -> None:

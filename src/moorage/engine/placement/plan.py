@@ -138,7 +138,7 @@ class Plan:
 
     def clashes_with(self, pod: Pod) -> Mask | None:
         """The nodes on which the pod could be in the job's way, whatever room there is."""
-        if not (self.is_particular or pod.constraints.peers):
+        if not (self.is_particular or pod.constraints.peers or pod.constraints.device_claims):
             return None
         planned = ~self._table.everywhere()
         planned[self.rows] = True

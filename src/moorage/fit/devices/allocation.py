@@ -1,21 +1,38 @@
 """From the devices picked for a claim to the allocation that records them."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from uuid import NAMESPACE_URL, uuid5
 
 from moorage.fit.devices.matching import Pick
 from moorage.model.device_claims import AllocatedDevices, Allocation, DeviceClaim, Result
 from moorage.model.devices import DeviceClass, DeviceConfig, Reach
+from moorage.model.quantity import written
 from moorage.model.selectors import NodeSelector, NodeTerm, Requirement
 
 
-def allocation_of(claim: DeviceClaim, picks: Sequence[Pick], classes: Mapping[str, DeviceClass]) -> Allocation:
+def allocation_of(
+    claim: DeviceClaim, picks: Sequence[Pick], classes: Mapping[str, DeviceClass], node: str
+) -> Allocation:
     devices = AllocatedDevices(tuple(map(_result, picks)), tuple(_config(claim, picks, classes)))
-    return Allocation(devices, _common_reach([pick.device.reach for pick in picks]))
+    reaches = [node if pick.device.binding.is_to_node else pick.device.reach for pick in picks]
+    return Allocation(devices, _common_reach(reaches))
 
 
 def _result(pick: Pick) -> Result:
-    alternative, (pool, name) = pick.option.alternative, pick.device.id
-    return Result(alternative.name, *pool, name, admin_access=alternative.admin_access or None)
+    alternative, device = pick.option.alternative, pick.device
+    is_share, capacities = device.size.is_shareable and not alternative.admin_access, dict(device.size.capacities)
+    return Result(
+        alternative.name,
+        *device.id[0],
+        device.id[1],
+        admin_access=alternative.admin_access or None,
+        tolerations=alternative.tolerations,
+        binding_conditions=device.binding.conditions,
+        binding_failure_conditions=device.binding.failure_conditions,
+        # A claim's request has a device only once, so this is unique, and a write that is sent again has the same.
+        share_id=str(uuid5(NAMESPACE_URL, f"{pick.option.claim.uid}/{alternative.name}/{device}")) if is_share else "",
+        consumed_capacity={capacities[name].name: written(each) for name, each in pick.consumed} if is_share else {},
+    )
 
 
 def _config(claim: DeviceClaim, picks: Sequence[Pick], classes: Mapping[str, DeviceClass]) -> Iterator[DeviceConfig]:

@@ -9,6 +9,7 @@ from cel_expr_python import cel
 from cel_expr_python.ext import ext_bindings, ext_optional, ext_strings
 
 from moorage.fit.devices import cel_values as values
+from moorage.model.device_sizes import Size
 from moorage.model.devices import Attribute
 
 PROGRAMS_MAX = 512
@@ -48,7 +49,7 @@ _METHODS: list[_Signature] = [
 
 
 def evaluate(
-    expression: str, driver: str, attributes: Iterable[tuple[str, Attribute]], capacity: Iterable[tuple[str, int]]
+    expression: str, size: Size, attributes: Iterable[tuple[str, Attribute]], capacity: Iterable[tuple[str, int]]
 ) -> bool | str:
     """Whether the expression selects such a device, or what went wrong."""
     try:
@@ -56,17 +57,18 @@ def evaluate(
             _by_domain((name, _plain(attribute)) for name, attribute in attributes),
             _by_domain((name, values.from_thousandths(amount)) for name, amount in capacity),
         )
-        return _run(_program(expression), driver, *by_domain)
+        return _run(_program(expression), size, *by_domain)
     except (RuntimeError, ValueError) as error:
         return _readable(str(error))
 
 
-def _run(program: cel.Expression, driver: str, attributes: dict[str, Any], capacity: dict[str, Any]) -> bool | str:
+def _run(program: cel.Expression, size: Size, attributes: dict[str, Any], capacity: dict[str, Any]) -> bool | str:
     """A domain that the device lacks must read as an empty map, and yet not be `in` the device's domains.
 
     The library has no maps with a default. So a key is added only once its absence has stopped the program.
     """
-    device = {"driver": driver, "attributes": attributes, "capacity": capacity}
+    device: dict[str, object] = {"driver": size.driver, "attributes": attributes, "capacity": capacity}
+    device["allowMultipleAllocations"] = size.is_shareable
     for _ in range(UNKNOWN_DOMAINS_MAX):
         result = program.eval(data={"device": device})
         if result.type() != cel.Type.ERROR:
@@ -107,6 +109,13 @@ def _by_domain(named: Iterable[tuple[str, object]]) -> dict[str, dict[str, objec
 
 
 def _plain(attribute: Attribute) -> object:
+    if (
+        listed := attribute.ints
+        or attribute.bools
+        or attribute.strings
+        or tuple(map(values.semver, attribute.versions))
+    ):
+        return list(listed)
     if attribute.version is not None:
         return values.semver(attribute.version)
     return next((value for value in (attribute.integer, attribute.boolean) if value is not None), attribute.string)

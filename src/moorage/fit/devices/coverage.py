@@ -38,7 +38,10 @@ class Coverage:
         return max(self._local.by_node.values(), default=0) + sum(self._shared.values())
 
     def column(self) -> Integers:
-        column = self._local.column
+        return self.with_shared(self._local.column)
+
+    def with_shared(self, column: Integers) -> Integers:
+        """Adds the things that are not one node's own."""
         for selector, count in self._shared.items():
             column = column + count * reached_by(self._table, selector)
         return column

@@ -1,19 +1,27 @@
 """The cluster's devices and claims, and which of them are taken by assumed pods and unconfirmed writes."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Hashable, Iterable, Iterator
 from dataclasses import dataclass
 
-from moorage.fit.changes import Changes
-from moorage.fit.devices.offers import Offers
-from moorage.fit.devices.pools import Pools
-from moorage.fit.table import NodeTable
-from moorage.model.counts import Groups
-from moorage.model.device_claims import Allocation, Consumer, DeviceClaim
-from moorage.model.devices import DeviceClass, DeviceId, DeviceSlice
-from moorage.model.kinds import DEVICE_CLAIM, DEVICE_CLASS, DEVICE_SLICE
+from msgspec.structs import replace
 
-DEVICE_FREED = "device freed"  # A topic.
+from moorage.fit.changes import NODES, Changes
+from moorage.fit.devices.extended import DEVICE_FREED, ExtendedResources
+from moorage.fit.devices.offers import Offers
+from moorage.fit.devices.pools import Pool, Pools
+from moorage.fit.devices.stock import Stock
+from moorage.fit.devices.taint_rules import TaintRules
+from moorage.fit.table import NodeTable
+from moorage.model.constraints import Constraints, DeviceClaimUse
+from moorage.model.counts import Counts, Groups
+from moorage.model.device_claims import Allocation, Consumer, DeviceClaim, Holding, Result
+from moorage.model.device_taints import DeviceTaintRule, TaintSelector
+from moorage.model.devices import DeviceClass, DeviceSlice, PoolId
+from moorage.model.kinds import DEVICE_CLAIM, DEVICE_CLASS, DEVICE_SLICE, Kind
+from moorage.model.node import Node
+from moorage.model.pod import Pod
+from moorage.model.resources import NOTHING, Resources
 
 
 @dataclass(frozen=True, slots=True)
@@ -26,7 +34,7 @@ class DeviceGrant:
     allocation: Allocation | None  # What the claim is to be given, unless it was allocated already.
 
     @property
-    def taken(self) -> tuple[DeviceId, ...]:
+    def taken(self) -> tuple[Holding, ...]:
         return self.allocation.taken if self.allocation else ()
 
 
@@ -34,11 +42,30 @@ class DeviceInventory:
     def __init__(self, table: NodeTable, changes: Changes) -> None:
         self.claims: dict[str, DeviceClaim] = {}
         self.classes: dict[str, DeviceClass] = {}
-        self.pools = Pools(table)
-        self._changes = changes
-        self._owners = Groups[DeviceId, str]()  # Claim UIDs, counted once for each allocation, grant and write.
+        self._table, self._changes, self._rules = table, changes, TaintRules(self.classes)
+        self.pools = Pools(table, self._rules)
+        self.pools.on_change = self._pool_changed
+        self.stock = Stock(self.pools)
+        self._supply = NOTHING
+        self._extended_uids = Counts[str]()  # Of the claims that stand for extended resources.
+        self._extended_keys = Groups[str, str]()  # Their keys, by the UID of their pod.
         self._grants: dict[str, dict[str, DeviceGrant]] = {}  # By the UID of the claim, then of the pod.
-        self.offers = Offers(table, self.pools, self._owners, changes)
+        self.offers = Offers(table, self.pools, self.stock, changes)
+        self.extended = ExtendedResources(
+            table, changes, self.classes, self.pools, self.stock, self.offers, self._extended_uids
+        )
+
+    def claims_of(self, pod: Pod) -> list[str]:
+        """Their keys, with those of the claims that were made for its extended resources."""
+        return [*(use.key for use in pod.constraints.device_claims), *self._extended_keys.get(pod.uid, ())]
+
+    def extended_held_by(self, pod: Pod) -> list[str]:
+        """The keys of the allocated claims for its extended resources."""
+        return [key for key in self._extended_keys.get(pod.uid, ()) if self.claims[key].allocation]
+
+    def anonymous(self, constraints: Constraints) -> Hashable:
+        """The constraints, without the names of the claims that are as their template made them."""
+        return replace(constraints, device_claims=()), *map(self._anonymous, constraints.device_claims)
 
     def grants_of(self, claim: DeviceClaim) -> list[DeviceGrant]:
         return list(self._grants.get(claim.uid, {}).values())
@@ -52,8 +79,23 @@ class DeviceInventory:
         placed = (grant.consumer for grant in self.grants_of(claim))
         return {consumer.uid: consumer for consumer in (*claim.reserved_for, *placed)}
 
-    def is_contested(self, device_id: DeviceId) -> bool:
-        return len(self._owners[device_id]) > 1
+    def is_to_be_had(self, claim_uid: str, result: Result) -> bool:
+        """For a result that is marked, and has yet to be written."""
+        device = self.pools.device(result.device_id)
+        if device is None or device.obstacle(result.tolerations):
+            return False
+        return bool(result.admin_access) or not self.stock.is_overdrawn(claim_uid, device)
+
+    def set_supply(self, supply: Resources) -> None:
+        """A queue's share is a fraction of the cluster, so the devices are part of its capacity."""
+        self._supply = supply
+        if (claimable := supply.beyond(self.extended.total)) != self._table.claimable:
+            self._table.set_claimable(claimable)
+            self._changes.publish(NODES)
+
+    def settle(self, set_node: Callable[[str, Node], None]) -> None:
+        if self.extended.settle(set_node):
+            self.set_supply(self._supply)
 
     def hold(self, grant: DeviceGrant, sign: int) -> None:
         """Mark a place on the claim, and its devices, as taken (1), or release them (-1)."""
@@ -67,23 +109,23 @@ class DeviceInventory:
         self.mark(grant.claim_uid, grant.taken, sign)
         self._changes.publish((DEVICE_CLAIM, grant.claim_key))
 
-    def mark(self, claim_uid: str, devices: Iterable[DeviceId], sign: int) -> None:
-        for device_id in devices:
-            was_free = device_id not in self._owners
-            self._owners.add(device_id, claim_uid, sign)
-            if is_free := device_id not in self._owners:
-                self._changes.publish(DEVICE_FREED)
-            if is_free != was_free:
-                self.offers.restock(device_id[0])
+    def mark(self, claim_uid: str, holdings: Iterable[Holding], sign: int) -> None:
+        for holding in holdings:
+            if self.stock.mark(claim_uid, holding, sign):
+                self.offers.restock(pool_id := holding.device[0])
+                if self.extended.classes and (pool := self.pools.by_id.get(pool_id)):
+                    self.extended.follow_devices(pool.nodes)
+                if sign < 0:
+                    self._changes.publish(DEVICE_FREED)
 
-    def audit(self, held: Iterable[DeviceGrant], in_writes: Iterable[tuple[DeviceId, str]]) -> Iterator[str]:
+    def audit(self, held: Iterable[DeviceGrant], in_writes: Iterable[tuple[str, Holding]]) -> Iterator[str]:
         kept = {(uid, pod): grant for uid, grants in self._grants.items() for pod, grant in grants.items()}
         if kept != {(grant.claim_uid, grant.consumer.uid): grant for grant in held}:
             yield "the marks on resource claims are not those of the placed pods"
-        marks = [(device, claim.uid) for claim in self.claims.values() for device in _taken_by(claim)]
-        marks += [(device, grant.claim_uid) for grant in kept.values() for device in grant.taken]
+        marks = [(claim.uid, holding) for claim in self.claims.values() for holding in claim.taken]
+        marks += [(grant.claim_uid, holding) for grant in kept.values() for holding in grant.taken]
         marks += in_writes
-        counted = {(device, uid): count for device, owners in self._owners.items() for uid, count in owners.items()}
+        counted = {mark: count for holders in self.stock.holders.values() for mark, count in holders.items()}
         if (counted or marks) and counted != Counter(marks):
             yield "the devices that count as taken are not those of the claims, placed pods and writes"
 
@@ -91,11 +133,9 @@ class DeviceInventory:
         old = self.claims.pop(key, None)
         if claim is not None:  # Before the old allocation is released, so that a device in both never looks free.
             self.claims[key] = claim
-            self.mark(claim.uid, _taken_by(claim), 1)
-            self.offers.count_claim(claim, 1)
+            self._count(claim, 1)
         if old is not None:
-            self.mark(old.uid, _taken_by(old), -1)
-            self.offers.count_claim(old, -1)
+            self._count(old, -1)
         self._changes.publish((DEVICE_CLAIM, key))
 
     def set_class(self, name: str, device_class: DeviceClass | None) -> None:
@@ -104,13 +144,45 @@ class DeviceInventory:
             self.classes[name] = device_class
         if (old and old.selectors) != (device_class and device_class.selectors):
             self.offers.class_changed(name)
+            self._retaint([each for each, _ in self._rules.rules.values() if each.device_class_name == name])
+        self.extended.follow_classes()
         self._changes.publish((DEVICE_CLASS, name))
 
     def set_slice(self, name: str, device_slice: DeviceSlice | None) -> None:
-        for pool_id in self.pools.set_slice(name, device_slice):
-            self.offers.pool_changed(pool_id)
+        self.pools.set_slice(name, device_slice)
         self._changes.publish(DEVICE_SLICE)
 
+    def set_taint_rule(self, kind: Kind, name: str, rule: DeviceTaintRule | None) -> None:
+        rules = self._rules.rules
+        old, new = rules.get((kind, name)), (rule.selector, rule.taint) if rule and rule.selector else None
+        if new is None:
+            rules.pop((kind, name), None)
+        else:
+            rules[kind, name] = new
+        if new != old:  # A controller reports its evictions in the rule's status.
+            self._retaint([each[0] for each in (old, new) if each])
 
-def _taken_by(claim: DeviceClaim) -> tuple[DeviceId, ...]:
-    return claim.allocation.taken if claim.allocation else ()
+    def _retaint(self, selectors: list[TaintSelector]) -> None:
+        for pool_id in list(self.pools.by_id) if selectors else ():
+            if any(selector.covers(pool_id) for selector in selectors):
+                self.pools.assemble(pool_id)
+                self._changes.publish(DEVICE_SLICE)
+
+    def _count(self, claim: DeviceClaim, sign: int) -> None:
+        if claim.is_extended:
+            self._extended_uids.add(claim.uid, sign)
+            self._extended_keys.add(claim.owner_uid, claim.key, sign)
+        self.mark(claim.uid, claim.taken, sign)
+        self.offers.count_claim(claim, sign)
+
+    def _pool_changed(self, pool_id: PoolId, pool: Pool) -> None:
+        self.stock.pool_changed()
+        self.offers.pool_changed(pool_id)
+        self.extended.follow_devices(pool.nodes)
+
+    def _anonymous(self, use: DeviceClaimUse) -> Hashable:
+        claim = self.claims.get(use.key)
+        if claim is None or not use.owner_uid or claim.owner_uid != use.owner_uid:
+            return use
+        is_special = claim.allocation or claim.deleting or claim.unsupported or claim.uid in self._grants
+        return use if is_special else (use.entry, claim.requests, claim.constraints)

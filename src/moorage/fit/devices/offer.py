@@ -1,15 +1,20 @@
 """The devices that one list of selectors picks, counted by node."""
 
-from collections.abc import Container, Iterable, Iterator, Sequence
-from itertools import compress
-from typing import NamedTuple
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import compress, groupby
+from operator import attrgetter
+from typing import Literal, NamedTuple
 
+from moorage.fit.devices.columns import DeviceColumns
 from moorage.fit.devices.coverage import Coverage, reaches
 from moorage.fit.devices.pools import Pools
 from moorage.fit.devices.selectors import Selector, quoted
-from moorage.fit.table import Mask, NodeTable
+from moorage.fit.devices.stock import Stock
+from moorage.fit.table import Integers, Mask, NodeTable
+from moorage.model.constraints import Toleration
 from moorage.model.counts import Counts
-from moorage.model.devices import Device, DeviceId, PoolId
+from moorage.model.device_sizes import Capacities, Size
+from moorage.model.devices import Device, PoolId
 
 # In the units of `cel_cost`.
 COST_MAX = 10**8  # For all the devices together. That takes a few seconds at worst.
@@ -17,65 +22,94 @@ PIECE_COST_MAX = 10**7  # An evaluation cannot be interrupted, and this much can
 _POOL_COST = 150  # The bookkeeping for one pool.
 
 
-class _Share(NamedTuple):
+class _Part(NamedTuple):
     """What one pool adds to an offer."""
 
     matching: Sequence[Device] = ()
-    free: Sequence[Device] = ()
+    usable: Sequence[Device] = ()  # Those that no taint or unsupported feature bars.
+    free: Sequence[Device] = ()  # Those of them that are open to another claim.
     faults: Sequence[tuple[Device, str, str]] = ()  # With the expression and its error.
 
 
-_NO_SHARE = _Share()
+_NO_PART = _Part()
 
 
 class Offer:
     """It is brought up to date when a pod needs it, pool by pool. CEL runs only for a pool whose slices changed."""
 
-    def __init__(self, table: NodeTable, pools: Pools, taken: Container[DeviceId], selectors: Iterable[str]) -> None:
+    def __init__(
+        self, table: NodeTable, pools: Pools, stock: Stock, selectors: Iterable[str], tolerations: Sequence[Toleration]
+    ) -> None:
         self.matching, self.free = Coverage(table), Coverage(table)
-        self.by_driver = Counts[str]()  # Of the matching devices.
+        self.barred: dict[str, Coverage] = {}  # By their obstacle, the matching devices that are not usable.
+        self.sizes = Counts[Size]()  # Of the matching devices.
         self.spent = 0  # On judging, since it was last complete.
         self.error = ""  # Why it has given up for good.
-        self._table, self._pools, self._taken = table, pools, taken
+        self._table, self._pools, self._stock, self._tolerations = table, pools, stock, tolerations
+        self._columns: DeviceColumns | None = None  # Until somebody asks.
         self._selectors = list(map(Selector, selectors))
         self._faulty = Coverage(table)
-        self._shares: dict[PoolId, _Share] = {}  # Only those that add something.
+        self._parts: dict[PoolId, _Part] = {}  # Only those that add something.
         self._unjudged = dict.fromkeys(pools.by_id)
         self._judging: Iterator[int] | None = None  # One pool, in pieces.
         self._next_cost = 0
         self._restocked: dict[PoolId, None] = {}
+        self._stale_rows: dict[str, None] = {}  # The nodes whose row in the columns is out of date.
 
     @property
     def is_complete(self) -> bool:
         """Until it is, the pools that have yet to be judged count as they last did."""
         return bool(self.error) or not (self._unjudged or self._judging)
 
+    @property
+    def has_faults(self) -> bool:
+        return bool(self._faulty)
+
     def pool_changed(self, pool_id: PoolId) -> None:
         if pool_id in self._pools.by_id:
             self._unjudged[pool_id] = None
         else:
             self._unjudged.pop(pool_id, None)
-            self._set_share(pool_id, (), ())
+            self._set_part(pool_id, (), ())
 
     def restock(self, pool_id: PoolId) -> None:
         """One of the pool's devices has been taken or freed."""
-        if pool_id in self._shares:
+        if pool_id in self._parts:
             self._restocked[pool_id] = None
 
     def refresh(self, allowance: float) -> int:
         """Judge pools until it is complete, or has used up the allowance. Returns the cost."""
         for pool_id in list(self._restocked):
-            self._set_share(pool_id, self._shares[pool_id].matching, self._shares[pool_id].faults)
+            self._restock(pool_id)
         cost = 0
         while cost < allowance and not self.is_complete:
             cost += self._next_cost
             self._step()
         return cost
 
-    def on(self, node: str, pools: Iterable[PoolId], *, free_only: bool) -> list[Device]:
-        shares = (self._shares.get(pool_id, _NO_SHARE) for pool_id in pools)
-        devices = (device for share in shares for device in (share.free if free_only else share.matching))
+    def on(self, node: str, pools: Iterable[PoolId], which: Literal["matching", "usable", "free"]) -> list[Device]:
+        devices = (device for pool_id in pools for device in getattr(self._parts.get(pool_id, _NO_PART), which))
         return [device for device in devices if reaches(self._table, device.reach, node)]
+
+    def local_to(self, node: str, which: Literal["matching", "free"] = "matching") -> list[Device]:
+        """Those that no other node can reach."""
+        parts = (self._parts.get(pool_id, _NO_PART) for pool_id in self._pools.local_to(node))
+        return [device for part in parts for device in getattr(part, which) if device.reach == node]
+
+    @property
+    def columns(self) -> DeviceColumns:
+        if self._columns is None:
+            self._columns, self._stale_rows = DeviceColumns(self._table), dict.fromkeys(self._pools.nodes)
+        while self._stale_rows:
+            node, _ = self._stale_rows.popitem()
+            self._columns.set(node, [(each.size, self._stock.free_share(each)) for each in self.local_to(node, "free")])
+        return self._columns
+
+    def count_serving(self, asked: Capacities) -> Integers:
+        """For each node, no fewer than the devices that could serve a request for these capacities now."""
+        if asked or any(size.is_shareable for size in self.sizes):
+            return self.free.with_shared(self.columns.count_serving(asked))
+        return self.free.column()
 
     def fault(self, nodes: Mask) -> str | None:
         """The error that a selector gives on a device which these nodes can reach."""
@@ -85,7 +119,7 @@ class Offer:
         return next(
             f"{quoted(expression)} fails on device {device}: {error}"
             for pool_id in self._pools.near(node)
-            for device, expression, error in self._shares.get(pool_id, _NO_SHARE).faults
+            for device, expression, error in self._parts.get(pool_id, _NO_PART).faults
             if reaches(self._table, device.reach, node)
         )
 
@@ -117,25 +151,45 @@ class Offer:
                 devices = tuple(compress(devices, [each is True for each in verdicts]))
         yield _POOL_COST
         if self._pools.by_id.get(pool_id) is pool:  # It can have changed during a pause.
-            self._set_share(pool_id, devices, faults)
+            self._set_part(pool_id, devices, faults)
 
-    def _set_share(
-        self, pool_id: PoolId, matching: Sequence[Device], faults: Sequence[tuple[Device, str, str]]
-    ) -> None:
+    def _set_part(self, pool_id: PoolId, matching: Sequence[Device], faults: Sequence[tuple[Device, str, str]]) -> None:
         self._restocked.pop(pool_id, None)
-        if old := self._shares.pop(pool_id, None):
+        if old := self._parts.pop(pool_id, None):
             self._count(old, -1)
         if matching or faults:
-            free = [device for device in matching if device.id not in self._taken]
-            share = self._shares[pool_id] = _Share(
-                matching, matching if len(free) == len(matching) else free, faults or ()
-            )
-            self._count(share, 1)
+            usable = _kept(matching, [not device.obstacle(self._tolerations) for device in matching])
+            part = self._parts[pool_id] = _Part(matching, usable, self._open_among(usable), faults or ())
+            self._count(part, 1)
 
-    def _count(self, share: _Share, sign: int) -> None:
-        if share.matching:
-            self.by_driver.add(share.matching[0].driver, sign * len(share.matching))
-        self.matching.add_devices(share.matching, sign)
-        self.free.add_devices(share.free, sign)
-        if share.faults:
-            self._faulty.add_devices([device for device, _, _ in share.faults], sign)
+    def _restock(self, pool_id: PoolId) -> None:
+        del self._restocked[pool_id]
+        old = self._parts[pool_id]
+        new = self._parts[pool_id] = old._replace(free=self._open_among(old.usable))
+        self._count_free(old, -1)
+        self._count_free(new, 1)
+
+    def _open_among(self, devices: Sequence[Device]) -> Sequence[Device]:
+        return _kept(devices, list(map(self._stock.is_open, devices)))
+
+    def _count(self, part: _Part, sign: int) -> None:
+        self.matching.add_devices(part.matching, sign)
+        self._count_free(part, sign)
+        for size, alike in groupby(part.matching, attrgetter("size")):
+            self.sizes.add(size, sign * len(list(alike)))
+        for device in part.matching if len(part.usable) < len(part.matching) else ():
+            if why := device.obstacle(self._tolerations):
+                self.barred.setdefault(why, Coverage(self._table)).add(device.reach, sign)
+                if not self.barred[why]:
+                    del self.barred[why]
+        if part.faults:
+            self._faulty.add_devices([device for device, _, _ in part.faults], sign)
+
+    def _count_free(self, part: _Part, sign: int) -> None:
+        self.free.add_devices(part.free, sign)
+        if self._columns is not None:
+            self._stale_rows |= {device.reach: None for device in part.free if isinstance(device.reach, str)}
+
+
+def _kept(devices: Sequence[Device], keeps: list[bool]) -> Sequence[Device]:
+    return devices if all(keeps) else tuple(compress(devices, keeps))

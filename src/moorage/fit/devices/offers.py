@@ -1,16 +1,17 @@
 """The offers that claims need, and the ration of work that keeps their selectors from holding up other pods."""
 
 import math
-from collections.abc import Callable, Container
+from collections.abc import Callable
 from typing import NamedTuple
 
 from moorage.fit.changes import Changes
 from moorage.fit.devices.offer import Offer
 from moorage.fit.devices.pools import Pools
+from moorage.fit.devices.stock import Stock
 from moorage.fit.table import NodeTable
 from moorage.model.counts import Counts
-from moorage.model.device_claims import DeviceClaim
-from moorage.model.devices import DeviceClass, DeviceId, PoolId
+from moorage.model.device_claims import Alternative, DeviceClaim, DeviceToleration
+from moorage.model.devices import DeviceClass, PoolId
 
 SPARE_OFFERS_MAX = 256  # Beyond those of classes and of unallocated claims. The next claim is often like the last.
 SLICE_ALLOWANCE = 600_000  # In the units of `cel_cost`: about 20 ms.
@@ -22,6 +23,11 @@ class OfferKey(NamedTuple):
 
     device_class: str
     selectors: tuple[str, ...] = ()  # The request's own.
+    tolerations: tuple[DeviceToleration, ...] = ()
+
+    @classmethod
+    def of(cls, wanted: Alternative) -> "OfferKey":
+        return cls(wanted.device_class, wanted.selectors, wanted.tolerations)
 
 
 class Offers:
@@ -30,20 +36,22 @@ class Offers:
     If that runs out, the offer joins a backlog, on which each later slice does a little.
     """
 
-    def __init__(self, table: NodeTable, pools: Pools, taken: Container[DeviceId], changes: Changes) -> None:
+    def __init__(self, table: NodeTable, pools: Pools, stock: Stock, changes: Changes) -> None:
         self.backlog: dict[OfferKey, Offer] = {}
         self.on_complete: Callable[[], None] = lambda: None  # Told whenever one of those is completed.
-        self._table, self._pools, self._taken, self._changes = table, pools, taken, changes
+        self._table, self._pools, self._stock, self._changes = table, pools, stock, changes
         self._offers: dict[OfferKey, Offer] = {}
         self._wanted = Counts[OfferKey]()  # By unallocated claims.
         self._spare: dict[OfferKey, None] = {}  # The others, oldest first.
         self._allowance = math.inf
 
-    def get(self, device_class: DeviceClass, selectors: tuple[str, ...] = ()) -> Offer:
+    def get(self, device_class: DeviceClass, wanted: Alternative | None = None) -> Offer:
         """It may not be complete."""
-        key = OfferKey(device_class.name, selectors)
+        key = OfferKey.of(wanted) if wanted else OfferKey(device_class.name)
         if (offer := self._offers.get(key)) is None:
-            offer = Offer(self._table, self._pools, self._taken, device_class.selectors + selectors)
+            offer = Offer(
+                self._table, self._pools, self._stock, device_class.selectors + key.selectors, key.tolerations
+            )
             if self._pools.by_id:
                 self._offers[key] = offer
                 self._review(key)
@@ -67,7 +75,7 @@ class Offers:
     def count_claim(self, claim: DeviceClaim, sign: int) -> None:
         for request in claim.requests if claim.allocation is None else ():
             for alternative in request:
-                self._wanted.add(key := OfferKey(alternative.device_class, alternative.selectors), sign)
+                self._wanted.add(key := OfferKey.of(alternative), sign)
                 self._review(key)
 
     def class_changed(self, name: str) -> None:
@@ -87,7 +95,7 @@ class Offers:
     def _review(self, key: OfferKey) -> None:
         """No offer is dropped while a claim waits for it, or each wake-up of many claims would make theirs again."""
         self._spare.pop(key, None)
-        if key.selectors and key in self._offers and key not in self._wanted:
+        if (key.selectors or key.tolerations) and key in self._offers and key not in self._wanted:
             self._spare[key] = None
             if len(self._spare) > SPARE_OFFERS_MAX:
                 self._drop(next(iter(self._spare)))

@@ -1,12 +1,14 @@
 """Every ResourceClaim of a pod is usable on its node: allocated devices in reach, or able to get some there."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import cached_property
+from operator import itemgetter
 from typing import NamedTuple
 
 from moorage.fit.changes import NODES
 from moorage.fit.devices.allocation import allocation_of
-from moorage.fit.devices.inventory import DEVICE_FREED, DeviceGrant, DeviceInventory
+from moorage.fit.devices.extended import DEVICE_FREED
+from moorage.fit.devices.inventory import DeviceGrant, DeviceInventory
 from moorage.fit.devices.matching import CutShortError, Matcher, Option, Pick
 from moorage.fit.devices.offer import Offer
 from moorage.fit.devices.offers import OfferKey
@@ -16,7 +18,8 @@ from moorage.fit.rule import ALL, BlockedError, Filter, Topic
 from moorage.fit.table import Mask, NodeTable
 from moorage.model.constraints import DeviceClaimUse
 from moorage.model.device_claims import CONSUMERS_MAX, Alternative, Consumer, DeviceClaim
-from moorage.model.devices import PoolId
+from moorage.model.device_sizes import Capacities
+from moorage.model.devices import Device, PoolId
 from moorage.model.kinds import DEVICE_CLAIM, DEVICE_CLASS, DEVICE_SLICE
 from moorage.model.node import Node
 from moorage.model.pod import Pod
@@ -32,14 +35,16 @@ class _Want(NamedTuple):
 class DeviceSearch:
     """One pod's claims, classified once and then tried on any number of nodes. Raises `BlockedError`."""
 
-    def __init__(self, table: NodeTable, inventory: DeviceInventory, pod: Pod) -> None:
+    def __init__(self, table: NodeTable, inventory: DeviceInventory, pod: Pod, uses: Sequence[DeviceClaimUse]) -> None:
         self._table, self._inventory, self._pod = table, inventory, pod
-        self._claims = [self._claim(use) for use in pod.constraints.device_claims]
+        # Pods of one template share their refusals, so those name a template's claim by its entry in the pod.
+        self._names = {use.key: use.entry or use.key.partition("/")[2] for use in uses}
+        self._claims = [self._claim(use) for use in uses]
         self._fresh = [claim for claim in self._claims if not (claim.allocation or inventory.assumed_allocation(claim))]
         self._requests = [
             [self._want(claim, each) for each in request] for claim in self._fresh for request in claim.requests
         ]
-        self._matcher = Matcher()
+        self._matcher = Matcher(inventory.stock)
         self._picks: dict[str, tuple[Pick, ...] | None] = {}  # By node.
         self._cut_short: set[str] = set()
         self.filters = [*self._reach_filters(), *self._supply_filters()]
@@ -52,7 +57,7 @@ class DeviceSearch:
         allocations = {claim.uid: inventory.assumed_allocation(claim) for claim in self._claims if not claim.allocation}
         for claim in self._fresh:
             own = [pick for pick in picks if pick.option.claim is claim]
-            allocations[claim.uid] = allocation_of(claim, own, inventory.classes)
+            allocations[claim.uid] = allocation_of(claim, own, inventory.classes, node.name)
         return tuple(DeviceGrant(claim.key, claim.uid, consumer, allocations.get(claim.uid)) for claim in self._claims)
 
     def in_the_way(self, refusal: Refusal) -> list[str]:
@@ -75,21 +80,42 @@ class DeviceSearch:
             why = f"uses {' and '.join(claim.unsupported)}, which Moorage does not support"
             raise _blocked(use.key, why, reason=Reason.SKIPPED)
         consumers = self._inventory.consumers_of(claim)
+        if consumers and self._pod.uid not in consumers and (device := self._being_cleared(claim)):
+            why = f"has device {device}, whose NoExecute taint it does not tolerate"
+            raise _blocked(use.key, why, DEVICE_SLICE, reason=Reason.SKIPPED)
         if len(consumers) >= CONSUMERS_MAX and self._pod.uid not in consumers:
             raise _blocked(use.key, f"has {CONSUMERS_MAX} consumers, and can have no more", reason=Reason.SKIPPED)
         return claim
 
+    def _being_cleared(self, claim: DeviceClaim) -> Device | None:
+        """Kubernetes evicts the claim's pods, and then frees it."""
+        for result in claim.allocation.devices.results if claim.allocation else ():
+            device = self._inventory.pools.device(result.device_id)
+            for taint in device.taints if device else ():
+                if taint.effect == "NoExecute" and not any(each.tolerates(taint) for each in result.tolerations):
+                    return device
+        return None
+
     def _want(self, claim: DeviceClaim, alternative: Alternative) -> _Want:
         name = alternative.device_class
         if (device_class := self._inventory.classes.get(name)) is None:
-            raise _blocked(claim.key, f"asks for DeviceClass {name}, which does not exist", (DEVICE_CLASS, name))
-        for selectors in ((), alternative.selectors):  # Quotas name the devices by the class's own offer.
-            if not (offer := self._inventory.offers.get(device_class, selectors)).is_complete:
+            raise self._held_up(claim, f"asks for DeviceClass {name}, which does not exist", (DEVICE_CLASS, name))
+        for wanted in (None, alternative):  # Quotas name the devices by the class's own offer.
+            if not (offer := self._inventory.offers.get(device_class, wanted)).is_complete:
                 why = "waits while its selectors are tried on the cluster's devices"
-                raise _blocked(claim.key, why, OfferKey(name, selectors), reason=Reason.SKIPPED)
-        if fault := offer.error or offer.fault(self._eligible):
-            raise _faulty(claim, name, fault)
+                raise self._held_up(
+                    claim, why, OfferKey.of(wanted) if wanted else OfferKey(name), reason=Reason.SKIPPED
+                )
+        if fault := offer.error or (offer.has_faults and offer.fault(self._eligible)):
+            topics = DEVICE_SLICE, NODES, (DEVICE_CLASS, name)
+            raise self._held_up(claim, f"cannot be allocated: {fault}", *topics, reason=Reason.ERROR)
         return _Want(claim, alternative, offer)
+
+    def _held_up(
+        self, claim: DeviceClaim, why: str, *topics: Topic, reason: Reason = Reason.UNSCHEDULABLE
+    ) -> BlockedError:
+        message = f"ResourceClaim {self._names[claim.key]} {why}"
+        return BlockedError(message, (DEVICE_CLAIM, claim.key), *topics, reason=reason)
 
     @cached_property
     def _eligible(self) -> Mask:
@@ -109,14 +135,21 @@ class DeviceSearch:
     def _supply_filters(self) -> Iterator[Filter]:
         if not self._requests:
             return
-        names = " and ".join(claim.name for claim in self._fresh)
+        names = " and ".join(self._names[claim.key] for claim in self._fresh)
         topics: tuple[Topic, ...] = (
             DEVICE_FREED,
             DEVICE_SLICE,
             *((DEVICE_CLAIM, claim.key) for claim in self._fresh),
             *((DEVICE_CLASS, want.alternative.device_class) for request in self._requests for want in request),
         )
-        yield Filter.costly(f"with no devices to be had for claim {names}", self._shortlist, self._may_serve, topics)
+        for why, coverage in sorted(
+            (each for request in self._requests for want in request for each in want.offer.barred.items()),
+            key=itemgetter(0),
+        ):
+            passes = self._shortlist | (coverage.column() == 0)
+            yield Filter.fixed(f"short of devices for claim {names} as some {why}", passes, topics)
+        obstacle = f"with no devices to be had for claim {names}"
+        yield Filter.costly(obstacle, lambda: self._shortlist, self._may_serve, topics)
         obstacle = f"where the search for claim {names}'s devices took too many steps"
         yield Filter.costly(obstacle, self._table.everywhere, self._was_searched, topics)
 
@@ -126,6 +159,7 @@ class DeviceSearch:
     def _was_searched(self, node: Node) -> bool:
         return self._picks_on(node.name) is not None or node.name not in self._cut_short
 
+    @cached_property
     def _shortlist(self) -> Mask:
         """The nodes with enough devices for each request on its own."""
         mask = self._table.everywhere()
@@ -137,10 +171,12 @@ class DeviceSearch:
         return mask
 
     def _stocked(self, want: _Want) -> Mask:
-        usable = (want.offer.matching if want.alternative.admin_access else want.offer.free).column()
-        if want.alternative.count is not None:
-            return usable >= want.alternative.count
-        return (usable > 0) & (usable >= want.offer.matching.column()) & self._pools_complete
+        _, wanted, offer = want
+        usable = offer.matching.column() if wanted.admin_access else offer.count_serving(wanted.capacity)
+        if wanted.count is not None:
+            return usable >= wanted.count
+        # A device that is too small for the request is not among all that it asks for.
+        return (usable > 0) & (usable >= (1 if wanted.capacity else offer.matching.column())) & self._pools_complete
 
     @cached_property
     def _pools_complete(self) -> Mask:
@@ -152,29 +188,41 @@ class DeviceSearch:
             pools = self._inventory.pools.near(node)
             requests = [list(self._options(request, node, pools)) for request in self._requests]
             try:
-                self._picks[node] = self._matcher.match(requests) if all(requests) else None
+                picks = self._matcher.match(requests) if all(requests) else None
+                self._picks[node] = picks if picks and self._leaves_enough(node, picks) else None
             except CutShortError:
                 self._picks[node] = None
                 self._cut_short.add(node)
         return self._picks[node]
 
+    def _leaves_enough(self, node: str, picks: Sequence[Pick]) -> bool:
+        extended = self._inventory.extended
+        if not extended.classes or self._fresh[0].is_extended:
+            return True
+        taking = {pick.device.id for pick in picks if not pick.option.alternative.admin_access}
+        return extended.leaves_enough(self._pod, node, taking)
+
     def _options(self, request: list[_Want], node: str, pools: list[PoolId]) -> Iterator[Option]:
-        for claim, alternative, offer in request:
-            candidates = offer.on(node, pools, free_only=not alternative.admin_access)
-            count = alternative.count
+        stock = self._inventory.stock
+        for claim, wanted, offer in request:
+            count, asked = wanted.count, wanted.capacity
+            if wanted.admin_access:
+                candidates = _large_enough(offer.on(node, pools, "usable"), asked)
+            else:
+                candidates = [each for each in offer.on(node, pools, "free") if stock.could_serve(each, asked)]
+                candidates.sort(key=stock.free_share)  # The fullest first, which keeps other devices whole.
             if count is None and self._pools_complete[self._table.hosts[node].row]:
-                count = len(offer.on(node, pools, free_only=False))
+                count = len(_large_enough(offer.on(node, pools, "matching"), asked))
             if count and count <= len(candidates):
-                yield Option(claim, alternative, candidates, count)
+                yield Option(claim, wanted, candidates, count)
+
+
+def _large_enough(devices: list[Device], asked: Capacities) -> list[Device]:
+    return [device for device in devices if device.size.consumption(asked) is not None]
 
 
 def _out_of_reach(claim: DeviceClaim) -> str:
     return f"out of reach of claim {claim.name}'s devices"
-
-
-def _faulty(claim: DeviceClaim, device_class: str, why: str) -> BlockedError:
-    topics = DEVICE_SLICE, NODES, (DEVICE_CLASS, device_class)
-    return _blocked(claim.key, f"cannot be allocated: {why}", *topics, reason=Reason.ERROR)
 
 
 def _blocked(key: str, why: str, *topics: Topic, reason: Reason = Reason.UNSCHEDULABLE) -> BlockedError:

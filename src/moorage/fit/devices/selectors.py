@@ -44,6 +44,7 @@ class Selector:
         self._reads_all = len(reads) != len(_MENTION.findall(expression))
         self._attributes = Counter(f"{domain}/{name}" for field, domain, name in reads if field == "attributes")
         self._capacities = Counter(f"{domain}/{name}" for field, domain, name in reads if field == "capacity")
+        self._reads_sharing = "allowMultipleAllocations" in expression
         self._strings = _strings_compared_with(expression, self._attributes)
 
     def judge(self, devices: Sequence[Device]) -> Generator[int, None, list[Verdict]]:
@@ -58,13 +59,25 @@ class Selector:
                 known[look] = self._evaluate(devices[index])
         return [known[look] for look in looks] * (len(devices) // len(looks))
 
+    def judge_at_once(self, devices: Sequence[Device]) -> list[Verdict]:
+        """For an administrator's expression, whose cost need not be rationed."""
+        steps = self.judge(devices)
+        while True:
+            try:
+                next(steps)
+            except StopIteration as end:
+                verdicts: list[Verdict] = end.value
+                return verdicts
+
     def _looks(self, devices: Sequence[Device]) -> list[tuple[Hashable, ...]]:
         """What the expression can see of each device, or just one look if that is only the driver."""
         driver = devices[0].driver
         if self._reads_all:
-            return [(driver, *each.attributes.items(), None, *each.capacity.items()) for each in devices]
+            return [(each.size, *each.attributes.items()) for each in devices]
         columns = [self._column(name, devices) for name in self._attributes]
         columns += [[each.capacity.get(name) for each in devices] for name in self._capacities]
+        if self._reads_sharing:
+            columns.append([each.size.is_shareable for each in devices])
         return list(zip([driver] * len(devices), *columns, strict=True)) if columns else [(driver,)]
 
     def _column(self, name: str, devices: Sequence[Device]) -> Sequence[Hashable]:
@@ -83,7 +96,7 @@ class Selector:
             return [(name, value) for name, value in values.items() if self._reads_all or name in names]
 
         attributes, capacity = read(device.attributes, self._attributes), read(device.capacity, self._capacities)
-        return evaluate(self.expression, device.driver, attributes, capacity)
+        return evaluate(self.expression, device.size, attributes, capacity)
 
 
 def quoted(expression: str) -> str:

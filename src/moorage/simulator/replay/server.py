@@ -47,6 +47,8 @@ class QuickServer(ApiServer):
         super().delete(kind, key)
         for use in view.constraints.device_claims if isinstance(view, Pod) else ():
             self._release(use.key, view.uid)
+        if isinstance(view, Pod) and view.extended_claim:
+            self._release(f"{view.namespace}/{view.extended_claim}", view.uid)
 
     def delete_gracefully(self, key: str) -> None:
         """Containers stop as soon as they are told to."""

@@ -5,11 +5,12 @@ from dataclasses import dataclass, field
 
 from aiohttp import web
 
-from moorage.history.jobs import Job, Preemption, add
+from moorage.history.jobs import Amounts, Job, Preemption, add
 from moorage.history.jobs import State as JobState
 from moorage.history.keeper import EARLIER_S
 from moorage.history.query import preemption_row
 from moorage.history.tally import PAUSE_MAX_S
+from moorage.model.resources import in_devices
 from moorage.queues.application import Application, State
 from moorage.queues.tree import QueueTree
 from moorage.web.access.audience import VIEWER
@@ -114,8 +115,10 @@ def _application(jobs: list[Job], tree: QueueTree) -> Application | None:
         made.enter(State.RUNNING, started_s)
     made.enter(State.FAILED if last.state is JobState.TIMED_OUT else State.COMPLETED, last.ended_s or 0)
     for job in jobs:  # How far its jobs overlapped is not recorded, so the peak is that of the largest.
-        size: dict[str, int] = {}
+        size: Amounts = {}
         for shape in job.shapes:
             add(size, shape.whole_request, shape.running_max)
-        made.peak |= {name: amount for name, amount in size.items() if amount > made.peak.get(name, 0)}
+        made.peak |= {
+            name: in_devices(round(1000 * amount)) for name, amount in size.items() if amount > made.peak.get(name, 0)
+        }
     return made

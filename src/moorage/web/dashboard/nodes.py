@@ -82,10 +82,11 @@ def _text(view: View, kept: KeptRooms, host: Host) -> str:
 
 
 def _row(view: View, kept: KeptRooms, host: Host) -> Document:
+    capacity, used = view.amounts_on(host)
     return {
         "name": host.name,
-        "used": host.used.named(),
-        "capacity": host.allocatable.named(),
+        "used": used,
+        "capacity": capacity,
         "marks": _marks(view, kept, host),
         "kept": in_brief(kept.on_node[host.name]),
         "taints": [f"{taint}:{taint.effect}" for taint in host.node.taints] if host.node else [],

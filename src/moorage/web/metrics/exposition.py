@@ -44,7 +44,12 @@ class Family(NamedTuple):
     def series(self, name: str, values: Mapping[str, int], *common: str) -> str:
         """A line for each value of the label `name`, all of which also have the `common` labels."""
         start = f"{self.name}{{" + "".join(f"{each}," for each in common)
-        return "".join([f"{start}{label(name, key)}}} {value}\n" for key, value in values.items()])
+        return "".join(
+            [
+                f"{start}{label(name, key)}}} {value if isinstance(value, int) else float(value)}\n"
+                for key, value in values.items()
+            ]
+        )
 
 
 def label(name: str, value: str) -> str:

@@ -9,7 +9,7 @@ import time
 from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from typing import TypeVar, cast
 
-import msgspec
+from moorage.web.units import encode
 
 STEP_S = 0.002  # How long to work before the scheduler may run again.
 PART = 200  # How many cheap items are handled between two pauses.
@@ -19,8 +19,6 @@ _Item = TypeVar("_Item")
 _Result = TypeVar("_Result")
 
 Steps = Generator[None, None, _Result]
-
-_encode = msgspec.json.Encoder().encode
 
 
 async def finished(work: Steps[_Result]) -> _Result:
@@ -67,7 +65,7 @@ def as_json(value: object) -> Iterator[bytes]:
         yield from _list(value)
         return
     try:
-        whole = _encode(value)
+        whole = encode(value)
     except TypeError:  # It holds an iterator.
         if not isinstance(value, dict | list):
             raise
@@ -94,7 +92,7 @@ def _object(fields: dict[str, object]) -> Iterator[bytes]:
     """It is never empty, since one of its fields holds an iterator."""
     separator = b"{"
     for name, value in fields.items():
-        yield separator + _encode(name) + b":"
+        yield separator + encode(name) + b":"
         yield from as_json(value)
         separator = b","
     yield b"}"

@@ -8,7 +8,7 @@ from aiohttp import web
 from moorage.engine.facts import Rejection
 from moorage.engine.view import View, Viewer
 from moorage.model.node import Node
-from moorage.model.resources import Tally
+from moorage.model.resources import Tally, resources
 from moorage.queues.application import Application, State
 from moorage.queues.queue import Queue
 from moorage.web.access.audience import VIEWER, for_tenants
@@ -133,15 +133,16 @@ def _node_row(view: View, viewer: Viewer, shown: Node, kept: list[Kept]) -> Node
     if (host := view.hosts.get(shown.name)) is None:
         return None
     used, nominated = Tally(), view.nominated_on(shown.name)
-    used.add(host.used.total())
+    capacity, booked = view.amounts_on(host)
+    used.add(resources(booked))
     for info in nominated:
         used.add(info.pod.request, -1)
     awaited = [owner.pod for owner in view.reserved_for(shown.name)]
     return NodeRow(
         name=shown.name,
         state="Cordoned" if shown.cordoned else "Schedulable",
-        capacity=dict(shown.allocatable.named()),
-        used=used.named(),
+        capacity=capacity,
+        used={name: amount for name, amount in used.named().items() if amount > 0},
         taints=[f"{taint}:{taint.effect}" for taint in shown.taints],
         reserved_for=viewer.pod_names([*awaited, *(info.pod for info in nominated)]),
         kept=kept,

@@ -1,8 +1,10 @@
 """What the tables' routes send. The command line reads this too, so it imports nothing slow.
 
-Amounts are under Kubernetes' names: `cpu` in thousandths of a core, and all others in whole units.
+Amounts are under Kubernetes' names: `cpu` in thousandths of a core, and all others in whole units, apart from shares
+of devices.
 """
 
+from collections.abc import Mapping
 from typing import Generic, TypeVar
 
 from msgspec import Struct
@@ -11,7 +13,7 @@ QUEUES_PATH, APPLICATIONS_PATH, NODES_PATH = "/api/v1/queues", "/api/v1/applicat
 KEPT_PATH = "/api/v1/kept"
 ACTIVE, ALL = "active", "all"
 
-Amounts = dict[str, int]
+Amounts = Mapping[str, int | float]
 
 
 class Row(Struct, frozen=True, gc=False, rename="camel"):
@@ -38,8 +40,8 @@ class KeptRow(_Keeping, frozen=True):
     """All that is kept for one job."""
 
     namespace: str  # Empty if the caller may not see it.
-    nodes: dict[str, Amounts]
-    quotas: dict[str, Amounts]  # By the holder of each limit.
+    nodes: Mapping[str, Amounts]
+    quotas: Mapping[str, Amounts]  # By the holder of each limit.
 
 
 class QueueRow(Row, frozen=True):

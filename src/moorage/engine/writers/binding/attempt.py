@@ -10,7 +10,7 @@ That is not so for devices, whose writes `DeviceWrites` follows beyond the end o
 
 from dataclasses import dataclass
 
-from moorage.engine.commands import Bind, Patch, Read, Request, SetCondition
+from moorage.engine.commands import Bind, Create, Patch, Read, Request, SetCondition
 from moorage.engine.core.clock import back_off
 from moorage.engine.core.pod_info import PodInfo
 from moorage.engine.events import Outcome, Replied
@@ -64,24 +64,29 @@ class Attempt:
             self.deferrals += 1
             if self.deferrals >= DEFERRALS_MAX:
                 self.give_up(reply.detail, blame_node=False)
-        elif isinstance(request, Patch) and outcome is Outcome.DONE and self.claiming:
+        elif isinstance(request, Create | Patch) and _has_landed(reply) and self.claiming:
             self.claiming.written(request)
             self.failures = self.deferrals = 0
-        elif isinstance(request, Bind | Patch | SetCondition):
+        elif isinstance(request, Bind | Create | Patch | SetCondition):
             self._note_write(request, reply)
         # A reply that moved things on is followed up at once, but no run of them may become a busy loop.
         if outcome in (Outcome.DONE, Outcome.MISSING, Outcome.CONFLICT) and self.failures <= 2 * TRIES_MAX:
             return 0
         return max(reply.retry_after_s, back_off(self.failures + self.deferrals, RETRY_FIRST_S, RETRY_LONGEST_S))
 
-    def _note_write(self, request: Bind | Patch | SetCondition, reply: Replied) -> None:
+    def _note_write(self, request: Bind | Create | Patch | SetCondition, reply: Replied) -> None:
         self.failures += 1
         outdated = reply.outcome in (Outcome.MISSING, Outcome.CONFLICT)
         if outdated and isinstance(request, Patch):
             self.reread = Read(request.kind, request.subject)
-        elif outdated and not isinstance(request, Patch) and request.pod.version == self.info.pod.version:
+        elif outdated and isinstance(request, Bind | SetCondition) and request.pod.version == self.info.pod.version:
             self.reread = Read(POD, request.pod)
         elif isinstance(request, Bind) and reply.outcome is Outcome.UNKNOWN:
             self.doubted_version = request.pod.version
         if reply.outcome is Outcome.REFUSED or self.failures >= TRIES_MAX:
             self.give_up(reply.detail, blame_node=not outdated)
+
+
+def _has_landed(reply: Replied) -> bool:
+    """A creation conflicts with an earlier one of its own."""
+    return reply.outcome is Outcome.DONE or (reply.outcome is Outcome.CONFLICT and isinstance(reply.request, Create))

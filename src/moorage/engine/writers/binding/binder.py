@@ -8,7 +8,7 @@ assumed ─▶ write claims ─▶ wait for them ─▶ bind ─▶ bound
 from functools import partial
 from itertools import chain
 
-from moorage.engine.commands import Bind, Patch, Request, SetCondition
+from moorage.engine.commands import Bind, Create, Patch, Request, SetCondition
 from moorage.engine.core.configuration import Configuration
 from moorage.engine.core.decisions import Assuming
 from moorage.engine.core.gang import Gang
@@ -23,6 +23,7 @@ from moorage.engine.writers.binding.claiming import Claiming
 from moorage.engine.writers.binding.device_cleanup import DeviceCleanup
 from moorage.engine.writers.binding.device_steps import DeviceSteps
 from moorage.engine.writers.binding.device_writes import DeviceWrites
+from moorage.engine.writers.binding.extended_steps import ExtendedSteps
 from moorage.engine.writers.binding.steps import Broken, Wait
 from moorage.engine.writers.conditions import Conditions, condition_for
 from moorage.fit.changes import Subscriptions
@@ -45,7 +46,7 @@ class Binder:
         self._finder, self._failures = finder, finder.bind_failures
         self.device_writes = DeviceWrites(ledger.cluster.devices, ledger.cluster.changes)
         self.device_cleanup = DeviceCleanup(ledger, self.device_writes, clock, outbox)
-        self._device_steps = DeviceSteps(ledger.cluster.table, ledger.cluster.devices, self.device_writes)
+        self._device_steps = DeviceSteps(ledger.cluster.table, ledger.cluster.devices, self.device_writes, clock)
         self._configuration, self._ledger, self._cluster = configuration, ledger, ledger.cluster
         self._conditions, self._clock, self._outbox = conditions, clock, outbox
         self._due: dict[Attempt, None] = {}
@@ -59,10 +60,11 @@ class Binder:
             check(Assuming(info, choice.node))
         self._ledger.place(info, choice)
         attempt = self.attempts[info.pod.uid] = Attempt(info, choice.node)
-        if not choice.grants:
+        extended = ExtendedSteps.of(self._ledger, self._device_steps, info) if info.pod.extended else None
+        if not (choice.grants or extended):
             self._send(attempt, Bind(info.pod, choice.node))
             return
-        attempt.claiming = Claiming(choice.grants, self._cluster.storage, self._device_steps)
+        attempt.claiming = Claiming(choice.grants, self._cluster.storage, self._device_steps, extended)
         timeout_s = self._configuration.settings.volume_bind_timeout_s
         self._clock.after(timeout_s, attempt, lambda: self._time_out(attempt, timeout_s))
         self._claim(attempt, attempt.claiming)
@@ -129,6 +131,8 @@ class Binder:
                 if step.kind is DEVICE_CLAIM:
                     self.device_writes.sent(step)
                 self._send(attempt, step)
+            case Create():
+                self._send(attempt, step)
             case Wait():
                 self._waits.subscribe(attempt, (*step.wakes_on, (NODE, node.name)))
             case Broken():
@@ -179,7 +183,7 @@ class Binder:
                 self._ledger.move(member, BACKOFF)
         self._clock.after(backoff_s, info, lambda: self._ledger.move(info, WAITING))
         self._conditions.tell([pod.uid], failure.refusal)
-        self.device_cleanup.deallocate(use.key for use in pod.constraints.device_claims)
+        self.device_cleanup.deallocate(self._cluster.devices.claims_of(pod))
         self._outbox.announce(pod, "Warning", failure.event_reason, message)
         self._outbox.journal.note(PodRolledBack(info.payer, pod, attempt.node, failure.event_reason, message))
         self._outbox.warn(

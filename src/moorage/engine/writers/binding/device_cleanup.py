@@ -16,6 +16,7 @@ from moorage.engine.writers.binding.device_steps import status_patch
 from moorage.engine.writers.binding.device_writes import DeviceWrites
 from moorage.model.device_claims import Consumer, DeviceClaim
 from moorage.model.kinds import DEVICE_CLAIM
+from moorage.model.pod import Pod
 
 FENCE = "moorage/fenced-version"
 RETRY_FIRST_S, RETRY_LONGEST_S = 0.25, 10
@@ -32,9 +33,9 @@ class DeviceCleanup:
     def __bool__(self) -> bool:
         return bool(self._due)
 
-    def review(self, claims: Iterable[str]) -> None:
-        """A pod that uses these has been refused, and must not keep its reservations."""
-        self._due |= dict.fromkeys(claims)
+    def review(self, pod: Pod) -> None:
+        """It has been refused, and must not keep its reservations."""
+        self._due |= dict.fromkeys(self._inventory.claims_of(pod))
 
     def deallocate(self, claims: Iterable[str]) -> None:
         """The allocations of these have failed a pod. They go, unless another pod has a use for them."""
@@ -45,7 +46,7 @@ class DeviceCleanup:
     def take_in_changes(self) -> None:
         if self._inventory.claims or self._writes:
             topics = (topic for topic in self._changes.topics if isinstance(topic, tuple))
-            self.review(topic[1] for topic in topics if topic[0] is DEVICE_CLAIM)
+            self._due |= {topic[1]: None for topic in topics if topic[0] is DEVICE_CLAIM}
 
     def advance(self) -> None:
         due, self._due = self._due, {}

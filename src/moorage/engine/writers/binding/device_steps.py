@@ -1,10 +1,13 @@
-"""The steps that make a ResourceClaim ready for a placed pod: protect it, then allocate and reserve it."""
+"""The steps that make a ResourceClaim ready for a placed pod: protect, allocate and reserve it, then wait."""
 
 from dataclasses import dataclass
+from functools import partial
+from itertools import filterfalse
 
 import msgspec
 
 from moorage.engine.commands import Patch
+from moorage.engine.core.clock import Clock
 from moorage.engine.writers.binding.device_writes import DeviceWrites
 from moorage.engine.writers.binding.steps import Broken, Step, Wait
 from moorage.fit.devices.inventory import DeviceGrant, DeviceInventory
@@ -12,6 +15,7 @@ from moorage.fit.node_match import selected_by
 from moorage.fit.table import NodeTable
 from moorage.model.device_claims import CONSUMERS_MAX, DELETE_PROTECTION, Allocation, DeviceClaim
 from moorage.model.kinds import DEVICE_CLAIM
+from moorage.model.meta import timestamp
 from moorage.model.node import Node
 
 
@@ -20,6 +24,7 @@ class DeviceSteps:
     table: NodeTable
     inventory: DeviceInventory
     writes: DeviceWrites
+    clock: Clock
 
     def next_step(self, grant: DeviceGrant, node: Node) -> Step | None:
         claim = self.inventory.claims.get(grant.claim_key)
@@ -32,7 +37,7 @@ class DeviceSteps:
         if self.writes.is_in_flight(claim) or (is_reserved and self.writes.is_in_doubt(claim)):
             return Wait(f"a write to resource claim {claim.name} to be settled", ((DEVICE_CLAIM, claim.key),))
         if is_reserved:
-            return None
+            return _readiness(claim)
         if claim.allocation is None and DELETE_PROTECTION not in claim.finalizers:
             return Patch(DEVICE_CLAIM, claim, {"metadata": {"finalizers": [*claim.finalizers, DELETE_PROTECTION]}})
         return self._reserve(claim, grant)
@@ -43,7 +48,7 @@ class DeviceSteps:
             return f"resource claim {claim.name} lost its allocation"
         if not self._reaches(allocation, node):
             return f"the node cannot reach the devices of resource claim {claim.name}"
-        if claim.allocation is None and not self._is_to_be_had(allocation):
+        if claim.allocation is None and not self._is_to_be_had(claim, allocation):
             return f"the devices for resource claim {claim.name} are no longer to be had"
         if grant.consumer.uid not in list(self.inventory.consumers_of(claim))[:CONSUMERS_MAX]:
             return f"resource claim {claim.name} can have no more consumers"
@@ -54,16 +59,30 @@ class DeviceSteps:
         selector = allocation.node_selector
         return selector is None or bool(selected_by(self.table, selector)[self.table.hosts[node.name].row])
 
-    def _is_to_be_had(self, allocation: Allocation) -> bool:
-        exist = all(result.device_id in self.inventory.pools for result in allocation.devices.results)
-        return exist and not any(map(self.inventory.is_contested, allocation.taken))
+    def _is_to_be_had(self, claim: DeviceClaim, allocation: Allocation) -> bool:
+        return all(self.inventory.is_to_be_had(claim.uid, result) for result in allocation.devices.results)
 
     def _reserve(self, claim: DeviceClaim, grant: DeviceGrant) -> Patch:
         """One write serves all the placed pods that share the claim."""
         status: dict[str, object] = {"reservedFor": list(self.inventory.consumers_of(claim).values())[:CONSUMERS_MAX]}
-        if claim.allocation is None:
-            status["allocation"] = grant.allocation
+        if claim.allocation is None and grant.allocation is not None:
+            is_awaited = any(result.binding_conditions for result in grant.allocation.devices.results)
+            since = {"allocationTimestamp": timestamp(self.clock.now_s)} if is_awaited else {}
+            status["allocation"] = msgspec.to_builtins(grant.allocation) | since
         return status_patch(claim, status)
+
+
+def _readiness(claim: DeviceClaim) -> Wait | Broken | None:
+    """A driver reports a device's binding conditions in the claim's status, once it has seen the allocation."""
+    results = claim.allocation.devices.results if claim.allocation else ()
+    for result in results:
+        for failure in filter(partial(claim.reports, result), result.binding_failure_conditions):
+            return Broken(f"device {result.device} of resource claim {claim.name} reports {failure}", blame_node=True)
+    for result in results:
+        for condition in filterfalse(partial(claim.reports, result), result.binding_conditions):
+            what = f"device {result.device} of resource claim {claim.name} to report {condition}"
+            return Wait(what, ((DEVICE_CLAIM, claim.key),))
+    return None
 
 
 def status_patch(claim: DeviceClaim, status: dict[str, object]) -> Patch:

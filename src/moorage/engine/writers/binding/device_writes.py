@@ -12,15 +12,14 @@ from moorage.engine.commands import Patch
 from moorage.engine.events import Outcome
 from moorage.fit.changes import Changes
 from moorage.fit.devices.inventory import DeviceInventory
-from moorage.model.device_claims import DeviceClaim
-from moorage.model.devices import DeviceId
+from moorage.model.device_claims import DeviceClaim, Holding
 from moorage.model.kinds import DEVICE_CLAIM
 
 
 @dataclass(frozen=True, slots=True)
 class _Write:
     patch: Patch
-    devices: tuple[DeviceId, ...]
+    devices: tuple[Holding, ...]
 
     def may_land_on(self, claim: DeviceClaim | None) -> bool:
         subject = self.patch.subject
@@ -69,9 +68,9 @@ class DeviceWrites:
             if key in writes and not writes[key].may_land_on(self._inventory.claims.get(key)):
                 self._put(writes, key, None)
 
-    def marks(self) -> Iterator[tuple[DeviceId, str]]:
+    def marks(self) -> Iterator[tuple[str, Holding]]:
         for write in (*self._in_flight.values(), *self._in_doubt.values()):
-            yield from ((device, write.patch.subject.uid) for device in write.devices)
+            yield from ((write.patch.subject.uid, holding) for holding in write.devices)
 
     def _put(self, writes: dict[str, _Write], key: str, new: _Write | None) -> None:
         old = writes.pop(key, None)

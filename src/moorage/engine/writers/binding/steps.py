@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from moorage.engine.commands import Patch
+from moorage.engine.commands import Create, Patch
 from moorage.fit.rule import Topic
 
 
@@ -18,4 +18,4 @@ class Broken:
     blame_node: bool = False
 
 
-Step = Patch | Wait | Broken
+Step = Create | Patch | Wait | Broken

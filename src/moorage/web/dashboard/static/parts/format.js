@@ -24,7 +24,7 @@ export function resourceName(resource) {
 
 export function amount(resource, value = 0) {
   if (resource === "cpu") return short(value / 1000);
-  if (!value || !/memory$|storage$|^hugepages-/.test(resource)) return number(value);
+  if (!value || !/memory$|storage$|^hugepages-/.test(resource)) return (value % 1 ? short : number)(value);
   const power = Math.min(Math.floor(Math.log2(value) / 10), BYTE_UNITS.length - 1);
   return `${short(value / 1024 ** power)}\u00a0${BYTE_UNITS[power]}`;
 }
