@@ -36,7 +36,7 @@ def can_allocate(facts, pod, reaches):
 
 
 def class_providing(facts, resource):
-    classes = facts.objects[DEVICE_CLASS].values()
+    classes = facts.objects.get(DEVICE_CLASS, {}).values()
     return next((each for each in classes if resource in (each.extended_resource, IMPLICIT_PREFIX + each.name)), None)
 
 

@@ -138,3 +138,7 @@ def test_a_share_counts_as_its_part_of_the_device(cluster):
         assert (list(cluster.placed()), used(cluster)) == (["p", "q", "r"], Fraction("0.999"))
         assert "It asks for 0.333" in cluster.pod("s").condition.message
         cluster.restart()
+    cluster.run(1000)
+    assert cluster.engine.ledger.meter.reading(cluster.timeline.now_s).since_start()["root.a"][DEVICES] in range(
+        995, 1010
+    )

@@ -46,8 +46,13 @@ def by_day(from_s: int, to_s: int) -> Iterator[tuple[int, int, int]]:
         from_s = until_s
 
 
-def plus(used: Used, amounts: Mapping[str, int], seconds: int = 1) -> Used:
+def used_between(amounts: Mapping[str, int], from_s: int, to_s: int) -> Used:
+    """In whole numbers. For a share of a device, what one span loses by rounding the next makes up."""
+    return {name: amount * to_s // 1 - amount * from_s // 1 for name, amount in amounts.items()}
+
+
+def plus(used: Used, amounts: Used) -> Used:
     total = dict(used)
     for name, amount in amounts.items():
-        total[name] = total.get(name, 0) + amount * seconds
+        total[name] = total.get(name, 0) + amount
     return total

@@ -10,7 +10,7 @@ from functools import lru_cache
 from moorage.engine.core.account import Account, OpenAccount
 from moorage.engine.core.clock import Clock
 from moorage.engine.core.pod_info import BOUND, PodInfo
-from moorage.engine.usage.days import Rows, Used, by_day, plus
+from moorage.engine.usage.days import Rows, Used, by_day, plus, used_between
 from moorage.engine.usage.reading import Reading
 from moorage.model.node import Node
 from moorage.model.resources import Resources, is_gpu
@@ -86,11 +86,11 @@ class Meter:
 
     def charge(self, account: Account, amounts: Mapping[str, int], from_s: int, to_s: int) -> None:
         for day, begin_s, end_s in by_day(from_s, to_s):
-            rows, seconds = self.open_days[max(day, self.first_open_day)], end_s - begin_s
-            rows[account] = plus(rows.get(account, {}), amounts, seconds)
-            self.by_queue[account.queue] = plus(self.by_queue.get(account.queue, {}), amounts, seconds)
+            rows, used = self.open_days[max(day, self.first_open_day)], used_between(amounts, begin_s, end_s)
+            rows[account] = plus(rows.get(account, {}), used)
+            self.by_queue[account.queue] = plus(self.by_queue.get(account.queue, {}), used)
             for listener in self.listeners:
-                listener(account, plus({}, amounts, seconds), begin_s, end_s)
+                listener(account, used, begin_s, end_s)
 
     def include(self, day: int, stored: Rows) -> None:
         """Take in usage that an earlier process has charged."""

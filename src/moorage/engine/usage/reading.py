@@ -4,7 +4,7 @@ from collections.abc import Callable, Container, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 from moorage.engine.core.account import Account
-from moorage.engine.usage.days import Rows, Used, by_day, day_of, plus
+from moorage.engine.usage.days import Rows, Used, by_day, day_of, plus, used_between
 from moorage.engine.usage.record import UnreadableError, unpack_day
 from moorage.model.resources import Resources
 
@@ -30,7 +30,7 @@ class Reading:
         for account, amounts, since_s in self.running:
             for day, from_s, to_s in by_day(since_s, self.now_s):
                 if day in days:
-                    yield day, account, plus({}, amounts.named(), to_s - from_s)
+                    yield day, account, used_between(amounts.named(), from_s, to_s)
 
     def settled_rows(self, days: Container[int]) -> Iterator[tuple[int, Account, Used]]:
         """Without what the running pods have yet to be charged."""
@@ -46,5 +46,6 @@ class Reading:
         """By leaf: what this process has charged, which only grows."""
         totals = dict(self.by_queue)
         for account, amounts, since_s in self.running:
-            totals[account.queue] = plus(totals.get(account.queue, {}), amounts.named(), max(self.now_s - since_s, 0))
+            used = used_between(amounts.named(), since_s, max(self.now_s, since_s))
+            totals[account.queue] = plus(totals.get(account.queue, {}), used)
         return totals

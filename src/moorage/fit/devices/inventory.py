@@ -46,7 +46,7 @@ class DeviceInventory:
         self.pools = Pools(table, self._rules)
         self.pools.on_change = self._pool_changed
         self.stock = Stock(self.pools)
-        self._supply = NOTHING
+        self.supply = NOTHING  # The devices of the classes that pods claim.
         self._extended_uids = Counts[str]()  # Of the claims that stand for extended resources.
         self._extended_keys = Groups[str, str]()  # Their keys, by the UID of their pod.
         self._grants: dict[str, dict[str, DeviceGrant]] = {}  # By the UID of the claim, then of the pod.
@@ -88,14 +88,14 @@ class DeviceInventory:
 
     def set_supply(self, supply: Resources) -> None:
         """A queue's share is a fraction of the cluster, so the devices are part of its capacity."""
-        self._supply = supply
+        self.supply = supply
         if (claimable := supply.beyond(self.extended.total)) != self._table.claimable:
             self._table.set_claimable(claimable)
             self._changes.publish(NODES)
 
     def settle(self, set_node: Callable[[str, Node], None]) -> None:
         if self.extended.settle(set_node):
-            self.set_supply(self._supply)
+            self.set_supply(self.supply)
 
     def hold(self, grant: DeviceGrant, sign: int) -> None:
         """Mark a place on the claim, and its devices, as taken (1), or release them (-1)."""

@@ -71,7 +71,7 @@ class LineForecast:
             yield 0.5
         cluster, front = self._ledger.cluster, line[:FRONT_MAX]
         room = Room(cluster, (demand for job in front for demand, _ in job.parts))
-        playback = Playback(room, cluster.table.claimable, self._now_s, self._tell_next)
+        playback = Playback(room, cluster.devices.supply, self._now_s, self._tell_next)
         yield from (0.5 for _ in playback.take_in(running))
         yield from self._play(front, playback, is_done, starts_now=newcomer is not None)
         if not is_done():

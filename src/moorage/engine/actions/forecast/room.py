@@ -1,5 +1,6 @@
 """The free room of each node, in a copy that a forecast may change."""
 
+import math
 from collections.abc import Iterable, Mapping, Sequence
 
 import numpy as np
@@ -41,7 +42,7 @@ class Room:
         for request, rows in shares:
             for name, amount in request.named().items():
                 if (column := columns.get(name)) is not None:
-                    np.add.at(column, rows, sign * min(amount, 2**50))
+                    np.add.at(column, rows, sign * min(math.ceil(amount), 2**50))
 
     def places(self, columns: Mapping[str, Integers], demand: Demand) -> Integers:
         self.effort += 1
