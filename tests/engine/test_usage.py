@@ -1,5 +1,6 @@
 """Each pod is charged once for the time from its binding to its end, whatever becomes of the scheduler."""
 
+import gzip
 import json
 from pathlib import Path
 
@@ -32,6 +33,14 @@ def cluster(cluster):
 
 def usage_write(request):
     return isinstance(request, Create | Patch) and request.kind is CONFIG_MAP
+
+
+def finished(steps):
+    while True:
+        try:
+            next(steps)
+        except StopIteration as stop:
+            return stop.value
 
 
 def problems(cluster):
@@ -145,8 +154,8 @@ def test_a_store_that_refuses_stops_no_pod_and_is_reported_until_it_recovers(clu
         ({"data": {"version": "2"}}, "is of version '2'"),
         ({"data": {"asOf": "yesterday"}}, "has no valid asOf"),
         ({"binaryData": {stored.RUN_TIMES: b"rubbish"}}, "has a damaged part"),
-        ({"binaryData": {stored.RUN_TIMES: stored.pack([])[:-9]}}, "cut off"),
-        ({"binaryData": {stored.RUN_TIMES: stored.pack({"a": 1})}}, "has a damaged part"),
+        ({"binaryData": {stored.RUN_TIMES: gzip.compress(b"[]")[:-9]}}, "cut off"),
+        ({"binaryData": {stored.RUN_TIMES: gzip.compress(b"{}")}}, "has a damaged part"),
         ({"binaryData": {stored.FAIR_SHARE: None}}, "lacks a part"),
     ],
 )
@@ -202,7 +211,7 @@ def test_a_day_that_is_too_large_keeps_its_totals_and_its_largest_users():
         Account(f"root.q{n % 7}", f"user-{n * 7919}", "ns"): {"cpu": n**3, "memory": 10**22 + n**4}
         for n in range(30_000)
     }
-    packed = stored.pack_day(rows)
+    packed = finished(stored.pack_day(rows))
     kept = stored.unpack_day(packed)
     assert len(packed) <= stored.PART_BYTES_MAX
     assert list(rows)[-1] in kept

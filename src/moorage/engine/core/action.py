@@ -12,7 +12,7 @@ from moorage.fit.changes import Changes
 from moorage.fit.rule import Topic
 from moorage.model.timing import Step, Timer
 
-ITEMS_PER_STEP = 300  # Of about ten microseconds each.
+ITEMS_PER_STEP = 100  # Of up to fifty microseconds each.
 SCHEDULED_EVERY_S = 0.25  # While pods are active. Otherwise actions are scheduled as soon as they are woken.
 
 

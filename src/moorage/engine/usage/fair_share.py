@@ -2,6 +2,7 @@
 
 import math
 from collections import defaultdict
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 from moorage.config.queues.schema import QueueSpec
@@ -90,18 +91,19 @@ class FairShare:
             self.entries[path][user] = Decayed(math.inf, at_s, amounts)
             self.changed[path][user] = None
 
-    def rows_of(self, path: str, now_s: float) -> list[DecayedRow]:
-        """Those that have faded away are forgotten."""
+    def rows_of(self, path: str, now_s: float) -> Iterator[DecayedRow]:
+        """Those that have faded away are forgotten. Usage may be charged while they are being read."""
         queue, users = self._tree.at(path), self.entries.get(path, {})
         for user in list(users):
             entry = self.of(queue, user)
             if entry.half_life_s == math.inf or entry.at(now_s).get(PODS, 0) < FORGOTTEN_BELOW_POD_S:
-                del users[user]
+                users.pop(user, None)
                 self.changed[path][user] = None
-        if not users:
+            else:
+                yield path, user, entry.at_s, _rounded(entry.amounts)
+        if not self.entries.get(path):
             self.entries.pop(path, None)
             self._paths.pop(path, None)
-        return [(path, user, entry.at_s, _rounded(entry.amounts)) for user, entry in users.items()]
 
     def _charged_with(self, leaf: str) -> list[tuple[str, bool, float]]:
         """Each with whether it is its user's entry that is meant, and with the half-life."""

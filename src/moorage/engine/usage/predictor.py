@@ -3,17 +3,19 @@
 import math
 import re
 from collections import OrderedDict
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import lru_cache
 from typing import NamedTuple
 
 from moorage.engine.core.pod_info import PodInfo
 from moorage.engine.usage.meter import USER_LENGTH_MAX
-from moorage.engine.usage.record import ROWS_MAX, RunRow
+from moorage.engine.usage.record import RunRow
 from moorage.model.pod import Pod
 from moorage.model.resources import Resources
 
 RUNS_KEPT = 3
+LIKENESSES_MAX = 12_000
 GUESS_S = 3600
 RAISE_MIN_S = 60
 ANY_LIMIT = -1
@@ -70,7 +72,7 @@ class Predictor:
         for likeness in _likenesses(info):
             if (runs := self._runs.get(likeness)) is None:
                 self._runs[likeness] = _Runs([run_s], gang, now_s)
-                if len(self._runs) > ROWS_MAX:
+                if len(self._runs) > LIKENESSES_MAX:
                     self._runs.popitem(last=False)
                 continue
             if gang and gang == runs.gang and info.bound_s <= runs.ended_s - 1:
@@ -80,9 +82,9 @@ class Predictor:
             runs.gang, runs.ended_s, runs.prediction = gang, now_s, None
             self._runs.move_to_end(likeness)
 
-    def rows(self) -> list[RunRow]:
-        """The latest first."""
-        return [(*likeness, runs.times_s.copy()) for likeness, runs in reversed(self._runs.items())]
+    def rows(self) -> Iterator[RunRow]:
+        """The latest first. It may learn more while they are being read."""
+        return ((*likeness, runs.times_s) for likeness, runs in reversed(list(self._runs.items())))
 
     def restore(self, rows: list[RunRow]) -> None:
         stored = ((row[:4], [min(max(each, 1), 2**40) for each in row[4][-RUNS_KEPT:]]) for row in reversed(rows))

@@ -7,16 +7,18 @@ gzipped JSON document in `binaryData`.
 
 import re
 import zlib
-from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Generator, Iterable, Iterator
 from datetime import date, datetime
+from itertools import islice
 from typing import Annotated, NamedTuple, TypeVar
 
 import msgspec
 
 from moorage.config.queues.schema import ROOT
 from moorage.engine.core.account import Account
+from moorage.engine.core.action import in_steps
 from moorage.engine.usage.days import Rows, Used, date_of, day_of, day_on, plus
+from moorage.engine.usage.packing import GZIP, ROWS_PER_STEP, Packer
 from moorage.model.config_map import ConfigMap
 from moorage.model.meta import YEAR_9999_S, timestamp
 
@@ -28,13 +30,11 @@ OTHERS = "(others)"  # No user or namespace can have this name.
 PART_BYTES_MAX = 200 * 2**10
 ARCHIVE_BYTES_MAX = 4 * PART_BYTES_MAX
 ARCHIVES_MAX = 110
-ROWS_MAX = 12_000  # More would not fit a part, and would take too long to try.
 
 FAIR_SHARE, RUN_TIMES = "fair-share.json.gz", "run-times.json.gz"
 
 _UNPACKED_BYTES_MAX = 32 * 2**20
 _RESOURCES_MAX = 100  # In a day that is too large even with all its rows merged.
-_GZIP = 31
 _DAY_KEY = re.compile(r"([0-9]{4}-[0-9]{2}-[0-9]{2})\.json\.gz")
 
 _Part = TypeVar("_Part")
@@ -70,29 +70,35 @@ def key_of(day: int) -> str:
     return f"{date_of(day)}.json.gz"
 
 
-def pack(part: object) -> bytes:
-    return zlib.compress(msgspec.json.encode(part), 4, _GZIP)
+def pack_fair_share(queues: list[str], rows: Iterable[DecayedRow]) -> Generator[None, None, bytes]:
+    """With as many of the first rows as fit."""
+    packer = Packer(b'{"queues":' + msgspec.json.encode(queues) + b',"rows":[', b"]}")
+    yield from packer.take(rows, PART_BYTES_MAX)
+    return packer.close()
 
 
-def pack_most(rows: Sequence[object], part_with: Callable[[Sequence[object]], object]) -> bytes:
-    """A part with as many of the first rows as fit."""
-    rows = rows[:ROWS_MAX]
-    while len(packed := pack(part_with(rows))) > PART_BYTES_MAX and rows:
-        rows = rows[: len(rows) * 3 // 4]
-    return packed
+def pack_run_times(rows: Iterable[RunRow]) -> Generator[None, None, bytes]:
+    """Likewise."""
+    yield from (packer := Packer()).take(rows, PART_BYTES_MAX)
+    return packer.close()
 
 
-def pack_day(rows: Rows) -> bytes:
-    """While it is too large, the smallest rows give up their user and namespace. A queue's total stays right."""
-    own = min(len(rows), ROWS_MAX)
-    while len(packed := _pack_rows(merged := _merged(rows, own))) > PART_BYTES_MAX:
-        if not own:
-            total: Used = {}
-            for used in merged.values():
-                total = plus(total, used)
-            return _pack_rows({Account(ROOT, OTHERS, OTHERS): dict(list(total.items())[:_RESOURCES_MAX])})
-        own = own * 3 // 4
-    return packed
+def pack_day(rows: Rows) -> Generator[None, None, bytes]:
+    """If it is too large, the smallest rows give up their user and namespace. A queue's total stays right."""
+    if (yield from (packer := Packer()).take(_as_stored(rows.items()), PART_BYTES_MAX)):
+        return packer.close()
+    total = yield from _sum_by(rows.items(), lambda _: Account(ROOT, OTHERS, OTHERS))
+    [whole], sizes = total.values(), dict[Account, float]()
+    yield from in_steps(sizes.setdefault(account, _largest_part(used, whole)) for account, used in rows.items())
+    ranked = [(account, rows[account]) for account in sorted(sizes, key=sizes.__getitem__, reverse=True)]
+    yield from (packer := Packer()).take(_as_stored(ranked), PART_BYTES_MAX * 3 // 4)
+    others = yield from _sum_by(ranked[packer.count :], lambda each: each._replace(user=OTHERS, namespace=OTHERS))
+    if (yield from packer.take(_as_stored(others.items()), PART_BYTES_MAX)):
+        return packer.close()
+    yield from (packer := Packer()).take(
+        [(*next(iter(total)), dict(islice(whole.items(), _RESOURCES_MAX)))], PART_BYTES_MAX
+    )
+    return packer.close()
 
 
 def unpack_day(packed: bytes) -> Rows:
@@ -132,7 +138,7 @@ def _check_version(stored: ConfigMap) -> None:
 
 
 def _unpack(packed: bytes, form: type[_Part]) -> _Part:
-    unpacker = zlib.decompressobj(_GZIP)
+    unpacker = zlib.decompressobj(GZIP)
     try:
         text = unpacker.decompress(packed, _UNPACKED_BYTES_MAX)
         if not unpacker.eof:
@@ -142,20 +148,18 @@ def _unpack(packed: bytes, form: type[_Part]) -> _Part:
         raise UnreadableError(f"has a damaged part ({error})") from None
 
 
-def _pack_rows(rows: Rows) -> bytes:
-    return pack([(*account, used) for account, used in sorted(rows.items())])
+def _as_stored(rows: Iterable[tuple[Account, Used]]) -> Iterator[tuple[object, ...]]:
+    return ((*account, used) for account, used in rows)
 
 
-def _merged(rows: Rows, own: int) -> Rows:
-    """Only the largest rows stay their own. A row's size is its largest share of any resource's total."""
-    if own >= len(rows):
-        return rows
-    totals = Counter[str]()
-    for used in rows.values():
-        totals.update(used)
-    order = sorted(rows, key=lambda each: -max((n / (totals[name] or 1) for name, n in rows[each].items()), default=0))
-    merged = {account: rows[account] for account in order[:own]}
-    for account in order[own:]:
-        others = account._replace(user=OTHERS, namespace=OTHERS)
-        merged[others] = plus(merged.get(others, {}), rows[account])
-    return merged
+def _sum_by(rows: Iterable[tuple[Account, Used]], key: Callable[[Account], Account]) -> Generator[None, None, Rows]:
+    sums: Rows = {}
+    for count, (account, used) in enumerate(rows, 1):
+        sums[key(account)] = plus(sums.get(key(account), {}), used)
+        if not count % ROWS_PER_STEP:
+            yield
+    return sums
+
+
+def _largest_part(used: Used, whole: Used) -> float:
+    return max((amount / (whole[name] or 1) for name, amount in used.items()), default=0)

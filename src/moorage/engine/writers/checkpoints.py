@@ -27,6 +27,7 @@ from moorage.model.meta import Object
 
 EVERY_S = 30  # While pods run. A pod's end is written sooner, since nothing else would tell a successor of it.
 PAUSE_MIN_S, BYTES_PER_S = 1, 10_000  # Between writes. etcd keeps every version for some minutes.
+PAUSE_PER_ROW_S = 0.004  # That keeps checkpoints under 1% of a core.
 RETRY_FIRST_S, RETRY_LONGEST_S = 1, 60
 FAILURES_TOLERATED = 2
 
@@ -161,51 +162,53 @@ class Checkpoints:
         if not self._is_replaceable():
             self._retry_s = self._clock.now_s + EVERY_S
             return
-        yield from in_steps(meter.settle_all())
+        if min((each.since_s for each in meter.running.values()), default=math.inf) < today * DAY_S:
+            yield from in_steps(meter.settle_all())
         if (oldest := min(meter.open_days, default=today)) < today:
-            self._archive(oldest)
+            yield from self._archive(oldest)
         elif day_of(self._clock.now_s) == today:
             yield from self._write_checkpoint()
 
     def _write_checkpoint(self) -> Iterator[None]:
-        reading, ends = self._meter.reading(self._clock.now_s), self._meter.ends
+        reading, ends, fair_share = self._meter.reading(self._clock.now_s), self._meter.ends, self._fair_share
         today, rows, decayed = day_of(reading.now_s), dict[Account, Used](), list[record.DecayedRow]()
 
         def gather() -> Iterator[None]:
             for _, account, used in reading.rows(range(today, today + 1)):
                 rows[account] = plus(rows[account], used) if account in rows else used
                 yield
-            for path in list(self._fair_share.entries):
-                decayed.extend(own := self._fair_share.rows_of(path, reading.now_s))
-                yield from (None for _ in own)
+            for path in list(fair_share.entries):
+                for row in fair_share.rows_of(path, reading.now_s):
+                    decayed.append(row)
+                    yield
 
         yield from in_steps(gather())
-        parts = {record.key_of(today): record.pack_day(rows)}
-        yield
         decayed.sort(key=lambda row: (bool(row[1]), -row[2]))  # Queues, and then the users who have run last.
-        queues = sorted(self._fair_share.queues)
-        parts[record.FAIR_SHARE] = record.pack_most(decayed, lambda most: {"queues": queues, "rows": most})
-        yield
-        parts[record.RUN_TIMES] = record.pack_most(self._predictor.rows(), lambda most: most)
-        data, stored = record.checkpoint_data(reading.now_s), self._stored.get(self._place.name)
+        parts = {
+            record.key_of(today): (yield from record.pack_day(rows)),
+            record.FAIR_SHARE: (yield from record.pack_fair_share(sorted(fair_share.queues), decayed)),
+            record.RUN_TIMES: (yield from record.pack_run_times(self._predictor.rows())),
+        }
         if self._is_replaceable():
-            self._send(
-                self._place.name,
-                data,
-                parts,
-                stored.binary_data.keys() - parts.keys() if stored else (),
-                (reading.now_s, ends),
+            stored, data = self._stored.get(self._place.name), record.checkpoint_data(reading.now_s)
+            self._pause_s = max(
+                sum(map(len, parts.values())) / BYTES_PER_S, PAUSE_PER_ROW_S * (len(rows) + len(decayed))
             )
+            removed = stored.binary_data.keys() - parts.keys() if stored else ()
+            self._send(self._place.name, data, parts, removed, (reading.now_s, ends))
 
-    def _archive(self, day: int) -> None:
-        packed, first_kept = record.pack_day(self._meter.open_days[day]), day_of(self._clock.now_s) - DAYS_KEPT
+    def _archive(self, day: int) -> Iterator[None]:
         self._meter.first_open_day = max(self._meter.first_open_day, day + 1)
+        packed = yield from record.pack_day(self._meter.open_days[day])
+        first_kept = day_of(self._clock.now_s) - DAYS_KEPT
 
         def has_room(name: str) -> bool:
             kept = (part for each, part in self._archives.get(name, {}).items() if each >= first_kept)
             return name not in self._unreadable and sum(map(len, kept)) + len(packed) <= record.ARCHIVE_BYTES_MAX
 
         outdated = (name for name, days in self._archives.items() if min(days, default=first_kept) < first_kept)
+        if day in self._meter.archived_days:  # An earlier leader's write has landed meanwhile.
+            return
         if name := next(filter(has_room, chain(outdated, self._place.names[1:])), None):
             expired = [record.key_of(each) for each in self._archives.get(name, ()) if each < first_kept]
             self._send(name, {"version": record.VERSION}, {record.key_of(day): packed}, expired, None)
@@ -241,7 +244,6 @@ class Checkpoints:
         self._is_writing, self._failures = False, 0
         if covers is not None:
             (self._as_of_s, self._ends), self._checked = covers, (stored.data, stored.binary_data)
-            self._pause_s = sum(map(len, stored.binary_data.values())) / BYTES_PER_S
 
     def _failed(self, why: str, retry_after_s: float) -> None:
         self._is_writing, self._failures, self._failure = False, self._failures + 1, why

@@ -21,7 +21,7 @@ from moorage.engine.writers.checkpoints import Checkpoints, RecordPlace
 from moorage.model.ended_pod import EndedPod
 from moorage.queues.queue import Queue
 
-PAUSE_PER_STEP_S = 0.3  # Between updates, on top of a second. That keeps them to 1% of a core.
+PAUSE_PER_STEP_S = 0.4  # Between updates, on top of a second. That keeps them to 1% of a core.
 CLOCK_SKEW_MAX_S = 300  # Between this process and the one that wrote the checkpoint.
 RECALLED_DAYS = 62  # For a half-life that has just been set. It also covers any budget's period.
 
