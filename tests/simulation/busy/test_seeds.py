@@ -24,6 +24,11 @@ def test_no_job_waits_longer_than_the_rules_allow(seed):
     run(seed)
 
 
+@pytest.mark.parametrize("seed", [813, 1538])
+def test_a_plan_outlasts_the_writing_and_release_of_claims(seed):
+    run(seed)
+
+
 @pytest.mark.slow
 def test_the_seeds_give_every_check_something_to_judge():
     waits = {"room was kept", "a known start was kept", "a renamed gang started", "a renamed gang waited"}

@@ -1,12 +1,14 @@
 """Asking "what if" of the nodes, volumes, devices and quotas together, with the real filters."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from enum import Enum, auto
+from itertools import chain
 from typing import Self
 
 from moorage.engine.core.pod_info import PodInfo
 from moorage.fit.choice import Choice
 from moorage.fit.cluster import Cluster, Grant
+from moorage.fit.devices.inventory import DeviceGrant
 from moorage.model.counts import Groups
 from moorage.model.device_claims import Holding
 from moorage.model.resources import Resources
@@ -70,13 +72,24 @@ class Statement:
         self._take_away(info, info.grants)
         devices = self._cluster.devices
         for key in devices.claims_of(info.pod) if devices.claims else ():
-            claim = devices.claims.get(key)
-            if claim is not None and claim.allocation is not None:
-                users = self._users_left.setdefault(claim.uid, {each.uid for each in claim.reserved_for})
-                if users == {info.pod.uid}:
-                    self._freed.append((claim.uid, claim.taken))
-                    devices.mark(*self._freed[-1], -1)
-                users.discard(info.pod.uid)
+            self._release(key, info.grants, info.pod.uid)
+
+    def release_abandoned(self, ended: Iterable[tuple[str, str]]) -> None:
+        """Free the claims that still name pods which have ended. Each pair is a claim's key and a pod's UID."""
+        for key, uid in ended:
+            self._release(key, (), uid)
+
+    def _release(self, key: str, grants: Sequence[Grant], uid: str) -> None:
+        """While a claim is being written, its devices are marked for the write too, and perhaps for the claim."""
+        devices = self._cluster.devices
+        if (claim := devices.claims.get(key)) is None:
+            return
+        users = self._users_left.setdefault(claim.uid, set(devices.consumers_of(claim)) | {uid})
+        users.discard(uid)
+        assumed = (each.taken for each in grants if isinstance(each, DeviceGrant) and each.claim_uid == claim.uid)
+        for holding in () if users else dict.fromkeys(chain(claim.taken, *assumed)):
+            self._freed.append((claim.uid, (holding,) * devices.stock.holders[holding.device][claim.uid, holding]))
+            devices.mark(*self._freed[-1], -1)
 
     def vacate(self, info: PodInfo) -> None:
         """Take a pod off its node, but leave it its volumes and devices, which a real placement must not be given."""
