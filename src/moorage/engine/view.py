@@ -37,6 +37,7 @@ from moorage.engine.core.viewer import ADMINISTRATOR, Viewer
 from moorage.engine.engine import Engine
 from moorage.engine.explain.explainer import Explainer, whose_pod
 from moorage.engine.explain.kept_words import nomination_in_words
+from moorage.engine.explain.standstill import is_at_standstill
 from moorage.engine.explain.start import estimate_of
 from moorage.engine.explain.supposing import supposing
 from moorage.engine.facts import Listener, Rejection
@@ -320,6 +321,10 @@ class View:
         batches = self._engine.pending.line.batches_of(application)
         first = min(batches, key=lambda batch: batch.pods.first_rank, default=None)
         return None if first is None else self.pod_estimate(viewer, self.pods[first.pods.first])
+
+    def is_at_standstill(self) -> bool:
+        """Whether no pod can start until an object changes."""
+        return is_at_standstill(self._engine)
 
     def explainer(self, viewer: Viewer = ADMINISTRATOR, now_s: float = 0) -> Explainer:
         return Explainer(self._engine, now_s, viewer)

@@ -28,6 +28,7 @@ from moorage.simulator.world import Scheduler, World, answer_to
 
 # With nothing left to arrive or end, only the engine's timers can start a job: a preemption's delay, a gang's timeout.
 PATIENCE_S = 24 * 3600
+STANDSTILL_CHECK_S = 60  # Meanwhile, so often it asks whether any timer could.
 
 
 def replay(
@@ -91,12 +92,16 @@ class Replay:
     def run(self) -> Outcome:
         world, jobs, start_s = self._world, self._jobs, self._scenario.start_s
         self._plan_arrivals()
-        kept_seconds, as_of_s = {}, None
+        kept_seconds, as_of_s, checked_s = {}, None, 0.0
         while True:
             while not world.timeline.is_empty:
                 world.step(math.inf)
             if as_of_s != jobs.last_s:  # The wait for jobs that never start is no part of the simulated time.
                 kept_seconds, as_of_s = self._view.kept_resource_seconds(start_s + jobs.last_s), jobs.last_s
+            if world.timeline.now_s >= max(checked_s, start_s + jobs.last_s) + STANDSTILL_CHECK_S:
+                checked_s = world.timeline.now_s
+                if self._view.is_at_standstill():
+                    break
             if not (self._has_waiting() and world.step(start_s + jobs.last_s + PATIENCE_S)):
                 break
         self._explain_the_waiting()
