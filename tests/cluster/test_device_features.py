@@ -2,6 +2,7 @@
 
 import pytest
 
+from moorage.sandbox.binaries import KUBERNETES
 from moorage.sandbox.cluster import SCHEDULER_NAMESPACE
 from moorage.sandbox.control_plane import FEATURE_GATES, ControlPlane
 from moorage.sandbox.workspace import Workspace
@@ -26,6 +27,8 @@ from tests.manifests import container, node, pod
 
 GPU = "example.com/gpu"
 GATES = "DRADeviceTaints DRAConsumableCapacity DRAPartitionableDevices DRADeviceBindingConditions DRAExtendedResource"
+
+pytestmark = pytest.mark.skipif(not KUBERNETES.version.startswith("1.34"), reason="these are the gates of 1.34")
 
 
 @pytest.fixture(scope="module")

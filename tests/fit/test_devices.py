@@ -261,6 +261,12 @@ def test_the_first_alternative_that_can_be_met_is_taken():
     assert scene.given() == [("r0/a1", "gpu0"), ("r0/a1", "gpu1")]
 
 
+def test_a_node_with_an_earlier_alternative_is_preferred():
+    models = (device_slice(name, device("gpu0", model=name)) for name in ("a", "fast", "z"))
+    scene = Scene(node("a"), node("fast"), node("z"), *models, device_claim("c", [wanted(FAST), wanted()]))
+    assert (scene.fitting(), scene.choose().node) == (["a", "fast", "z"], "fast")
+
+
 def test_an_early_claim_gives_up_the_device_that_a_later_one_needs():
     mixed = device_slice("n", device("gpu0", model="fast"), device("gpu1", model="slow"))
     scene = Scene(node("n"), mixed, device_claim("any"), device_claim("picky", wanted(FAST)))

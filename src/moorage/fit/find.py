@@ -52,10 +52,11 @@ def _choose_with_claims(
 ) -> Choice | NoChoice:
     """Provisioning may be under way on a selected node, so that node is kept unless the pod cannot use it."""
     volumes, devices = volume_search(cluster, pod), device_search(cluster, pod)
-    found = best_node(cluster, pod, [*filters, *volumes.filters, *devices.filters, *extra], set_aside)
+    wishes = devices.wishes()
+    found = best_node(cluster, pod, [*filters, *volumes.filters, *devices.filters, *extra], set_aside, wishes)
     if (pinned := volumes.loosely_pinned) and (isinstance(found, NoChoice) or found.name in set_aside):
         volumes = volume_search(cluster, pod, keep_pins=False)
-        found = best_node(cluster, pod, [*filters, *volumes.filters, *devices.filters, *extra], set_aside)
+        found = best_node(cluster, pod, [*filters, *volumes.filters, *devices.filters, *extra], set_aside, wishes)
     if isinstance(found, NoChoice):
         return replace(found, stale_pins=pinned, stale_allocations=devices.in_the_way(found.refusal))
     return _granted(found, volumes, devices)

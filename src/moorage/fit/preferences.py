@@ -1,5 +1,7 @@
 """Soft preferences. They order the nodes that fit, and never remove one."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from moorage.fit.node_match import selected_by, untolerated
@@ -13,7 +15,7 @@ from moorage.model.pod import Pod
 from moorage.model.selectors import NodeSelector
 
 # kube-scheduler's weights.
-_TAINTS, _NODE_AFFINITY, _POD_AFFINITY, _SPREAD = 3, 2, 2, 2
+_TAINTS, _NODE_AFFINITY, _POD_AFFINITY, _SPREAD, DEVICES_WEIGHT = 3, 2, 2, 2, 2
 
 Score = tuple[int, Integers]  # A weight, and a number for each node. Higher is better, on no particular scale.
 
@@ -23,10 +25,12 @@ class Scorer:
         self.enabled = True
         self._table, self._selections, self._spread = table, selections, spread
 
-    def of(self, pod: Pod) -> list[Score]:
+    def of(self, pod: Pod, of_claims: Sequence[Score] = ()) -> list[Score]:
         """Empty for a pod that is indifferent, which is then placed without a scan."""
         if not self.enabled:
             return []
+        if of_claims:
+            return [*self.of(pod), *of_claims]
         by_taints = self._table.derived(("soft taints", pod.node_rules), self._by_taints, pod.node_rules)
         wishes = pod.constraints.peers.preferences if pod.constraints.peers else INDIFFERENT
         if wishes is INDIFFERENT and not (

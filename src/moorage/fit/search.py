@@ -7,7 +7,7 @@ import numpy as np
 from moorage.fit.choice import NoChoice
 from moorage.fit.cluster import Cluster
 from moorage.fit.diagnosis import Diagnosis
-from moorage.fit.preferences import points
+from moorage.fit.preferences import Score, points
 from moorage.fit.rule import ALL, Filter
 from moorage.fit.table import Mask, NodeTable, Scores
 from moorage.model.node import Node
@@ -17,7 +17,9 @@ from moorage.model.refusal import Reason, Refusal
 _SUSPECT, _SET_ASIDE = 1e-30, 1e-60  # Each is below any score of the class before it, however overbooked the node.
 
 
-def best_node(cluster: Cluster, pod: Pod, filters: Sequence[Filter], set_aside: Collection[str]) -> Node | NoChoice:
+def best_node(
+    cluster: Cluster, pod: Pod, filters: Sequence[Filter], set_aside: Collection[str], wishes: Sequence[Score] = ()
+) -> Node | NoChoice:
     """Of the nodes that pass every filter, the one that the pod prefers, and then the one with the best score.
 
     Suspect nodes come after all others, and those set aside last of all, in the order given.
@@ -29,7 +31,7 @@ def best_node(cluster: Cluster, pod: Pod, filters: Sequence[Filter], set_aside: 
     scores = table.scores
     if cluster.node_score is not None and (own := cluster.node_score(pod, table)) is not None:
         scores = (1 + own - own.min()) / (1 + np.ptp(own))  # Into the range of the table's scores, in the same order.
-    if weighted := cluster.scorer.of(pod):
+    if weighted := cluster.scorer.of(pod, wishes):
         mask = feasible(table, filters)
         scores = (scores + points(weighted, mask)) * mask if mask.any() else scores
     if set_aside or cluster.suspects.by_node:

@@ -5,6 +5,8 @@ from functools import cached_property
 from operator import itemgetter
 from typing import NamedTuple
 
+import numpy as np
+
 from moorage.fit.changes import NODES
 from moorage.fit.devices.allocation import allocation_of
 from moorage.fit.devices.extended import DEVICE_FREED
@@ -14,6 +16,7 @@ from moorage.fit.devices.offer import Offer
 from moorage.fit.devices.offers import OfferKey
 from moorage.fit.eligibility import Eligibility
 from moorage.fit.node_match import selected_by
+from moorage.fit.preferences import DEVICES_WEIGHT, Score
 from moorage.fit.rule import ALL, BlockedError, Filter, Topic
 from moorage.fit.table import Mask, NodeTable
 from moorage.model.constraints import DeviceClaimUse
@@ -59,6 +62,13 @@ class DeviceSearch:
             own = [pick for pick in picks if pick.option.claim is claim]
             allocations[claim.uid] = allocation_of(claim, own, inventory.classes, node.name)
         return tuple(DeviceGrant(claim.key, claim.uid, consumer, allocations.get(claim.uid)) for claim in self._claims)
+
+    def wishes(self) -> list[Score]:
+        """A node is better the earlier the alternatives that it has enough devices for."""
+        ranks = [
+            -np.argmax([self._stocked(want) for want in request], axis=0) for request in self._requests if request[1:]
+        ]
+        return [(DEVICES_WEIGHT, np.sum(ranks, axis=0))] if ranks else []
 
     def in_the_way(self, refusal: Refusal) -> list[str]:
         """The keys of the claims whose allocations removed nodes, and that nobody has reserved."""
