@@ -42,6 +42,12 @@ def pytest_collection_finish(session):
         obstacle()
 
 
+def pytest_runtest_setup(item):
+    for mark in () if obstacle() else item.iter_markers("needs"):
+        if not (api := mark.args[0]).is_served:
+            pytest.skip(f"{api.title} needs Kubernetes 1.{api.since} or later")
+
+
 @pytest.hookimpl(wrapper=True)
 def pytest_runtest_call(item):
     """Audit as part of the test, so that a finding fails the test itself, and a failed test is not audited."""

@@ -19,6 +19,7 @@ from moorage.sandbox.binaries import find_binary
 from moorage.sandbox.client import ApiError, Client
 from tests.admission.reviews import claim, plain, user_of
 from tests.cluster.identities import SCHEDULER_RULES, service_account
+from tests.cluster.releases import POLICIES
 from tests.cluster.waiting import eventually
 from tests.manifests import config_map, manifest, node, pod
 
@@ -167,7 +168,8 @@ def test_replicas_agree_on_their_authorities_and_mend_everything_without_a_resta
     cluster.configure({"admissionController.webHook.amServiceName": "hook"})
     eventually(lambda: served(second, bundle(cluster), "hook.yunikorn.svc"))
     assert [each.stop(signal.SIGTERM) for each in both] == [0, 0]
-    assert not any("WARNING" in each.log() or "Traceback" in each.log() for each in both)
+    complaints = [line for each in both for line in each.log().splitlines() if "WARNING" in line or "Traceback" in line]
+    assert [line for line in complaints if POLICIES.is_served or "Kubernetes 1.30" not in line] == []
 
 
 def test_a_restart_with_a_bad_service_name_stays_at_the_registered_service(cluster, replicas):

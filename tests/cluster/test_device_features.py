@@ -6,6 +6,7 @@ from moorage.sandbox.binaries import KUBERNETES
 from moorage.sandbox.cluster import SCHEDULER_NAMESPACE
 from moorage.sandbox.control_plane import FEATURE_GATES, ControlPlane
 from moorage.sandbox.workspace import Workspace
+from tests.cluster.releases import DEVICES
 from tests.cluster.test_devices import devices_of, status
 from tests.cluster.waiting import eventually
 from tests.cluster.wipe import Wiper
@@ -27,6 +28,8 @@ from tests.manifests import container, node, pod
 
 GPU = "example.com/gpu"
 GATES = "DRADeviceTaints DRAConsumableCapacity DRAPartitionableDevices DRADeviceBindingConditions DRAExtendedResource"
+
+pytestmark = pytest.mark.needs(DEVICES)
 
 pytestmark = pytest.mark.skipif(not KUBERNETES.version.startswith("1.34"), reason="these are the gates of 1.34")
 

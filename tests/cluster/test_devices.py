@@ -1,9 +1,12 @@
 """What only a real API server and claim controller can say about our writes to ResourceClaims."""
 
+import pytest
+
 from moorage.engine.writers.binding.device_cleanup import FENCE
 from moorage.model.device_claims import DELETE_PROTECTION
 from tests.cluster.identities import service_account
 from tests.cluster.proxy import BINDING
+from tests.cluster.releases import DEVICES
 from tests.cluster.waiting import eventually
 from tests.device_manifests import (
     API,
@@ -21,6 +24,8 @@ from tests.device_manifests import (
 from tests.manifests import ZONE, manifest, namespace, node, node_selector, pod
 
 STATUS_WRITE = "patch resourceclaims/status"
+
+pytestmark = pytest.mark.needs(DEVICES)
 
 
 def status(cluster, name, namespace="default"):

@@ -10,6 +10,7 @@ from moorage.queues.identity import USER_INFO
 from moorage.sandbox.client import ApiError, Client
 from tests.admission.reviews import claim, plain, user_of
 from tests.cluster.identities import service_account
+from tests.cluster.releases import POLICIES
 from tests.cluster.test_admission import EMPTY_SECRET, RULES, Replicas
 from tests.cluster.waiting import eventually
 from tests.manifests import manifest, pod
@@ -62,6 +63,7 @@ def edit(client, **template):
     return client.patch("Deployment", "w", {"spec": {"template": template}})["spec"]["template"]
 
 
+@pytest.mark.needs(POLICIES)
 def test_nobody_can_be_impersonated_while_the_webhook_is_down(cluster):
     cluster.create(EMPTY_SECRET)
     ann, bob = account(cluster, "ann"), account(cluster, "bob")
@@ -98,6 +100,7 @@ def test_nobody_can_be_impersonated_while_the_webhook_is_down(cluster):
     assert user_of(edit(ann, spec={"hostname": "other"})).endswith(":ann")
 
 
+@pytest.mark.needs(POLICIES)
 def test_the_clusters_own_pods_start_while_the_webhook_is_down(cluster):
     cluster.create(EMPTY_SECRET)
     ann, controller = account(cluster, "ann"), account(cluster, "job-controller", "kube-system")
@@ -114,6 +117,7 @@ def test_the_clusters_own_pods_start_while_the_webhook_is_down(cluster):
     assert [kind for kind in WORKLOADS if is_denied(rehearse, ann, workload(kind, None))] == []
 
 
+@pytest.mark.needs(POLICIES)
 def test_the_policy_allows_what_the_webhook_writes(cluster):
     cluster.create(EMPTY_SECRET)
     ann, bob, name = account(cluster, "ann"), account(cluster, "bob"), 'CORP\\zoë "z" <&>'
@@ -141,6 +145,7 @@ def as_user(cluster, name, made):
     return reply.json()
 
 
+@pytest.mark.needs(POLICIES)
 def test_trust_follows_the_config_maps_and_outlasts_a_restart_with_a_bad_value(cluster):
     cluster.create(EMPTY_SECRET)
     ann, controller = account(cluster, "ann"), account(cluster, "job-controller", "kube-system")

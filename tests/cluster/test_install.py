@@ -11,6 +11,7 @@ from moorage.model.pod import YUNIKORN
 from moorage.model.pod_groups import Dialect
 from moorage.sandbox.client import ApiError
 from moorage.sandbox.definitions import define_pod_groups
+from tests.cluster.releases import DEVICES, POLICIES
 from tests.cluster.waiting import eventually, stays
 from tests.deploy.helm import CHART, IMAGE, HelmError
 from tests.deploy.predecessor import write_chart
@@ -36,8 +37,12 @@ def release(cluster):
         yield release
 
 
+def served(kinds):
+    return [kind for kind in kinds if POLICIES.is_served or kind not in (guard.POLICY, guard.BINDING)]
+
+
 def inventory(api):
-    kinds = (*LOCAL_KINDS.split(), *GLOBAL_KINDS.split(), *WEBHOOKS)
+    kinds = (*LOCAL_KINDS.split(), *GLOBAL_KINDS.split(), *served(WEBHOOKS))
     found = {(kind, each["metadata"]["name"]) for kind in kinds for each in api.items(kind, "yunikorn")}
     return {(kind, name) for kind, name in found if not name.startswith("sh.helm.release.")}
 
@@ -51,13 +56,15 @@ def mixed_work(suffix):
     """A volume, a device and both kinds of gang. The pods name no scheduler, so the webhook has to route them."""
     here = {"nodeSelector": {"kubernetes.io/hostname": "roomy"}}
     disk, gpu, tasks, group = (f"{name}-{suffix}" for name in ("disk", "gpu", "tasks", "group"))
-    others = [local_volume(disk, "roomy"), claim(disk), device_claim(gpu), pod_group(group, 2)]
+    others = [local_volume(disk, "roomy"), claim(disk), pod_group(group, 2)]
     pods = [
         pod(disk, claims=[disk], **here),
-        user_of(gpu, name=gpu, **here),
         *gang_job(tasks, 2, **here),
         *group_pods(group, 2, **here),
     ]
+    if DEVICES.is_served:
+        others.append(device_claim(gpu))
+        pods.append(user_of(gpu, name=gpu, **here))
     for each in pods:
         del each["spec"]["schedulerName"]
     return others + pods, {each["metadata"]["name"]: "roomy" for each in pods}
@@ -66,7 +73,9 @@ def mixed_work(suffix):
 def test_the_chart_runs_everything_through_a_failover_unrefused_and_leaves_nothing(cluster, release):
     api = cluster.api
     define_pod_groups(api, [COSCHEDULING])
-    cluster.create(node("roomy", cpu=32), node("tight", cpu=1), gpus("roomy", 2), device_class(), storage_class())
+    cluster.create(node("roomy", cpu=32), node("tight", cpu=1), storage_class())
+    if DEVICES.is_served:
+        cluster.create(gpus("roomy", 2), device_class())
     before, denied = inventory(api), denials(cluster.plane)
     release.deploy({"yunikornDefaults": {"queues.yaml": QUEUES}})
     release.start(ADMISSION, SCHEDULER)
@@ -81,7 +90,7 @@ def test_the_chart_runs_everything_through_a_failover_unrefused_and_leaves_nothi
     with pytest.raises(ApiError, match="denied the request"):
         cluster.configure({"queues.yaml": "partitions: ["})
 
-    assert api.get(guard.POLICY, guard.NAME)
+    assert not POLICIES.is_served or api.get(guard.POLICY, guard.NAME)
 
     first = release.leader()
     work, more = mixed_work("b")
@@ -111,8 +120,9 @@ def test_its_pods_are_fit_for_a_restricted_namespace_and_left_to_the_default_sch
 
     release.stop()
     release.deploy({"embedAdmissionController": False})
-    left = {each["metadata"]["name"] for kind in WEBHOOKS for each in api.items(kind)}
-    assert left == {"moorage-ticket-yunikorn"}  # That policy is the scheduler's, and not the webhook's.
+    left = {each["metadata"]["name"] for kind in served(WEBHOOKS) for each in api.items(kind)}
+    # That policy is the scheduler's, and not the webhook's.
+    assert left == ({"moorage-ticket-yunikorn"} if POLICIES.is_served else set())
 
 
 def test_the_webhook_has_a_second_replica_wherever_there_is_a_port_for_it(cluster, release):

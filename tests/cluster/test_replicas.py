@@ -268,6 +268,6 @@ def test_a_shadow_reports_disagreements_and_needs_only_to_read(cluster):
         report = cluster.http("/api/v1/shadow").json()
         other.shutdown()
     assert [each["kind"] for each in report["disagreements"]] == ["ForbiddenBinding", "OtherQueue"]
-    stays(lambda: {call.verb for call in cluster.proxy.calls} == {"list", "watch"})
+    stays(lambda: {call.verb for call in cluster.proxy.calls if call.resource != "/version"} == {"list", "watch"})
     cluster.delete_pod("big")
     cluster.kubelet.overfills.clear()

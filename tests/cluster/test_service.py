@@ -18,6 +18,7 @@ from moorage.service.logs import Logs
 from moorage.service.scheduler import Options, Scheduler
 from tests.cluster.connection import Background
 from tests.cluster.proxy import BINDING
+from tests.cluster.releases import DEVICES
 from tests.cluster.waiting import eventually, stays
 from tests.device_manifests import DRIVER, device_claim
 from tests.manifests import node, pod
@@ -119,6 +120,7 @@ def test_a_bound_pod_is_booked_however_long_its_request_is_written(cluster):
     assert "nodeName" not in cluster.api.get("Pod", "large")["spec"]
 
 
+@pytest.mark.needs(DEVICES)
 def test_an_object_nested_thousands_deep_makes_no_list_unreadable(cluster):
     parameters = msgspec.Raw(b'{"deep":' + b"[" * 4000 + b"]" * 4000 + b"}")
     deep = device_claim("deep", config=[{"opaque": {"driver": DRIVER, "parameters": parameters}}])

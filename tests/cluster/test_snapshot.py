@@ -9,6 +9,7 @@ from moorage.model.kinds import NODE, POD
 from moorage.simulator.inputs import scenario_from_files
 from moorage.simulator.replay.run import replay
 from tests.cluster.identities import service_account
+from tests.cluster.releases import DEVICES
 from tests.cluster.waiting import eventually
 from tests.device_manifests import DRIVER, device_claim
 from tests.manifests import config_map, container, manifest, node, pod, storage_class, volume
@@ -38,10 +39,11 @@ def test_a_snapshot_has_no_secret_and_plays_on_from_where_the_cluster_was(cluste
         manifest("v1", "Secret", "s", namespace="default", stringData={"key": SECRET}),
         storage_class(parameters={"key": SECRET}),
         volume("v", csi={"driver": "d.example.com", "volumeHandle": "h", "volumeAttributes": {"key": SECRET}}),
-        device_claim("c", config=[{"opaque": {"driver": DRIVER, "parameters": {"key": SECRET}}}]),
         pod("busy", nodeName="n", **leaky),
         pod("next", **leaky),
     )
+    if DEVICES.is_served:
+        cluster.create(device_claim("c", config=[{"opaque": {"driver": DRIVER, "parameters": {"key": SECRET}}}]))
     eventually(lambda: cluster.pod("busy")["status"]["phase"] == "Running")
 
     done = snapshot(cluster, file := tmp_path / "cluster.json.gz")

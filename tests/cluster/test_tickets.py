@@ -16,6 +16,7 @@ from moorage.sandbox.workspace import Workspace
 from tests.cluster.callers import ACTIVE, bearer, get, let_list_pods, two_teams
 from tests.cluster.connection import Background
 from tests.cluster.identities import client_certificate, service_account
+from tests.cluster.releases import POLICIES
 from tests.cluster.service_network import TunnelledPlane
 from tests.cluster.waiting import eventually
 from tests.deploy.helm import CHART
@@ -24,6 +25,8 @@ from tests.manifests import pod
 
 VALUES = {"embedAdmissionController": False, "replicaCount": 1}
 BOTH = ["blue-etl", "red-etl"]
+
+pytestmark = pytest.mark.needs(POLICIES)
 
 
 class Installed:

@@ -8,11 +8,12 @@ import urllib3
 from moorage.admission import guard
 from moorage.queues.identity import USER_INFO
 from moorage.sandbox.client import ApiError
+from tests.cluster.releases import DEVICES, POLICIES
 from tests.cluster.waiting import eventually
 from tests.manifests import pod
 
 _EVERY_KEY = {"key": "AA==", "range_end": "AA=="}  # A zero byte at both ends, in base64.
-_KINDS_CACHED = ("Pod", "Node", "PersistentVolume", "PersistentVolumeClaim", "StorageClass", "ResourceSlice")
+_KINDS_CACHED = ("Pod", "Node", "PersistentVolume", "PersistentVolumeClaim", "StorageClass")
 
 
 class Wiper:
@@ -24,12 +25,13 @@ class Wiper:
         self._first_revision = int(self._call("range", **_EVERY_KEY, count_only=True)["header"]["revision"]) + 1
 
     def wipe(self):
-        was_guarded = self._api.get(guard.BINDING, guard.NAME) is not None
+        was_guarded = POLICIES.is_served and self._api.get(guard.BINDING, guard.NAME) is not None
         while keys := self._new_keys():  # Again, in case a controller wrote meanwhile.
             for key in keys:
                 self._call("deleterange", key=key)
         # The next scheduler may list from the API server's caches, which hear of this a moment later.
-        eventually(lambda: not any(self._api.items(kind, resourceVersion="0") for kind in _KINDS_CACHED))
+        cached = (*_KINDS_CACHED, "ResourceSlice") if DEVICES.is_served else _KINDS_CACHED
+        eventually(lambda: not any(self._api.items(kind, resourceVersion="0") for kind in cached))
         if was_guarded:  # The API server reloads its admission policies once a second.
             eventually(self._admits_any_user)
 
