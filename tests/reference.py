@@ -18,7 +18,7 @@ from moorage.model.kinds import (
 from moorage.model.node import Taint
 from moorage.model.peers import PeerRules
 from moorage.model.selectors import matches
-from tests.reference_devices import can_allocate, class_providing, own_devices, spare_devices
+from tests.reference_devices import can_allocate, class_providing, owed_devices, own_devices, spare_devices
 
 ZONE_KEYS = ("topology.kubernetes.io/zone", "topology.kubernetes.io/region")
 
@@ -235,8 +235,8 @@ def keeps_the_spread(facts, pod, node):
 
 def has_devices(facts, pod, node):
     """A node whose pods are owed devices counts as having none for a claim. The real rule is finer."""
-    owed = (name for other in facts.on(node) if not other.extended_claim for name, _ in other.request.others)
-    if pod.constraints.device_claims and any(_is_claimed(facts, name, node) for name in owed):
+    requested = {name for other in facts.on(node) for name, _ in other.request.others if _is_claimed(facts, name, node)}
+    if pod.constraints.device_claims and any(owed_devices(facts, name, node) > 0 for name in requested):
         return False
     return can_allocate(facts, pod, lambda reach: reaches(reach, node))
 

@@ -46,15 +46,22 @@ def own_devices(facts, resource, node):
     return [device for device in devices if all(SELECTORS[each](device) for each in selectors)]
 
 
+def owed_devices(facts, resource, node):
+    """How many more the node's pods ask for than are held for extended resources there."""
+    held = sum(device.id in _held_as_extended(facts) for device in own_devices(facts, resource, node))
+    return sum(pod.request[resource] for pod in facts.on(node)) - held
+
+
 def spare_devices(facts, resource, node):
-    """The node's own free devices for an extended resource, less those that its pods have yet to be given."""
-    device_class = class_providing(facts, resource)
-    extended = (claim for claim in facts.objects[DEVICE_CLAIM].values() if claim.is_extended)
-    held = {holding.device for claim in extended for holding in claim.taken}
-    ways = _ways(facts, Alternative("", device_class.name, (), 1, admin_access=False), lambda reach: reach == node.name)
-    owed = sum(pod.request[resource] for pod in facts.on(node))
-    own = [each for each in own_devices(facts, resource, node) if each.id in held]
-    return sum(device.id not in held for [(_, device)] in ways) + len(own) - owed
+    wanted = Alternative("", class_providing(facts, resource).name, (), 1, admin_access=False)
+    ways = _ways(facts, wanted, lambda reach: reach == node.name)
+    return sum(device.id not in _held_as_extended(facts) for [(_, device)] in ways) - owed_devices(
+        facts, resource, node
+    )
+
+
+def _held_as_extended(facts):
+    return {each.device for claim in facts.objects[DEVICE_CLAIM].values() if claim.is_extended for each in claim.taken}
 
 
 def ways_to_allocate(facts, claim, reaches):

@@ -5,7 +5,7 @@ import pytest
 from moorage.engine.events import Outcome
 from moorage.model.extended import IMPLICIT_PREFIX
 from moorage.model.kinds import DEVICE_CLAIM, DEVICE_CLASS, POD
-from tests.device_manifests import device_claim, device_class, gpus, taint_rule, user_of, wanted
+from tests.device_manifests import device, device_claim, device_class, device_slice, gpus, taint_rule, user_of, wanted
 from tests.engine.observing import evicted
 from tests.engine.staging import DIALECTS, GPU, gang, impatient, tenant
 from tests.manifests import container, node, pod
@@ -69,6 +69,15 @@ def test_requests_and_claims_share_a_nodes_devices(cluster):
     cluster.delete("claimer")
     cluster.run(3)
     assert set(cluster.placed()) == set(devices(cluster)) == {"p", "q", "late"}
+
+
+def test_a_claim_goes_around_the_device_that_a_placed_pod_is_owed(cluster):
+    slow = cluster.inject(creation, hold=True)
+    cluster.settle(node("n"), gpus("n"), device_slice("fabric", device("gpu0"), allNodes=True), asking("p"))
+    cluster.settle(device_claim("c"), user_of("c", name="claimer"))
+    slow.lift()
+    cluster.run(3)
+    assert devices(cluster) == {"claimer": ["fabric/gpu0"], "p": ["n/gpu0"]}
 
 
 def test_a_class_can_be_asked_for_by_its_own_name_too(cluster):

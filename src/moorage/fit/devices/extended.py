@@ -5,12 +5,13 @@ preemption count them like any other room, and a pod's devices are picked only w
 ordinary claims hold are withheld from that room, and those claims in turn leave alone what placed pods are owed.
 """
 
-from collections.abc import Callable, Collection, Container, Iterable, Mapping
+from collections.abc import Callable, Container, Iterable, Iterator, Mapping
 from typing import NamedTuple
 
 from msgspec.structs import replace
 
 from moorage.fit.changes import Changes
+from moorage.fit.devices.matching import Ration
 from moorage.fit.devices.offers import Offers
 from moorage.fit.devices.pools import Pools
 from moorage.fit.devices.stock import Stock
@@ -79,15 +80,13 @@ class ExtendedResources:
                     return f"DeviceClass {device_class.name} should provide {each.resource}, but {why}."
         return ""
 
-    def leaves_enough(self, pod: Pod, node: str, taking: Collection[DeviceId]) -> bool:
-        """Whether the pod's claims may take these, beside what it and the placed pods have yet to be given."""
-        for device_class, names in self._by_class(self._provided.get(node, NOTHING).named()).items():
-            census = self._census(self._all_classes[device_class], node)
+    def rations(self, pod: Pod, node: str) -> Iterator[Ration]:
+        """The pod's claims must leave the devices that it and the placed pods have yet to be given."""
+        for names in self._by_class(self._provided.get(node, NOTHING).named()).values():
+            census = self._census(self.classes[names[0]], node)
             owed = max(sum(self._requested(node, name) for name in names) - census.held, 0)
-            kept = sum(each not in taking for each in census.free)
-            if kept < len(census.free) and kept < owed + sum(pod.request[name] for name in names):
-                return False
-        return True
+            if owed := owed + sum(pod.request[name] for name in names):
+                yield Ration(frozenset(census.free), len(census.free) - owed)
 
     def expect(self, pod: Pod, sign: int) -> None:
         """Every class has an implicit name, which is shown on the nodes only once a pod has asked for it."""

@@ -36,6 +36,13 @@ class Pick(NamedTuple):
         return self.device.size.consumption(self.option.alternative.capacity) or ()
 
 
+class Ration(NamedTuple):
+    """The pod may take only so many of these."""
+
+    devices: frozenset[DeviceId]
+    count_max: int
+
+
 class CutShortError(Exception):
     """The search ran out of steps."""
 
@@ -54,9 +61,9 @@ class Matcher:
     def __init__(self, stock: Stock) -> None:
         self._stock, self._reserve = stock, STEPS_IN_RESERVE
 
-    def match(self, requests: Sequence[Sequence[Option]]) -> tuple[Pick, ...] | None:
+    def match(self, requests: Sequence[Sequence[Option]], rations: Sequence[Ration]) -> tuple[Pick, ...] | None:
         """Raises `CutShortError`."""
-        tree, steps = _Tree(requests, self._stock), 0
+        tree, steps = _Tree(requests, self._stock, rations), 0
         path: list[Iterator[_Partial]] = [iter([_Partial()])]
         while path:
             if (partial := next(path[-1], None)) is None:
@@ -73,8 +80,8 @@ class Matcher:
 
 
 class _Tree:
-    def __init__(self, requests: Sequence[Sequence[Option]], stock: Stock) -> None:
-        self._requests, self._stock = requests, stock
+    def __init__(self, requests: Sequence[Sequence[Option]], stock: Stock, rations: Sequence[Ration]) -> None:
+        self._requests, self._stock, self._rations = requests, stock, rations
         options = [option for request in requests for option in request]
         self._attributes = dict.fromkeys(each.attribute for one in options for each in one.claim.constraints)
         self._suited: dict[DeviceId, list[Option]] = {}
@@ -107,6 +114,10 @@ class _Tree:
                 if not self._has_room(pick, holding):
                     continue
                 likeness += self._what_is_left(device, holding)
+            if self._rations and not option.alternative.admin_access:
+                if any(device.id in ids and len(ids & (taken | {device.id})) > most for ids, most in self._rations):
+                    continue
+                likeness += tuple(device.id in ids for ids, _ in self._rations)
             if likeness not in tried:
                 tried.add(likeness)
                 yield _Partial((*picks, pick), begun, option, missing - 1, index + 1)

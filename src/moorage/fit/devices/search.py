@@ -11,7 +11,7 @@ from moorage.fit.changes import NODES
 from moorage.fit.devices.allocation import allocation_of
 from moorage.fit.devices.extended import DEVICE_FREED
 from moorage.fit.devices.inventory import DeviceGrant, DeviceInventory
-from moorage.fit.devices.matching import CutShortError, Matcher, Option, Pick
+from moorage.fit.devices.matching import CutShortError, Matcher, Option, Pick, Ration
 from moorage.fit.devices.offer import Offer
 from moorage.fit.devices.offers import OfferKey
 from moorage.fit.eligibility import Eligibility
@@ -198,19 +198,15 @@ class DeviceSearch:
             pools = self._inventory.pools.near(node)
             requests = [list(self._options(request, node, pools)) for request in self._requests]
             try:
-                picks = self._matcher.match(requests) if all(requests) else None
-                self._picks[node] = picks if picks and self._leaves_enough(node, picks) else None
+                self._picks[node] = self._matcher.match(requests, self._rations_on(node)) if all(requests) else None
             except CutShortError:
                 self._picks[node] = None
                 self._cut_short.add(node)
         return self._picks[node]
 
-    def _leaves_enough(self, node: str, picks: Sequence[Pick]) -> bool:
+    def _rations_on(self, node: str) -> list[Ration]:
         extended = self._inventory.extended
-        if not extended.classes or self._fresh[0].is_extended:
-            return True
-        taking = {pick.device.id for pick in picks if not pick.option.alternative.admin_access}
-        return extended.leaves_enough(self._pod, node, taking)
+        return list(extended.rations(self._pod, node)) if extended.classes and not self._fresh[0].is_extended else []
 
     def _options(self, request: list[_Want], node: str, pools: list[PoolId]) -> Iterator[Option]:
         stock = self._inventory.stock
