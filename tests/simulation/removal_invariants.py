@@ -10,6 +10,7 @@ from moorage.model.kinds import NODE
 from moorage.model.pod_groups import Disruption
 from moorage.model.resources import NOTHING
 from tests import reference
+from tests.device_manifests import DEVICES
 from tests.reference_gangs import missing_members, siblings_of, subgroup_key
 from tests.reference_limits import Charge, broken_limit, charges, total
 from tests.reference_preemption import (
@@ -206,6 +207,10 @@ class RemovalInvariants:
 
     def _is_needed(self, plan, victim):
         """A pod is not taken for room that a broken PodGroup frees anyway, unless a guarantee protects that room."""
+        if any(
+            each.pod.request[DEVICES] and each.node in self._engine.cluster.table.withheld for each in plan.preemptors
+        ):
+            return True  # Claims that have yet to be written may be what holds the node's other devices.
         followers = plan.followers
         is_simple = len(plan.preemptors) == 1 and not plan.preemptors[0].payer.limits
         is_guaranteed = any(queue.spec.guaranteed for each in followers for queue in each.leaf.lineage)
@@ -230,7 +235,7 @@ class RemovalInvariants:
         for preemptor in plan.preemptors:
             pod, told = plan.holders[preemptor].pod, self._process.told
             facts = reference.Facts(told, [each.pod for info, each in staying.items() if info is not preemptor])
-            rules = reference.EXCLUSIONS
+            rules = (*reference.EXCLUSIONS, reference.has_extended_devices)
             if len(plan.preemptors) == 1:
                 rules += (reference.has_companions, reference.keeps_the_spread, reference.has_attach_slots)
             for rule in rules:
