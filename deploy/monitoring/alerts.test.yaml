@@ -176,3 +176,32 @@ tests:
           - exp_labels: {severity: warning}
             exp_annotations:
               summary: Jobs wait in memory, since the history's database takes none. The health check and the log say why.
+
+  - name: a few failed writes of usage pass, and a lasting fault is reported
+    interval: 1m
+    input_series:
+      - {series: 'moorage_usage_record_failing', values: 1x4 0x7 1x15}
+    alert_rule_test:
+      - {eval_time: 11m, alertname: MoorageUsageRecordFailing}
+      - eval_time: 25m
+        alertname: MoorageUsageRecordFailing
+        exp_alerts:
+          - exp_labels: {severity: warning}
+            exp_annotations:
+              summary: Usage cannot be stored or read, so a restart may lose some. The health check and the log say why.
+
+  - name: a budget is reported from four fifths on, unless it is one of nothing
+    interval: 1m
+    input_series:
+      - {series: 'moorage_queue_budget_resource_seconds{queue="root.a", resource="vcore", state="used"}', values: 79x10 90x10}
+      - {series: 'moorage_queue_budget_resource_seconds{queue="root.a", resource="vcore", state="limit"}', values: 100x21}
+      - {series: 'moorage_queue_budget_resource_seconds{queue="root.b", resource="vcore", state="used"}', values: 5x21}
+      - {series: 'moorage_queue_budget_resource_seconds{queue="root.b", resource="vcore", state="limit"}', values: 0x21}
+    alert_rule_test:
+      - {eval_time: 10m, alertname: MoorageBudgetNearlySpent}
+      - eval_time: 20m
+        alertname: MoorageBudgetNearlySpent
+        exp_alerts:
+          - exp_labels: {severity: info, queue: root.a, resource: vcore}
+            exp_annotations:
+              summary: root.a has used 90% of its vcore budget.

@@ -83,6 +83,22 @@ groups:
         annotations:
           summary: Jobs wait in memory, since the history's database takes none. The health check and the log say why.
 
+      - alert: MoorageUsageRecordFailing
+        expr: moorage_usage_record_failing == 1
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: Usage cannot be stored or read, so a restart may lose some. The health check and the log say why.
+
+      - alert: MoorageBudgetNearlySpent
+        expr: >-
+          moorage_queue_budget_resource_seconds{state="used"}
+          / ignoring (state) (moorage_queue_budget_resource_seconds{state="limit"} > 0) >= 0.8
+        for: 5m
+        labels: {severity: info}
+        annotations:
+          summary: "{{ $labels.queue }} has used {{ $value | humanizePercentage }} of its {{ $labels.resource }} budget."
+
       - alert: MoorageEventsDropped
         expr: increase(moorage_dropped_events_total[15m]) > 100
         labels: {severity: info}

@@ -1,3 +1,4 @@
+import asyncio
 import logging
 import re
 import signal
@@ -14,9 +15,12 @@ from typer.testing import CliRunner
 
 from moorage.cli import app, demo_run
 from moorage.engine import facts
+from moorage.engine.view import ADMINISTRATOR, WAITING
 from moorage.model.errors import UserError
 from moorage.service.listener import Address
 from moorage.simulator.demo import Demo
+from moorage.web.pacing.steps import finished
+from moorage.web.usage.budgets import budget_rows
 
 PIPE = {"FORCE_COLOR": None, "TTY_COMPATIBLE": "0", "COLUMNS": "80"}
 TERMINAL = {"TTY_COMPATIBLE": "1", "TTY_INTERACTIVE": "1", "TERM": "xterm", "COLUMNS": "80"}
@@ -72,7 +76,7 @@ def test_the_dashboard_has_a_past_at_once_and_ctrl_c_ends_it_quietly_and_gives_t
         finally:
             process.send_signal(signal.SIGINT)
         output, errors = process.communicate(timeout=30)
-    assert overview["history"]["at"][-1] - overview["history"]["at"][0] > 800
+    assert overview["history"]["at"][-1] - overview["history"]["at"][0] > 500
     assert (process.returncode, errors) == (0, b"")
     assert SHOW_CURSOR.encode() in output[-20:]
 
@@ -96,13 +100,26 @@ def test_a_bad_option_is_a_usage_error(option):
 
 
 def test_the_workload_has_something_of_everything_and_keeps_the_books_straight():
-    running, seen, gangs = Demo(seed=1), Counter(), set()
+    running, seen, gangs, bases = Demo(seed=1), Counter(), set(), set()
     running.view.subscribe(lambda fact: seen.update([type(fact)]))
     for _ in range(30):
         running.world.run(30)
         assert running.view.audit() == []
         gangs |= {gang.has_placeholders for gang in running.view.gangs}
+        waiting = (each for each in running.view.pods.values() if each.phase is WAITING)
+        bases |= {running.view.pod_estimate(ADMINISTRATOR, each).basis for each in waiting}
     assert gangs == {True, False}
     assert {facts.PodPreempted, facts.PodRolledBack, facts.ApplicationRejected} <= seen.keys()
     assert running.view.completed_applications
     assert running.view.missed_wakeups == 0
+    assert any("earlier runs" in basis for basis in bases)
+
+
+def test_it_begins_with_weeks_of_usage_a_budget_that_is_nearly_spent_and_one_that_is_spent():
+    running = Demo(seed=1)
+    running.world.run(1)
+    view = running.view
+    budgets = asyncio.run(finished(budget_rows(view, ADMINISTRATOR, view.now_s, of_users=False)))
+    used = {row.queue: row.part_used for row in budgets}
+    assert 0.8 < used["root.ml.training"] < 1 < used["root.ml.course"]
+    assert (len(view.usage(view.now_s).days), view.usage_problems) == (46, [])

@@ -175,3 +175,28 @@ def test_a_terminal_shows_progress_and_the_report_is_the_same_in_another_process
     assert b"2/2" in shown
     quiet = simulate("log.swf --output html")
     assert (page, quiet.stderr) == (quiet.stdout, "")
+
+
+def test_each_job_can_be_written_to_a_csv_with_the_start_that_it_was_told(tmp_path):
+    (tmp_path / "three.csv").write_text("name,submit,run time,limit,cpu\nb,0,60,100,8\n=a,10,60,100,8\nhuge,20,5,5,9\n")
+    assert simulate("three.csv node.yaml --nodes 1 --node-size cpu=8 --jobs out.csv").exit_code == 0
+    assert (tmp_path / "out.csv").read_text().splitlines() == [
+        "name,queue,user,submit,start,end,estimate",
+        "b,root.default,nobody,0,0,60,0",
+        "'=a,root.default,nobody,10,60,120,100",
+        "huge,root.default,nobody,20,,,",
+    ]
+
+
+@pytest.mark.parametrize(
+    ("words", "message"),
+    [
+        ("--jobs log.swf", "would overwrite log.swf"),
+        ("--jobs no/such.csv", "cannot write no/such.csv"),
+        ("--jobs out.csv --queues narrow.yaml --queues wide.yaml", "only one --queues"),
+    ],
+)
+def test_a_csv_of_the_jobs_that_cannot_be_written_is_refused(tmp_path, words, message):
+    with pytest.raises(UserError, match=message):
+        simulate(f"log.swf {words}")
+    assert (tmp_path / "log.swf").read_text() == FILES["log.swf"]

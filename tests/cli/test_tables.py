@@ -8,7 +8,7 @@ import sys
 import pytest
 
 from moorage.cli.columns import age, amount
-from moorage.engine.view import View
+from moorage.engine.view import ADMINISTRATOR, View
 from moorage.model.kinds import CONFIG_MAP, POD
 from moorage.model.pod import YUNIKORN
 from moorage.service.listener import Address, listening
@@ -96,7 +96,7 @@ def planned(live, capsys):
 @pytest.mark.usefixtures("planned")
 def test_applications_and_explanations_say_when_they_start(shell, live):
     starts = {name: row["START"] for name, row in table(shell.run("apps", "--queue", "hpc")).items()}
-    assert starts == {"old": "-", "big": "in 16m", "next": "unknown"}
+    assert starts == {"old": "-", "big": "in 16m", "next": "in ~76m"}
     [big] = json.loads(shell.run("apps", "big", "-o", "json").out)
     assert big["estimate"]["startTime"] == pytest.approx(live.world.timeline.now_s + 985, abs=1)
     assert big["estimate"]["basis"].endswith("when the time limit of default/old-0 ends.")
@@ -112,7 +112,7 @@ def test_a_watch_does_not_repeat_a_row_because_the_estimate_of_the_job_ahead_has
     bases = []
 
     def move_the_plan(_):
-        bases.append(live.engine.backfill.estimates.of(waiting).basis)
+        bases.append(View(live.engine).pod_estimate(ADMINISTRATOR, waiting).basis)
         if len(bases) > 1:
             raise KeyboardInterrupt
         live.change(lambda server: server.patch(POD, "default/old-0", {"spec": {"activeDeadlineSeconds": 500}}))

@@ -17,6 +17,7 @@ SCHEDULER_RULES = [
     for groups, resources, verbs in (
         ("", "pods nodes namespaces configmaps", _FOLLOW),
         ("", "pods", "get create delete"),
+        ("", "configmaps", "create patch"),
         ("", "pods/binding", "create"),
         ("", "pods/status", "patch"),
         ("events.k8s.io", "events", "create patch"),

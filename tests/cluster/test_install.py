@@ -6,11 +6,14 @@ import pytest
 import yaml
 
 from moorage.admission import guard
-from moorage.model.kinds import POD_GROUPS
+from moorage.engine.usage.record import unpack_day
+from moorage.engine.view import Past
+from moorage.model.kinds import CONFIG_MAP, POD_GROUPS
 from moorage.model.pod import YUNIKORN
 from moorage.model.pod_groups import Dialect
 from moorage.sandbox.client import ApiError
 from moorage.sandbox.definitions import define_pod_groups
+from moorage.simulator.inputs.inventory import RECORD_NAMES
 from tests.cluster.releases import DEVICES, POLICIES
 from tests.cluster.waiting import eventually, stays
 from tests.deploy.helm import CHART, IMAGE, HelmError
@@ -47,6 +50,12 @@ def inventory(api):
     return {(kind, name) for kind, name in found if not name.startswith("sh.helm.release.")}
 
 
+def queues_on_record(api):
+    stored = {each["metadata"]["name"]: CONFIG_MAP.convert(each) for each in api.items("ConfigMap", "yunikorn")}
+    days = (past.checkpoint.rows, *map(unpack_day, past.archived_days.values())) if (past := Past.read(stored)) else ()
+    return {account.queue for rows in days for account in rows}
+
+
 def rehearse(api, made):
     """What admission makes of a pod."""
     return api.request("POST", api.path("Pod", namespace=made["metadata"]["namespace"]), made, dryRun="All")
@@ -70,7 +79,7 @@ def mixed_work(suffix):
     return others + pods, {each["metadata"]["name"]: "roomy" for each in pods}
 
 
-def test_the_chart_runs_everything_through_a_failover_unrefused_and_leaves_nothing(cluster, release):
+def test_the_chart_runs_everything_through_a_failover_unrefused_and_leaves_only_the_usage(cluster, release):
     api = cluster.api
     define_pod_groups(api, [COSCHEDULING])
     cluster.create(node("roomy", cpu=32), node("tight", cpu=1), storage_class())
@@ -99,11 +108,15 @@ def test_the_chart_runs_everything_through_a_failover_unrefused_and_leaves_nothi
     eventually(lambda: cluster.placements() == expected | more | {"preemptor": "tight"})
     eventually(lambda: cluster.events("preemptor", "Scheduled"))
     assert release.leader() != first
+    stays(lambda: "preemptor" in cluster.placements(), 1)  # Usage is in whole seconds.
+    cluster.delete_pod("preemptor")  # A pod's end is written at once.
+    eventually(lambda: "root.owed" in queues_on_record(api))
     assert denials(cluster.plane) == denied
 
     release.stop()
     release.helm("uninstall")
-    assert inventory(api) == before
+    assert {(kind, name) for kind, name in inventory(api) if name not in RECORD_NAMES} == before
+    assert "root.owed" in queues_on_record(api)
 
 
 def test_its_pods_are_fit_for_a_restricted_namespace_and_left_to_the_default_scheduler(cluster, release):

@@ -28,7 +28,7 @@ def scrape(cluster):
 
 def keep_busy(cluster):
     """One queue runs a pod, and one waits below its guarantee. Their names are one and the same in a metric's."""
-    amounts = {"guaranteed": {"vcore": 2}, "maximum": {"vcore": 9}}
+    amounts = {"guaranteed": {"vcore": 2}, "maximum": {"vcore": 9}, "properties": {"moorage.budget": "cpu=9h"}}
     cluster.configure({"queues.yaml": document(queue("my-team", **amounts), queue("my_team", **amounts))})
     cluster.create(node("n", resources={"example.com/gpu": 1}))
     cluster.start_scheduler()

@@ -5,6 +5,8 @@ import json
 import subprocess
 import sys
 
+from msgspec.structs import replace
+
 from moorage.model.kinds import NODE, POD
 from moorage.simulator.inputs import scenario_from_files
 from moorage.simulator.replay.run import replay
@@ -18,8 +20,8 @@ from tests.simulator.workloads import timed
 SECRET = "hunter2"
 
 
-def snapshot(cluster, file, user=None):
-    flags = f"--kubeconfig={cluster.kubeconfig(user)}", "--namespace=yunikorn"
+def snapshot(cluster, file, user=None, *more):
+    flags = f"--kubeconfig={cluster.kubeconfig(user)}", "--namespace=yunikorn", *more
     command = [sys.executable, "-m", "moorage", "snapshot", file, *flags]
     return subprocess.run(command, capture_output=True, text=True, check=False)
 
@@ -53,8 +55,8 @@ def test_a_snapshot_has_no_secret_and_plays_on_from_where_the_cluster_was(cluste
     items = json.loads(text)["items"]
     assert SECRET not in text
     assert [each["data"] for each in items if each["kind"] == "ConfigMap"] == [{"service.clusterId": "ours"}]
-    for kind in (POD, NODE):
-        live = [kind.convert(each) for each in cluster.api.items(kind.name)]
+    for kind, left_out in ((POD, {"image": ""}), (NODE, {})):
+        live = [replace(kind.convert(each), **left_out) for each in cluster.api.items(kind.name)]
         assert [kind.convert(each) for each in items if each["kind"] == kind.name] == live
     busy, waiting = replay(scenario_from_files([file])).jobs
     assert 3500 < busy.end_s <= 3601

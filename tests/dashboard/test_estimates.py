@@ -11,7 +11,7 @@ from tests.queue_files import document, job, queue
 SOON = re.compile(r"in\s1[56]\smin")
 
 
-def test_the_first_job_has_a_time_and_those_behind_it_have_a_reason(site, own_visit):
+def test_the_first_job_has_a_promise_and_those_behind_it_have_a_forecast(site, own_visit):
     queues = document(queue("default", properties={"moorage.backfill": "arrival"}))
     site.settle(config_map("yunikorn-configs", {"queues.yaml": queues}), node("n"))
     site.settle(*job("old", cpu=2, activeDeadlineSeconds=1000))
@@ -21,7 +21,7 @@ def test_the_first_job_has_a_time_and_those_behind_it_have_a_reason(site, own_vi
 
     page = visit.open("applications")
     expect(visit.row("big")).to_contain_text(SOON)
-    expect(visit.row("long").get_by_title("only the first job in a queue")).to_have_text("unknown")
+    expect(visit.row("long").get_by_title("expected to start at about")).to_have_text(re.compile(r"in ~1\sh"))
     visit.follow("big")
     expect(page.locator(".facts")).to_contain_text(SOON)
     expect(visit.view).to_contain_text("when the time limit of default/old-0 ends")
@@ -37,4 +37,4 @@ def test_the_first_job_has_a_time_and_those_behind_it_have_a_reason(site, own_vi
     visit.follow("long-0")
     expect(page.locator(".facts")).to_contain_text("Room kept for another")
     expect(page.locator(".lead")).to_contain_text("could go around with a time limit of at most")
-    expect(page.locator(".card", has_text="When it starts")).to_contain_text("unknown, because")
+    expect(page.locator(".card", has_text="When it starts")).to_contain_text("a guess of an hour")

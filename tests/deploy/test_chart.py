@@ -6,6 +6,8 @@ import pytest
 import yaml
 
 from moorage.config.written import config_maps_in
+from moorage.engine.view import names_of
+from moorage.service.leadership import record_name
 from tests.deploy.helm import CHART, CHECKOUT, IMAGE, HelmError, helm, render
 from tests.prometheus import MONITORING
 
@@ -263,3 +265,13 @@ def test_the_historys_url_stays_in_its_secret_and_a_shadow_keeps_no_history(defa
         "valueFrom": {"secretKeyRef": {"name": "jobs-app", "key": "uri"}},
     }
     assert "history" not in f"{shadow} {plain}".lower()
+
+
+@pytest.mark.parametrize("others", [[], ["batch", "a"]])
+def test_the_scheduler_may_patch_its_usage_record_and_no_other_config_map(others):
+    made = render({"extraSchedulerNames": others})
+    arguments = made["Deployment", SCHEDULER]["spec"]["template"]["spec"]["containers"][0]["args"]
+    names = [each.partition("=")[2] for each in arguments if each.startswith("--scheduler-name=")]
+    rules = made["Role", "moorage-scheduler"]["rules"]
+    [patching] = [each for each in rules if "configmaps" in each["resources"] and "patch" in each["verbs"]]
+    assert (len(names), patching["resourceNames"]) == (1 + len(others), list(names_of(record_name(names))))

@@ -18,6 +18,7 @@ from tests.device_manifests import (
     wanted,
 )
 from tests.engine.observing import evicted, explain, rest_application
+from tests.engine.remembering import used as used_over_time
 from tests.engine.staging import impatient
 from tests.gang_manifests import group_pods, pod_group
 from tests.manifests import node
@@ -139,6 +140,4 @@ def test_a_share_counts_as_its_part_of_the_device(cluster):
         assert "It asks for 0.333" in cluster.pod("s").condition.message
         cluster.restart()
     cluster.run(1000)
-    assert cluster.engine.ledger.meter.reading(cluster.timeline.now_s).since_start()["root.a"][DEVICES] in range(
-        995, 1010
-    )
+    assert used_over_time(cluster, resource=DEVICES)["root.a"] in range(995, 1010)

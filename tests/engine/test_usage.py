@@ -175,6 +175,12 @@ def test_a_record_that_cannot_be_read_is_left_alone_and_counts_again_once_mended
     assert used(cluster) == {"root.a": 40, "root.b": 400}
 
 
+def test_a_namespace_that_does_not_exist_is_named_as_the_cause(cluster):
+    cluster.inject(usage_write, answer=Outcome.MISSING)
+    run_for(cluster, gpu_job("one"), 20)
+    assert "namespace yunikorn does not exist; create it" in problems(cluster)
+
+
 def test_an_archive_that_cannot_be_read_is_passed_over(cluster):
     name = "moorage-yunikorn-usage-1"
     [newer] = cluster.create(

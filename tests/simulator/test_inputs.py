@@ -229,7 +229,7 @@ def test_a_snapshot_of_version_1_still_opens(read, pack):
 @pytest.mark.parametrize(
     ("changes", "message"),
     [
-        ({"version": 2, "items": "of another shape"}, "has version 2, and this Moorage reads up to version 1; upgrade"),
+        ({"version": 3, "items": "of another shape"}, "has version 3, and this Moorage reads up to version 2; upgrade"),
         ({"version": "one"}, "unknown version 'one'"),
         ({"version": None}, "unknown version"),
         ({"takenAt": "yesterday"}, "is damaged"),

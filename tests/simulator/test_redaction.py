@@ -6,6 +6,7 @@ import json
 from copy import deepcopy
 
 import pytest
+from msgspec.structs import replace
 
 from moorage.manifests.redaction import redacted, without_foreign_keys
 from moorage.manifests.snapshot import write_snapshot
@@ -90,7 +91,8 @@ def test_the_scheduler_sees_the_same_object_and_what_it_does_not_know_is_gone(gi
     for part in (given, given["metadata"], given.get("spec", {}), given.get("status", {})):
         part["fieldOfTheFuture"] = {"password": SECRET}
     kept = redacted(kind(given), given)
-    assert kind(given).convert(kept) == kind(given).convert(given)
+    left_out = {"image": ""} if kind(given) is POD else {}
+    assert kind(given).convert(kept) == replace(kind(given).convert(given), **left_out)
     assert SECRET not in json.dumps(kept)
 
 

@@ -32,6 +32,7 @@ def submit(site, *manifests):
 
 def test_a_waiting_pod_is_explained_in_full(site):
     site.create(node("n"), pod("big", cpu=5), pod("running", cpu=0))
+    site.world.run(1)  # For the forecast.
     summary = "No node fits. The nearest miss, n, is among those with too little cpu."
     assert ask(site)["pods"] == [
         {
@@ -55,6 +56,7 @@ def test_a_waiting_pod_is_explained_in_full(site):
             "estimate": {
                 "startTime": None,
                 "basis": "Its start time is unknown, because it would not fit even if all other jobs ended.",
+                "promised": False,
             },
         }
     ]

@@ -5,12 +5,15 @@ import json
 import pytest
 
 from moorage.engine.usage import reading, record
-from moorage.engine.view import DAY_S, Account, date_of, day_of
+from moorage.engine.view import DAY_S, Account, Past, date_of, day_of
 from moorage.model.kinds import CONFIG_MAP, POD
+from tests.device_manifests import DEVICES, device_claim, device_class, device_slice, share, shareable, user_of
 from tests.engine.remembering import HOUR, gpu_job, teams
 from tests.engine.staging import GPU
+from tests.gang_manifests import group_pods, pod_group
 from tests.manifests import config_map, namespace, node
-from tests.queue_files import job
+from tests.prometheus import Scrape
+from tests.queue_files import identity, job
 from tests.web.tenants import RED, Rights
 
 ARCHIVE = "moorage-yunikorn-usage-1"
@@ -26,8 +29,8 @@ def site(unstarted):
     """It is the 15th of January, and each of the 60 days before has had the same usage."""
     server, today = unstarted.world.server, day_of(unstarted.world.timeline.now_s)
     assert str(date_of(today)) == "2027-01-15"
-    days = {record.key_of(day): record.pack_day(PAST) for day in range(today - 60, today)}
-    server.create(config_map(ARCHIVE, {"version": "1"}) | {"binaryData": days})
+    for each in Past.of_days(dict.fromkeys(range(today - 60, today), PAST), today * DAY_S).config_maps("yunikorn"):
+        server.create(each)
     unstarted.world.start(unstarted.scheduler)
     unstarted.create(
         node("n", 16, resources={GPU: "8"}, labels={"nvidia.com/gpu.product": "H100"}),
@@ -60,6 +63,14 @@ def test_running_pods_count_up_to_the_second_and_cpu_is_in_core_seconds(site):
     site.delete(POD, "default/train-0")
     site.world.run(50)
     assert used(site, "by=namespace&since=0s") == {"default": 400}
+
+
+def test_a_claimed_share_of_a_gpu_counts_as_that_fraction(site):
+    site.create(device_class(), device_slice("n", shareable("gpu0", "32Gi")), device_claim("c", share("8Gi")))
+    site.create(user_of("c", name="p", annotations=identity("root.b")))
+    site.world.run(399)
+    assert used(site, "by=gpu-model&since=0s", DEVICES) == {"H100": 100}
+    assert Scrape(site.request("/metrics").text)("moorage_queue_resource_seconds_total", resource=DEVICES) == 100
 
 
 @pytest.mark.parametrize(
@@ -112,7 +123,7 @@ def test_a_tenant_sees_only_the_usage_of_their_namespaces(site):
 
 def test_archived_days_are_unpacked_once_and_again_when_they_change(site, monkeypatch):
     unpacked = []
-    monkeypatch.setattr(reading, "unpack_day", lambda day: unpacked.append(day) or record.unpack_day(day))
+    monkeypatch.setattr(reading, "rows_of_day", lambda day: unpacked.append(day) or record.rows_of_day(day))
     assert used(site, "")["root.a"] == used(site, "")["root.a"] == 60 * HOUR
     assert len(unpacked) == 60
     site.world.server.patch(CONFIG_MAP, f"yunikorn/{ARCHIVE}", {"binaryData": {"2027-01-02.json.gz": b"rubbish"}})
@@ -139,3 +150,30 @@ def test_budgets_are_current_and_listed_before_anybody_uses_them(site):
     assert [each["user"] for each in get(site, "budgets?queue=root.a&user=ann")["rows"]] == ["", "", "ann"]
     Rights(red={"red"}).guard(site.app, site.engine)
     assert {each["user"] for each in get(site, "budgets", headers=RED)["rows"]} == {"", "cy"}
+
+
+def test_metrics_have_usage_since_the_start_and_budgets_without_users_names(site):
+    configure(site, a={"moorage.budget": "cpu=100h", "moorage.budget.user": f"{GPU}=14h"}, b={})
+    site.create(*gpu_job("train", "b", "cy"))
+    site.world.run(99)
+    text = site.request("/metrics").text
+    scrape = Scrape(text)
+    assert scrape.by("queue", "moorage_queue_resource_seconds_total", resource=GPU) == {"root.b": 400}
+    budget = scrape.by("state", "moorage_queue_budget_resource_seconds", queue="root.a", resource="vcore")
+    assert budget == {"used": 28_000 * HOUR, "limit": 100_000 * HOUR}
+    assert str(date_of(int(scrape("moorage_queue_budget_renewal_timestamp_seconds")) // DAY_S)) == "2027-02-01"
+    assert scrape.by("queue", "moorage_queue_spent_user_budgets") == {"root.a": 1}
+    assert '"ann"' not in text
+    assert scrape("moorage_usage_record_failing") == 0
+    site.create(config_map("moorage-yunikorn-usage-2", {"version": "9"}))
+    assert Scrape(site.request("/metrics").text)("moorage_usage_record_failing") == 1
+
+
+def test_a_gang_that_starts_before_its_estimate_counts_once_with_the_difference(site):
+    site.create(*job("old", "root.a", cpu=16, activeDeadlineSeconds=1000))
+    site.create(pod_group("g", 3), *group_pods("g", 3, "root.b"))
+    site.world.run(598)
+    site.delete(POD, "default/old-0")
+    scrape, name = Scrape(site.request("/metrics").text), "moorage_start_estimate_error_seconds"
+    assert scrape.by("started", f"{name}_count") == {"early": 1}
+    assert scrape(f"{name}_sum", started="early") == 400

@@ -16,6 +16,7 @@ from moorage.cli.sandbox import sandbox
 from moorage.cli.simulate import simulate
 from moorage.cli.snapshot import snapshot
 from moorage.cli.tables import apps, nodes, queues
+from moorage.cli.usage import usage
 from moorage.cli.validate import validate
 from moorage.model.errors import UserError
 
@@ -27,6 +28,7 @@ app.command()(explain)
 app.command()(queues)
 app.command()(apps)
 app.command()(nodes)
+app.command()(usage)
 app.command(cls=WithHistory)(history)
 app.command(cls=WithHistory)(simulate)
 app.command()(snapshot)

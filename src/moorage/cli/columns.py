@@ -21,6 +21,7 @@ _Row = TypeVar("_Row")
 class Column(Generic[_Row]):
     title: str
     cell: Callable[[_Row], object]
+    is_figure: bool = False  # Then it is aligned on the right.
 
 
 class Grid(Generic[_Row]):
@@ -34,11 +35,12 @@ class Grid(Generic[_Row]):
         cells = titles + [[printable(str(column.cell(row))) or NONE for column in self._columns] for row in rows]
         for index, column in enumerate(zip(*cells, strict=True)):
             self._widths[index] = max(self._widths[index], min(max(map(_width, column)), ALIGNED_MAX))
-        return [_GAP.join(map(_padded, line, self._widths)).rstrip() for line in cells]
+        return [_GAP.join(map(_padded, line, self._widths, self._columns)).rstrip() for line in cells]
 
 
-def _padded(text: str, width: int) -> str:
-    return text + " " * (width - _width(text))
+def _padded(text: str, width: int, column: Column[_Row]) -> str:
+    padding = " " * (width - _width(text))
+    return padding + text if column.is_figure else text + padding
 
 
 def _width(text: str) -> int:

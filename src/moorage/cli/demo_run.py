@@ -25,7 +25,7 @@ from moorage.web.samples import SAMPLES
 
 USUAL_ADDRESS = Address("127.0.0.1", 9080)
 UNATTENDED_S = 300  # In a pipe or a script there may be nobody to press Ctrl-C.
-HEAD_START_S = 900  # So that the charts and lists have a past from the first look.
+HEAD_START_S = 600  # So that the charts and lists have a past from the first look.
 
 
 async def run(seed: int, seconds: int | None, speed: int, address: Address | None, history_file: Path) -> None:

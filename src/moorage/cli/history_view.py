@@ -1,6 +1,5 @@
 """Fetching the history page by page, and printing it as a table, JSON or CSV."""
 
-import csv
 import math
 import sys
 import time
@@ -10,12 +9,13 @@ from pathlib import Path
 from urllib.parse import urlencode
 
 from moorage.cli.columns import Column, Grid, age
+from moorage.cli.hours import gpu_hours, hours, short
 from moorage.cli.libraries import import_client_libraries
-from moorage.cli.output import as_json, closed_pipe_ignored, mention, print_lines, printable, spreadsheet_text
+from moorage.cli.output import as_json, closed_pipe_ignored, csv_date, csv_text, mention, print_csv, print_lines
 from moorage.history.location import locate
 from moorage.history.query import PATH, ROWS_MAX, ROWS_USUAL, JobRow, Page, Query, page_of
 from moorage.model.meta import timestamp
-from moorage.model.resources import CPU, MEMORY, is_gpu
+from moorage.model.resources import CPU, MEMORY
 
 Ask = Callable[[dict[str, str]], Page]
 
@@ -77,8 +77,8 @@ def _columns(now_s: int, *, is_wide: bool) -> list[Column[JobRow]]:
         Column("SUBMITTED", lambda row: timestamp(row.submitted)),
         Column("WAITED", lambda row: span(row.submitted, row.started or row.ended)),
         Column("RAN", lambda row: span(row.started, row.ended)),
-        Column("GPU-HOURS", lambda row: _short(_gpu_hours(row))),
-        Column("CORE-HOURS", lambda row: _short(_hours(row, CPU))),
+        Column("GPU-HOURS", lambda row: short(gpu_hours(row.resource_seconds))),
+        Column("CORE-HOURS", lambda row: short(hours(row.resource_seconds, CPU))),
     ]
     wide: list[Column[JobRow]] = [
         Column("LIMIT", lambda row: age(row.limit_seconds) if row.limit_seconds else ""),
@@ -98,48 +98,27 @@ def _print_json(rows: Iterable[JobRow]) -> None:
 
 
 def _print_csv(rows: Iterable[JobRow]) -> None:
-    def text(cell: str) -> str:
-        return spreadsheet_text(printable(cell))
-
-    def date(at_s: int | None) -> str:
-        return "" if at_s is None else timestamp(at_s).replace("T", " ").removesuffix("Z")
-
     cells: dict[str, Callable[[JobRow], object]] = {
-        "id": lambda row: text(row.id),
-        "namespace": lambda row: text(row.namespace),
-        "name": lambda row: text(row.name),
-        "application": lambda row: text(row.application),
-        "user": lambda row: text(row.user),
-        "queue": lambda row: text(row.queue),
+        "id": lambda row: csv_text(row.id),
+        "namespace": lambda row: csv_text(row.namespace),
+        "name": lambda row: csv_text(row.name),
+        "application": lambda row: csv_text(row.application),
+        "user": lambda row: csv_text(row.user),
+        "queue": lambda row: csv_text(row.queue),
         "state": lambda row: row.state,
         "pods": lambda row: row.pods,
-        "submitted_utc": lambda row: date(row.submitted),
-        "estimate_utc": lambda row: date(row.estimate),
-        "started_utc": lambda row: date(row.started),
-        "ended_utc": lambda row: date(row.ended),
+        "submitted_utc": lambda row: csv_date(row.submitted),
+        "estimate_utc": lambda row: csv_date(row.estimate),
+        "started_utc": lambda row: csv_date(row.started),
+        "ended_utc": lambda row: csv_date(row.ended),
         "limit_seconds": lambda row: row.limit_seconds,
-        "gpu_hours": lambda row: f"{_gpu_hours(row):.4f}",
-        "core_hours": lambda row: f"{_hours(row, CPU):.4f}",
-        "memory_gib_hours": lambda row: f"{_hours(row, MEMORY) / 2**30:.4f}",
+        "gpu_hours": lambda row: f"{gpu_hours(row.resource_seconds):.4f}",
+        "core_hours": lambda row: f"{hours(row.resource_seconds, CPU):.4f}",
+        "memory_gib_hours": lambda row: f"{hours(row.resource_seconds, MEMORY):.4f}",
         "preempted_pods": lambda row: row.preempted_pods,
-        "preempted_by": lambda row: text(_preemptors(row)),
+        "preempted_by": lambda row: csv_text(_preemptors(row)),
     }
-    writer = csv.writer(sys.stdout, lineterminator="\n")
-    writer.writerow(cells)
-    writer.writerows([cell(row) for cell in cells.values()] for row in rows)
-    sys.stdout.flush()
-
-
-def _hours(row: JobRow, resource: str) -> float:
-    return row.resource_seconds.get(resource, 0) / 3600
-
-
-def _gpu_hours(row: JobRow) -> float:
-    return sum(_hours(row, resource) for resource in row.resource_seconds if is_gpu(resource))
-
-
-def _short(hours: float) -> str:
-    return f"{hours:,.2f}" if hours else ""
+    print_csv(cells, rows)
 
 
 def _preemptors(row: JobRow) -> str:

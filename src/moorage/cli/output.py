@@ -1,22 +1,26 @@
 """What every command with a result has: a choice of form, and tenants' text that must not steer the terminal."""
 
+import csv
 import json
 import os
 import re
 import sys
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from enum import StrEnum
 from io import TextIOWrapper
-from typing import Annotated
+from typing import Annotated, TypeVar
 
 import msgspec
 import typer
 
 from moorage.model.errors import UserError
+from moorage.model.meta import timestamp
 
 _BEYOND_ASCII = re.compile(r"[^\n -~]+")
 _FORMULA = re.compile(r'(^|;)(?=[\s"]*[-+=@])')
+
+_Row = TypeVar("_Row")
 
 
 class Output(StrEnum):
@@ -61,6 +65,23 @@ def closed_pipe_ignored() -> Iterator[None]:
 def spreadsheet_text(text: str) -> str:
     """For a CSV's cell. A spreadsheet runs what starts like a formula, and in some countries it splits at `;`."""
     return _FORMULA.sub(r"\1'", text)
+
+
+def csv_text(text: str) -> str:
+    return spreadsheet_text(printable(text))
+
+
+def csv_date(at_s: int | None) -> str:
+    """In UTC, in the form that spreadsheets take for a date."""
+    return "" if at_s is None else timestamp(at_s).replace("T", " ").removesuffix("Z")
+
+
+def print_csv(cells: Mapping[str, Callable[[_Row], object]], rows: Iterable[_Row]) -> None:
+    """`cells` are by the title of each column."""
+    writer = csv.writer(sys.stdout, lineterminator="\n")
+    writer.writerow(cells)
+    writer.writerows([cell(row) for cell in cells.values()] for row in rows)
+    sys.stdout.flush()
 
 
 def as_json(value: object, indent: int = -1) -> str:

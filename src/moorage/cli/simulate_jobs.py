@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from moorage.cli.output import printable, spreadsheet_text
+from moorage.cli.output import csv_text
 from moorage.model.errors import UserError
 from moorage.simulator.replay.outcome import Outcome
 
@@ -28,7 +28,7 @@ def write_jobs(path: Path, outcome: Outcome) -> None:
         writer = csv.writer(file)
         writer.writerow(HEADER)
         for job in outcome.jobs:
-            texts = (spreadsheet_text(printable(each)) for each in (job.name, job.queue, job.user))
+            texts = map(csv_text, (job.name, job.queue, job.user))
             writer.writerow([*texts, job.submit_s, job.start_s, job.end_s, job.estimate_s])
 
 

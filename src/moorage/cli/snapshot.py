@@ -34,7 +34,7 @@ def snapshot(
 
     names = set(scheduler_names(scheduler_name))
     taken_s = time.time()
-    reading = asyncio.run(read_cluster(find_credentials(kubeconfig), find_namespace(namespace)))
+    reading = asyncio.run(read_cluster(find_credentials(kubeconfig), find_namespace(namespace), names))
     content = encode_snapshot(reading.items, taken_s, names, reading.unreadable)
     for warning in reading.warnings:
         typer.echo(printable(f"moorage: {warning}"), err=True)

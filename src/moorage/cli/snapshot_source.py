@@ -1,11 +1,15 @@
 """Reading a live cluster for `moorage snapshot`. Each object is redacted as it arrives."""
 
 from collections import Counter
+from collections.abc import Collection
 from dataclasses import dataclass, field
 from http import HTTPStatus
+from typing import cast
 
 import msgspec
 
+from moorage.config.settings import CONFIG_MAP_NAMES
+from moorage.engine.view import Past, UnreadableError, names_of
 from moorage.kube.client import ApiClient
 from moorage.kube.credentials import CredentialSource
 from moorage.kube.decoding import identify
@@ -14,8 +18,10 @@ from moorage.kube.listing import listed
 from moorage.kube.scope import Scope, scope_of
 from moorage.manifests.documents import Manifest
 from moorage.manifests.redaction import redacted, without_foreign_keys
+from moorage.model.config_map import ConfigMap
 from moorage.model.errors import UserError
 from moorage.model.kinds import CONFIG_MAP, KINDS, NODE, POD
+from moorage.service.leadership import record_name
 
 
 @dataclass(slots=True)
@@ -32,14 +38,17 @@ class Reading:
         return "{}, {} and {}".format(*(f"{count:,} {noun}{'s' * (count != 1)}" for count, noun in parts))
 
 
-async def read_cluster(credentials: CredentialSource, namespace: str) -> Reading:
+async def read_cluster(credentials: CredentialSource, namespace: str, scheduler_names: Collection[str]) -> Reading:
     """Raises `UserError`."""
-    reading = Reading()
+    reading, record = Reading(), record_name(scheduler_names)
     async with ApiClient.connect(credentials) as client:
         for kind in KINDS.values():  # Pods come first, so whatever one of them names is in a later list.
-            scope = scope_of(kind, namespace)
+            scope = scope_of(kind, namespace, names_of(record))
             try:
-                reading.items += await _read(client, scope, reading.warnings)
+                items = await _read(client, scope, reading.warnings)
+                reading.items += (
+                    _settings_and_usage(items, namespace, record, reading.warnings) if kind is CONFIG_MAP else items
+                )
             except ApiError as error:
                 if not (kind.optional and error.status in (HTTPStatus.FORBIDDEN, HTTPStatus.NOT_FOUND)):
                     cause = f"cannot list {kind.plural} at {client.server} ({error})"
@@ -58,14 +67,24 @@ async def _read(client: ApiClient, scope: Scope, warnings: list[str]) -> list[Ma
             items.append(redacted(kind, msgspec.json.decode(item)))
         except (ValueError, OverflowError, RecursionError) as error:  # The scheduler skips such an object too.
             warnings.append(f"{kind.title} {identify(item).key} cannot be read, and is left out: {error}")
-    if kind is not CONFIG_MAP:
-        return items
-    if not items:
+    return items
+
+
+def _settings_and_usage(items: list[Manifest], namespace: str, record: str, warnings: list[str]) -> list[Manifest]:
+    if not (settings := [each for each in items if each["metadata"]["name"] in CONFIG_MAP_NAMES]):
         warnings.append(
-            f"namespace {scope.namespace} has neither {' nor '.join(scope.names)}, so the default queues apply; "
+            f"namespace {namespace} has neither {' nor '.join(CONFIG_MAP_NAMES)}, so the default queues apply; "
             "if they are elsewhere, give --namespace"
         )
-    return without_foreign_keys(items)
+    kept = without_foreign_keys(settings)
+    try:
+        if past := Past.read(
+            {each["metadata"]["name"]: cast("ConfigMap", CONFIG_MAP.convert(each)) for each in items}, record
+        ):
+            kept += past.for_sharing().config_maps(namespace)
+    except UnreadableError as error:
+        warnings.append(f"{error}, so usage and run times are left out")
+    return kept
 
 
 def _remedy(scope: Scope, error: ApiError) -> str:

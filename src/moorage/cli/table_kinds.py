@@ -8,6 +8,7 @@ from typing import Generic
 from msgspec.structs import replace
 
 from moorage.cli.columns import Column, age, amount
+from moorage.cli.hours import in_hours
 from moorage.model.resources import CPU, MEMORY, PODS
 from moorage.web.tables.rows import (
     APPLICATIONS_PATH,
@@ -22,6 +23,7 @@ from moorage.web.tables.rows import (
     StartEstimate,
     Table,
 )
+from moorage.web.usage.rows import BudgetRow
 
 WHY_MAX = 90
 _COMMON = CPU, MEMORY, PODS
@@ -64,6 +66,7 @@ def _queue_columns(view: View) -> list[Column[QueueRow]]:
         Column("MEMORY", lambda row: _share(MEMORY, row.used, row.maximum)),
         Column("OTHER", lambda row: _other_shares(row.used, row.maximum)),
         Column("GUARANTEED", lambda row: _listed(row.guaranteed)),
+        Column("BUDGET", lambda row: ",".join(map(_balance, row.budget))),
         Column("KEPT", lambda row: _summed(each.idle for each in row.kept)),
         Column("KEPT-QUOTA", lambda row: _summed(each.quota for each in row.kept)),
         Column("KEPT-FOR", lambda row: _owners(row.kept, view)),
@@ -73,6 +76,7 @@ def _queue_columns(view: View) -> list[Column[QueueRow]]:
         Column("RUNNING-APPS", lambda row: f"{row.running_applications}/{row.max_applications}".removesuffix("/0")),
         Column("ORIGIN", lambda row: "dynamic" if row.is_dynamic else "configured"),
         Column("PENDING", lambda row: _listed(row.pending)),
+        Column("BUDGET-RENEWS", lambda row: f"in {age(row.budget[0].renews - view.now_s)}" if row.budget else ""),
     ]
     return columns + wide * view.is_wide
 
@@ -118,7 +122,15 @@ def _start(estimate: StartEstimate | None, now_s: float) -> str:
         return ""
     if estimate.start_time is None:
         return "unknown"
+    if not estimate.promised:
+        return f"in ~{age(estimate.start_time - now_s)}" if estimate.start_time >= now_s + 1 else "soon"
     return f"in {age(estimate.start_time - now_s)}" if estimate.start_time >= int(now_s) else "overdue"
+
+
+def _balance(row: BudgetRow) -> str:
+    used, limit = (in_hours(row.resource, seconds) for seconds in (row.used_seconds, row.limit_seconds))
+    digits = 0 if limit >= 100 else 2
+    return f"{row.resource}={round(used, digits):.12g}/{round(limit, digits):.12g}h"
 
 
 def _owners(kept: list[Kept], view: View) -> str:
@@ -136,9 +148,17 @@ def _until(kept: list[Kept], now_s: float) -> str:
     return _UNTIL.get(basis, basis).format(age((until_s or 0) - now_s))
 
 
-def _without_basis(row: ApplicationRow) -> ApplicationRow:
-    """The basis names the first job in the queue, so it changes for everyone whenever a job starts."""
-    return replace(row, estimate=replace(row.estimate, basis="")) if row.estimate else row
+def _application_gist(row: ApplicationRow) -> object:
+    """A forecast moves for every waiting job whenever one starts or ends, so only a promise's time is news."""
+    if row.estimate is None:
+        return row
+    start_s = row.estimate.start_time
+    return replace(row, estimate=None), start_s if row.estimate.promised else start_s is None
+
+
+def _queue_gist(row: QueueRow) -> object:
+    """A budget that is in use changes every second, so only its whole percents are news."""
+    return replace(row, budget=[]), [(each.limit_seconds, int(100 * each.part_used)) for each in row.budget]
 
 
 def _share(resource: str, used: Amounts, limits: Amounts) -> str:
@@ -168,7 +188,7 @@ def _shortened(text: str) -> str:
     return text if len(text) <= WHY_MAX else f"{text[: WHY_MAX - 3]}..."
 
 
-QUEUES = Kind("queue", QUEUES_PATH, Table[QueueRow], _queue_columns)
+QUEUES = Kind("queue", QUEUES_PATH, Table[QueueRow], _queue_columns, gist=_queue_gist)
 NODES = Kind("node", NODES_PATH, Table[NodeRow], _node_columns)
 APPLICATIONS = Kind(
     "application",
@@ -177,5 +197,5 @@ APPLICATIONS = Kind(
     _application_columns,
     identity=lambda row: (row.name, row.namespace, row.submitted),  # Finished ones can share a name.
     order=lambda row: (row.submitted, row.name),
-    gist=_without_basis,
+    gist=_application_gist,
 )

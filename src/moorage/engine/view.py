@@ -46,8 +46,10 @@ from moorage.engine.placement.kept_room import KeptRoom
 from moorage.engine.placement.until import Basis
 from moorage.engine.usage.budgets import Balance
 from moorage.engine.usage.days import DAY_S, DAYS_KEPT, Used, date_of, day_of, day_on, period_around
+from moorage.engine.usage.past import Past
+from moorage.engine.usage.predictor import raised
 from moorage.engine.usage.reading import Reading
-from moorage.engine.usage.record import OTHERS
+from moorage.engine.usage.record import DEFAULT_NAME, OTHERS, UnreadableError, names_of
 from moorage.fit.table import Host
 from moorage.model.kinds import Kind
 from moorage.model.meta import Object
@@ -69,6 +71,7 @@ __all__ = [
     "BOUND",
     "DAYS_KEPT",
     "DAY_S",
+    "DEFAULT_NAME",
     "FORMING",
     "GONE",
     "IDLE",
@@ -87,10 +90,12 @@ __all__ = [
     "KeptRoom",
     "Matter",
     "Mismatch",
+    "Past",
     "PodView",
     "Reading",
     "ShadowView",
     "SyncState",
+    "UnreadableError",
     "Used",
     "View",
     "Viewer",
@@ -98,7 +103,9 @@ __all__ = [
     "date_of",
     "day_of",
     "day_on",
+    "names_of",
     "period_around",
+    "raised",
     "refusal_of",
     "wait_kind",
     "why_nominated",

@@ -19,6 +19,7 @@ from moorage.model.devices import DeviceConfig
 from moorage.model.kinds import CONFIG_MAP, JOB, POD, Kind
 from moorage.model.meta import Wire
 from moorage.model.pod import YUNIKORN
+from moorage.model.request import Container
 from moorage.model.task_groups import TaskGroupsError, read_task_groups
 
 RUN_TIME = "moorage/run-time"
@@ -81,6 +82,8 @@ def _filter(shape: inspect.Type) -> _Filter:
     match shape:
         case inspect.StructType():
             fields = {each.encode_name: _filter(each.type) for each in shape.fields}
+            if shape.cls is Container:  # Only predictions go by the image, and they can do without.
+                del fields["image"]
             if shape.cls is DeviceConfig:
                 fields["opaque"] = _fields_filter({"driver": _scalar})
             return _fields_filter(fields)

@@ -20,7 +20,7 @@ from moorage.model.errors import UserError
 from moorage.model.meta import Wire, timestamp
 
 FORMAT = "moorage-snapshot"
-VERSION = 1  # Raised only when an older reader would misread the file. Every earlier version must still open.
+VERSION = 2  # Raised only when an older reader would misread the file. Every earlier version must still open.
 
 _MARK = re.compile(rb'"format"\s*:\s*"' + FORMAT.encode() + b'"')
 _AGAIN = "take it again with `moorage snapshot`"
@@ -40,7 +40,9 @@ class _Head(Wire, frozen=True):
     version: object = None
 
 
-class _Version1(Wire, frozen=True):
+class _Content(Wire, frozen=True):
+    """Version 2 differs only in that its items can hold a usage record."""
+
     taken_at: Annotated[datetime, Meta(tz=True)]
     items: msgspec.Raw
     scheduler_names: tuple[str, ...] = ()
@@ -90,7 +92,7 @@ def snapshot_in(file: str, content: bytes) -> Snapshot | None:
         if head.format != FORMAT:
             return None
         _check_version(file, head.version)
-        read = msgspec.json.decode(content, type=_Version1)
+        read = msgspec.json.decode(content, type=_Content)
     except (ValueError, RecursionError) as error:
         raise UserError(f"the snapshot {file} is damaged ({error}); {_AGAIN}") from None
     items = bytes(read.items)

@@ -20,6 +20,7 @@ CPU, MEMORY, PODS = "cpu", "memory", "pods"
 ResourceList = dict[str, Quantity]  # As the API writes them.
 
 _COMMON = frozenset((CPU, MEMORY, PODS))
+_PARTS_OF_GPUS = "/millicores", "/memory.max", "/tiles", "_monitoring"
 
 
 class Resources(Value, frozen=True):
@@ -155,7 +156,8 @@ class HourlyUnit(NamedTuple):
 
 @lru_cache(maxsize=256)
 def is_gpu(resource: str) -> bool:
-    return "gpu" in re.split(r"[./]", resource)
+    """Intel's plugin also offers parts of a GPU, such as `gpu.intel.com/millicores`, which are no count of GPUs."""
+    return "gpu" in re.split(r"[./]", resource) and not resource.endswith(_PARTS_OF_GPUS)
 
 
 def hourly_unit(resource: str) -> HourlyUnit:

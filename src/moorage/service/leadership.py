@@ -147,6 +147,11 @@ def lease_name(scheduler_names: Collection[str]) -> str:
     return f"moorage-{name if is_valid else hashlib.sha256(name.encode()).hexdigest()[:16]}"
 
 
+def record_name(scheduler_names: Collection[str]) -> str:
+    """That of the usage record's first ConfigMap. Whoever holds the Lease writes it."""
+    return f"{lease_name(scheduler_names)}-usage"
+
+
 def _now_s() -> float:
     """Unlike the monotonic clock, Linux's boot time goes on while the machine is suspended."""
     return time.clock_gettime(getattr(time, "CLOCK_BOOTTIME", time.CLOCK_MONOTONIC))

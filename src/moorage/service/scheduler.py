@@ -32,7 +32,7 @@ from moorage.model.meta import Object
 from moorage.service import collector, probes
 from moorage.service.clock import start_clock
 from moorage.service.driver import Driver
-from moorage.service.leadership import DeposedError, Leadership, Terms, lease_name
+from moorage.service.leadership import DeposedError, Leadership, Terms, lease_name, record_name
 from moorage.service.listener import Address, listening
 from moorage.service.logs import Logs
 from moorage.service.peer import follow_peer
@@ -73,9 +73,7 @@ class Scheduler:
         self._options = options
         self._logs = logs
         self._clock = start_clock()
-        self._record = RecordPlace(
-            f"{lease_name(options.scheduler_names)}-usage", "" if options.shadows else options.namespace
-        )
+        self._record = RecordPlace(record_name(options.scheduler_names), "" if options.shadows else options.namespace)
         self._engine = Engine(
             options.scheduler_names, record=self._record, reserves=options.reserves, shadows=options.shadows
         )

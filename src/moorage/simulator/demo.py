@@ -14,6 +14,7 @@ from moorage.model.pod_groups import Dialect
 from moorage.simulator.api_server import ApiServer
 from moorage.simulator.demo_cluster import furniture
 from moorage.simulator.demo_jobs import HABITS, Habit, job
+from moorage.simulator.demo_past import record
 from moorage.simulator.kubelet import Kubelet
 from moorage.simulator.timeline import Timeline
 from moorage.simulator.world import LATENCY_S, Scheduler, World
@@ -53,7 +54,7 @@ class Demo:
         self._kubelet = Kubelet(world.server, world.timeline, lambda: self._chance.uniform(2, 8))
         self._jobs = defaultdict[str, dict[str, list[str]]](dict)  # By habit and name, the keys of their pods.
         self._run_s: dict[str, float] = {}  # By key, for the pods that have yet to start.
-        for manifest in furniture():
+        for manifest in (*furniture(), *record(int(world.timeline.now_s))):
             world.server.create(manifest)
         world.server.watchers.append(self._notice)
         scheduler = _UnluckyScheduler(world.server, world.timeline)

@@ -6,6 +6,8 @@ from moorage.simulator.api_server import Manifest
 
 GPU = "nvidia.com/gpu"
 GPU_TAINT = {"key": GPU, "effect": "NoSchedule"}
+GPU_MODELS = "NVIDIA-H100-80GB-HBM3", "NVIDIA-A100-SXM4-80GB"
+NAMESPACE = "yunikorn"
 
 # The misspelt property is there so that the dashboard has a warning to show.
 _QUEUES = """\
@@ -15,6 +17,7 @@ partitions:
     queues:
       - name: root
         submitacl: "*"
+        properties: {moorage.fairshare.halflife: 168h}
         queues:
           - name: analytics
             resources:
@@ -26,6 +29,7 @@ partitions:
                 resources:
                   guaranteed: {vcore: 256, memory: 1Ti}
               - name: adhoc
+                properties: {moorage.budget.user: cpu=4000h, moorage.budget.period: week}
                 resources:
                   max: {vcore: 160, memory: 640Gi}
                 limits:
@@ -33,7 +37,10 @@ partitions:
           - name: ml
             queues:
               - name: training
-                properties: {moorage.backfill: arrival}
+                properties:
+                  moorage.backfill: learned
+                  moorage.budget: nvidia.com/gpu=11000h
+                  moorage.budget.spent: last
                 resources:
                   guaranteed: {vcore: 96, memory: 768Gi, nvidia.com/gpu: 32}
                   max: {nvidia.com/gpu: 48}
@@ -42,6 +49,8 @@ partitions:
                   max: {vcore: 48, memory: 256Gi, nvidia.com/gpu: 8}
                 limits:
                   - {limit: interns together, groups: [interns], maxresources: {nvidia.com/gpu: 2}}
+              - name: course
+                properties: {moorage.budget: nvidia.com/gpu=500h}
           - name: research
             properties: {application.sort.policy: fair, preemption.dealy: 60s}
             resources:
@@ -50,7 +59,7 @@ partitions:
 
 
 def furniture() -> Iterator[Manifest]:
-    metadata = {"name": "yunikorn-configs", "namespace": "yunikorn"}
+    metadata = {"name": "yunikorn-configs", "namespace": NAMESPACE}
     yield {"kind": "ConfigMap", "metadata": metadata, "data": {"queues.yaml": _QUEUES}}
     for number in range(18):
         yield _node("cpu", number, {"cpu": "32", "memory": "160Gi"}, {"unschedulable": number == 17})
@@ -60,6 +69,8 @@ def furniture() -> Iterator[Manifest]:
 
 def _node(pool: str, number: int, allocatable: dict[str, str], spec: Manifest) -> Manifest:
     labels = {"pool": pool, "topology.kubernetes.io/zone": f"harbour-{'abc'[number % 3]}"}
+    if GPU in allocatable:
+        labels["nvidia.com/gpu.product"] = GPU_MODELS[number % 2]
     metadata = {"name": f"{pool}-{number:02}", "labels": labels}
     return {
         "kind": "Node",

@@ -8,7 +8,6 @@ from moorage.model.pod import POD_GROUP_LABEL, YUNIKORN
 from moorage.simulator.api_server import Manifest
 from moorage.simulator.demo_cluster import GPU, GPU_TAINT
 
-_LIMIT_MARGIN_S = 10  # Beyond the longest run of its kind, so that no pod outruns its limit.
 _GROUPS = {"ada": "data", "bo": "data", "chen": "science", "dara": "science", "eli": "interns", "airflow": "robots"}
 
 
@@ -26,6 +25,8 @@ class Habit:
     at_once_max: int = 3  # Without it a backlog could grow for as long as the demo runs.
     patience_s: int = 900  # Pods that have not started by then are withdrawn.
     gang: Literal["task groups", "pod group"] | None = None
+    limit_s: int | None = None  # Its users' time limit. Without one, only earlier runs tell how long it takes.
+    past_pods: float = 0  # How many pods its first user had running on an ordinary weekday, before the demo began.
 
     @property
     def namespace(self) -> str:
@@ -38,7 +39,7 @@ def _size(cpu: int, memory_gib: int, gpus: int = 0) -> dict[str, str]:
 
 HABITS = (
     # Long sweeps borrow whatever is idle, so that the guaranteed queues have something to take back.
-    Habit("sweep", "root.research", ("chen", "dara"), _size(8, 24), (16, 30), (300, 600), (70, 130), 6),
+    Habit("sweep", "root.research", ("chen", "dara"), _size(8, 24), (16, 30), (300, 600), (70, 130), 6, past_pods=24),
     Habit(
         "spark-etl",
         "root.analytics.etl",
@@ -48,12 +49,46 @@ HABITS = (
         (80, 150),
         (70, 150),
         gang="task groups",
+        limit_s=160,
+        past_pods=15,
     ),
-    Habit("query", "root.analytics.adhoc", ("ada", "bo"), _size(4, 16), (8, 26), (30, 70), (50, 110)),
     Habit(
-        "torch", "root.ml.training", ("chen", "dara"), _size(6, 48, 2), (6, 14), (110, 200), (60, 120), gang="pod group"
+        "query",
+        "root.analytics.adhoc",
+        ("ada", "bo"),
+        _size(4, 16),
+        (8, 26),
+        (30, 70),
+        (50, 110),
+        limit_s=80,
+        past_pods=5,
     ),
-    Habit("notebook", "root.ml.notebooks", ("eli", "ada"), _size(2, 16, 1), (1, 1), (150, 400), (40, 80), 6),
+    Habit(
+        "torch",
+        "root.ml.training",
+        ("chen", "dara"),
+        _size(6, 48, 2),
+        (6, 14),
+        (110, 200),
+        (60, 120),
+        gang="pod group",
+        limit_s=1800,
+        past_pods=11,
+    ),
+    Habit(
+        "notebook",
+        "root.ml.notebooks",
+        ("eli", "ada"),
+        _size(2, 16, 1),
+        (1, 1),
+        (150, 400),
+        (40, 80),
+        6,
+        limit_s=410,
+        past_pods=2,
+    ),
+    # The budget of its queue is spent.
+    Habit("homework", "root.ml.course", ("eli",), _size(2, 16, 1), (1, 2), (60, 90), (200, 300), 2, past_pods=1.9),
     Habit("genome", "root.research", ("dara",), _size(16, 512), (1, 1), (60, 90), (280, 320), 1, 270),  # Fits no node.
     Habit("ledger", "root.finance", ("bo",), _size(1, 2), (1, 1), (60, 90), (400, 600), 1, 20),  # No such queue.
 )
@@ -73,7 +108,7 @@ def job(habit: Habit, name: str, user: str, size: int) -> list[Manifest]:
         objects.append(header | {"metadata": {"name": name, "namespace": habit.namespace}, "spec": {"minMember": size}})
     spec = {
         "schedulerName": "yunikorn",
-        "activeDeadlineSeconds": habit.run_s[1] + _LIMIT_MARGIN_S,
+        "activeDeadlineSeconds": habit.limit_s,
         "containers": [{"resources": {"requests": habit.requests}}],
         "tolerations": [GPU_TAINT] if GPU in habit.requests else [],
     }

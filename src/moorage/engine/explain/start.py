@@ -20,7 +20,7 @@ def estimate_of(engine: Engine, viewer: Viewer, info: PodInfo, now_s: float) -> 
     is_learned = asker.expected is not None and Grounds.RUNS in asker.expected.grounds
     if is_learned and forecast.start_time is not None and forecast.start_time < promise.start_time:
         return Estimate(forecast.start_time, f"{forecast.basis} {promise.basis}")
-    return promise
+    return Estimate(promise.start_time, promise.basis, promised=True)
 
 
 def in_line(info: PodInfo) -> PodInfo | None:

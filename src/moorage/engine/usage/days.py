@@ -8,6 +8,7 @@ from moorage.engine.core.account import Account
 
 DAY_S = 86400
 DAYS_KEPT = 400
+RECALLED_DAYS = 62  # For a half-life that has just been set. It also covers any budget's period.
 
 Used = Mapping[str, int]  # Amounts times seconds, by resource. Never changed in place.
 Rows = dict[Account, Used]

@@ -53,9 +53,12 @@ class Predictor:
 
     def predict(self, info: PodInfo) -> Prediction | None:
         """None for a pod that is not expected to end: a service's, a DaemonSet's, or one that has no user."""
-        if not _is_batch_work(info):
+        return self.predict_for(info.pod, info.application.user, info.job_size) if info.application else None
+
+    def predict_for(self, pod: Pod, user: str, job_size: int) -> Prediction | None:
+        if not _is_batch_work(pod):
             return None
-        for likeness in _likenesses(info):
+        for likeness in _likenesses(pod, user, job_size):
             if (runs := self._runs.get(likeness)) is not None:
                 if runs.prediction is None:
                     times_s = runs.times_s
@@ -66,10 +69,10 @@ class Predictor:
 
     def learn(self, info: PodInfo, now_s: float) -> None:
         """The pod has run to its end. The members of a gang make one run, as long as the longest of them."""
-        if not _is_batch_work(info):
+        if info.application is None or not _is_batch_work(info.pod):
             return
         run_s, gang = max(round(now_s - info.bound_s), 1), info.gang.title if info.gang else ""
-        for likeness in _likenesses(info):
+        for likeness in _likenesses(info.pod, info.application.user, info.job_size):
             if (runs := self._runs.get(likeness)) is None:
                 self._runs[likeness] = _Runs([run_s], gang, now_s)
                 if len(self._runs) > LIKENESSES_MAX:
@@ -103,6 +106,11 @@ def family_of(pod: Pod) -> str:
     return _family(pod.controller.name if pod.controller else pod.name.rstrip("0123456789"), pod.image)
 
 
+def without_image(family: str) -> str:
+    """The family that the same pods would have if they named no image."""
+    return "".join(family.partition(" ")[:2])
+
+
 @lru_cache(maxsize=4096)
 def _family(name: str, image: str) -> str:
     registry, slash, rest = image.partition("@")[0].rpartition("/")
@@ -114,10 +122,10 @@ def _size(pods: int, request: Resources) -> str:
     return f"{pods} x {','.join(f'{name}={amount}' for name, amount in request.named().items())}"[:_TEXT_MAX]
 
 
-def _likenesses(info: PodInfo) -> tuple[Likeness, ...]:
+def _likenesses(pod: Pod, user: str, job_size: int) -> tuple[Likeness, ...]:
     """The closest first."""
-    pod, user = info.pod, info.payer.user[:USER_LENGTH_MAX]
-    size, limit_s = _size(info.job_size, pod.request), pod.time_limit.seconds if pod.time_limit else 0
+    user = user[:USER_LENGTH_MAX]
+    size, limit_s = _size(job_size, pod.request), pod.time_limit.seconds if pod.time_limit else 0
     return (
         (user, family_of(pod), size, limit_s),
         (user, "", size, limit_s),
@@ -126,6 +134,5 @@ def _likenesses(info: PodInfo) -> tuple[Likeness, ...]:
     )
 
 
-def _is_batch_work(info: PodInfo) -> bool:
-    pod = info.pod
-    return info.application is not None and not (pod.is_replica or pod.is_placeholder or pod.constraints.lifelong)
+def _is_batch_work(pod: Pod) -> bool:
+    return not (pod.is_replica or pod.is_placeholder or pod.constraints.lifelong)

@@ -1,11 +1,11 @@
 """All usage as it stood at one second. It is a copy, so it can be read in steps while the engine runs."""
 
-from collections.abc import Callable, Container, Iterator, Mapping, Sequence
+from collections.abc import Callable, Container, Generator, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 from moorage.engine.core.account import Account
 from moorage.engine.usage.days import Rows, Used, by_day, day_of, plus, used_between
-from moorage.engine.usage.record import UnreadableError, unpack_day
+from moorage.engine.usage.record import UnreadableError, rows_of_day
 from moorage.model.resources import Resources
 
 
@@ -36,16 +36,17 @@ class Reading:
         """Without what the running pods have yet to be charged."""
         for day in sorted(each for each in self.archived_days.keys() | self.open_days.keys() if each in days):
             try:
-                rows = self.open_days[day] if day in self.open_days else unpack_day(self.archived_days[day])
+                rows = self.open_days[day].items() if day in self.open_days else rows_of_day(self.archived_days[day])
             except UnreadableError:
                 self.on_damage(day)
             else:
-                yield from ((day, account, used) for account, used in rows.items())
+                yield from ((day, account, used) for account, used in rows)
 
-    def since_start(self) -> dict[str, Used]:
-        """By leaf: what this process has charged, which only grows."""
+    def since_start(self) -> Generator[None, None, dict[str, Used]]:
+        """By leaf: what this process has charged, which only grows. Yields for each account."""
         totals = dict(self.by_queue)
         for account, amounts, since_s in self.running:
             used = used_between(amounts.named(), since_s, max(self.now_s, since_s))
             totals[account.queue] = plus(totals.get(account.queue, {}), used)
+            yield
         return totals

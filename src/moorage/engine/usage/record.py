@@ -102,7 +102,12 @@ def pack_day(rows: Rows) -> Generator[None, None, bytes]:
 
 
 def unpack_day(packed: bytes) -> Rows:
-    return {Account(*row[:4]): row[4] for row in _unpack(packed, list[_DayRow])}
+    return dict(rows_of_day(packed))
+
+
+def rows_of_day(packed: bytes) -> Iterator[tuple[Account, Used]]:
+    """Any damage is found by the call itself, and the rest of the work is done row by row."""
+    return ((Account(*row[:4]), row[4]) for row in _unpack(packed, list[_DayRow]))
 
 
 def checkpoint_data(as_of_s: int) -> dict[str, str]:

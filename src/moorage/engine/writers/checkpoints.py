@@ -238,7 +238,10 @@ class Checkpoints:
 
     def _replied(self, name: str, covers: tuple[int, int] | None, reply: Replied) -> None:
         if reply.outcome is not Outcome.DONE or not isinstance(stored := reply.subject, ConfigMap):
-            self._failed(f"ConfigMap {name} cannot be written: {reply.detail}", reply.retry_after_s)
+            why = reply.detail
+            if reply.outcome is Outcome.MISSING and isinstance(reply.request, Create):
+                why = f"namespace {self._place.namespace} does not exist; create it, or name another with --namespace"
+            self._failed(f"ConfigMap {name} cannot be written: {why}", reply.retry_after_s)
             return
         self.follow(name, stored)
         self._is_writing, self._failures = False, 0

@@ -17,6 +17,7 @@ class Batch:
     run_s: int | None
     owner: str = ""  # Batches of one owner are reported as one job, if their times agree.
     at_once: int | None = None
+    elapsed_s: int | None = None  # For a cluster's own pod that does not state its run time: how long it has run.
 
     @property
     def size(self) -> int:

@@ -18,6 +18,7 @@ from moorage.model.pod import Pod
 from moorage.simulator.inputs.batches import SCHEDULER, Batch
 from moorage.simulator.inputs.grouping import jobs_of
 from moorage.simulator.inputs.inventory import Entry, Inventory
+from moorage.simulator.inputs.predictions import Predictions
 from moorage.simulator.inputs.present import Present
 from moorage.simulator.inputs.submitted import Submitter
 from moorage.simulator.replay.scenario import Scenario
@@ -31,6 +32,8 @@ def scenario_from_files(paths: Sequence[Path], *, takes_live_jobs: bool = True) 
     files, notes = read(paths), Notes()
     snapshot = _only(files.snapshots)
     inventory = Inventory(snapshot.documents if snapshot else (), files.documents)
+    if not takes_live_jobs:  # The jobs that come in their place are those that the record has charged already.
+        inventory.drop_usage_record()
     moment_s = snapshot.taken_s if snapshot else _moment_of_dump(inventory)
     if moment_s is not None:
         notes.add(f"It starts from the cluster as it was at {timestamp(moment_s)}, and waits count from then.")
@@ -49,7 +52,7 @@ def scenario_from_files(paths: Sequence[Path], *, takes_live_jobs: bool = True) 
             present.add(entry, takes_ours=takes_live_jobs)
         else:
             batches.append(submitter.pod(entry))
-    jobs = jobs_of(present.batches + batches, inventory)
+    jobs = jobs_of(present.batches + batches, inventory, Predictions(inventory, notes))
     for job in jobs:
         if job.run_s is None:
             notes.add(f"Jobs with neither {RUN_TIME} nor a time limit never end.", job.name)

@@ -12,6 +12,7 @@ from moorage.model.task_groups import TaskGroupsError, read_task_groups
 from moorage.queues.identity import application_id
 from moorage.simulator.inputs.batches import Batch
 from moorage.simulator.inputs.inventory import Inventory
+from moorage.simulator.inputs.predictions import Predictions
 from moorage.simulator.replay.scenario import Job
 
 TOGETHER_S = 5  # A controller needs a moment to make all of a gang's pods.
@@ -22,14 +23,16 @@ class _Gang(NamedTuple):
     ref: GroupRef | None  # None for task groups.
 
 
-def jobs_of(batches: Iterable[Batch], inventory: Inventory) -> list[Job]:
+def jobs_of(batches: Iterable[Batch], inventory: Inventory, predictions: Predictions) -> list[Job]:
     """Those that are running come first, so that nothing is given their room."""
     gangs, alike = defaultdict[_Gang | None, list[Batch]](list), defaultdict[Hashable, list[Batch]](list)
     for batch in batches:
         gangs[_gang_of(batch)].append(batch)
     jobs = []
-    for gang, members in gangs.items():
-        if gang and _is_whole(members, _needed(gang, members, inventory)):
+    for gang, given in gangs.items():
+        needed = _needed(gang, given, inventory) if gang else 1
+        members = [predictions.applied_to(batch, needed) for batch in given]
+        if gang and _is_whole(members, needed):
             jobs.append(_job(gang.name, members, is_gang=True))
             continue
         for batch in members:

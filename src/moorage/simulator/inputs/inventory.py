@@ -5,6 +5,7 @@ from functools import cached_property
 from typing import NamedTuple
 
 from moorage.config.settings import CONFIG_MAP_NAMES
+from moorage.engine.view import DEFAULT_NAME, names_of
 from moorage.manifests import defaults
 from moorage.manifests.bundle import COMPLETIONS
 from moorage.manifests.documents import Document
@@ -13,6 +14,7 @@ from moorage.model.kinds import CONFIG_MAP, KINDS
 from moorage.model.meta import Object
 
 DEFAULT_NAMESPACE = "default"
+RECORD_NAMES = frozenset(names_of(DEFAULT_NAME))
 
 
 class Entry(NamedTuple):
@@ -39,11 +41,15 @@ class Inventory:
         metadata = identify(document, DEFAULT_NAMESPACE)
         key, kind = key_of(metadata), KINDS.get(document.kind)
         if kind is CONFIG_MAP:
-            if (key := metadata.name) not in CONFIG_MAP_NAMES:
+            if (key := metadata.name) not in CONFIG_MAP_NAMES and key not in RECORD_NAMES:
                 return
         elif kind in COMPLETIONS and not metadata.is_from_server:
             COMPLETIONS[kind](document, metadata)
         self._entries.setdefault(document.kind, {})[key] = Entry(document, metadata, is_live)
+
+    def drop_usage_record(self) -> None:
+        for name in RECORD_NAMES:
+            self._entries.get(CONFIG_MAP.name, {}).pop(name, None)
 
     def of(self, *kinds: str) -> list[Entry]:
         return [entry for kind in kinds for entry in self._entries.get(kind, {}).values()]

@@ -1,6 +1,7 @@
 """The pods that a cluster had when the simulation begins."""
 
 from collections.abc import Collection
+from dataclasses import replace
 from typing import cast
 
 from moorage.manifests.documents import Manifest
@@ -40,7 +41,8 @@ class Present:
             return
         elif pod.scheduler == SCHEDULER:
             document.body["spec"]["schedulerName"] = f"another-{SCHEDULER}"
-        run_s = self._time_left_s(entry, pod)
+        stated_s = self._stated_s(entry, pod)
+        run_s = self._time_left_s(pod, stated_s)
         if pod.is_placeholder or pod.deleting or (run_s is None and (not is_ours or pod.constraints.lifelong)):
             self.standing.append(document.body)
             return
@@ -48,22 +50,33 @@ class Present:
             drop_unbound_volumes(document, self._inventory, self._notes, entry.key)
         owner = next((each for each in entry.metadata.owner_references if each.controller and each.name), None)
         name = f"{pod.namespace}/{owner.name}" if owner else entry.key
-        self.batches.append(Batch(name, (Replicas(document.body),), pod, 0, run_s, owner.uid if owner else ""))
+        batch = Batch(name, (Replicas(document.body),), pod, 0, run_s, owner.uid if owner else "")
+        if is_ours and stated_s is None:
+            batch = replace(batch, elapsed_s=max(self._start_s - self._began_s(pod), 0) if pod.node else 0)
+        self.batches.append(batch)
 
-    def _time_left_s(self, entry: Entry, pod: Pod) -> int | None:
-        limit = pod.time_limit
-        parent = self._inventory.get(JOB.name, limit.job) if limit else None
-        job = cast("BatchJob", view_of(parent.document)) if parent else None
+    def _job_of(self, pod: Pod) -> Entry | None:
+        return self._inventory.get(JOB.name, pod.time_limit.job) if pod.time_limit else None
+
+    def _began_s(self, pod: Pod) -> int:
+        return pod.scheduled_s or pod.created_s or self._start_s
+
+    def _stated_s(self, entry: Entry, pod: Pod) -> int | None:
+        parent = self._job_of(pod)
         try:
-            run_s = annotated_s(RUN_TIME, entry.document, *([parent.document] if parent else []))
+            return annotated_s(RUN_TIME, entry.document, *([parent.document] if parent else []))
         except UserError:  # A tenant's slip must not make a whole cluster's snapshot useless.
             self._notes.add(f"{RUN_TIME} is ignored where it is not a duration such as 1h30m.", entry.key)
-            run_s = None
-        own_s = shortest((run_s, (limit.seconds or None) if limit else None))
+            return None
+
+    def _time_left_s(self, pod: Pod, stated_s: int | None) -> int | None:
+        limit, parent = pod.time_limit, self._job_of(pod)
+        job = cast("BatchJob", view_of(parent.document)) if parent else None
+        own_s = shortest((stated_s, (limit.seconds or None) if limit else None))
         job_s = (job.limit_s or None) if job else None
         if not pod.node:
             return shortest((own_s, job_s))
-        began_s = pod.scheduled_s or pod.created_s or self._start_s
+        began_s = self._began_s(pod)
         job_began_s = (job.started_s if job else 0) or began_s
         ends = [
             since_s + seconds for since_s, seconds in ((began_s, own_s), (job_began_s, job_s)) if seconds is not None

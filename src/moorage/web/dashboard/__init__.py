@@ -2,11 +2,23 @@
 
 from aiohttp import web
 
-from moorage.web.dashboard import applications, assets, earlier, events, nodes, overview, people, pods, queues, shadow
+from moorage.web.dashboard import (
+    applications,
+    assets,
+    earlier,
+    events,
+    nodes,
+    overview,
+    people,
+    pods,
+    queues,
+    shadow,
+    usage,
+)
 
 
 def install(app: web.Application) -> None:
     events.install(app)
     earlier.install(app)
-    for module in (assets, overview, queues, applications, pods, nodes, people, events, shadow):
+    for module in (assets, overview, queues, applications, pods, nodes, people, usage, events, shadow):
         app.add_routes(module.routes)

@@ -6,7 +6,8 @@ from collections.abc import Callable
 from moorage.engine.view import View
 from moorage.kube.recorder import Recorder
 from moorage.kube.traffic import Traffic
-from moorage.web.metrics import kept, nodes, pods, process, queues
+from moorage.web.metrics import kept, nodes, pods, process, queues, usage
+from moorage.web.metrics.estimates import EstimateErrors
 from moorage.web.metrics.exposition import Text
 from moorage.web.metrics.timings import Timings
 from moorage.web.metrics.totals import Totals
@@ -21,9 +22,10 @@ class Exporter:
         self.others: list[Callable[[], Text]] = []  # Of what is outside the engine.
         self.timings = Timings()
         self._view, self._count_mismatches, self._clock = view, count_mismatches, clock
-        self._totals = Totals()
+        self._totals, self._estimate_errors = Totals(), EstimateErrors(view)
         self._turn = asyncio.Lock()  # Otherwise each scraper would add a slice to every turn of the loop.
         view.subscribe(self._totals.note)
+        view.subscribe(self._estimate_errors.note)
 
     async def scrape(self, *, with_dynamic_queues: bool = True) -> bytes:
         async with self._turn:
@@ -43,6 +45,8 @@ class Exporter:
             yield from pods.text(view, totals)
             yield from queues.text(view, totals, with_dynamic=with_dynamic_queues)
             yield from kept.text(view, self._clock(), with_dynamic=with_dynamic_queues)
+            yield from usage.text(view, self._clock(), with_dynamic=with_dynamic_queues)
+            yield from self._estimate_errors.text()
 
 
 def _joined(text: Text) -> Steps[str]:

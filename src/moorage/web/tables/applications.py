@@ -43,7 +43,7 @@ def application_row(view: View, ids: PublicIds, shown: Application) -> Steps[App
         used=shown.in_use,
         pending=shown.pending.named(),
         why=_in_short(refusal) if refusal else "",
-        estimate=StartEstimate(estimate.start_time, estimate.basis) if estimate else None,
+        estimate=StartEstimate(estimate.start_time, estimate.basis, estimate.promised) if estimate else None,
     )
 
 

@@ -1,5 +1,6 @@
 """The routes of the tables. They filter, so that a narrow question about a large cluster has a short answer."""
 
+from collections import defaultdict
 from collections.abc import Iterator
 from itertools import chain
 
@@ -30,6 +31,8 @@ from moorage.web.tables.rows import (
     NodeRow,
     QueueRow,
 )
+from moorage.web.usage.budgets import budget_rows
+from moorage.web.usage.rows import BudgetRow
 
 _STATES = (ACTIVE, ALL, *(state.lower() for state in State))
 
@@ -44,8 +47,11 @@ def _queues(request: web.Request) -> Steps[object]:
     everyone = yield from queues_from(view.root_queue)
     shown = yield from chosen(everyone, lambda queue: not names or any(each.path in names for each in queue.lineage))
     totals = yield from queue_sums(view, view.root_queue)
+    budgets = defaultdict[str, list[BudgetRow]](list)
+    for row in (yield from budget_rows(view, request[VIEWER], request.app[CLOCK](), of_users=False)):
+        budgets[row.queue].append(row)
     kept = KeptRooms(request).in_queue
-    return _table(request, (_queue_row(view, queue, totals[queue], kept[queue]) for queue in shown))
+    return _table(request, (_queue_row(view, each, totals[each], kept[each], budgets[each.path]) for each in shown))
 
 
 @routes.get(NODES_PATH)
@@ -112,7 +118,7 @@ def _table(request: web.Request, rows: Iterator[object]) -> dict[str, object]:
     return {"now": request.app[CLOCK](), "ready": request.app[VIEW].ready, "rows": rows}
 
 
-def _queue_row(view: View, shown: Queue, totals: QueueSums, kept: list[Kept]) -> QueueRow:
+def _queue_row(view: View, shown: Queue, totals: QueueSums, kept: list[Kept], budget: list[BudgetRow]) -> QueueRow:
     return QueueRow(
         name=shown.path,
         state="Draining" if shown.is_draining else "Active",
@@ -126,6 +132,7 @@ def _queue_row(view: View, shown: Queue, totals: QueueSums, kept: list[Kept]) ->
         guaranteed=shown.spec.guaranteed,
         maximum=shown.maximum if shown.parent else view.capacity.named(),
         kept=kept,
+        budget=budget,
     )
 
 

@@ -9,6 +9,8 @@ from typing import Generic, TypeVar
 
 from msgspec import Struct
 
+from moorage.web.usage.rows import BudgetRow
+
 QUEUES_PATH, APPLICATIONS_PATH, NODES_PATH = "/api/v1/queues", "/api/v1/applications", "/api/v1/nodes"
 KEPT_PATH = "/api/v1/kept"
 ACTIVE, ALL = "active", "all"
@@ -55,6 +57,7 @@ class QueueRow(Row, frozen=True):
     guaranteed: Amounts
     maximum: Amounts  # Its own. The root's is the cluster.
     kept: list[Kept] = []
+    budget: list[BudgetRow] = []  # That of the whole queue, and not its users'.
 
 
 class GangProgress(Struct, frozen=True, gc=False):
@@ -65,6 +68,7 @@ class GangProgress(Struct, frozen=True, gc=False):
 class StartEstimate(Struct, frozen=True, gc=False, rename="camel"):
     start_time: float | None  # Unix time.
     basis: str
+    promised: bool = False
 
 
 class ApplicationRow(Row, frozen=True):

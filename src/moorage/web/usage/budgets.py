@@ -10,18 +10,21 @@ from moorage.web.usage.rows import BudgetRow, resource_seconds
 _Holder = tuple[str, str]  # A queue, and a user or nobody.
 
 
-def budget_rows(view: View, viewer: Viewer, now_s: float) -> Steps[list[BudgetRow]]:
+def budget_rows(view: View, viewer: Viewer, now_s: float, *, of_users: bool = True) -> Steps[list[BudgetRow]]:
     """By queue and user. A tenant sees a user's budget while the user has an application that the tenant sees."""
-    if not (balances := {(each.queue, each.user): (each, each.used) for each in view.balances()}):
+    if not (found := [each for each in view.balances() if of_users or not each.user]):
         return []
-    unsettled = yield from _unsettled(view.usage(now_s), {holder: each for holder, (each, _) in balances.items()})
-    seen = None if viewer.is_administrator else (yield from _users_seen(view, viewer))
+    settled, reading = {each: each.used for each in found}, view.usage(now_s)  # Both must be of one instant.
+    yield
+    balances = {(each.queue, each.user): each for each in found}
+    unsettled = yield from _unsettled(reading, balances)
+    seen = None if viewer.is_administrator or not of_users else (yield from _users_seen(view, viewer))
     rows: list[BudgetRow] = []
     for holders in parts(sorted(balances)):
         for queue, user in holders:
             if not user or (user != OTHERS and (seen is None or (queue, user) in seen)):
-                balance, settled = balances[queue, user]
-                rows += _rows(balance, Counter(settled) + unsettled[queue, user])
+                balance = balances[queue, user]
+                rows += _rows(balance, Counter(settled[balance]) + unsettled[queue, user])
         yield
     return rows
 

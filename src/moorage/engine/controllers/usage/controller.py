@@ -14,7 +14,7 @@ from moorage.engine.core.pod_info import BOUND, PodInfo
 from moorage.engine.core.work_queue import WorkQueue
 from moorage.engine.facts import Fact, PodEnded
 from moorage.engine.pending.pending import Pending
-from moorage.engine.usage.days import DAY_S, day_of
+from moorage.engine.usage.days import DAY_S, RECALLED_DAYS, day_of
 from moorage.engine.usage.fair_share import FairShare
 from moorage.engine.usage.reading import Reading
 from moorage.engine.writers.checkpoints import Checkpoints, RecordPlace
@@ -23,7 +23,6 @@ from moorage.queues.queue import Queue
 
 PAUSE_PER_STEP_S = 0.4  # Between updates, on top of a second. That keeps them to 1% of a core.
 CLOCK_SKEW_MAX_S = 300  # Between this process and the one that wrote the checkpoint.
-RECALLED_DAYS = 62  # For a half-life that has just been set. It also covers any budget's period.
 
 
 class UsageController:

@@ -1,9 +1,10 @@
-// Lines over time. The plot stretches to its box, so all text is HTML around it.
+// Lines and columns over time. The plot stretches to its box, so all text is HTML around it.
 
 import { h, svg } from "../core/dom.js";
 import { hideTip, showTip } from "../core/tip.js";
 import { empty, legend } from "./basics.js";
-import { clockTime } from "./format.js";
+import { clockTime, dayName } from "./format.js";
+import { width } from "./meters.js";
 
 const WIDTH = 600,
   HEIGHT = 100;
@@ -42,10 +43,7 @@ export function chart(at, series, { format, top = roundUp(Math.max(...series.fla
   return h(
     "figure.chart",
     legend(...latest),
-    h(
-      "div.scale",
-      [top, top / 2, 0].map((value) => h("span", format(value))),
-    ),
+    scale(top, format),
     svg(
       "svg",
       { ...plot, onpointermove: point, onpointerleave: hideTip },
@@ -56,6 +54,47 @@ export function chart(at, series, { format, top = roundUp(Math.max(...series.fla
       "div.times",
       [start, (start + end) / 2, end].map((time) => h("span", clockTime(time).slice(0, end - start > 240 ? 5 : 8))),
     ),
+  );
+}
+
+/** A column for each of the ISO `dates`, in which the `layers` are stacked. Each is `{name, tone, values}`. */
+export function dayColumns(dates, layers, { format }) {
+  const totals = dates.map((_, at) => layers.reduce((sum, { values }) => sum + values[at], 0));
+  const most = Math.max(...totals);
+  const top = most < 1 ? roundUp(1000 * most) / 1000 : roundUp(most);
+  const column = (date, at) => {
+    const present = layers.filter(({ values }) => values[at] > 0);
+    const lines = present.map(({ name, values }) => `${name}: ${format(values[at])}`).reverse();
+    const point = (event) =>
+      showTip(
+        event,
+        h("b", `${dayName(date)}: ${format(totals[at])}`),
+        lines.map((line) => h("div", line)),
+      );
+    return h(
+      "div",
+      { key: date, onpointermove: point },
+      present.map(({ tone, values }) => h("i", { class: tone, style: { height: width(values[at] / top) } })),
+    );
+  };
+  const label = `The most in a day was ${format(most)}, on ${dayName(dates[totals.indexOf(most)])}`;
+  const marks = new Set([dates[0], dates[dates.length >> 1], dates.at(-1)]);
+  return h(
+    "figure.chart",
+    legend(...layers.map(({ name, tone }) => [tone, name])),
+    scale(top, format),
+    h("div.days", { role: "img", "aria-label": label, onpointerleave: hideTip }, dates.map(column)),
+    h(
+      "div.times",
+      [...marks].map((date) => h("span", dayName(date))),
+    ),
+  );
+}
+
+function scale(top, format) {
+  return h(
+    "div.scale",
+    [top, top / 2, 0].map((value) => h("span", format(value))),
   );
 }
 

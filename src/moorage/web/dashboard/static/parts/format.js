@@ -11,11 +11,12 @@ const SPANS = [
 ];
 const WHOLE = new Intl.NumberFormat("en", { maximumFractionDigits: 0 });
 const SHORT = new Intl.NumberFormat("en", { maximumSignificantDigits: 3 });
+const DAY = new Intl.DateTimeFormat("en-GB", { day: "numeric", month: "short", timeZone: "UTC" });
 
 export const number = (value) => WHOLE.format(value);
 export const counted = (count, noun) => `${number(count)} ${noun}${count === 1 ? "" : "s"}`;
 export const percent = (share) => `${Math.round(100 * share)}%`;
-const short = (value) => (value >= 100 ? WHOLE : SHORT).format(value);
+export const short = (value) => (value >= 100 ? WHOLE : SHORT).format(value);
 
 export function resourceName(resource) {
   if (resource === "nvidia.com/gpu" || resource === "cpu") return resource.slice(-3).toUpperCase();
@@ -49,4 +50,5 @@ export function duration(seconds) {
 
 export const age = (at) => duration(scheduler.now - at);
 export const clockTime = (at) => new Date(1000 * at).toLocaleTimeString("en-GB");
+export const dayName = (date) => DAY.format(new Date(date));
 export const fullTime = (at) => new Date(1000 * at).toLocaleString();

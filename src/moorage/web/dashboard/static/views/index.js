@@ -16,6 +16,7 @@ const modules = await Promise.all([
   import("./applications.js"),
   import("./nodes.js"),
   import("./people.js"),
+  import("./usage.js"),
   import("./events.js"),
   import("./health.js"),
   import("./application.js"),
