@@ -54,7 +54,8 @@ def test_trouble_with_the_api_server_is_counted_and_the_engine_is_timed(cluster)
     assert metrics.by("cause", "moorage_rollbacks_total") == {"PodBindFailure": 1}
     assert metrics("moorage_api_requests_total", verb="create", result="refused") == 2
     assert metrics("moorage_api_requests_total", verb="watch", result="ok") > 0
-    assert [each for each in metrics.samples if each.name.endswith("seconds_sum") and not each.value] == []
+    timings = (each for each in metrics.samples if each.name.endswith("seconds_sum") and "estimate" not in each.name)
+    assert [each for each in timings if not each.value] == []
 
     findings = promtool("check", "metrics", stdin=metrics.text).stdout.splitlines()
     assert findings

@@ -131,6 +131,9 @@ def test_archived_days_are_unpacked_once_and_again_when_they_change(site, monkey
     assert used(site, "")["root.a"] == 59 * HOUR
     assert get(site, "usage")["warnings"] == ["The stored usage of 2027-01-02 is damaged"]
     assert len(unpacked) == 60 + 14
+    site.world.server.patch(CONFIG_MAP, f"yunikorn/{ARCHIVE}", {"binaryData": {"2027-01-02.json.gz": unpacked[0]}})
+    site.world.run(1)
+    assert (used(site, "")["root.a"], get(site, "usage")["warnings"]) == (60 * HOUR, [])
 
 
 def test_budgets_are_current_and_listed_before_anybody_uses_them(site):

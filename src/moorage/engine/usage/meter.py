@@ -98,7 +98,9 @@ class Meter:
         rows |= {account: plus(rows[account], used) if account in rows else used for account, used in stored.items()}
 
     def set_archived(self, days: dict[int, bytes]) -> None:
-        self.archived_days, self.damaged_days = days, self.damaged_days & days.keys()
+        # In place, since a reading that is under way reports to this set. A day that has changed may have been mended.
+        self.damaged_days -= {day for day in self.damaged_days if days.get(day) != self.archived_days.get(day)}
+        self.archived_days = days
         self.first_open_day = max((self.first_open_day, *(day + 1 for day in days)))
         for day in days.keys() & self.open_days.keys():
             del self.open_days[day]
