@@ -28,7 +28,7 @@ def run_until_signalled(start: Callable[[Logs], Coroutine[Any, Any, None]], logg
     logs.install()
 
     async def run() -> None:
-        asyncio.get_running_loop().set_exception_handler(_report_unhandled)
+        asyncio.get_running_loop().set_exception_handler(report_unhandled)
         running = asyncio.create_task(start(logs))
         for number in (signal.SIGTERM, signal.SIGINT):
             asyncio.get_running_loop().add_signal_handler(number, running.cancel)
@@ -49,10 +49,17 @@ def run_until_signalled(start: Callable[[Logs], Coroutine[Any, Any, None]], logg
     return 0
 
 
-def _report_unhandled(loop: asyncio.AbstractEventLoop, context: dict[str, Any]) -> None:
-    """If a connection is cancelled just as its handshake fails, uvloop leaves the error in a future of its own."""
-    is_abandoned_handshake = type(context.get("future")) is asyncio.Future and isinstance(
-        context.get("exception"), ssl.SSLError
-    )
-    if not is_abandoned_handshake:
+def report_unhandled(loop: asyncio.AbstractEventLoop, context: dict[str, Any]) -> None:
+    if not _is_abandoned_handshake(context):
         loop.default_exception_handler(context)
+
+
+def _is_abandoned_handshake(context: dict[str, Any]) -> bool:
+    """A connection that is cancelled just as its handshake ends upsets uvloop. Its caller has heard of it already."""
+    match context:
+        case {"exception": ssl.SSLError(), "future": future}:  # It failed, in a future that nobody can await.
+            return type(future) is asyncio.Future
+        case {"exception": RuntimeError() as error, "message": "Fatal error on SSL protocol"}:
+            return str(error).endswith("the handler is closed")  # It succeeded, and wrote to the closed socket.
+        case _:
+            return False
