@@ -7,8 +7,8 @@ import pytest
 from moorage.model.kinds import NODE
 from moorage.model.resources import Resources
 from moorage.queues.entitlement import Entitlement, Taken
-from tests.engine.observing import evicted, running
-from tests.engine.staging import GPU, gang, impatient, only_on, owed, tenant, tenants
+from tests.engine.observing import evicted, explain, running
+from tests.engine.staging import GPU, LINGER, gang, impatient, only_on, owed, tenant, tenants
 from tests.manifests import HOSTNAME, REQUIRED, ZONE, container, daemon_pod, node, pod
 from tests.queue_files import document, job, queue
 
@@ -279,3 +279,13 @@ def test_a_guarantee_that_nominations_are_about_to_meet_is_not_broken_for_anothe
     theirs.payer.set_aside(Resources(cpu=1000), 1)
     assert not may_take()
     theirs.payer.set_aside(Resources(cpu=1000), -1)
+
+
+@pytest.mark.parametrize("cores", [1, 2])
+def test_advice_during_a_preemption_counts_the_room_that_changes_hands_once(cluster, cores):
+    cluster.set_queues(impatient())
+    cluster.settle(node("n", cpu=cores), tenant("old", on="n", cpu=cores, annotations=LINGER))
+    cluster.settle(tenant("new", "root.a"), seconds=5)
+    cluster.settle(tenant("later", cpu="500m"))
+    assert (len(evicted(cluster)), running(cluster)["new"]) == (1, 0)
+    assert explain(cluster, "later").advice == ("To fit n, free 500m CPU there.",)

@@ -64,7 +64,10 @@ class _Shortfall(Remedy, frozen=True):
         host = table.hosts[table.nodes[row].name]
         free, whole = host.free(resource), host.allocatable[resource]
         if whole >= amount > 2 * free:  # Few pods could run on less than half of what they ask for.
-            return Fix(f"free {self._in_words(amount + host.used[resource] - whole)} there", helps=False)
+            excess = host.used[resource] - whole
+            if excess > 0:  # A victim and its preemptor are both booked, but for the same room.
+                excess = max(excess - table.leaving(host.name)[resource], 0)
+            return Fix(f"free {self._in_words(amount + excess)} there", helps=False)
         if free:
             less = free - free % _MEBIBYTE if is_in_bytes(resource) and free > _MEBIBYTE else free
             change = f"ask for {self._in_words(less)} instead of {format_amount(resource, amount)}"

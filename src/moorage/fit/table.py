@@ -80,6 +80,7 @@ class NodeTable:
         self.capacity = Tally()
         self.claimable = NOTHING  # The part of the capacity that is DRA devices, which are in no column.
         self.withheld: dict[str, Resources] = {}  # By node: booked for no pod's request, but for claimed devices.
+        self.leaving: Callable[[str], Tally] = lambda _: Tally()  # What the pods that are leaving a node ask for.
         self.generation = 0  # Rows and columns mean something only within one generation.
         self.layout = Layout()
         self.nodes: list[Node] = []

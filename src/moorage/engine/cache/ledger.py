@@ -31,7 +31,7 @@ from moorage.fit.choice import Choice
 from moorage.fit.cluster import Cluster, Grant, same_footprint
 from moorage.model.counts import Groups
 from moorage.model.pod import Pod
-from moorage.model.resources import Resources
+from moorage.model.resources import Resources, Tally
 from moorage.model.time_limits import BatchJob
 from moorage.queues.application import Application
 from moorage.queues.queue import Queue
@@ -63,6 +63,7 @@ class Ledger:
         self.clock, self.victim_index = clock, VictimIndex()
         self.nominated_on = Groups[str, PodInfo]()  # By node.
         self.leaving_from = Groups[str, PodInfo]()
+        cluster.table.leaving = self._leaving_room
         self.generation = 0  # Counts events, and timers that matter. While it stands still, a search fails alike.
 
     def what_if(self, moment: Moment = Moment.BOOKED) -> Statement:
@@ -245,6 +246,12 @@ class Ledger:
         elif application is not None and (info.batch or info.is_asking):
             self._pending.remove(info)
             application.ask(info.request, pod.priority, -1)
+
+    def _leaving_room(self, node: str) -> Tally:
+        room = Tally()
+        for info in self.leaving_from[node]:
+            room.add(info.pod.request)
+        return room
 
     def _charge_flags(self, info: PodInfo, sign: int = 1) -> None:
         pod, application = info.pod, info.application
