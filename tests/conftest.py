@@ -19,6 +19,8 @@ FIRST = ("simulation/test_seeds.py", "cluster/test_install_burst.py", "cluster/t
 PROCESSES_MAX = 6  # Each may start a control plane of its own.
 NO_CONTROL_PLANE = "no Kubernetes control plane: "
 
+collect_ignore = ["node"]  # These boot virtual machines, so only ./dev test-node runs them.
+
 
 @pytest.hookimpl(optionalhook=True)
 def pytest_xdist_auto_num_workers():

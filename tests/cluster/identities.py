@@ -41,7 +41,11 @@ def service_account(plane, name, rules=EVERYTHING, namespace="yunikorn"):
 
 def client_certificate(plane, name, rules=EVERYTHING):
     _grant(plane.api, name, name, rules)
-    issued = plane.authority.issue_cert(f"{name}@example.com", common_name=name, organization_name="testers")
+    return certificate_user(plane, name, "testers")
+
+
+def certificate_user(plane, name, group):
+    issued = plane.authority.issue_cert("user@example.com", common_name=name, organization_name=group)
     return {
         "client-certificate-data": base64.b64encode(issued.cert_chain_pems[0].bytes()).decode(),
         "client-key-data": base64.b64encode(issued.private_key_pem.bytes()).decode(),

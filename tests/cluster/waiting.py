@@ -6,7 +6,7 @@ import time
 POLL_INTERVAL_S = 0.05
 
 
-def eventually(check, timeout_s=30):
+def eventually(check, timeout_s=30, interval_s=POLL_INTERVAL_S):
     """Return the first true value of `check()`. An AssertionError from it counts as false, and explains a timeout."""
     deadline = time.monotonic() + timeout_s
     while True:
@@ -18,7 +18,7 @@ def eventually(check, timeout_s=30):
         except AssertionError as error:
             complaint = str(error)
         assert time.monotonic() < deadline, f"not true within {timeout_s} s: {_describe(check)}\n{complaint}"
-        time.sleep(POLL_INTERVAL_S)
+        time.sleep(interval_s)
 
 
 def stays(check, duration_s=1):
