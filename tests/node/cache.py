@@ -55,9 +55,8 @@ def run(program, *arguments):
     command = [shutil.which(program, path=_SEARCH_PATH), *arguments]
     done = subprocess.run(command, stdin=subprocess.DEVNULL, capture_output=True, text=True, check=False)
     if done.returncode:
-        raise UserError(
-            f"{program} exited with status {done.returncode}:\n{done.stdout[-_OUTPUT_SHOWN:]}{done.stderr[-_OUTPUT_SHOWN:]}"
-        )
+        output = done.stdout[-_OUTPUT_SHOWN:] + done.stderr[-_OUTPUT_SHOWN:]
+        raise UserError(f"{program} exited with status {done.returncode}:\n{output}")
     return done.stdout
 
 

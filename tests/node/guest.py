@@ -1,8 +1,12 @@
 """A QEMU guest with a real kubelet and containerd. It is emulated, so it needs no KVM."""
 
+import ctypes
 import json
+import mmap
 import secrets
 import shutil
+import statistics
+import time
 from pathlib import Path
 from typing import NamedTuple
 
@@ -25,6 +29,7 @@ HOST_ALIAS = "10.96.0.2"  # Would be this machine's loopback, if the uplink were
 _INIT = Path(__file__).with_name("init.sh")
 _UPLINK, _UPLINK_ADDRESS = "10.96.0.0/24", "10.96.0.15"  # Around the `kubernetes` Service, so no kube-proxy is needed.
 _TUNNEL_PORT = 8888
+_READ_COUNTER = bytes.fromhex("0f31 48c1e220 4809d0 c3")  # rdtsc; shl rdx, 32; or rax, rdx; ret
 # Few instruction sets, because the wide ones are slow to emulate. NumPy needs those up to SSE 4.2.
 _CPU = "qemu64,+ssse3,+sse4.1,+sse4.2,+popcnt,+cx16,+aes,+pclmulqdq,+rdrand"
 # The kernel has NVMe built in, so it needs no initial RAM disk.
@@ -105,7 +110,7 @@ def boot(workspace, plane, authority, node, peer, images, tunnel_port):
         ("-serial", "stdio"),
         ("-serial", f"unix:{sockets}/{node.name}.shell,server=on,wait=off"),
         ("-kernel", base / "kernel"),
-        ("-append", " ".join((_BOOT, *_FOR_SPEED))),
+        ("-append", " ".join((_BOOT, f"tsc_early_khz={_counter_khz()}", *_FOR_SPEED))),
         ("-drive", f"file={base}/disk,format=raw,if=none,id=root,snapshot=on"),
         ("-device", "nvme,drive=root,serial=root"),
         *(
@@ -119,6 +124,22 @@ def boot(workspace, plane, authority, node, peer, images, tunnel_port):
     ]
     command = ["qemu-system-x86_64", "-nodefaults", "-no-reboot", *(word for option in options for word in option)]
     return workspace.spawn(node.name, command)
+
+
+def _counter_khz():
+    """The rate of this CPU's time-stamp counter, which a guest shares.
+
+    A guest that measures it on a busy machine can be wrong several times over, and its clock then races.
+    """
+    with mmap.mmap(-1, mmap.PAGESIZE, prot=mmap.PROT_READ | mmap.PROT_WRITE | mmap.PROT_EXEC) as page:
+        page.write(_READ_COUNTER)
+        read = ctypes.CFUNCTYPE(ctypes.c_uint64)(ctypes.addressof(ctypes.c_char.from_buffer(page)))
+        rates = []
+        for _ in range(5):  # The median is safe from an interruption between two readings.
+            began, began_s = read(), time.monotonic()
+            time.sleep(0.05)
+            rates.append((read() - began) / (time.monotonic() - began_s))
+    return round(statistics.median(rates) / 1000)
 
 
 def _files(plane, authority, node, peer):
