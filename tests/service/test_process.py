@@ -1,4 +1,4 @@
-"""Which of the event loop's complaints reach the log."""
+"""Which errors reach the log with a traceback."""
 
 import asyncio
 import select
@@ -9,7 +9,7 @@ import pytest
 import trustme
 import uvloop
 
-from moorage.service.process import report_unhandled
+from moorage.service.process import StoppedError, report_unhandled, task_group
 
 
 def run(work):
@@ -64,3 +64,20 @@ def test_any_other_failure_in_a_callback_is_logged(caplog):
 
     run(call)
     assert "Exception in callback" in caplog.text
+
+
+@pytest.mark.parametrize(
+    ("errors", "raised"),
+    [([StoppedError()], StoppedError), ([StoppedError(), KeyError()], ExceptionGroup)],
+    ids=["an expected stop comes out bare", "a fault beside it is not hidden"],
+)
+def test_errors_of_nested_tasks(errors, raised):
+    async def fail():
+        raise ExceptionGroup("inner", errors)
+
+    async def work():
+        async with task_group() as group:
+            group.create_task(fail())
+
+    with pytest.raises(raised):
+        run(work)

@@ -20,12 +20,11 @@ from moorage.kube.credentials import CredentialSource
 from moorage.kube.follower import Follower, Timing
 from moorage.kube.outages import Outages
 from moorage.kube.scope import scope_of
-from moorage.model.errors import UserError
 from moorage.service import collector
 from moorage.service.clock import start_clock
 from moorage.service.listener import Address, listening
 from moorage.service.logs import Logs
-from moorage.service.process import run_until_signalled
+from moorage.service.process import run_until_signalled, task_group
 
 log = structlog.get_logger("admission")
 config_log = structlog.get_logger("admission.conf")
@@ -55,26 +54,21 @@ class Webhook:
         client, namespace, clock = self._client, self._options.namespace, start_clock()
         outages = Outages(client.server, clock)
         asyncio.get_running_loop().add_signal_handler(signal.SIGUSR1, self._registration.refresh)
-        try:
-            async with (
-                listening(create_app(self._policy, self._token), self._options.address, self._tls) as address,
-                asyncio.TaskGroup() as group,
-            ):
-                log.info("starting", server=client.server, listen=address, namespace=namespace)
-                group.create_task(client.keep_credentials_fresh())
-                group.create_task(collector.collect_regularly())
-                for scope in (scope_of(kind, namespace) for kind in FOLLOWED):
-                    follower = Follower(
-                        client, scope, deliver=self._take, clock=clock, outages=outages, timing=Timing()
-                    )
-                    group.create_task(follower.run())
-                # Nothing is answered without a certificate, so no pod is judged by settings that are not yet read.
-                await self._informed.wait()
-                check_expression("")  # Loads RE2, which the first pod would otherwise wait for.
-                collector.settle()
-                await self._registration.run()
-        except* UserError as errors:
-            raise errors.exceptions[0] from None
+        async with (
+            listening(create_app(self._policy, self._token), self._options.address, self._tls) as address,
+            task_group() as group,
+        ):
+            log.info("starting", server=client.server, listen=address, namespace=namespace)
+            group.create_task(client.keep_credentials_fresh())
+            group.create_task(collector.collect_regularly())
+            for scope in (scope_of(kind, namespace) for kind in FOLLOWED):
+                follower = Follower(client, scope, deliver=self._take, clock=clock, outages=outages, timing=Timing())
+                group.create_task(follower.run())
+            # Nothing is answered without a certificate, so no pod is judged by settings that are not yet read.
+            await self._informed.wait()
+            check_expression("")  # Loads RE2, which the first pod would otherwise wait for.
+            collector.settle()
+            await self._registration.run()
 
     def _take(self, event: Event) -> None:
         before = self._policy.revision

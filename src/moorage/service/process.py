@@ -4,8 +4,8 @@ import asyncio
 import signal
 import ssl
 import sys
-from collections.abc import Callable, Coroutine
-from contextlib import suppress
+from collections.abc import AsyncIterator, Callable, Coroutine
+from contextlib import asynccontextmanager, suppress
 from typing import Any
 
 import structlog
@@ -47,6 +47,23 @@ def run_until_signalled(start: Callable[[Logs], Coroutine[Any, Any, None]], logg
         log.exception("stopped by an internal error; please report it")
         return 1
     return 0
+
+
+@asynccontextmanager
+async def task_group() -> AsyncIterator[asyncio.TaskGroup]:
+    """If its tasks fail only in ways that are no fault of ours, it raises the first of their errors by itself."""
+    try:
+        async with asyncio.TaskGroup() as group:
+            yield group
+    except ExceptionGroup as errors:  # Not `except*`, which before Python 3.11.4 wraps whatever it raises again.
+        _, faults = errors.split((UserError, StoppedError))
+        if faults:
+            raise
+        raise _first_of(errors) from None
+
+
+def _first_of(error: Exception) -> Exception:
+    return _first_of(error.exceptions[0]) if isinstance(error, ExceptionGroup) else error
 
 
 def report_unhandled(loop: asyncio.AbstractEventLoop, context: dict[str, Any]) -> None:

@@ -26,17 +26,16 @@ from moorage.kube.tickets import request_ticket
 from moorage.kube.versions import warn_if_unsupported
 from moorage.kube.writer import Limits
 from moorage.model.ended_pod import EndedPod, ended_after
-from moorage.model.errors import UserError
 from moorage.model.kinds import KINDS, POD
 from moorage.model.meta import Object
 from moorage.service import collector, probes
 from moorage.service.clock import start_clock
 from moorage.service.driver import Driver
-from moorage.service.leadership import DeposedError, Leadership, Terms, lease_name, record_name
+from moorage.service.leadership import Leadership, Terms, lease_name, record_name
 from moorage.service.listener import Address, listening
 from moorage.service.logs import Logs
 from moorage.service.peer import follow_peer
-from moorage.service.process import run_until_signalled
+from moorage.service.process import run_until_signalled, task_group
 from moorage.service.serving_certificate import ServingCertificate
 from moorage.service.standby import Standby
 from moorage.web import history
@@ -149,14 +148,11 @@ class Scheduler:
         if self._view.shadow is not None and self._options.peer:
             new_ticket = partial(request_ticket, client, self._options.namespace)
             endless.append(follow_peer(self._options.peer, new_ticket, driver.recovered, driver.deliver))
-        try:
-            async with asyncio.TaskGroup() as group:
-                tasks = [group.create_task(part) for part in endless]
-                await driver.run()
-                for task in tasks:
-                    task.cancel()
-        except* (UserError, DeposedError) as errors:
-            raise _first_of(errors) from None
+        async with task_group() as group:
+            tasks = [group.create_task(part) for part in endless]
+            await driver.run()
+            for task in tasks:
+                task.cancel()
 
     async def _follow_cluster(self, client: ApiClient, driver: Driver) -> None:
         options, outages, leadership = self._options, Outages(client.server, self._clock), self._leadership
@@ -232,10 +228,6 @@ async def _read_pod(client: ApiClient, pod: Object) -> EndedPod | None:
         return ended_after(await client.send(Call("GET", object_path(POD, pod)), LOOK_UP_S), -1)
     except (ApiError, ValueError):
         return None
-
-
-def _first_of(error: BaseException) -> BaseException:
-    return _first_of(error.exceptions[0]) if isinstance(error, BaseExceptionGroup) else error
 
 
 def run_scheduler(options: Options) -> int:
