@@ -19,6 +19,7 @@ from moorage.model.node import Taint
 from moorage.model.peers import PeerRules
 from moorage.model.selectors import matches
 from tests.reference_devices import can_allocate, class_providing, owed_devices, own_devices, spare_devices
+from tests.reference_topology import completes_its_slice, keeps_to_its_domain
 
 ZONE_KEYS = ("topology.kubernetes.io/zone", "topology.kubernetes.io/region")
 
@@ -250,6 +251,8 @@ EXCLUSIONS = (is_eligible, has_room, has_ports, shares_no_exclusive_volume, avoi
 RULES = (
     *EXCLUSIONS,
     has_companions,
+    keeps_to_its_domain,
+    completes_its_slice,
     keeps_the_spread,
     has_drivers,
     has_attach_slots,

@@ -5,8 +5,9 @@ import pytest
 from moorage.config.settings import Settings
 from moorage.engine.controllers.gangs.placeholder_pod import placeholder_manifest
 from moorage.model.kinds import POD
+from moorage.model.pod import APP_ID
 from moorage.model.task_groups import TaskGroup
-from moorage.queues.identity import APP_ID, QUEUE, USER_INFO, application_id, submitter
+from moorage.queues.identity import QUEUE, USER_INFO, application_id, submitter
 from tests.admission.reviews import CONTROLLER, SCHEDULER, DeniedError, Webhook, annotations_of, claim, plain, user_of
 from tests.manifests import manifest, pod
 

@@ -6,10 +6,8 @@ from moorage.model.kinds import POD_GROUPS
 from moorage.model.pod_groups import Dialect
 from tests.engine.observing import explain, notes, reasons, running
 from tests.gang_manifests import group_pods, native_group, native_pods, pod_group, subgroup_policy
-from tests.manifests import node, pod
+from tests.manifests import node
 from tests.queue_files import document, job, queue
-
-HARD = {"highestTierAllowed": 1}
 
 
 def volcano(queue_name="", **spec):
@@ -20,29 +18,13 @@ def native(**spec):
     return native_group("job", 2, **spec), *native_pods("job", 2)
 
 
-def annotated(**annotations):
-    return pod_group("job", 2), *group_pods("job", 2, annotations=annotations)
-
-
 @pytest.mark.parametrize(
     ("objects", "field"),
     [
-        (volcano(networkTopology=HARD), "networkTopology"),
-        (volcano(networkTopology={"mode": "hard", "highestTierName": "rack"}), "networkTopology"),
-        (volcano(subGroupPolicy=[subgroup_policy("a", 2, networkTopology=HARD)]), "subGroupPolicy.networkTopology"),
         (volcano(subGroupPolicy=[subgroup_policy("a", 2)] * 65), "more than 64"),
-        (native(schedulingConstraints={"topology": [{"key": "rack"}]}), "schedulingConstraints.topology"),
         (native(resourceClaims=[{"name": "gpus"}]), "resourceClaims"),
         (native(parentCompositePodGroupName="all"), "CompositePodGroup"),
         (native(schedulingPolicy={"ofTheFuture": {}}), "scheduling policy"),
-        *(
-            (annotated(**{key: "1"}), key)
-            for key in (
-                "kueue.x-k8s.io/podset-required-topology",
-                "kai.scheduler/topology-required-placement",
-                "volcano.sh/network-topology-highest-tier",
-            )
-        ),
     ],
 )
 def test_a_requirement_holds_the_group_which_names_it_and_keeps_nothing(cluster, objects, field):
@@ -55,9 +37,9 @@ def test_a_requirement_holds_the_group_which_names_it_and_keeps_nothing(cluster,
 
 
 def test_the_group_starts_once_the_requirement_is_dropped(cluster):
-    cluster.settle(node("n"), *volcano(networkTopology=HARD))
-    assert "networkTopology" in cluster.get(POD_GROUPS[Dialect.VOLCANO], "default/job").progress.message
-    cluster.server.patch(POD_GROUPS[Dialect.VOLCANO], "default/job", {"spec": {"networkTopology": None}})
+    cluster.settle(node("n"), *volcano(subGroupPolicy=[subgroup_policy("a", 2)] * 65))
+    assert "more than 64" in cluster.get(POD_GROUPS[Dialect.VOLCANO], "default/job").progress.message
+    cluster.server.patch(POD_GROUPS[Dialect.VOLCANO], "default/job", {"spec": {"subGroupPolicy": None}})
     cluster.settle()
     assert running(cluster) == {"job": 2}
 
@@ -65,7 +47,6 @@ def test_the_group_starts_once_the_requirement_is_dropped(cluster):
 @pytest.mark.parametrize(
     ("spec", "field"),
     [
-        ({"networkTopology": HARD | {"mode": "soft"}}, "networkTopology"),
         ({"queue": "research"}, "queue"),
         ({"priorityClassName": "urgent"}, "priority"),
     ],
@@ -78,24 +59,9 @@ def test_a_preference_gets_one_warning(cluster, spec, field):
     assert (field in warning, running(cluster)) == (True, {"job": 2})
 
 
-@pytest.mark.parametrize(
-    "key", ["kueue.x-k8s.io/podset-preferred-topology", "kai.scheduler/topology-preferred-placement"]
-)
-def test_so_does_a_pod_that_prefers_a_topology(cluster, key):
-    cluster.settle(node("n"), pod("p", annotations={key: "rack"}))
-    (warning,) = cluster.warnings("p")
-    assert (key in warning.note, cluster.placed()) == (True, {"p": "n"})
-
-
 def test_a_queue_that_the_pods_are_in_anyway_gets_none(cluster):
     cluster.set_queues(document(queue("research")))
     cluster.settle(node("n"), *volcano("root.research", queue="research"))
-    assert (cluster.warnings("job-0"), running(cluster)) == ([], {"job": 2})
-
-
-def test_a_topology_that_kueue_has_assigned_is_no_obstacle(cluster):
-    marks = {"kueue.x-k8s.io/podset-required-topology": "rack", "kueue.x-k8s.io/workload": "job-1a2b"}
-    cluster.settle(node("n"), *annotated(**marks))
     assert (cluster.warnings("job-0"), running(cluster)) == ([], {"job": 2})
 
 

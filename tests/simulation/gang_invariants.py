@@ -122,7 +122,7 @@ class GangInvariants:
     def _suffice(self, group, info, pods):
         """A subgroup that runs may be made whole again whatever has become of the others."""
         succeeded, siblings = self.succeeded(info), siblings_of(group, info.pod, pods)
-        if group.unsupported or any(each.is_required for each in group.topology):
+        if group.unsupported:
             return False
         if key := subgroup_key(group, info.pod):
             self._simulation.feats["subgroup started"] += 1

@@ -14,6 +14,7 @@ from tests.gang_manifests import (
 )
 from tests.manifests import HOSTNAME, ZONE
 from tests.simulation import objects, queue_documents
+from tests.topology_manifests import kueue
 
 
 def task_group_job(chance, name):
@@ -32,6 +33,7 @@ def task_group_job(chance, name):
     pods = []
     for number, group in enumerate(members):
         annotations = submitter | gang_annotations(group["name"]) | (declaration if all_declare or not number else {})
+        annotations |= group.get("annotations", {})
         pods.append(_real_pod(chance, f"{name}-{number}", group, app=name, annotations=annotations, priority=priority))
     return [pods[:1], pods[1:]] if chance.random() < 0.5 else [pods]
 
@@ -44,6 +46,8 @@ def _task_group(chance, job, name):
         fields |= {"labels": {"job": job}, **_apart(job)}
     elif chance.random() < 0.12:
         fields |= {"labels": {"job": job}, **_together(job)}
+    elif chance.random() < 0.15:
+        fields["annotations"] = _topology(chance)
     requests = {objects.GPU: 1} if chance.random() < 0.1 else {}
     return task_group(
         name, chance.choice([0, 1, 2, 2, 3, 4]), chance.choice([1, 1, 1, 2, 3]), requests=requests, **fields
@@ -66,6 +70,7 @@ def pod_group_job(chance, name):
     """The PodGroup comes before its pods, after them, or never."""
     volcano = chance.random() < 0.5
     common = {"volcano": volcano, "annotations": _submitter(chance), "priority": _priority(chance)}
+    common["annotations"] |= _topology(chance) if chance.random() < 0.3 else {}
     common["app"] = chance.choice([name] * 5 + ["shared", None])
     roles = {"chief": 1, "worker": chance.randint(1, 3)} if chance.random() < 0.35 else {"": chance.randint(1, 4)}
     pods = [
@@ -93,6 +98,7 @@ def tight_job(chance, name):
     spread = _term(name, ZONE) | {"maxSkew": 1, "whenUnsatisfiable": "DoNotSchedule"}
     rules = [{}, _together(name), _together(name, "rank"), _apart(name), {"topologySpreadConstraints": [spread]}]
     common = {"annotations": _submitter(chance), "labels": {"job": name}, **chance.choice(rules)}
+    common["annotations"] |= kueue(required=chance.choice([ZONE, "rank"])) if chance.random() < 0.25 else {}
     sizes = chance.choices([1, 2, 3, 4, 5], k=chance.randint(2, 4))
     pods = [group_pods(name, len(sizes), cpu=cpu, **common)[number] for number, cpu in enumerate(sizes)]
     return [[gang_manifests.pod_group(name, len(pods)), *pods]]
@@ -136,6 +142,8 @@ def subgroup_job(chance, name):
         "subGroupPolicy": [subgroup_policy("worker", size, needed)],
         "minTaskMember": {"chief": chiefs, "worker": size * needed},
     }
+    for asker in (spec, spec["subGroupPolicy"][0]):
+        asker.update({"networkTopology": {"highestTierName": ZONE}} if chance.random() < 0.2 else {})
     group = gang_manifests.pod_group(name, chiefs + size * needed, volcano=True, **spec)
     chance.shuffle(pods)
     return chance.choice([[[group, *pods]], [pods, [group]], [[group, *pods[2:]], pods[:2]]])
@@ -165,6 +173,12 @@ def _member_options(chance, job):
         {"preemptionPolicy": "Never"},
     ]
     return options | (chance.choice(needs) if chance.random() < 0.35 else {})
+
+
+def _topology(chance):
+    level = chance.choice([ZONE, ZONE, "rank"])
+    sliced = kueue(slice_required=level, slice_size=2)
+    return chance.choice([kueue(required=level)] * 3 + [kueue(preferred=level), kueue(unconstrained="true"), sliced])
 
 
 def _apart(job):

@@ -9,6 +9,7 @@ from moorage.engine.engine import Engine
 from moorage.model.kinds import CLAIM, NAMESPACE, NODE, POD, VOLUME
 from moorage.model.pod import Pod
 from tests import reference
+from tests.reference_topology import is_split, keeps_to_its_domain
 from tests.simulation.settled import Settled
 from tests.simulation.settled_gangs import SettledGangs
 from tests.simulation.settled_preemption import check_cannot_preempt, check_no_remnant
@@ -25,6 +26,9 @@ def check_binding(simulation, process, request, knowledge):
     assert node, f"{request.pod.name} was sent to {request.node}, which was known to be gone"
     for rule in reference.EXCLUSIONS:
         assert rule(reference.Facts(knowledge, residents), request.pod, node), f"{request} breaks {rule.__name__}"
+    if request.pod.constraints.pod_sets and not is_split(facts := reference.Facts(knowledge, residents), request.pod):
+        assert keeps_to_its_domain(facts, request.pod, node), f"{request} leaves the domain of its job"
+        simulation.feats["bound within a topology"] += 1
     for use in request.pod.constraints.claims:
         claim, told = simulation.get(CLAIM, use.key), knowledge[CLAIM].get(use.key)
         if claim and told and claim.uid == told.uid:

@@ -9,6 +9,7 @@ from moorage.model.kinds import KINDS, NAMESPACE, NODE
 from tests import reference
 from tests.device_manifests import DEVICES
 from tests.reference_gangs import SMALL_GANG, can_start
+from tests.reference_topology import is_split
 
 ROUNDS = 3
 
@@ -24,6 +25,8 @@ def check_small_gangs(simulation, chance):
             continue
         for _ in range(ROUNDS):
             staying = [info for info in holders if chance.random() < 0.4]
+            if any(is_split(_facts(engine, staying), pod) for pod in pods):
+                continue
             could = can_start(_facts(engine, staying), pods, lambda placed, pods=pods: len(placed) == len(pods))
             found = _finds_fit(engine, job, [info for info in holders if info not in staying])
             assert found == could, f"brute force says {could} of {gang.title} beside {staying}, and the search {found}"

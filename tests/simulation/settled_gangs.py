@@ -66,7 +66,7 @@ class SettledGangs:
         def missing(infos):
             return missing_members(group, [each.pod for each in infos], succeeded)
 
-        if group is None or missing(members) or any(each.is_required for each in group.topology):
+        if group is None or missing(members):
             self._check_skipped(unbound)
         elif not missing(each for each in members if each.pod.node):
             self.alone += unbound

@@ -5,8 +5,8 @@ from moorage.admission.review import ALLOWED, DeniedError, Request, Verdict
 from moorage.admission.submitter import UNCHANGEABLE, identity_of
 from moorage.admission.template import Template, add
 from moorage.model.meta import Labels
-from moorage.model.pod import PLACEHOLDER, YUNIKORN
-from moorage.queues.identity import APP_ID, QUEUE, USER_INFO, generated_id, named_ids
+from moorage.model.pod import APP_ID, PLACEHOLDER, YUNIKORN, named_ids
+from moorage.queues.identity import QUEUE, USER_INFO, generated_id
 
 _ALLOW_PREEMPTION = f"{YUNIKORN}allow-preemption"
 _OLDER_LABELS = {APP_ID: "applicationId", QUEUE: "queue"}

@@ -11,6 +11,7 @@ from typing import Any
 from moorage.config.expressions import check_expression
 from moorage.config.settings import Patterns, Settings
 from moorage.config.syntax import BadValueError, boolean, duration_s, integer, is_integer, trimmed
+from moorage.model.networks import LEVELS_MAX
 
 HOT_REFRESH = "service.enableConfigHotRefresh"
 POLICY_GROUP = "service.policyGroup"
@@ -77,6 +78,13 @@ def _patterns(text: str) -> Patterns:
     return patterns
 
 
+def _node_labels(text: str) -> tuple[str, ...]:
+    labels = tuple(text.replace(",", " ").split())
+    if len(labels) > LEVELS_MAX or not all(re.fullmatch(r"([a-z0-9.-]+/)?[\w.-]+", each, re.ASCII) for each in labels):
+        raise BadValueError(f"up to {LEVELS_MAX} node labels with commas between them")
+    return labels
+
+
 def _origins(text: str) -> tuple[str, ...]:
     origins = tuple(filter(None, map(trimmed, text.lower().split(","))))
     if not all(map(_ORIGIN.fullmatch, origins)):
@@ -121,6 +129,7 @@ KEYS = {
     HOT_REFRESH: Key(boolean, "hot_refresh"),
     "admissionController.filtering.generateUniqueAppId": Key(boolean, "unique_application_ids"),
     "moorage.preferences.enabled": Key(boolean, "preferences_enabled", IfBad.DEFAULT),
+    "moorage.topology.levels": Key(_node_labels, "topology_levels", IfBad.DEFAULT),
     "moorage.applications.spanNamespaces": Key(boolean, "applications_span_namespaces", IfBad.DEFAULT),
     "moorage.http.anonymous": Key(boolean, "http_anonymous", IfBad.DEFAULT),
     "moorage.http.allowedOrigins": Key(_origins, "http_allowed_origins", IfBad.DEFAULT),

@@ -17,6 +17,7 @@ class Settings:
     placeholder_fs_group: int = 0
     unique_application_ids: bool = False
     preferences_enabled: bool = True
+    topology_levels: tuple[str, ...] = ()
     applications_span_namespaces: bool = False
     http_anonymous: bool = False
     http_allowed_origins: tuple[str, ...] = ()

@@ -23,6 +23,8 @@ from moorage.fit.storage.attach_limits import AttachLimits
 from moorage.fit.storage.exclusive import ExclusiveVolumes
 from moorage.fit.storage.inventory import Inventory, VolumeGrant
 from moorage.fit.table import NodeTable, Scores
+from moorage.fit.topology.network import Network
+from moorage.fit.topology.pod_sets import PodSets
 from moorage.model import kinds
 from moorage.model.constraints import UNCONSTRAINED, Constraints
 from moorage.model.kinds import Follower, Kind
@@ -59,6 +61,8 @@ class Cluster:
         self._volume_rules = ExclusiveVolumes(table, storage, changes), AttachLimits(table, storage, changes)
         self._affinity = PodAffinity(selections)
         self._peer_rules = spread, self._affinity
+        self.network = Network(table, changes)
+        self.pod_sets = PodSets(table, changes, self.network)
 
     def followers(self) -> dict[Kind, Follower]:
         storage = self.storage
@@ -76,6 +80,7 @@ class Cluster:
             kinds.DEVICE_CLASS: self.devices.set_class,
             kinds.DEVICE_SLICE: self.devices.set_slice,
             **{kind: partial(self.devices.set_taint_rule, kind) for kind in kinds.DEVICE_TAINT_RULES},
+            **self.network.followers(),
         }
 
     def node(self, name: str) -> Node | None:
@@ -108,6 +113,7 @@ class Cluster:
         if queues is not None:
             self.table.set_policy(NodePolicy(queues.node_sort is NodeSort.BINPACKING, queues.node_weights))
         self.scorer.enabled = settings.preferences_enabled
+        self.network.configure(settings.topology_levels)
 
     def require(self, needed: Iterable[Kind]) -> None:
         for kind in needed if self._unavailable else ():
@@ -134,8 +140,11 @@ class Cluster:
 
     def expect(self, pod: Pod, sign: int) -> None:
         """The pod starts (1) or stops (-1) waiting. While it waits, the pods that it selects are counted."""
-        if pod.constraints.peers is not None:
-            self._selections.count_waiting(pod.constraints.peers, sign)
+        if pod.constraints is not UNCONSTRAINED:
+            if pod.constraints.peers is not None:
+                self._selections.count_waiting(pod.constraints.peers, sign)
+            for pod_set in pod.constraints.pod_sets:
+                self.pod_sets.waiting.add(pod_set, sign)
         if pod.extended:
             self.devices.extended.expect(pod, sign)
 
@@ -148,6 +157,8 @@ class Cluster:
         constraints: Hashable = pod.constraints
         if pod.constraints.device_claims:
             constraints = self.devices.anonymous(pod.constraints)
+        if pod.constraints.pod_sets:
+            constraints = constraints, self.pod_sets.signature_of(pod)
         if pod.extended and self.devices.extended_held_by(pod):  # If it is refused, its own devices must be freed.
             constraints = constraints, pod.uid
         if self._selections.tracked and (selections := self._selections.containing(pod)):
@@ -171,7 +182,7 @@ class Cluster:
     def lasting_filters(self, pod: Pod) -> Sequence[Filter]:
         """Filters that no pod's departure could make a node pass. The list is not complete."""
         self.table.refresh()
-        return [*self.eligibility.filters(pod), *self._affinity.filters(pod)]
+        return [*self.eligibility.filters(pod), *self._affinity.filters(pod), *self.pod_sets.filters(pod)]
 
     def has_companions(self, affinity: Sequence[PodTerm]) -> bool:
         return self._affinity.has_companions(affinity)
@@ -190,7 +201,7 @@ class Cluster:
         return filters
 
     def audit(self, residents: Sequence[tuple[Pod, str]]) -> Iterator[str]:
-        for rule in (self._room, self._selections, self._ports, *self._volume_rules):
+        for rule in (self._room, self._selections, self._ports, *self._volume_rules, self.pod_sets):
             yield from rule.audit(residents)
 
     def _rules_for(self, constraints: Constraints) -> list[Rule]:
@@ -200,6 +211,8 @@ class Cluster:
             rules += self._volume_rules
         if constraints.peers is not None:
             rules += self._peer_rules
+        if constraints.pod_sets:
+            rules.append(self.pod_sets)
         if constraints.lifelong:
             rules.append(self.drained)
         return [*rules, self._anti_affinity]

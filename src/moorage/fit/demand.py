@@ -6,12 +6,15 @@ from functools import reduce
 import numpy as np
 
 from moorage.fit.cluster import Cluster
+from moorage.fit.peers.domains import has_label
 from moorage.fit.table import Integers, Mask
+from moorage.fit.topology.hierarchy import Level
 from moorage.model.constraints import HostPort, NodeRules
 from moorage.model.meta import Value
 from moorage.model.peers import PodTerm
 from moorage.model.pod import Pod
 from moorage.model.resources import Resources
+from moorage.model.topology import TopologyRequest
 
 _PER_NODE_MAX = 2**20  # Keeps a sum over the nodes within 64 bits.
 
@@ -25,14 +28,16 @@ class Demand(Value, frozen=True):
     node_rules: NodeRules
     host_ports: tuple[HostPort, ...] = ()  # With any, no two such pods can share a node.
     is_alone_in: str = ""  # No two can share a domain of this label.
+    topology: tuple[TopologyRequest, ...] = ()  # Those that require a domain.
 
 
 def demand_of(pod: Pod) -> Demand:
     ports, peers = pod.constraints.host_ports, pod.constraints.peers
-    if peers is None:
+    if peers is None and not pod.constraints.pod_sets:
         return Demand(pod.request, pod.node_rules, ports)
-    keys = (term.topology_key for term in peers.anti_affinity if _selects_itself(term, pod))
-    return Demand(pod.request, pod.node_rules, ports, next(keys, ""))
+    keys = (term.topology_key for term in (peers.anti_affinity if peers else ()) if _selects_itself(term, pod))
+    topology = tuple(each.request for each in pod.constraints.pod_sets if each.request.required is not None)
+    return Demand(pod.request, pod.node_rules, ports, next(keys, ""), topology)
 
 
 def places(cluster: Cluster, demand: Demand, supply: Supply) -> Integers:
@@ -45,10 +50,28 @@ def places(cluster: Cluster, demand: Demand, supply: Supply) -> Integers:
     return counts
 
 
+def places_apart(cluster: Cluster, demand: Demand) -> Integers:
+    """The free places, with at most one on a node if no two such pods can share a domain."""
+    counts = places(cluster, demand, cluster.table.free)
+    if key := demand.is_alone_in:
+        return np.where(has_label(cluster.table, key), np.minimum(counts, 1), counts)
+    return counts
+
+
+def required_levels(cluster: Cluster, demand: Demand) -> list[Level]:
+    hierarchy = cluster.network.hierarchy
+    return [hierarchy(each).level(each.required) for each in demand.topology if each.required is not None]
+
+
 def count_fitting(cluster: Cluster, demand: Demand, supply: Supply) -> int:
     counts = places(cluster, demand, supply)
-    if not demand.is_alone_in:
-        return int(counts.sum())
+    total = _count_apart(cluster, demand, counts) if demand.is_alone_in else int(counts.sum())
+    for level in required_levels(cluster, demand) if demand.topology else ():
+        total = min(total, int(level.totals(counts * level.nodes).max(initial=0)))
+    return total
+
+
+def _count_apart(cluster: Cluster, demand: Demand, counts: Integers) -> int:
     label = cluster.table.label(demand.is_alone_in)
     by_domain = np.bincount(label.column, counts, len(label.codes))
     unlabelled = int(by_domain[label.codes[None]]) if None in label.codes else 0

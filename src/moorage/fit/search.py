@@ -10,6 +10,7 @@ from moorage.fit.diagnosis import Diagnosis
 from moorage.fit.preferences import Score, points
 from moorage.fit.rule import ALL, Filter
 from moorage.fit.table import Mask, NodeTable, Scores
+from moorage.fit.topology.closeness import closeness
 from moorage.model.node import Node
 from moorage.model.pod import Pod
 from moorage.model.refusal import Reason, Refusal
@@ -34,6 +35,8 @@ def best_node(
     if weighted := cluster.scorer.of(pod, wishes):
         mask = feasible(table, filters)
         scores = (scores + points(weighted, mask)) * mask if mask.any() else scores
+    if pod.constraints.pod_sets and np.count_nonzero(mask := feasible(table, filters)) > 1:
+        scores = (scores + closeness(cluster, pod, mask) * scores.max()) * mask
     if set_aside or cluster.suspects.by_node:
         scores = _demoted(cluster, scores.copy(), set_aside)
     return first_to_pass(table, filters, scores) or _account_for(cluster, pod, filters)

@@ -195,6 +195,11 @@ class NodeTable:
             self._coded[name] = self.layout.version, coded
         return coded
 
+    def redefine(self, name: Hashable) -> None:
+        """The function behind a coded column has changed, and perhaps with it what is derived."""
+        self._coded.pop(name, None)
+        self._derived = {}
+
     def derived(self, key: Hashable, make: Callable[[*_Arguments], _Derived], *arguments: *_Arguments) -> _Derived:
         """Something that follows from the nodes alone, kept until one of them changes."""
         value: _Derived | None = self._derived.get(key)

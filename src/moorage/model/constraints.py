@@ -7,6 +7,7 @@ from moorage.model.meta import Value, Wire
 from moorage.model.node import Taint
 from moorage.model.peers import PeerRules
 from moorage.model.selectors import NodeSelector, Selector
+from moorage.model.topology import PodSet
 
 ANY_ADDRESS = "0.0.0.0"  # noqa: S104
 
@@ -76,6 +77,7 @@ class Constraints(Value, frozen=True):
     attachables: tuple[Attachable, ...] = ()  # Inline ones.
     device_claims: tuple[DeviceClaimUse, ...] = ()
     peers: PeerRules | None = None
+    pod_sets: tuple[PodSet, ...] = ()  # Those that ask for a topology, the outermost first.
     lifelong: bool = False  # A DaemonSet's pod or a static one. Its room never comes free.
     required_node: str = ""  # The one node that a DaemonSet's pod is for.
     unsupported: tuple[str, ...] = ()  # Rules that the pod uses and Moorage cannot honour.

@@ -13,6 +13,7 @@ from moorage.model.devices import DeviceClassJson, DeviceSliceJson
 from moorage.model.disruption import DisruptionBudgetJson, PriorityClassJson
 from moorage.model.meta import Object
 from moorage.model.namespace import NamespaceJson
+from moorage.model.networks import HyperNodeJson, TopologyJson
 from moorage.model.node import NodeJson
 from moorage.model.pod_groups import CoschedulingJson, Dialect, GroupRef, PodGroup, VolcanoJson
 from moorage.model.pod_json import PodJson
@@ -107,6 +108,12 @@ BUDGET = Kind(
 PRIORITY_CLASS = Kind("PriorityClass", "scheduling.k8s.io/v1", "priorityclasses", PriorityClassJson, optional=True)
 JOB = Kind("Job", "batch/v1", "jobs", BatchJobJson, namespaced=True, optional=True)
 
+TOPOLOGIES = tuple(
+    Kind("Topology", each, "topologies", TopologyJson, optional=True, custom=True, versioned=True)
+    for each in ("kueue.x-k8s.io/v1beta2", "kueue.x-k8s.io/v1beta1", "kai.scheduler/v1alpha1")
+)
+HYPER_NODE = Kind("HyperNode", "topology.volcano.sh/v1alpha1", "hypernodes", HyperNodeJson, optional=True, custom=True)
+
 
 def _pod_group(api_version: str, json_type: type[_Json]) -> Kind:
     return Kind("PodGroup", api_version, "podgroups", json_type, namespaced=True, optional=True, custom=True)
@@ -136,10 +143,8 @@ GROUP_KINDS: dict[Dialect, tuple[Kind, ...]] = {
 
 _GROUPS = [kind for kinds in GROUP_KINDS.values() for kind in kinds]
 _REQUIRED = POD, NODE, NAMESPACE, CONFIG_MAP
-KINDS = {
-    kind.title: kind
-    for kind in (*_REQUIRED, *STORAGE_KINDS, *DEVICE_KINDS, *DEVICE_TAINT_RULES, BUDGET, PRIORITY_CLASS, JOB, *_GROUPS)
-}
+_OF_NODES = *STORAGE_KINDS, *DEVICE_KINDS, *DEVICE_TAINT_RULES, *TOPOLOGIES, HYPER_NODE
+KINDS = {kind.title: kind for kind in (*_REQUIRED, *_OF_NODES, BUDGET, PRIORITY_CLASS, JOB, *_GROUPS)}
 
 
 def kind_of(api_version: str, name: str) -> Kind | None:

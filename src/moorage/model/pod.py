@@ -12,6 +12,7 @@ from moorage.model.time_limits import TimeLimit
 from moorage.model.topology import TopologyAnnotations
 
 YUNIKORN = "yunikorn.apache.org/"
+APP_ID = f"{YUNIKORN}app-id"
 PLACEHOLDER = f"internal.{YUNIKORN}placeholder"
 POD_GROUP_LABEL = "scheduling.x-k8s.io/pod-group"
 VOLCANO_GROUP = "scheduling.k8s.io/group-name"
@@ -22,7 +23,7 @@ PREEMPTED = "PreemptionByScheduler"  # The reason of `DisruptionTarget` that Job
 class Annotations(TopologyAnnotations, frozen=True):
     """The annotations that we read. The decoder skips all others, however large."""
 
-    app_id: str = field(default="", name=f"{YUNIKORN}app-id")
+    app_id: str = field(default="", name=APP_ID)
     queue: str = field(default="", name=f"{YUNIKORN}queue")
     user_info: str = field(default="", name=f"{YUNIKORN}user.info")
     task_groups: str = field(default="", name=f"{YUNIKORN}task-groups")
@@ -87,3 +88,9 @@ class Pod(Object, frozen=True):
     @property
     def gated(self) -> bool:
         return bool(self.gates)
+
+
+def named_ids(labels: Labels, annotated: str | None) -> list[str]:
+    """The applications that a pod names. The first one counts."""
+    named = labels.get(APP_ID), annotated, labels.get("applicationId"), labels.get("spark-app-selector")
+    return list(dict.fromkeys(filter(None, named)))

@@ -5,10 +5,10 @@ from enum import Enum, StrEnum, auto
 
 from msgspec import Struct, to_builtins
 
-from moorage.model.meta import Metadata, Object, Value, Wire, timestamp
+from moorage.model.meta import Labels, Metadata, Object, Value, Wire, timestamp
 from moorage.model.quantity import QuantityError, thousandths
 from moorage.model.resources import NOTHING, Resources, rounded
-from moorage.model.subgroups import POLICIES_MAX, SubgroupPolicy
+from moorage.model.subgroups import POLICIES_MAX, SubgroupPolicy, subgroup_of
 from moorage.model.topology import NetworkTopology, TopologyRequest
 
 
@@ -33,6 +33,11 @@ class GroupRef(Value, frozen=True):
     role: str = ""
     entry: str = ""  # If `name` is a Workload: which of its groups, and which replica of that.
     replica: str = ""
+
+    @property
+    def identity(self) -> tuple[str, ...]:
+        """The same for all the group's pods."""
+        return self.dialect, self.name, self.entry, self.replica
 
 
 class Disruption(Enum):
@@ -99,6 +104,13 @@ class PodGroup(Object, frozen=True):
     def title(self) -> str:
         return f"{'Workload' if self.dialect is Dialect.WORKLOAD else 'PodGroup'} {self.name}"
 
+    def topology_for(self, labels: Labels) -> tuple[TopologyRequest, ...]:
+        """What it asks for a member with these labels, the outermost first."""
+        subgroup = subgroup_of(labels, self.subgroups) if self.subgroups else None
+        if subgroup is None or (asked := self.subgroups[subgroup.policy].network_topology) is None:
+            return self.topology
+        return *self.topology, asked.request(subgroup.title)
+
 
 class _Spec(Wire, frozen=True):
     min_member: int = 1
@@ -115,13 +127,6 @@ class _Spec(Wire, frozen=True):
         """Volcano's job controller lists all the replicas of an elastic job here, and Volcano then ignores the list."""
         listed = {role: count for role, count in self.min_task_member.items() if count > 0}
         return listed if sum(listed.values()) <= self.min_member else {}
-
-    @property
-    def topology(self) -> tuple[TopologyRequest, ...]:
-        asked = [("subGroupPolicy.networkTopology", each.network_topology) for each in self.sub_group_policy]
-        return tuple(
-            each.request(source) for source, each in (("networkTopology", self.network_topology), *asked) if each
-        )
 
 
 class _Status(Wire, frozen=True):
@@ -152,7 +157,7 @@ class _PodGroupJson(Wire, frozen=True):
             unsupported=(f"more than {POLICIES_MAX} subgroup policies",) * (len(spec.sub_group_policy) > POLICIES_MAX),
             priority=Priority(spec.priority_class_name),
             queue=spec.queue,
-            topology=spec.topology,
+            topology=(spec.network_topology.request(),) if spec.network_topology else (),
             timeout_s=max(spec.schedule_timeout_seconds or 0, 0),
         )
 

@@ -18,13 +18,13 @@ from moorage.model.disks import DiskSources
 from moorage.model.extended import extended_requests
 from moorage.model.meta import Labels, Metadata, Wire, remembered, shared, shared_briefly, shared_labels
 from moorage.model.origin import origin_of
-from moorage.model.pod import POD_GROUP_LABEL, PREEMPTED, VOLCANO_ROLE, Annotations, NotScheduled, Pod
+from moorage.model.pod import POD_GROUP_LABEL, PREEMPTED, VOLCANO_ROLE, Annotations, NotScheduled, Pod, named_ids
 from moorage.model.pod_groups import Dialect, GroupRef
 from moorage.model.request import ContainerStatus, Held, SizedSpec, effective_request
 from moorage.model.resources import Resources
 from moorage.model.selectors import NodeSelector, selector_for
 from moorage.model.time_limits import KUEUE_LIMIT, TimeLimit, limit_s
-from moorage.model.topology import required
+from moorage.model.topology import PodSet
 
 TERMS_MAX = 2000  # Each costs a scan of the nodes, and one pod may not hold up the others.
 
@@ -270,9 +270,13 @@ class PodJson(Wire, frozen=True):
         terms = other_terms + len(ports) + len(spec.volumes) + len(spec.resource_claims)
         terms += peers.term_count if peers else 0
         owners = {owner.kind for owner in meta.owner_references}
-        lifelong, unsupported = "DaemonSet" in owners or "Node" in owners, self._unsupported(terms)
+        lifelong, unsupported = "DaemonSet" in owners or "Node" in owners, (_TOO_MANY_TERMS,) * (terms > TERMS_MAX)
+        try:
+            pod_sets = self._pod_sets() if meta.annotations.has_topology else ()
+        except ValueError as fault:
+            pod_sets, unsupported = (), (*unsupported, str(fault))
         volumes = [volume for volume in spec.volumes if volume != _Volume(name=volume.name)]  # Most are the node's own.
-        if not (ports or volumes or spec.resource_claims or peers or lifelong or unsupported):
+        if not (ports or volumes or spec.resource_claims or peers or pod_sets or lifelong or unsupported):
             return UNCONSTRAINED
         constraints = Constraints(
             host_ports=ports,
@@ -281,6 +285,7 @@ class PodJson(Wire, frozen=True):
             attachables=tuple(attachable for volume in volumes if (attachable := volume.attachable)),
             device_claims=self._device_claims() if spec.resource_claims else (),
             peers=peers if terms <= TERMS_MAX else None,
+            pod_sets=pod_sets,
             lifelong=lifelong,
             required_node=self._named_node() if "DaemonSet" in owners else "",
             unsupported=unsupported,
@@ -317,6 +322,17 @@ class PodJson(Wire, frozen=True):
             if port.host_port > 0
         )
 
-    def _unsupported(self, terms: int) -> tuple[str, ...]:
-        rules = required(self.metadata.annotations.topology_requests)
-        return (*rules, _TOO_MANY_TERMS) if terms > TERMS_MAX else rules
+    def _pod_sets(self) -> tuple[PodSet, ...]:
+        """The job is the pod's gang, or else what made it. The replicas of a Deployment do not work together."""
+        meta, marks, group = self.metadata, self.metadata.annotations, self.spec.group or self.metadata.group
+        role, may_grow = marks.task_group_name or (group.role if group else ""), False
+        if marks.task_group_name:
+            job = ("application", *named_ids(meta.labels, marks.app_id)[:1])
+        elif group is not None:
+            job = group.identity
+        elif (maker := meta.controller) and maker.kind not in ("ReplicaSet", "DaemonSet"):
+            job, may_grow = ("controller", meta.labels.get("jobset.sigs.k8s.io/jobset-name", maker.uid)), True
+        else:
+            job = ("pod", meta.name, meta.uid)
+        requests = marks.topology_requests(meta.labels, role)
+        return tuple(shared(PodSet((meta.namespace, *job), each, may_grow)) for each in requests)

@@ -7,11 +7,10 @@ from typing import NamedTuple
 import msgspec
 
 from moorage.config.settings import Settings
-from moorage.model.meta import Labels
 from moorage.model.namespace import Namespace
-from moorage.model.pod import YUNIKORN, Pod
+from moorage.model.pod import YUNIKORN, Pod, named_ids
 
-APP_ID, QUEUE, USER_INFO = f"{YUNIKORN}app-id", f"{YUNIKORN}queue", f"{YUNIKORN}user.info"
+QUEUE, USER_INFO = f"{YUNIKORN}queue", f"{YUNIKORN}user.info"
 NOBODY = "nobody"
 _UNIQUE = "-uniqueautogen"
 
@@ -39,11 +38,6 @@ def application_id(pod: Pod, *, unique: bool) -> str:
 def generated_id(namespace: str, *, unique: bool) -> str:
     """For a pod that names no application. A unique one ends in a stand-in for the UID, which admission cannot know."""
     return namespace[:26] + _UNIQUE if unique else f"yunikorn-{namespace}-autogen"[:63]
-
-
-def named_ids(labels: Labels, annotated: str | None) -> list[str]:
-    """The applications that a pod names. The first one counts."""
-    return _distinct(labels.get(APP_ID), annotated, labels.get("applicationId"), labels.get("spark-app-selector"))
 
 
 def names_application(pod: Pod) -> bool:
@@ -121,8 +115,4 @@ def _application_ids(pod: Pod) -> list[str]:
 
 
 def _queues(pod: Pod) -> list[str]:
-    return _distinct(pod.labels.get(QUEUE), pod.annotations.queue, pod.labels.get("queue"))
-
-
-def _distinct(*names: str | None) -> list[str]:
-    return list(dict.fromkeys(filter(None, names)))
+    return list(dict.fromkeys(filter(None, (pod.labels.get(QUEUE), pod.annotations.queue, pod.labels.get("queue")))))

@@ -32,6 +32,12 @@ rules:
   - apiGroups: [scheduling.x-k8s.io, scheduling.volcano.sh]
     resources: [podgroups]
     verbs: [get, list, watch]
+  - apiGroups: [kueue.x-k8s.io, kai.scheduler]
+    resources: [topologies]
+    verbs: [list, watch]
+  - apiGroups: [topology.volcano.sh]
+    resources: [hypernodes]
+    verbs: [list, watch]
   {{- if include "moorage.issuesTickets" . }}
   - apiGroups: [authentication.k8s.io]
     resources: [tokenreviews]

@@ -51,11 +51,19 @@ class Statement:
         return self
 
     def __exit__(self, *_: object) -> None:
-        for info, node, grants, sign in reversed(self._moves):
-            self._apply(info, node, grants, -sign)
+        self.roll_back(0)
         for claim_uid, taken in self._freed:
             self._cluster.devices.mark(claim_uid, taken, 1)
         self._cluster.changes.unmute(self._unheard)
+
+    def savepoint(self) -> int:
+        return len(self._moves)
+
+    def roll_back(self, savepoint: int) -> None:
+        """Undo the additions since then."""
+        while len(self._moves) > savepoint:
+            info, node, grants, sign = self._moves.pop()
+            self._apply(info, node, grants, -sign)
 
     def look_at(self, node: str) -> None:
         """Show this node as it is at the statement's moment. Doing that for all nodes would cost too much."""

@@ -6,6 +6,7 @@ from msgspec.structs import replace
 
 from moorage.engine.commands import Bind, Read
 from moorage.engine.controllers.applications.admission import Admissions
+from moorage.engine.controllers.gangs.group_objects import GroupObjects
 from moorage.engine.controllers.handle import Handle
 from moorage.engine.controllers.nominations import Nominations
 from moorage.engine.core.pod_info import APPLYING, BOUND, GONE, IDLE, WAITING, Phase, PodInfo
@@ -18,14 +19,16 @@ from moorage.queues.heap import Rank
 class PodController:
     """Copies of a pod come from lists, the watch and replies, in any order. The one with the highest version wins."""
 
-    def __init__(self, handle: Handle, admissions: Admissions, binder: Binder, nominations: Nominations) -> None:
+    def __init__(
+        self, handle: Handle, admissions: Admissions, binder: Binder, nominations: Nominations, groups: GroupObjects
+    ) -> None:
         self._scheduler_names, self._ledger = handle.configuration.scheduler_names, handle.ledger
         self._applications, self._conditions, self._evictions = (
             handle.applications,
             handle.conditions,
             handle.evictions,
         )
-        self._accounting = admissions.accounting
+        self._accounting, self._groups = admissions.accounting, groups
         self._admissions, self._binder, self._nominations = admissions, binder, nominations
         self._early: dict[str, Pod] | None = {}  # Until `open`, pods are only collected.
 
@@ -74,6 +77,8 @@ class PodController:
             self.changed(pod)
 
     def _follow(self, info: PodInfo, pod: Pod) -> None:
+        if pod.group is not None:
+            pod = self._groups.with_topology(pod)
         before, ours = info.phase, pod.scheduler in self._scheduler_names
         if pod.finished or not (pod.node or (ours and not pod.gated and not pod.deleting)):
             phase, node = IDLE, ""

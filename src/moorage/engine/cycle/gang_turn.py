@@ -19,7 +19,8 @@ from moorage.engine.placement.planning import Planning
 from moorage.engine.placement.plans import KEPT, roomy
 from moorage.engine.writers.binding.binder import Binder
 from moorage.fit.choice import Choice, NoChoice
-from moorage.fit.demand import count_fitting
+from moorage.fit.demand import count_fitting, places_apart
+from moorage.fit.topology.shortage import why_no_domain
 from moorage.model.refusal import Reason, Refusal
 from moorage.model.resources import NOTHING, resources
 from moorage.queues.quota import OverLimit
@@ -55,7 +56,9 @@ class GangTurn:
             return
         shortfall = gang.shortfall()
         # The last member is never placed this way, since it must pass the checks on the whole gang.
-        if gang.has_placeholders and gang.leads and shortfall.count > 1 and shortfall.wants(info.membership.role):
+        # Nor is one with a topology, which would choose the domain for the rest.
+        takes_part = gang.has_placeholders and gang.leads and not info.pod.constraints.pod_sets
+        if takes_part and shortfall.count > 1 and shortfall.wants(info.membership.role):
             self._nominations.place(info, choice)
             self._cluster.changes.publish(LINE)
         elif isinstance(obstacle, OverLimit):
@@ -81,7 +84,8 @@ class GangTurn:
         if placement.short:
             topics = {topic: None for verdict in placement.misfits.values() for topic in verdict.wakes_on}
             names = [info.pod.name for info in placement.misfits]
-            verdict = _refusal(f"With the others placed, {names[0]} has no node." if names else "", *topics)
+            why = placement.no_domain or (f"With the others placed, {names[0]} has no node." if names else "")
+            verdict = _refusal(why, *topics)
             gang.backoff_until_s, gang.last_miss = self._clock.now_s + placement.backoff_s, (present, verdict)
             return _NoRoom(gang, verdict)
         if over := gang.over_quota(placement.choices):  # It has spares, and took some that are too large.
@@ -95,12 +99,21 @@ class GangTurn:
         missing, count = job.missing, partial(count_fitting, self._cluster)
         need, opening = Need(missing, frozenset(job.demands.items())), f"It needs {missing:,} more pods at once"
         if short := job.places_short(partial(count, supply=self._cluster.table.free)):
-            return _NoRoom(need, _refusal(f"{opening}, and there is room for {missing - short:,} at most."))
+            why = self._why_no_domain(job) or f"{opening}, and there is room for {missing - short:,} at most."
+            return _NoRoom(need, _refusal(why))
         is_uniform = self._plans.owners and len(job.batches) == 1
         plans = self._plans.in_the_way_of(job.first, roomy(self._cluster, job.first)) if is_uniform else ()
         if plans and (short := job.places_short(partial(count, supply=self._plans.open_room(plans)))):
             return _NoRoom(need, _refusal(f"{opening}, and the room for {short:,} of them is {KEPT}.", RESERVED))
         return None
+
+    def _why_no_domain(self, job: Job) -> str:
+        cluster, demands = self._cluster, (entry for entry in job.demands.items() if entry[0].topology)
+        reasons = (
+            why_no_domain(cluster, each, min(count, job.missing), places_apart(cluster, each))
+            for each, count in demands
+        )
+        return next(filter(None, reasons), "")
 
     def _place(self, gang: Gang, choices: dict[PodInfo, Choice]) -> None:
         """The pods may have to wait for other members, which hold a node that is not ready for them."""

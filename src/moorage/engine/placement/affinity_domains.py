@@ -8,9 +8,9 @@ from moorage.engine.placement.alike import Alike
 from moorage.fit.changes import NODES
 from moorage.fit.choice import NoChoice
 from moorage.fit.cluster import Cluster
-from moorage.fit.demand import places
+from moorage.fit.demand import places_apart
 from moorage.fit.peers.domains import has_label
-from moorage.fit.table import Integers, Mask, Scores
+from moorage.fit.table import Mask, Scores
 from moorage.model.peers import PodTerm
 from moorage.model.refusal import Reason, Refusal
 
@@ -55,19 +55,14 @@ class AffinityDomains:
         members, room = np.zeros(len(label.codes)), np.zeros(len(label.codes))
         for kind in kinds:
             if kind in self.tied:
-                by_domain = np.bincount(label.column, self._places(kind) * labelled, len(label.codes))
+                by_domain = np.bincount(
+                    label.column, places_apart(self._cluster, kind.demand) * labelled, len(label.codes)
+                )
                 members += np.minimum(by_domain, len(kind.members))
                 room += by_domain
             else:
                 members += len(kind.members)
         return members, room
-
-    def _places(self, kind: Alike) -> Integers:
-        table = self._cluster.table
-        counts = places(self._cluster, kind.demand, table.free)
-        if key := kind.demand.is_alone_in:
-            return np.where(has_label(table, key), np.minimum(counts, 1), counts)
-        return counts
 
 
 def affinity_domains(cluster: Cluster, kinds: Sequence[Alike], needed: int) -> AffinityDomains | None:

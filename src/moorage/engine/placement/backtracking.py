@@ -38,9 +38,11 @@ class Backtracking:
         self._choices: dict[PodInfo, Choice] = {}
         self._nodes: dict[Alike, list[str]] = {kind: [] for kind in kinds}
         self._visited = set[tuple[tuple[str, ...], ...]]()
-        # Claims, and spread over different sets of nodes, tell nodes apart in ways that `_twins` cannot see.
+        # Claims, topology, and spread over different sets of nodes tell nodes apart in ways that `_twins` cannot see.
         has_pools = len({kind.pod.node_rules for kind in kinds}) > 1
-        self._trusts_twins = not any(kind.has_claims or (has_pools and kind.peers.spread) for kind in kinds)
+        self._trusts_twins = not any(
+            kind.has_claims or kind.pod.constraints.pod_sets or (has_pools and kind.peers.spread) for kind in kinds
+        )
 
     def run(self, shortfall: Shortfall, reach: Reach) -> dict[PodInfo, Choice] | None:
         self._visited.clear()

@@ -11,7 +11,8 @@ from moorage.fit.choice import Choice, NoChoice
 from moorage.fit.claims import all_filters
 from moorage.fit.find import choose, choose_on
 from moorage.fit.rule import BlockedError, Filter
-from moorage.fit.search import first_failed
+from moorage.fit.search import feasible, first_failed
+from moorage.fit.table import Mask
 
 _ORDINARY, _UNRESTRICTED = Access.ORDINARY, Access.UNRESTRICTED
 
@@ -33,6 +34,10 @@ class NodeFinder:
     def try_node(self, info: PodInfo, node: str, access: Access) -> Choice | None:
         """Like `find_node` with one node to choose from. It saves the cost of putting a refusal into words."""
         return choose_on(self._cluster, info.pod, node, self._reservation_filters(info, access))
+
+    def unreserved(self, info: PodInfo) -> Mask:
+        """The nodes that no reservation keeps from the pod."""
+        return feasible(self._cluster.table, self._reservation_filters(info, _ORDINARY))
 
     def objection(self, info: PodInfo, *, with_claims: bool) -> str | None:
         """Why a pod that holds a node would not be given it now. Claims that are half ready cannot be judged."""

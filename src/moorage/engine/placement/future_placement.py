@@ -13,6 +13,7 @@ from moorage.fit.choice import Choice, NoChoice
 from moorage.fit.cluster import Cluster
 from moorage.fit.demand import Demand, demand_of
 from moorage.fit.rule import Filter
+from moorage.fit.search import feasible
 from moorage.fit.table import Integers, Mask
 from moorage.model.constraints import UNCONSTRAINED
 
@@ -52,7 +53,7 @@ def place_without(
 
     `preferred` says, for each kind of member, how many to try on each node first. It is used up.
     """
-    hosts, searches = finder.ledger.cluster.table.hosts, 0
+    table, searches = finder.ledger.cluster.table, 0
 
     def find_among(nodes: Mask, info: PodInfo, within: Sequence[Filter]) -> Choice | NoChoice:
         return finder.find_node(info, Access.UNRESTRICTED, [Filter.fixed(KEPT, nodes), *within])
@@ -61,8 +62,9 @@ def place_without(
         nonlocal searches
         searches += 1
         left = preferred[demand_of(info.pod)]
-        if left.any() and isinstance(found := find_among(left > 0, info, within), Choice):
-            left[hosts[found.node].row] -= 1
+        first = feasible(table, within) & (left > 0)
+        if first.any() and isinstance(found := find_among(first, info, within), Choice):
+            left[table.hosts[found.node].row] -= 1
             return found
         return find_among(allowed, info, within)
 
@@ -70,5 +72,5 @@ def place_without(
         statement.release_abandoned(finder.ledger.devices.abandoned)
         for info in gone:
             statement.remove(info)
-        placement = place_job(finder, job, find)
+        placement = place_job(finder, job, find, among=allowed)
     return {} if placement.short else {info: choice.node for info, choice in placement.choices.items()}, searches

@@ -2,6 +2,7 @@
 
 A greedy pass gives each member its best node, and that places most gangs. If it fails, the search tries each domain
 that could hold a gang with pod affinity, and then backtracks over members and nodes. `effort.py` bounds those two.
+Members that ask for a topology go through `topology_search.py` before any of that.
 """
 
 from collections.abc import Callable, Collection, Mapping, Sequence
@@ -16,16 +17,22 @@ from moorage.engine.cache.statement import Statement
 from moorage.engine.core.job import Job
 from moorage.engine.core.pod_info import PodInfo
 from moorage.engine.core.shortfall import Shortfall
+from moorage.engine.core.topics import RESERVED
 from moorage.engine.placement.affinity_domains import affinity_domains
 from moorage.engine.placement.alike import Alike, group_alike
 from moorage.engine.placement.backtracking import Backtracking, confined_to
 from moorage.engine.placement.effort import Effort, Find
 from moorage.engine.placement.finder import NodeFinder
+from moorage.engine.placement.topology_search import Reach, TopologySearch
+from moorage.fit.changes import NODES
 from moorage.fit.choice import Choice, NoChoice
 from moorage.fit.cluster import Cluster
 from moorage.fit.demand import Demand, count_fitting, demand_of, places
+from moorage.fit.devices.extended import DEVICE_FREED
 from moorage.fit.rule import Filter
-from moorage.fit.table import NodeTable
+from moorage.fit.table import Mask, NodeTable
+from moorage.fit.topology.shortage import why_no_domain
+from moorage.model.refusal import Reason, Refusal
 from moorage.queues.heap import Rank
 from moorage.queues.policies import pod_key
 
@@ -39,6 +46,7 @@ class Placement:
     short: int  # If any, then `choices` is as far as the greedy pass got, and `misfits` says why it stopped.
     misfits: dict[PodInfo, NoChoice]
     steps: float = 0  # Spent after the greedy pass.
+    no_domain: str = ""  # Why not, if a required topology is the obstacle.
 
     @property
     def backoff_s(self) -> float:
@@ -46,18 +54,28 @@ class Placement:
         return BACKOFF_PER_MEMBER_S * len(self.choices) + BACKOFF_PER_STEP_S * self.steps
 
 
-def place_job(finder: NodeFinder, job: Job, find: Find | None = None, *, only: Collection[PodInfo] = ()) -> Placement:
+def place_job(
+    finder: NodeFinder, job: Job, find: Find | None = None, *, among: Mask | None = None, only: Collection[PodInfo] = ()
+) -> Placement:
     """The cluster is left as it was. The choices are in an order in which each member passes its filters.
 
-    `find` searches for one member, by default with ordinary access. `only` leaves the gang's other candidates out.
+    `find` searches for one member, by default with ordinary access. A `find` of one's own comes with the nodes `among`
+    which it searches, if those are known. `only` leaves the gang's other candidates out.
     """
     ledger, cluster = finder.ledger, finder.ledger.cluster
+    reach: Reach = (
+        finder.unreserved if find is None else lambda _: cluster.table.everywhere() if among is None else among
+    )
     find = find or (lambda info, within: finder.find_node(info, within=within))
     shortfall = job.gang.shortfall() if job.gang else Shortfall(1, {}, {}, 0)
     candidates = list(only or job.candidates)
     ordered = in_placing_order(cluster, candidates, has_spares=len(candidates) > shortfall.count)
     if no_domain := _without_any_domain(cluster, ordered, shortfall):
         return no_domain
+    if any(info.pod.constraints.pod_sets for info in ordered) and (
+        settled := _place_by_topology(finder, ordered, shortfall, find, reach)
+    ):
+        return settled
     greedy = _place_greedily(ledger, ordered, shortfall, find, {})
     if not greedy.short or not greedy.misfits or len(ordered) == 1:
         return greedy
@@ -97,6 +115,30 @@ def _without_any_domain(cluster: Cluster, infos: Sequence[PodInfo], shortfall: S
     return Placement({}, domains.short, {next(iter(domains.tied)).members[-1]: domains.refusal()})
 
 
+def _place_by_topology(
+    finder: NodeFinder, infos: Sequence[PodInfo], shortfall: Shortfall, find: Find, reach: Reach
+) -> Placement | None:
+    """None if it has found no placement, and no proof that there is none."""
+    ledger, cluster, needed = finder.ledger, finder.ledger.cluster, shortfall.copy().take(list(infos))
+    members = [info for info in needed if info.pod.constraints.pod_sets]
+    with ledger.what_if() as statement:
+        search = TopologySearch(finder, statement, find, reach)
+        kinds = group_alike(cluster, infos)
+        for kind in kinds if len(kinds) == 1 or len(infos) == shortfall.count else ():
+            count = min(len(kind.members), shortfall.count)
+            if kind.demand.topology and (why := why_no_domain(cluster, kind.demand, count, search.places_for(kind))):
+                topics = NODES, RESERVED, DEVICE_FREED, *kind.pod.constraints.pod_sets
+                refusal = Refusal(Reason.UNSCHEDULABLE, "No domain has room for the gang", advice=why)
+                return Placement({}, count, {kind.members[0]: NoChoice(refusal, topics)}, no_domain=why)
+        if not (members and search.place(members)):
+            return None
+        left = shortfall.copy()
+        for info in members:
+            left.fill(info.membership.role)
+        rest = _place_greedily(ledger, [info for info in infos if info not in search.choices], left, find, {})
+    return None if rest.short else Placement(search.choices | rest.choices, 0, {}, search.effort.steps)
+
+
 def _search(
     ledger: Ledger, infos: Sequence[PodInfo], shortfall: Shortfall, misfits: Collection[PodInfo], effort: Effort
 ) -> dict[PodInfo, Choice] | None:
@@ -126,7 +168,11 @@ def _search(
 
 def _has_no_wrong_node(table: NodeTable, kind: Alike) -> bool:
     """Whether as many of these members fit, within a domain of their affinity, whichever nodes they choose."""
-    return not kind.has_claims and len(kind.peers.affinity) <= 1 and len(set(kind.topology_keys(table))) <= 1
+    return (
+        not (kind.has_claims or kind.pod.constraints.pod_sets)
+        and len(kind.peers.affinity) <= 1
+        and len(set(kind.topology_keys(table))) <= 1
+    )
 
 
 def _fits_nowhere(info: PodInfo, effort: Effort) -> bool:

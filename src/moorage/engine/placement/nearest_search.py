@@ -20,7 +20,7 @@ from moorage.engine.placement.future_placement import (
 from moorage.engine.placement.outlook import Outlook
 from moorage.engine.placement.plan import Plan, Terms
 from moorage.engine.usage.predictor import raised
-from moorage.fit.demand import Demand, count_fitting, places
+from moorage.fit.demand import Demand, count_fitting, places, required_levels
 from moorage.fit.search import feasible
 from moorage.fit.table import Integers, Mask, Scores
 from moorage.model.constraints import UNCONSTRAINED
@@ -43,7 +43,8 @@ class NearestSearch:
 
     def find(self) -> Plan | None:
         cluster, job = self._cluster, self._job
-        if job.gang is None and job.first.pod.constraints.peers:  # No pod's end brings it the neighbours that it needs.
+        constraints = job.first.pod.constraints
+        if job.gang is None and (constraints.peers or constraints.pod_sets):  # No pod's end brings it its neighbours.
             self._open = self._open & feasible(cluster.table, cluster.lasting_filters(job.first.pod))
         if job.places_short(partial(count_fitting, cluster, supply=self._drained)):
             return None
@@ -101,7 +102,8 @@ class NearestSearch:
         """Empty ever more nodes, nearest first, so that the cost follows the job's size and not the cluster's."""
         cluster, job = self._cluster, self._job
         lack = np.min([np.where(most[demand] > 0, self._lack(demand, 0), np.inf) for demand in most], axis=0)
-        usable = np.argsort(np.maximum(lack, 0), kind="stable")[: np.count_nonzero(lack != np.inf)]
+        usable = np.lexsort((np.maximum(lack, 0), *self._domain_order(most), lack == np.inf))
+        usable = usable[: np.count_nonzero(lack != np.inf)]
         for emptied in self._ever_more(usable):
             allowed = emptied & self._open
             if job.places_short(partial(count_fitting, cluster, supply=partial(self._drained_among, allowed))):
@@ -115,6 +117,20 @@ class NearestSearch:
                 plan.awaited += sorted(self._clashing(plan, gone), key=plan.end_of)
                 return plan
         return None
+
+    def _domain_order(self, most: dict[Demand, Integers]) -> list[Integers | Scores]:
+        """Sort keys that bring a required domain's nodes together. The one that lacks the fewest places is first."""
+        demand, wanted = max(self._job.demands.items(), key=lambda entry: (bool(entry[0].topology), entry[1]))
+        if not demand.topology:
+            return []
+        level, wanted = required_levels(self._cluster, demand)[0], min(wanted, self._job.missing)
+        lasting = feasible(self._cluster.table, self._cluster.pod_sets.filters(self._job.first.pod)) & level.nodes
+        shares = np.minimum(1 - self._lack(demand, 0), most[demand]) * lasting
+        lack = np.maximum(wanted - np.bincount(level.domains, shares), 0)
+        return [
+            level.domains,
+            np.where(level.totals(most[demand] * lasting) < wanted, np.inf, lack).take(level.domains),
+        ]
 
     def _ever_more(self, rows: Integers) -> Iterator[Mask]:
         table, count = self._cluster.table, 1
@@ -132,13 +148,15 @@ class NearestSearch:
         return room
 
     def _could_go(self, nodes: Mask) -> Iterator[PodInfo]:
-        """The job's affinity needs the pods that it selects, so those stay."""
+        """The job's affinity needs the pods that it selects, and its pod set holds it to a domain, so those stay."""
         job, table = self._job, self._cluster.table
         peers = (self._ledger.pods[batch.pods.first].pod.constraints.peers for batch in job.batches)
         wanted = [term for each in peers if each for term in each.affinity]
+        pod_sets = set(job.first.pod.constraints.pod_sets)
         for row in np.flatnonzero(nodes).tolist():
             for info in self._ledger.residents.get(table.nodes[row].name, ()):
-                stays = info.pod.constraints.lifelong or info in self._staying
+                theirs = info.pod.constraints
+                stays = theirs.lifelong or info in self._staying or not pod_sets.isdisjoint(theirs.pod_sets)
                 if not (stays or any(selects(term, info.pod) for term in wanted)):
                     yield info
 

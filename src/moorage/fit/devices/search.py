@@ -18,7 +18,7 @@ from moorage.fit.eligibility import Eligibility
 from moorage.fit.node_match import selected_by
 from moorage.fit.preferences import DEVICES_WEIGHT, Score
 from moorage.fit.rule import ALL, BlockedError, Filter, Topic
-from moorage.fit.table import Mask, NodeTable
+from moorage.fit.table import Integers, Mask, NodeTable
 from moorage.model.constraints import DeviceClaimUse
 from moorage.model.device_claims import CONSUMERS_MAX, Alternative, Consumer, DeviceClaim
 from moorage.model.device_sizes import Capacities
@@ -69,6 +69,15 @@ class DeviceSearch:
             -np.argmax([self._stocked(want) for want in request], axis=0) for request in self._requests if request[1:]
         ]
         return [(DEVICES_WEIGHT, np.sum(ranks, axis=0))] if ranks else []
+
+    def places(self) -> Integers:
+        """No node has devices for more pods with claims like these. Shared devices and shared claims set no bound."""
+        counts = np.full(len(self._table.nodes), np.iinfo(np.int64).max)
+        for request in self._requests:
+            if all(map(_takes_whole_devices, request)):
+                each = (offer.count_serving(wanted.capacity) // (wanted.count or 1) for _, wanted, offer in request)
+                counts = np.minimum(counts, sum(each))
+        return counts
 
     def in_the_way(self, refusal: Refusal) -> list[str]:
         """The keys of the claims whose allocations removed nodes, and that nobody has reserved."""
@@ -221,6 +230,12 @@ class DeviceSearch:
                 count = len(_large_enough(offer.on(node, pools, "matching"), asked))
             if count and count <= len(candidates):
                 yield Option(claim, wanted, candidates, count)
+
+
+def _takes_whole_devices(want: _Want) -> bool:
+    claim, wanted, offer = want
+    may_share = bool(wanted.capacity) and any(size.is_shareable for size in offer.sizes)
+    return bool(claim.owner_uid) and not (wanted.admin_access or may_share)
 
 
 def _large_enough(devices: list[Device], asked: Capacities) -> list[Device]:

@@ -1,9 +1,8 @@
 """The manifests that a job is submitted with."""
 
 from moorage.model.kinds import POD_GROUPS
-from moorage.model.pod import POD_GROUP_LABEL, VOLCANO_GROUP, YUNIKORN
+from moorage.model.pod import APP_ID, POD_GROUP_LABEL, VOLCANO_GROUP, YUNIKORN
 from moorage.model.pod_groups import Dialect
-from moorage.queues.identity import APP_ID
 from moorage.simulator.api_server import Manifest
 from moorage.simulator.replay.scenario import Job, Replicas
 

@@ -21,11 +21,14 @@ from moorage.engine.core.pod_info import WAITING, PodInfo
 from moorage.engine.placement.finder import NodeFinder
 from moorage.engine.placement.job_search import in_placing_order
 from moorage.fit.cluster import same_footprint
+from moorage.fit.table import Mask
 from moorage.model.pod import Pod
 from moorage.queues.quota import OverLimit
 
 ROOMY_GANGS_MAX, NODES_PER_GANG_MAX = 4, 2  # That are tried in the hope of breaking fewer gangs.
+DOMAINS_MAX = 8  # That are tried for a job with a required topology.
 
+_NO_DOMAIN = "no {} would have room for it even without all the pods that it may remove"
 _OVERTAKEN = "the cluster changed while the plan was being made"
 _NO_NODE = "no node would have room even without all the pods that it may remove"
 
@@ -40,6 +43,7 @@ class Planner:
         self._new_selector = partial(VictimSelector, finder, victim_costs, handle.evictions)
         self._new_plan = partial(Plan, handle.ledger, victim_costs, nominations, handle.evictions, handle.conditions)
         self._search: tuple[Hashable, Search] = None, Search()
+        self._has_other_domain = False  # The last attempt had a choice of domains, and has not taken the last.
 
     def forget_search(self) -> None:
         """An old search does not know what has become cheap since."""
@@ -48,8 +52,13 @@ class Planner:
     def preempt(self, members: Sequence[PodInfo], eligibility: Eligibility) -> Steps[str]:
         """Returns why that cannot be done, or else nothing."""
         gang, queues = job_of(members[0]).gang, self._handle.configuration.queues
-        fill = partial(self._fill, members, eligibility, gang)
-        plan = yield from fill(())
+        plan: Plan | str = ""
+        for attempt in range(DOMAINS_MAX):
+            fill = partial(self._fill, members, eligibility, gang, attempt)
+            found = yield from fill(())
+            plan = found if isinstance(found, Plan) or not plan else plan
+            if isinstance(found, Plan) or not self._has_other_domain:
+                break
         if isinstance(plan, Plan) and len(members) > 1 and plan.has_room_unused:
             # The earlier members did not know which gangs the later ones would break.
             broken = plan.broken
@@ -79,10 +88,15 @@ class Planner:
             plan.carry_out(right.cause)
 
     def _fill(
-        self, members: Sequence[PodInfo], eligibility: Eligibility, gang: Gang | None, broken: Collection[Gang]
+        self,
+        members: Sequence[PodInfo],
+        eligibility: Eligibility,
+        gang: Gang | None,
+        attempt: int,
+        broken: Collection[Gang],
     ) -> Steps[Plan | str]:
-        """The members of the PodGroups in `broken` are free from the start."""
-        plan = self._new_plan()
+        """The members of the PodGroups in `broken` are free from the start. Each attempt takes the next best domain."""
+        plan, self._has_other_domain = self._new_plan(), False
         if self.is_booking:
             self.forget_search()
         for each in broken:
@@ -93,7 +107,13 @@ class Planner:
             yield from effort.catch_up(self._victim_costs)
             if info.phase is WAITING and (gang is None or gang.shortfall().wants(info.membership.role)):
                 right = eligibility.rights.get(info.leaf)
-                found = (yield from self._clear_room(info, right)) if right else _OVERTAKEN
+                found: Candidate | str = _OVERTAKEN
+                if right and info.pod.constraints.pod_sets:
+                    found = yield from self._clear_domain(
+                        info, right, members, 0 if self._has_other_domain else attempt
+                    )
+                elif right:
+                    found = yield from self._clear_room(info, right)
                 if isinstance(found, str):
                     plan.abandon()
                     return f"{found}, for {info.pod.name} after {place:,} other members" if place else found
@@ -103,7 +123,28 @@ class Planner:
                     self.forget_search()
         return plan
 
-    def _clear_room(self, info: PodInfo, right: Right) -> Steps[Candidate | str]:
+    def _clear_domain(
+        self, info: PodInfo, right: Right, members: Sequence[PodInfo], skip: int
+    ) -> Steps[Candidate | str]:
+        """The first pod of a set or a slice chooses the domain for the rest, so it must choose by the cost of all."""
+        pod, among = info.pod, None
+        for pod_set, level, slice_size, nodes in self._cluster.pod_sets.confinements(pod):
+            if nodes is None:
+                peers = (each.pod for each in members if each.phase is WAITING and each.pod.request == pod.request)
+                count = sum(pod_set in each.constraints.pod_sets for each in peers)
+                domains = self._shortlist(right, pod, among).domains(level, min(count, slice_size or count))
+                if not (best := list(islice(domains, skip, skip + 2))):
+                    return _NO_DOMAIN.format(level.title)
+                among, skip = best[0], 0 if len(best) > 1 else skip
+                self._has_other_domain |= len(best) > 1
+        if among is None:
+            return (yield from self._clear_room(info, right))
+        self.forget_search()
+        found = yield from self._clear_room(info, right, among)
+        self.forget_search()
+        return found
+
+    def _clear_room(self, info: PodInfo, right: Right, among: Mask | None = None) -> Steps[Candidate | str]:
         pod, selector = info.pod, self._new_selector(right, info)
         if node := pod.constraints.required_node:
             candidate = None if selector.over_limit(()) else selector.on(node)
@@ -112,7 +153,7 @@ class Planner:
         else:
             if (kind := (self._cluster.signature_of(pod), info.leaf, pod.priority, right.access)) != self._search[0]:
                 self._search = kind, Search()
-            shortlist, pause = partial(self._shortlist, right, pod), partial(self._pause, info, pod)
+            shortlist, pause = partial(self._shortlist, right, pod, among), partial(self._pause, info, pod)
             candidate = yield from self._search[1].best(selector, lambda: shortlist().nodes(), pause)
             if candidate is not None and candidate.broken and selector.pods_to_come > 1:
                 candidate = _with_roomiest_gang(candidate, selector, shortlist())
@@ -125,8 +166,8 @@ class Planner:
             return f"too little could be removed to fit the maximum for {within_limits.quota.holder}"
         return within_limits
 
-    def _shortlist(self, right: Right, pod: Pod) -> Shortlist:
-        return Shortlist(self._ledger, self._victim_costs, right, pod)
+    def _shortlist(self, right: Right, pod: Pod, among: Mask | None) -> Shortlist:
+        return Shortlist(self._ledger, self._victim_costs, right, pod, among)
 
     def _pause(self, info: PodInfo, pod: Pod, spent: int) -> Steps[bool]:
         yield spent

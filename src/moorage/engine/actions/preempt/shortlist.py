@@ -16,6 +16,7 @@ from moorage.fit.demand import could_serve, demand_of
 from moorage.fit.rule import BlockedError
 from moorage.fit.search import feasible
 from moorage.fit.table import Integers, Mask, Scores
+from moorage.fit.topology.hierarchy import Level
 from moorage.model.pod import Pod
 
 _ROUNDING = 1 - 1e-9  # The sums are floats, and must not rule out an exact fit.
@@ -28,9 +29,11 @@ class Shortlist:
     Columns by node have a last row for the pods whose node is gone.
     """
 
-    def __init__(self, ledger: Ledger, victim_costs: VictimCosts, right: Right, pod: Pod) -> None:
+    def __init__(
+        self, ledger: Ledger, victim_costs: VictimCosts, right: Right, pod: Pod, among: Mask | None = None
+    ) -> None:
         index, table = ledger.victim_index, ledger.cluster.table
-        self._usable = np.append(_usable_nodes(ledger, pod), False)
+        self._usable = np.append(_usable_nodes(ledger, pod) & (True if among is None else among), False)
         self._nodes, self._wanted, size = table.nodes, pod.request.named(), len(self._usable)
         self._gangs = {number: gang for gang, number in index.pod_groups.items() if gang is not None}
         loss, node, leaf, group, priority, created_s = index.columns
@@ -95,6 +98,29 @@ class Shortlist:
         order = np.lexsort((-self._created_s[lots], self._evictions[lots], self._loss[lots], -useful))
         for number in dict.fromkeys(groups[order[useful[order] > 0]].tolist()):
             yield self._gangs[number], [self._nodes[row].name for row in rows[(groups == number) & (places > 0)]]
+
+    def domains(self, level: Level, pods: int) -> Iterator[Mask]:
+        """The domains where so many such pods might be given room. The least loss is first, then the fewest victims."""
+        free = level.totals(self._places(self._loss < 0))
+        left = np.ones(len(free), np.bool_)
+        for loss in [0, *np.flatnonzero(np.bincount(self._loss)).tolist()]:
+            most = level.totals(self._places(is_open := self._loss <= loss))
+            evictions = np.bincount(level.domains, self._total(is_open, self._evictions.astype(float))[:-1])
+            needed = np.maximum(pods - free, 0) * evictions / np.maximum(most - free, 1)
+            found = np.flatnonzero(left & (most >= pods))
+            left[found] = False
+            for domain in found[np.lexsort((most[found], needed[found]))]:
+                yield level.domains == domain
+
+    def _places(self, lots: Mask) -> Integers:
+        """How many such pods each node could take without these lots."""
+        spare = (
+            (self._total(lots, each) - self._short[name]) / self._wanted[name] for name, each in self._amounts.items()
+        )
+        places: Integers = (np.maximum(reduce(np.minimum, spare) + 1, 0) / _ROUNDING * self._usable)[:-1].astype(
+            np.int64
+        )
+        return places
 
     def _least_cost(self, is_open: Mask) -> tuple[Scores, Scores]:
         """For each node, how many gangs and how many pods must go at least. Infinite where the open lots won't do."""

@@ -1,9 +1,8 @@
-"""Where a pod gets another application, queue, user or placement than it asked for."""
+"""Where a pod gets another application, queue or user than it asked for."""
 
 from collections.abc import Iterator
 
 from moorage.model.pod import Pod
-from moorage.model.topology import preferred
 from moorage.queues import identity
 from moorage.queues.application import Application
 from moorage.queues.placement import is_named_by
@@ -12,8 +11,6 @@ from moorage.queues.placement import is_named_by
 def surprises(pod: Pod, application: Application) -> Iterator[str]:
     """A Warning for each, for a pod that has just joined the application."""
     yield from identity.contradictions(pod)
-    for annotation in preferred(pod.annotations.topology_requests):
-        yield f"The pod is placed without regard to {annotation}, which Moorage does not support."
     queue = application.queue
     if (requested := identity.requested_queue(pod)) and not is_named_by(requested, queue):
         is_first = application.originator == pod.uid

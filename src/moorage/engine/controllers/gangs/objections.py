@@ -8,7 +8,6 @@ from moorage.fit.diagnosis import in_words
 from moorage.model.pod import Pod
 from moorage.model.pod_groups import PodGroup, Priority
 from moorage.model.refusal import Reason, Refusal
-from moorage.model.topology import preferred, required
 
 
 class Objections:
@@ -38,7 +37,7 @@ class Objections:
 
 
 def refusal_of(group: PodGroup, pod: Pod) -> Refusal | None:
-    if fields := (*group.unsupported, *required(group.topology)):
+    if fields := group.unsupported:
         return Refusal(Reason.SKIPPED, f"{group.title} uses {in_words(fields)}, which Moorage does not support")
     if group.priority.is_binding and (differences := _differences(group.priority, pod)):
         why = f"Pod {pod.name} differs from {group.title} in {differences}"
@@ -47,8 +46,6 @@ def refusal_of(group: PodGroup, pod: Pod) -> Refusal | None:
 
 
 def warnings_of(group: PodGroup, pod: Pod, queue_path: str = "") -> Iterator[str]:
-    if fields := preferred(group.topology):
-        yield f"{group.title} is placed without regard to {in_words(fields)}, which Moorage does not support."
     if not group.priority.is_binding and (differences := _differences(group.priority, pod)):
         yield f"The {differences} of {group.title} is not used. Each pod has its own, so set it on the pods."
     if queue_path and group.queue not in ("", "default") and not f".{queue_path}".endswith(f".{group.queue}"):

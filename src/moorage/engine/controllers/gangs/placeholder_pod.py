@@ -6,9 +6,9 @@ from hashlib import sha256
 
 from moorage.config.settings import Settings
 from moorage.model.meta import Labels
-from moorage.model.pod import PLACEHOLDER, POD_GROUP_LABEL, VOLCANO_GROUP, YUNIKORN, Pod
+from moorage.model.pod import APP_ID, PLACEHOLDER, POD_GROUP_LABEL, VOLCANO_GROUP, YUNIKORN, Pod
 from moorage.model.task_groups import TaskGroup
-from moorage.queues.identity import APP_ID, QUEUE, USER_INFO, requested_queue
+from moorage.queues.identity import QUEUE, USER_INFO, requested_queue
 
 _POLICY = f"{YUNIKORN}schedulingPolicyParameters"
 # A placeholder is charged to whom its declarer is charged, and is in no other gang, whatever its group says.

@@ -29,7 +29,7 @@ from moorage.engine.pending.pending import Pending
 from moorage.engine.pending.reasons import NoNode
 from moorage.model.kinds import GROUP_KINDS, Follower, Kind
 from moorage.model.meta import Object
-from moorage.model.pod_groups import Dialect, GroupRef
+from moorage.model.pod_groups import Dialect, GroupRef, PodGroup
 from moorage.queues.application import Application
 from moorage.queues.queue import Queue
 
@@ -99,6 +99,7 @@ class Gangs:
             return
         if pod.group is not None and not (pod.is_placeholder or pod.annotations.task_groups):
             gang = self._pod_group(pod.namespace, replace(pod.group, role=""))
+            self._show_topology(info)
             self._enrol(info, gang, Membership(pod.group.role))
             return
         if pod.group is not None and not (pod.is_placeholder or pod.node):
@@ -214,9 +215,17 @@ class Gangs:
     def _follow_group(self, dialect: Dialect, key: str, _: Object | None) -> None:
         namespace, _slash, name = key.partition("/")
         for ref, gang in self._by_group.get((dialect, key), {}).items():
+            before = gang.group
             gang.follow(*self.objects.find(namespace, ref))
+            if _topology_of(before) != _topology_of(gang.group):
+                for info in list(gang.subgroups.members()):
+                    self._show_topology(info)
         if self._enabled and dialect is not Dialect.WORKLOAD:
             self._pod_group(namespace, GroupRef(dialect, name))
+
+    def _show_topology(self, info: PodInfo) -> None:
+        if (pod := self.objects.with_topology(info.pod)).constraints != info.pod.constraints:
+            self._ledger.move(info, info.phase, info.node, pod)
 
     def _admit_members(self, gang: Gang) -> None:
         """Move each member into the line or out of it, as the dialect says."""
@@ -262,3 +271,7 @@ class Gangs:
                 del siblings[gang.ref]
                 if not siblings:
                     del self._by_group[key]
+
+
+def _topology_of(group: PodGroup | None) -> object:
+    return (group.topology, group.subgroups) if group else ((), ())

@@ -1,0 +1,1 @@
+"""Keeping the pods of a job close together in the network."""
