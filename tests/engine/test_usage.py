@@ -245,3 +245,18 @@ def test_what_version_1_stored_opens_whole(cluster):
     assert cluster.engine.tree.find("root.a").past_usage > cluster.engine.tree.find("root.b").past_usage > 0
     cluster.settle(*gpu_job("again", gpus=8), *gpu_job("next", "b", "bo", gpus=9))
     assert cluster.engine.ledger.predictor.predict(cluster.engine.pods[cluster.pod("again-0").uid]).typical_s == HOUR
+
+
+def test_pods_are_charged_for_the_time_in_which_the_queue_file_was_broken(cluster):
+    cluster.settle(*gpu_job("ends", "a", "ann", gpus=1), *gpu_job("stays", "b", "bo", gpus=1), seconds=100)
+    stop(cluster)
+    cluster.configure({"queues.yaml": "["})
+    start(cluster)
+    cluster.run(100)
+    cluster.delete("ends-0")
+    cluster.run(500)
+    assert used(cluster, "user") == {"ann": pytest.approx(200, abs=5), "bo": 100}
+    stop(cluster)
+    cluster.set_queues(teams(a={}, b={}))
+    start(cluster)
+    assert used(cluster, "user")["bo"] == pytest.approx(700, abs=10)

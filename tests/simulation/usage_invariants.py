@@ -5,6 +5,7 @@ from collections import Counter
 from dataclasses import dataclass
 from datetime import datetime
 
+from moorage.engine.core.pod_info import BOUND
 from moorage.engine.events import Deleted
 from moorage.engine.facts import PodBound, PodEnded
 from moorage.engine.usage.days import period_around
@@ -25,6 +26,7 @@ class _Life:
     heard_s: float = math.inf  # When a scheduler first knew that it ran.
     believed_until_s: float = 0  # When the last scheduler ceased to believe so.
     sure_until_s: float = math.inf
+    ended_unbooked: bool = False  # No fact tells when the scheduler heard of that end.
 
 
 class UsageBounds:
@@ -59,8 +61,8 @@ class UsageBounds:
                 least[life.namespace] += min(life.cpus) * max(
                     min(life.ended_s, life.sure_until_s, now_s) - life.sure_from_s, 0
                 )
-                until_s = now_s if uid in self._believed else life.believed_until_s
-                most[life.namespace] += max(life.cpus) * max(until_s - life.bound_s, 0)
+            until_s = now_s if uid in self._believed or life.ended_unbooked else life.believed_until_s
+            most[life.namespace] += max(life.cpus) * max(until_s - life.bound_s, 0)
         reading = View(self._simulation.engine).usage(now_s)
         for _, account, used in reading.rows(reading.days):
             charged[account.namespace] += used.get("cpu", 0)
@@ -79,6 +81,14 @@ class UsageBounds:
             life.cpus.add(pod.request.cpu)
             if pod.finished or isinstance(event, Deleted):
                 life.ended_s = min(life.ended_s, self._now_s)
+                life.ended_unbooked |= self._simulation.scheduler is not None and self._is_unbooked(pod)
+
+    def _is_unbooked(self, pod):
+        engine = self._simulation.engine
+        info = engine.pods.get(pod.uid)
+        return engine.configuration.queues is None or (
+            info is not None and info.phase is BOUND and not info.application
+        )
 
     def _hear(self, fact):
         if type(fact) is PodBound and fact.application is not None:

@@ -143,7 +143,7 @@ class Engine:
         )
         self.admissions = Admissions(handle, gangs)
         self.usage = usage = UsageController(handle, pending, work_queue, record)
-        self._pod_controller = PodController(handle, self.admissions, self.binder, nominations, gangs.objects)
+        self._pod_controller = PodController(handle, self.admissions, self.binder, nominations, gangs.objects, usage)
 
         # The cycle, and the actions in the order in which they run.
         self.cycle = cycle = Cycle(handle, pending, finder, planning, self.binder, nominations, gangs)

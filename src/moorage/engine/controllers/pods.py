@@ -9,6 +9,7 @@ from moorage.engine.controllers.applications.admission import Admissions
 from moorage.engine.controllers.gangs.group_objects import GroupObjects
 from moorage.engine.controllers.handle import Handle
 from moorage.engine.controllers.nominations import Nominations
+from moorage.engine.controllers.usage.controller import UsageController
 from moorage.engine.core.pod_info import APPLYING, BOUND, GONE, IDLE, WAITING, Phase, PodInfo
 from moorage.engine.events import Outcome, Replied
 from moorage.engine.writers.binding.binder import Binder
@@ -20,7 +21,13 @@ class PodController:
     """Copies of a pod come from lists, the watch and replies, in any order. The one with the highest version wins."""
 
     def __init__(
-        self, handle: Handle, admissions: Admissions, binder: Binder, nominations: Nominations, groups: GroupObjects
+        self,
+        handle: Handle,
+        admissions: Admissions,
+        binder: Binder,
+        nominations: Nominations,
+        groups: GroupObjects,
+        usage: UsageController,
     ) -> None:
         self._scheduler_names, self._ledger = handle.configuration.scheduler_names, handle.ledger
         self._applications, self._conditions, self._evictions = (
@@ -28,7 +35,7 @@ class PodController:
             handle.conditions,
             handle.evictions,
         )
-        self._accounting, self._groups = admissions.accounting, groups
+        self._accounting, self._groups, self._usage = admissions.accounting, groups, usage
         self._admissions, self._binder, self._nominations = admissions, binder, nominations
         self._early: dict[str, Pod] | None = {}  # Until `open`, pods are only collected.
 
@@ -77,8 +84,7 @@ class PodController:
             self.changed(pod)
 
     def _follow(self, info: PodInfo, pod: Pod) -> None:
-        if pod.group is not None:
-            pod = self._groups.with_topology(pod)
+        pod = self._groups.with_topology(pod) if pod.group else pod
         before, ours = info.phase, pod.scheduler in self._scheduler_names
         if pod.finished or not (pod.node or (ours and not pod.gated and not pod.deleting)):
             phase, node = IDLE, ""
@@ -95,6 +101,8 @@ class PodController:
             self._conditions.reword(pod.uid)
         if info.is_nominated and phase is not before:
             self._nominations.forget(info)
+        if before is BOUND and phase is IDLE and ours and info.application is None:
+            self._usage.charge_unbooked(info.pod)
         held = info.node
         self._ledger.move(info, phase, node, pod)
         if phase is not before and (info.application is not None or not ours):

@@ -19,6 +19,7 @@ from moorage.engine.usage.fair_share import FairShare
 from moorage.engine.usage.reading import Reading
 from moorage.engine.writers.checkpoints import Checkpoints, RecordPlace
 from moorage.model.ended_pod import EndedPod
+from moorage.model.pod import Pod
 from moorage.queues.queue import Queue
 
 PAUSE_PER_STEP_S = 0.4  # Between updates, on top of a second. That keeps them to 1% of a core.
@@ -71,11 +72,17 @@ class UsageController:
             known = handle.ledger.pods.get(pod.uid)
             is_ours = pod.node and pod.scheduler in handle.configuration.scheduler_names
             if is_ours and pod.uid not in seen and not (known and known.phase is BOUND):
-                queue, user = handle.applications.likely_account(pod, handle.configuration)
-                account = self._meter.account_of(queue, user, PodInfo(pod, node=pod.node))
-                since_s = max(pod.scheduled_s or pod.created_s, self._meter.floor_s)
-                self._meter.charge(account, pod.request.named(), since_s, min(ended_s, int(self._clock.now_s)))
-                self._meter.ends += 1
+                self.charge_unbooked(pod, ended_s)
+
+    def charge_unbooked(self, pod: Pod, ended_s: float = math.inf) -> None:
+        """A pod has ended before it had a queue, as happens while the queue file is broken."""
+        queue, user = self._handle.applications.likely_account(pod, self._handle.configuration)
+        account = self._meter.account_of(queue, user, PodInfo(pod, node=pod.node))
+        since_s = max(pod.scheduled_s or pod.created_s, self._meter.floor_s)
+        self._meter.charge(account, pod.request.named(), since_s, int(min(ended_s, self._clock.now_s)))
+        self._meter.ends += 1
+        if self._seen_ending is not None:
+            self._seen_ending.add(pod.uid)
 
     def queue_changed(self, queue: Queue, *, is_new: bool, is_gone: bool) -> None:
         if is_gone:
@@ -115,7 +122,8 @@ class UsageController:
             self._clock.after(min(self._due_s - now_s, DAY_S), self, lambda: None)
         if self._steps is not None and next(self._steps, self) is self:
             self._steps = None
-        self.checkpoints.is_open = self._seen_ending is None
+        # Without queues, the running pods have yet to be charged.
+        self.checkpoints.is_open = self._seen_ending is None and self._handle.configuration.queues is not None
         self.checkpoints.advance()
 
     def _recall(self, reading: Reading, counted: frozenset[str]) -> Iterator[None]:
