@@ -53,13 +53,9 @@ def main():
     options, plain_s = parser.parse_args(), None
     for name, annotations in REQUESTS.items():
         taken_s, nodes = place(FullCluster(objects(options.nodes)), options.pods, annotations)
-        plain_s, (blocks, racks) = (
-            plain_s or taken_s,
-            (len({each.labels[key] for each in nodes}) for key in (BLOCK, RACK)),
-        )
-        print(
-            f"{name}: {taken_s:.3f} s, {taken_s / plain_s:.1f} times, {blocks} blocks, {racks} racks, {len(nodes)} nodes"
-        )
+        blocks, racks = (len({each.labels[key] for each in nodes}) for key in (BLOCK, RACK))
+        plain_s, used = plain_s or taken_s, f"{blocks} blocks, {racks} racks, {len(nodes)} nodes"
+        print(f"{name}: {taken_s:.3f} s, {taken_s / plain_s:.1f} times, {used}")
 
 
 if __name__ == "__main__":

@@ -104,6 +104,8 @@ _KEPT = {
     "Checkpoints._checked",
     "Checkpoints._stored",
     "Predictor._runs",
+    "GpuPacking._shapes",
+    "GpuPacking._mix",
     "NodeTable._derived",
     "NodeTable._coded",
     "Layout._moves",

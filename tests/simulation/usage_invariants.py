@@ -86,9 +86,7 @@ class UsageBounds:
     def _is_unbooked(self, pod):
         engine = self._simulation.engine
         info = engine.pods.get(pod.uid)
-        return engine.configuration.queues is None or (
-            info is not None and info.phase is BOUND and not info.application
-        )
+        return engine.configuration.queues is None or bool(info and info.phase is BOUND and not info.application)
 
     def _hear(self, fact):
         if type(fact) is PodBound and fact.application is not None:

@@ -50,14 +50,16 @@ from moorage.engine.usage.past import Past
 from moorage.engine.usage.predictor import raised
 from moorage.engine.usage.reading import Reading
 from moorage.engine.usage.record import DEFAULT_NAME, OTHERS, UnreadableError, names_of
+from moorage.fit.devices.amounts import amounts_of
 from moorage.fit.table import Host
+from moorage.model.device_claims import DeviceClaim
 from moorage.model.kinds import Kind
 from moorage.model.meta import Object
 from moorage.model.namespace import Namespace
 from moorage.model.node import Node
 from moorage.model.pod import Pod
 from moorage.model.refusal import Refusal
-from moorage.model.resources import Tally
+from moorage.model.resources import Resources, Tally
 from moorage.model.storage import StorageClass
 from moorage.model.volumes import Volume
 from moorage.queues.application import Application
@@ -297,6 +299,10 @@ class View:
         capacity = host.allocatable.named() | {name: use.total for name, use in devices.items()}
         used = host.used.named() | {name: use.held for name, use in devices.items()}
         return capacity, {name: amount for name, amount in used.items() if amount}
+
+    def amounts_of(self, claim: DeviceClaim) -> Resources:
+        """Its devices, as quotas count them."""
+        return amounts_of(self._engine.cluster.devices, claim)
 
     def kept_resource_seconds(self, now_s: float) -> dict[str, float]:
         """How much room has stood idle for waiting jobs since the start, times for how long."""

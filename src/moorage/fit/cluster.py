@@ -11,6 +11,7 @@ from moorage.fit.drained import Drained
 from moorage.fit.eligibility import Eligibility
 from moorage.fit.node_counts import NodeCounts
 from moorage.fit.node_policy import NodePolicy
+from moorage.fit.packing import GpuPacking
 from moorage.fit.peers.affinity import PodAffinity
 from moorage.fit.peers.anti_affinity import PodAntiAffinity
 from moorage.fit.peers.selections import Selections
@@ -49,6 +50,7 @@ class Cluster:
         self.changes = changes = Changes()
         self.storage = storage = Inventory(changes)
         self.devices = DeviceInventory(table, changes)
+        self.packing = GpuPacking(table, self.devices)
         self.drained = Drained(table, changes)
         self.suspects = NodeCounts(table)  # Nodes that every pod tries last.
         self.on_node_change: Callable[[Node | None, Node | None], None] = lambda _before, _after: None
@@ -112,6 +114,7 @@ class Cluster:
     def configure(self, settings: Settings, queues: QueueConfig | None) -> None:
         if queues is not None:
             self.table.set_policy(NodePolicy(queues.node_sort is NodeSort.BINPACKING, queues.node_weights))
+            self.packing.is_enabled = queues.packs_gpus
         self.scorer.enabled = settings.preferences_enabled
         self.network.configure(settings.topology_levels)
 

@@ -1,6 +1,7 @@
 """A pod's node, volumes and devices, found in one step."""
 
 from collections.abc import Collection, Sequence
+from functools import partial
 
 from msgspec.structs import replace
 
@@ -52,11 +53,11 @@ def _choose_with_claims(
 ) -> Choice | NoChoice:
     """Provisioning may be under way on a selected node, so that node is kept unless the pod cannot use it."""
     volumes, devices = volume_search(cluster, pod), device_search(cluster, pod)
-    wishes = devices.wishes()
-    found = best_node(cluster, pod, [*filters, *volumes.filters, *devices.filters, *extra], set_aside, wishes)
+    search = partial(best_node, cluster, pod, set_aside=set_aside, wishes=devices.wishes(), gpus=devices.gpu_request())
+    found = search([*filters, *volumes.filters, *devices.filters, *extra])
     if (pinned := volumes.loosely_pinned) and (isinstance(found, NoChoice) or found.name in set_aside):
         volumes = volume_search(cluster, pod, keep_pins=False)
-        found = best_node(cluster, pod, [*filters, *volumes.filters, *devices.filters, *extra], set_aside, wishes)
+        found = search([*filters, *volumes.filters, *devices.filters, *extra])
     if isinstance(found, NoChoice):
         return replace(found, stale_pins=pinned, stale_allocations=devices.in_the_way(found.refusal))
     return _granted(found, volumes, devices)

@@ -6,6 +6,7 @@ import numpy as np
 
 from moorage.fit.choice import NoChoice
 from moorage.fit.cluster import Cluster
+from moorage.fit.devices.search import GpuRequest
 from moorage.fit.diagnosis import Diagnosis
 from moorage.fit.preferences import Score, points
 from moorage.fit.rule import ALL, Filter
@@ -19,7 +20,12 @@ _SUSPECT, _SET_ASIDE = 1e-30, 1e-60  # Each is below any score of the class befo
 
 
 def best_node(
-    cluster: Cluster, pod: Pod, filters: Sequence[Filter], set_aside: Collection[str], wishes: Sequence[Score] = ()
+    cluster: Cluster,
+    pod: Pod,
+    filters: Sequence[Filter],
+    set_aside: Collection[str],
+    wishes: Sequence[Score] = (),
+    gpus: GpuRequest | None = None,
 ) -> Node | NoChoice:
     """Of the nodes that pass every filter, the one that the pod prefers, and then the one with the best score.
 
@@ -32,6 +38,8 @@ def best_node(
     scores = table.scores
     if cluster.node_score is not None and (own := cluster.node_score(pod, table)) is not None:
         scores = (1 + own - own.min()) / (1 + np.ptp(own))  # Into the range of the table's scores, in the same order.
+    elif table.capacity.others and cluster.packing.applies():
+        scores = _packed(cluster, pod, filters, gpus)
     if weighted := cluster.scorer.of(pod, wishes):
         mask = feasible(table, filters)
         scores = (scores + points(weighted, mask)) * mask if mask.any() else scores
@@ -72,6 +80,11 @@ def feasible(table: NodeTable, filters: Sequence[Filter]) -> Mask:
     for filter_ in filters:
         mask &= filter_.passes(ALL)
     return mask
+
+
+def _packed(cluster: Cluster, pod: Pod, filters: Sequence[Filter], gpus: GpuRequest | None) -> Scores:
+    scores, mask = cluster.table.scores, feasible(cluster.table, filters)
+    return cluster.packing.ordered(scores, mask, pod.request, gpus) if np.count_nonzero(mask) > 1 else scores
 
 
 def _best_first(scores: Scores) -> Iterator[int]:

@@ -27,6 +27,7 @@ def read_partition(partition: Partition, rules: RuleReader, findings: Findings) 
         rules=tuple(_rules(partition, rules, Destinations(root, findings))) or _DEFAULT_RULES,
         node_sort=_node_sort(partition.nodesortpolicy, findings),
         node_weights=_node_weights(partition.nodesortpolicy, findings),
+        packs_gpus=partition.nodesortpolicy.type.lower() != NodeSort.FAIR,
         preemption_enabled=partition.preemption.enabled is not False,
         quota_preemption_enabled=partition.preemption.quotapreemptionenabled is True,
         resolver=_resolver(partition.usergroupresolver, findings),

@@ -204,6 +204,7 @@ class QueueConfig(_Spec, frozen=True):
     rules: tuple[RuleSpec, ...]  # Never empty. The hidden `recovery` rule is not among them.
     node_sort: NodeSort
     node_weights: dict[str, float]  # Each above zero. Without any, all nodes tie.
+    packs_gpus: bool  # The file does not name the node policy `fair`.
     preemption_enabled: bool
     quota_preemption_enabled: bool
     resolver: ResolverType

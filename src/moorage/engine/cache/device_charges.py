@@ -19,7 +19,7 @@ from moorage.model.device_sizes import Size
 from moorage.model.kinds import DEVICE_CLAIM, DEVICE_CLASS, DEVICE_SLICE, Follower, Kind
 from moorage.model.meta import Object
 from moorage.model.pod import Pod
-from moorage.model.resources import NOTHING, Resources, resources, sum_of
+from moorage.model.resources import NOTHING, Resources, is_gpu, resources, sum_of
 
 
 @dataclass(slots=True)
@@ -122,6 +122,8 @@ class DeviceCharges:
         inventory = self._inventory
         self._supplies = {name: supply_of(inventory, name) for name in classes if name in inventory.classes}
         self._sizes = [set(sizes_of(inventory, name)) for name in self._supplies]
+        of_gpus = [name for name, supply in self._supplies.items() if any(map(is_gpu, supply))]
+        inventory.gpu_classes = sorted(of_gpus, key=lambda name: -self._supplies[name].total())
         inventory.set_supply(resources(reduce(or_, self._supplies.values(), Counter[str]())))  # Classes may overlap.
 
     def _charge(self, infos: Iterable[PodInfo]) -> None:

@@ -36,6 +36,8 @@ class Accounting:
         info.bound_with, info.expected = info.gang.minimum if info.gang else 1, None
         if self._budgets.exist and info.application is not None:
             self._budgets.note_running(info)
+        if info.request.others:
+            self._handle.ledger.cluster.packing.observe(info.request)
         waited_s = now_s - info.asked_s if by_us else None
         self._journal.note(PodBound(info.application, pod, waited_s, info.first_estimate_s))
 

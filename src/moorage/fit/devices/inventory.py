@@ -8,6 +8,7 @@ from msgspec.structs import replace
 
 from moorage.fit.changes import NODES, Changes
 from moorage.fit.devices.extended import DEVICE_FREED, ExtendedResources
+from moorage.fit.devices.offer import Offer
 from moorage.fit.devices.offers import Offers
 from moorage.fit.devices.pools import Pool, Pools
 from moorage.fit.devices.stock import Stock
@@ -47,6 +48,7 @@ class DeviceInventory:
         self.pools.on_change = self._pool_changed
         self.stock = Stock(self.pools)
         self.supply = NOTHING  # The devices of the classes that pods claim.
+        self.gpu_classes: list[str] = []  # Those of them that are GPUs, the largest first.
         self._extended_uids = Counts[str]()  # Of the claims that stand for extended resources.
         self._extended_keys = Groups[str, str]()  # Their keys, by the UID of their pod.
         self._grants: dict[str, dict[str, DeviceGrant]] = {}  # By the UID of the claim, then of the pod.
@@ -85,6 +87,9 @@ class DeviceInventory:
         if device is None or device.obstacle(result.tolerations):
             return False
         return bool(result.admin_access) or not self.stock.is_overdrawn(claim_uid, device)
+
+    def gpu_offers(self) -> list[Offer]:
+        return [self.offers.get(self.classes[name]) for name in self.gpu_classes if name in self.classes]
 
     def set_supply(self, supply: Resources) -> None:
         """A queue's share is a fraction of the cluster, so the devices are part of its capacity."""

@@ -27,12 +27,19 @@ from moorage.model.kinds import DEVICE_CLAIM, DEVICE_CLASS, DEVICE_SLICE
 from moorage.model.node import Node
 from moorage.model.pod import Pod
 from moorage.model.refusal import Reason, Refusal
+from moorage.model.resources import is_gpu
 
 
 class _Want(NamedTuple):
     claim: DeviceClaim
     alternative: Alternative
     offer: Offer
+
+
+class GpuRequest(NamedTuple):
+    gpus: int
+    share: float = 1  # Of each.
+    offer: Offer | None = None  # If they are claimed.
 
 
 class DeviceSearch:
@@ -69,6 +76,15 @@ class DeviceSearch:
             -np.argmax([self._stocked(want) for want in request], axis=0) for request in self._requests if request[1:]
         ]
         return [(DEVICES_WEIGHT, np.sum(ranks, axis=0))] if ranks else []
+
+    def gpu_request(self) -> GpuRequest | None:
+        """The first request for GPUs, in its first alternative."""
+        for _, wanted, offer in (request[0] for request in self._requests if request):
+            sizes = [size for size in offer.sizes if is_gpu(size.driver) or is_gpu(wanted.device_class)]
+            if sizes and wanted.count and not wanted.admin_access:
+                parts = (size.thousandths_in(size.consumption(wanted.capacity) or ()) for size in sizes)
+                return GpuRequest(wanted.count, min(parts) / 1000, offer)
+        return None
 
     def places(self) -> Integers:
         """No node has devices for more pods with claims like these. Shared devices and shared claims set no bound."""

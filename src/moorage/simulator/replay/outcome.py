@@ -26,7 +26,14 @@ class Use(NamedTuple):
     """A step function: `amounts[i]` is in use from `times_s[i]` to the next time, and the last to the end."""
 
     times_s: list[float]
-    amounts: list[int]
+    amounts: list[float]
+
+
+@dataclass(frozen=True, slots=True)
+class Placed:
+    pod: str  # With its namespace.
+    node: str
+    devices: tuple[dict[str, str], ...] = ()  # The `driver`, `pool` and `device` of each that it claimed.
 
 
 @dataclass(frozen=True, slots=True)
@@ -38,3 +45,4 @@ class Outcome:
     end_s: float  # When the last job was submitted, started or ended.
     notes: tuple[str, ...] = ()  # The scenario's, and the replay's own.
     kept_seconds: dict[str, float] = field(default_factory=dict)  # Room that stood idle for jobs, times how long.
+    placements: tuple[Placed, ...] | None = None  # The latest of each pod. None if there were too many.

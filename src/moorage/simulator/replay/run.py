@@ -11,15 +11,14 @@ from moorage.engine.events import Changed, Deleted
 from moorage.engine.facts import ApplicationEntered, Fact, PodAsked, PodBound
 from moorage.engine.view import REJECTED, View
 from moorage.manifests.defaults import namespace_labels
-from moorage.model.kinds import NAMESPACE, NODE, POD
-from moorage.model.node import Node
+from moorage.model.device_claims import DeviceClaim
+from moorage.model.kinds import DEVICE_CLAIM, NAMESPACE, POD
 from moorage.model.pod import Pod
-from moorage.model.resources import sum_of
 from moorage.queues.application import Application, State
 from moorage.simulator.replay.course import Course, Member
 from moorage.simulator.replay.jobs import Jobs
 from moorage.simulator.replay.meter import Meter
-from moorage.simulator.replay.outcome import Outcome
+from moorage.simulator.replay.outcome import Outcome, Placed
 from moorage.simulator.replay.queue_text import install_queues
 from moorage.simulator.replay.scenario import Scenario
 from moorage.simulator.replay.server import QuickServer
@@ -29,6 +28,7 @@ from moorage.simulator.world import Scheduler, World, answer_to
 # With nothing left to arrive or end, only the engine's timers can start a job: a preemption's delay, a gang's timeout.
 PATIENCE_S = 24 * 3600
 STANDSTILL_CHECK_S = 60  # Meanwhile, so often it asks whether any timer could.
+PLACEMENTS_MAX = 100_000
 
 
 def replay(
@@ -75,6 +75,7 @@ class Replay:
         timeline.now_s = float(scenario.start_s)
         self._server = self._world.server = QuickServer(timeline)
         self._meter, self._jobs = Meter(timeline), Jobs(self._server, timeline, on_progress)
+        self._placements: dict[str, Placed] | None = {}
         self._courses = [Course(job) for job in scenario.jobs]
         self._coming = sorted(self._courses, key=lambda course: course.job.submit_s)[::-1]  # The next is the last.
 
@@ -87,6 +88,9 @@ class Replay:
         self._view.subscribe(self._note)
         self._world.start(scheduler)
         self._server.watchers.append(self._jobs.watch)
+        self._server.watchers.append(self._watch_claims)
+        for claim in self._server.views(DEVICE_CLAIM):
+            self._watch_claims(Changed(DEVICE_CLAIM, claim))
         scheduler.decide()  # The queues are read before the first job comes.
 
     def run(self) -> Outcome:
@@ -105,18 +109,18 @@ class Replay:
             if not (self._has_waiting() and world.step(start_s + jobs.last_s + PATIENCE_S)):
                 break
         self._explain_the_waiting()
-        nodes = cast("list[Node]", self._server.views(NODE))
         notes = self._scenario.notes
         if jobs.others_preempted:
             notes += (f"Pods that belong to no job, and were preempted and not made again: {jobs.others_preempted:,}.",)
         return Outcome(
             jobs=tuple(course.outcome() for course in self._courses),
-            nodes=len(nodes),
-            capacity=dict(sum_of(node.allocatable for node in nodes).named()),
+            nodes=self._view.node_count,
+            capacity=self._view.capacity.named(),
             use=self._meter.use(),
             end_s=jobs.last_s,
             notes=notes,
             kept_seconds=kept_seconds,
+            placements=None if self._placements is None else tuple(self._placements.values()),
         )
 
     def _has_waiting(self) -> bool:
@@ -147,7 +151,24 @@ class Replay:
             self._jobs.submit(self._coming.pop())
         self._plan_arrivals()
 
+    def _watch_claims(self, event: Changed | Deleted) -> None:
+        """The devices behind an extended resource are in their pod's request already."""
+        if event.kind is DEVICE_CLAIM and not (claim := cast("DeviceClaim", event.subject)).is_extended:
+            is_held = claim.allocation is not None and type(event) is Changed
+            self._meter.hold(claim.uid, self._view.amounts_of(claim) if is_held else None)
+
+    def _note_placement(self, pod: Pod, placements: dict[str, Placed]) -> None:
+        stored = (self._server.objects[DEVICE_CLAIM].get(use.key) for use in pod.constraints.device_claims)
+        allocations = (cast("DeviceClaim", each.view).allocation for each in stored if each)
+        results = (result for each in allocations if each for result in each.devices.results)
+        devices = tuple({"driver": each.driver, "pool": each.pool, "device": each.device} for each in results)
+        placements[pod.key] = Placed(pod.key, pod.node, devices)
+        if len(placements) > PLACEMENTS_MAX:
+            self._placements = None
+
     def _note(self, fact: Fact) -> None:
+        if self._placements is not None and type(fact) is PodBound and not fact.pod.is_placeholder:
+            self._note_placement(fact.pod, self._placements)
         if type(fact) is PodAsked or type(fact) is PodBound:
             member = self._jobs.members.get(fact.pod.uid)
             if member is not None and not member.course.queue and fact.application is not None:

@@ -25,4 +25,5 @@ def _run(run: Summary) -> dict[str, object]:
         "byQueue": run.by_queue,
         "byUser": run.by_user,
         "neverRanBecause": run.obstacles,
+        **({} if run.outcome.placements is None else {"placements": run.outcome.placements}),
     }

@@ -21,7 +21,7 @@ def averages(use: Use, end_s: float, points: int) -> list[float]:
     return [float(each) for each in np.diff(at_edges) * points / end_s]
 
 
-def peak(use: Use) -> int:
+def peak(use: Use) -> float:
     """An amount that gave way to another in the same instant was never in use."""
     lasting = (amount for amount, at, then in zip(use.amounts, use.times_s, use.times_s[1:], strict=False) if at < then)
     return max((*lasting, *use.amounts[-1:]), default=0)
