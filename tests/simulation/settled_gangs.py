@@ -56,7 +56,8 @@ class SettledGangs:
                 assert may_wait, f"{one.waiting} wait for {other.part}, which wait too"
 
     def _check_pod_group(self, group, members):
-        members = [each for each in members if not each.pod.deleting]
+        self._check_skipped(left_over := [each for each in members if each.is_superseded and not each.pod.node])
+        members = [each for each in members if not each.pod.deleting and each not in left_over]
         unbound, held = [each for each in members if not each.pod.node], [each for each in members if each.is_nominated]
         self._check_reserve(group, members)
         if not unbound:

@@ -81,6 +81,8 @@ class UsageController:
         since_s = max(pod.scheduled_s or pod.created_s, self._meter.floor_s)
         self._meter.charge(account, pod.request.named(), since_s, int(min(ended_s, self._clock.now_s)))
         self._meter.ends += 1
+        if self._handle.applications.tree.find(queue) is None:  # Nothing else would ever remove its counters.
+            self._meter.by_queue.pop(queue, None)
         if self._seen_ending is not None:
             self._seen_ending.add(pod.uid)
 
