@@ -55,9 +55,9 @@ def owed_devices(facts, resource, node):
 def spare_devices(facts, resource, node):
     wanted = Alternative("", class_providing(facts, resource).name, (), 1, admin_access=False)
     ways = _ways(facts, wanted, lambda reach: reach == node.name)
-    return sum(device.id not in _held_as_extended(facts) for [(_, device)] in ways) - owed_devices(
-        facts, resource, node
-    )
+    free = [device for [(_, device)] in ways if device.id not in _held_as_extended(facts)]
+    sure = min(len(free), 1) if any(device.counters for device in free) else len(free)  # Partitions may overlap.
+    return sure - owed_devices(facts, resource, node)
 
 
 def _held_as_extended(facts):

@@ -5,7 +5,18 @@ import pytest
 from moorage.engine.events import Outcome
 from moorage.model.extended import IMPLICIT_PREFIX
 from moorage.model.kinds import DEVICE_CLAIM, DEVICE_CLASS, POD
-from tests.device_manifests import device, device_claim, device_class, device_slice, gpus, taint_rule, user_of, wanted
+from tests.device_manifests import (
+    counters,
+    device,
+    device_claim,
+    device_class,
+    device_slice,
+    gpus,
+    partition,
+    taint_rule,
+    user_of,
+    wanted,
+)
 from tests.engine.observing import evicted
 from tests.engine.staging import DIALECTS, GPU, gang, impatient, tenant
 from tests.manifests import container, node, pod
@@ -142,3 +153,16 @@ def test_a_pod_that_loses_its_turn_in_a_restart_gives_up_its_devices(cluster):
     cluster.restart()
     cluster.run(10)
     assert (cluster.placed(), devices(cluster)) == ({"urgent": "n"}, {"urgent": ["n/gpu0"]})
+
+
+def test_partitions_that_overlap_count_only_as_far_as_they_fit_together(cluster):
+    parts = (
+        partition(device("half0"), slots=1),
+        partition(device("whole"), slots=2),
+        partition(device("half1"), slots=1),
+    )
+    cluster.settle(node("n"), device_slice("n", *parts, shared=counters(slots=2)), asking("three", 3), seconds=30)
+    assert "too little" in cluster.pod("three").condition.message
+    cluster.settle(asking("a"), asking("b"), asking("c"), seconds=30)
+    assert devices(cluster) == {"a": ["n/half0"], "b": ["n/half1"]}
+    assert cluster.pod("c").condition.reason == "Unschedulable"

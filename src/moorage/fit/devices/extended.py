@@ -17,7 +17,7 @@ from moorage.fit.devices.pools import Pools
 from moorage.fit.devices.stock import Stock
 from moorage.fit.table import NodeTable
 from moorage.model.counts import Counts
-from moorage.model.devices import DeviceClass, DeviceId
+from moorage.model.devices import Device, DeviceClass, DeviceId
 from moorage.model.extended import IMPLICIT_PREFIX
 from moorage.model.node import Node
 from moorage.model.pod import Pod
@@ -173,14 +173,13 @@ class ExtendedResources:
         return by_class
 
     def _census(self, device_class: DeviceClass, node: str) -> _Census:
-        stock, free, held, withheld = self._stock, list[DeviceId](), 0, 0
+        """Partitions of one GPU can overlap, so only those count that can be had together."""
+        stock, held, usable = self._stock, list[Device](), list[Device]()
         for device in self._offers.get(device_class).local_to(node):
             if any(uid in self._claim_uids for uid, _ in stock.holders.get(device.id, ())):
-                held += 1
-            elif device.obstacle(()):
-                continue
-            elif stock.is_open(device) and stock.could_serve(device, ()):
-                free.append(device.id)
-            else:
-                withheld += 1
-        return _Census(free, held, withheld)
+                held.append(device)
+            elif not device.obstacle(()):
+                usable.append(device)
+        free = stock.first_fit(each for each in usable if stock.is_open(each) and stock.could_serve(each, ()))
+        total = len(stock.first_fit((*held, *usable), when_idle=True))
+        return _Census([each.id for each in free], len(held), max(total - len(held) - len(free), 0))

@@ -67,6 +67,21 @@ class Stock:
         left = self._counters_left(device.id[0])
         return all(drawn[counter] <= left[counter] for counter, _ in device.counters)
 
+    def first_fit(self, devices: Iterable[Device], *, when_idle: bool = False) -> list[Device]:
+        """Those that the counters allow, taken in order. `when_idle` counts as if no device were held."""
+        taken, left = [], dict[PoolId, Counter[CounterId]]()
+        for device in devices:
+            if device.counters:
+                if (pool_id := device.id[0]) not in left:
+                    left[pool_id] = Counter(
+                        self._pools.by_id[pool_id].counters if when_idle else self._counters_left(pool_id)
+                    )
+                if any(amount > left[pool_id][counter] for counter, amount in device.counters):
+                    continue
+                left[pool_id].subtract(dict(device.counters))
+            taken.append(device)
+        return taken
+
     def is_overdrawn(self, claim_uid: str, device: Device) -> bool:
         """Whether others have been given what the claim holds of it."""
         if device.counters and not self.has_counters_for(device, ()):

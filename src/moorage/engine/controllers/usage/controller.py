@@ -89,7 +89,7 @@ class UsageController:
     def queue_changed(self, queue: Queue, *, is_new: bool, is_gone: bool) -> None:
         if is_gone:
             self._meter.by_queue.pop(queue.path, None)
-        elif is_new and self.fair_share.queues:
+        elif is_new and queue.is_dynamic and self.fair_share.queues:  # A reload ranks all when it is done.
             self._ranks.introduce(queue)
 
     def reconfigure(self) -> None:
