@@ -143,3 +143,17 @@ def test_explain_says_by_how_much_a_job_is_behind_and_names_others_only_to_admin
         Explainer(cluster.engine, viewer=Viewer(frozenset(["default"]))).explain(cluster.pod("ours-0")).past_usage
     )
     assert ("root.b" in to_tenant, "cy" in to_tenant) == (False, False)
+
+
+def test_one_reload_can_add_a_queue_and_change_how_its_waiting_siblings_are_ranked(cluster):
+    def parent(properties, *names):
+        return document(queue("p", *map(queue, names), properties=properties), queue("x", properties=REMEMBERS))
+
+    cluster.set_queues(parent({}, "a", "b"))
+    cluster.settle(*gpu_job("running", "p.a"), *gpu_job("ours", "p.a"), *gpu_job("theirs", "p.b"))
+    cluster.set_queues(parent(REMEMBERS, "a", "b", "c"))
+    cluster.settle(seconds=100)
+    [name] = running(cluster)
+    cluster.delete(f"{name}-0")
+    cluster.settle()
+    assert running(cluster).total() == 1
