@@ -62,7 +62,7 @@ def test_a_pod_is_held_by_what_its_group_asks_for(shell):
     groups = native_group("plain", 2), native_group("racked", 2, schedulingConstraints={"topology": [{"key": "rack"}]})
     pods = shell.judge(NODE, *groups, *native_pods("plain", 1), *native_pods("racked", 1))
     assert (pods["plain-0"]["canStart"], pods["racked-0"]["canStart"]) == (True, False)
-    assert "PodGroup racked uses schedulingConstraints.topology" in pods["racked-0"]["summary"]
+    assert "in no rack" in str(pods["racked-0"])
 
 
 def test_names_and_a_namespace_narrow_the_question_and_the_exit_status_follows(shell):

@@ -210,17 +210,17 @@ def test_a_fence_or_an_offset_changes_what_a_queues_priority_is_worth(cluster, p
     [
         ({"type": "fair"}, "light"),
         ({"type": "binpacking"}, "heavy"),
-        ({"type": "binpacking", "resourceweights": {"vcore": 1, "example.com/gpu": 10}}, "light"),
+        ({"type": "binpacking", "resourceweights": {"vcore": 1, "example.com/fpga": 10}}, "light"),
     ],
 )
 def test_the_node_policy_and_its_weights_pick_the_node(cluster, policy, expected):
     cluster.set_queues(document(queue("default"), nodesortpolicy=policy))
-    nodes = (node(name, resources={"example.com/gpu": 2}) for name in ("heavy", "light"))
+    nodes = (node(name, resources={"example.com/fpga": 2}) for name in ("heavy", "light"))
     settle(
         cluster,
         *nodes,
         pod("r-0", cpu=3, nodeName="heavy"),
-        pod("r-1", requests={"example.com/gpu": 1}, nodeName="light"),
+        pod("r-1", requests={"example.com/fpga": 1}, nodeName="light"),
     )
     settle(cluster, pod("p"))
     assert cluster.placed()["p"] == expected

@@ -11,7 +11,7 @@ from msgspec.structs import replace
 from moorage.manifests.redaction import redacted, without_foreign_keys
 from moorage.manifests.snapshot import write_snapshot
 from moorage.model.errors import UserError
-from moorage.model.kinds import DEVICE_CLAIM, KINDS, POD, kind_of
+from moorage.model.kinds import DEVICE_CLAIM, KINDS, POD, TOPOLOGIES, kind_of
 from moorage.model.task_groups import TaskGroupsError, read_task_groups
 from tests import manifests as made
 from tests.device_manifests import device, device_claim, device_class, device_slice, taint_rule, user_of, wanted
@@ -29,6 +29,7 @@ from tests.gang_manifests import (
 )
 from tests.manifests import REQUIRED, config_map, manifest, node_selector, pod
 from tests.simulator.workloads import running, served, workload
+from tests.topology_manifests import hyper_node, topology
 
 SECRET = "hunter2"
 _TERM = {"topologyKey": "zone", "labelSelector": {"matchLabels": {"a": "b"}}}
@@ -73,6 +74,8 @@ OBJECTS = [
     native_group("g", 2, "v1alpha2", goes_whole=True, priority=5),
     native_group("g", 2, goes_whole=True, schedulingConstraints={"topology": [{"key": "rack"}]}),
     *native_pods("g", 1),
+    *(topology(api_version=each.api_version) for each in TOPOLOGIES),
+    hyper_node("h", 1, "n", {"regexMatch": {"pattern": "n.*"}}, {"labelMatch": {"matchLabels": {"a": "b"}}}),
 ]
 
 

@@ -57,7 +57,7 @@ class Explainer:
     def explain(self, pod: Pod, notes: Sequence[str] = ()) -> Explanation:
         """Of the engine's own copy of the pod. One that it does not know is judged as if it were submitted now."""
         info = self._engine.pods.get(pod.uid)
-        pod = info.pod if info else pod
+        pod = info.pod if info else self._engine.gangs.objects.with_topology(pod)
         gang = self._gang(info)
         if settled := self._past_the_filters(pod, info):
             why = tuple(filter(None, (settled.summary, gang))) if settled.holds_back else ()
