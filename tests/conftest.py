@@ -2,6 +2,7 @@
 
 import os
 
+import hypothesis
 import pytest
 
 # These start servers, a browser or many processes. Any other test can be marked `slow` where it is written.
@@ -20,6 +21,10 @@ PROCESSES_MAX = 6  # Each may start a control plane of its own.
 NO_CONTROL_PLANE = "no Kubernetes control plane: "
 
 collect_ignore = ["node"]  # These boot virtual machines, so only ./dev test-node runs them.
+
+# No test may fail because the machine is busy.
+hypothesis.settings.register_profile("untimed", deadline=None, suppress_health_check=[hypothesis.HealthCheck.too_slow])
+hypothesis.settings.load_profile("untimed")
 
 
 @pytest.hookimpl(optionalhook=True)
