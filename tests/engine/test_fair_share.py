@@ -157,3 +157,10 @@ def test_one_reload_can_add_a_queue_and_change_how_its_waiting_siblings_are_rank
     cluster.delete(f"{name}-0")
     cluster.settle()
     assert running(cluster).total() == 1
+
+
+@pytest.mark.parametrize(("written", "hours"), [("7d", 168), ("0.5d", 12), ("90m", 1.5)])
+def test_a_half_life_can_be_written_in_days(cluster, written, hours):
+    cluster.set_queues(teams({"moorage.fairshare.halflife": written}, a={}))
+    cluster.settle()
+    assert cluster.engine.tree.root.spec.properties.half_life_s == hours * HOUR

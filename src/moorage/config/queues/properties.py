@@ -64,8 +64,11 @@ def _delay_or_off_s(text: str) -> float:
 
 
 def _half_life_s(text: str) -> float:
+    """Go's durations have no days, and people think of a half-life in days."""
+    if text.endswith("d") and _DECIMAL.fullmatch(text[:-1]):
+        text = f"{float(text[:-1]) * 24:f}h"
     if 0 != (seconds := duration_s(text)) < 1:
-        raise BadValueError("a duration of a second or more, such as 168h, or 0 for none")
+        raise BadValueError("a duration of a second or more, such as 7d or 12h, or 0 for none")
     return seconds
 
 
