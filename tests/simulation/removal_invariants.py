@@ -211,6 +211,8 @@ class RemovalInvariants:
             each.pod.request[DEVICES] and each.node in self._engine.cluster.table.withheld for each in plan.preemptors
         ):
             return True  # Claims that have yet to be written may be what holds the node's other devices.
+        if any(self._engine.planning.daemonsets.on_node[each.node] for each in plan.preemptors):
+            return True  # The preemptor must also leave the room that is kept for a DaemonSet's pod.
         followers = plan.followers
         is_simple = len(plan.preemptors) == 1 and not plan.preemptors[0].payer.limits
         is_guaranteed = any(queue.spec.guaranteed for each in followers for queue in each.leaf.lineage)

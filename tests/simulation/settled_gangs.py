@@ -83,11 +83,13 @@ class SettledGangs:
         """Which subgroups make up the minimum is the engine's choice. No complete one may be kept out of the line."""
         members = [each for each in members if not each.pod.deleting]
         pods = [each.pod for each in members]
-        is_whole = not missing_members(group, [pod for pod in pods if pod.node], 0)
 
-        def is_complete(pod):
+        def is_complete(pod, among=pods):
             key = subgroup_key(group, pod)
-            return not key or len(siblings_of(group, pod, pods)) >= group.subgroups[key[0]].size
+            return not key or len(siblings_of(group, pod, among)) >= group.subgroups[key[0]].size
+
+        bound = [pod for pod in pods if pod.node]
+        is_whole = not missing_members(group, [pod for pod in bound if is_complete(pod, bound)], 0)
 
         if not any(each.node for each in members) and not missing_members(group, list(filter(is_complete, pods)), 0):
             assert not all(each.phase is FORMING for each in members), f"{members} are enough, and none is in line"

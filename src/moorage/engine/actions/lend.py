@@ -54,10 +54,10 @@ class Lend(Action):
     def run(self) -> Iterator[None]:
         self._seen, self._looked_at, ends_s = self._present, 0, dict[Batch, float]()
         lendable = Lendable(self._ledger, self._cycle.plans)
+        if not (kept := [each for each in self._pending.pools.values() if each.is_kept]):
+            return
         latest_s = max((plan.start_s for kind in self._kinds for plan in kind.owners.values()), default=0)
-        for pool in (
-            [each for each in self._pending.pools.values() if each.is_kept] if latest_s > self._clock.now_s else ()
-        ):
+        for pool in kept if latest_s > self._clock.now_s else ():
             ends_s |= self._hopefuls(pool, latest_s, lendable)
             yield
         yield from self._serve(ends_s)
