@@ -206,3 +206,13 @@ def test_a_mistyped_budget_is_refused_since_to_ignore_it_would_lift_a_limit(text
     reading = read_queues(teams(a={"moorage.budget": text}))
     assert reading.config is None
     assert "moorage.budget cannot be" in str(reading.findings[0])
+
+
+def test_a_queue_that_is_removed_has_no_budget_while_it_drains(cluster):
+    nothing = {"moorage.budget": f"{GPU}=0h"}
+    cluster.set_queues(teams(a=nothing, b=nothing))
+    cluster.settle(*gpu_job("held", gpus=1))
+    assert cluster.placed() == {}
+    cluster.set_queues(teams(b=nothing))
+    cluster.settle()
+    assert list(cluster.placed()) == ["held-0"]

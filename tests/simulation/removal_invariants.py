@@ -6,7 +6,7 @@ from itertools import combinations
 
 from moorage.engine.commands import Delete, MarkPreempted, SetCondition
 from moorage.engine.core.pod_info import NOMINATED
-from moorage.model.kinds import NODE
+from moorage.model.kinds import DEVICE_SLICE, NODE
 from moorage.model.pod_groups import Disruption
 from moorage.model.resources import NOTHING
 from tests import reference
@@ -211,6 +211,8 @@ class RemovalInvariants:
             each.pod.request[DEVICES] and each.node in self._engine.cluster.table.withheld for each in plan.preemptors
         ):
             return True  # Claims that have yet to be written may be what holds the node's other devices.
+        if any(map(self._may_overlap, plan.preemptors)):
+            return True
         if any(self._engine.planning.daemonsets.on_node[each.node] for each in plan.preemptors):
             return True  # The preemptor must also leave the room that is kept for a DaemonSet's pod.
         followers = plan.followers
@@ -237,7 +239,7 @@ class RemovalInvariants:
         for preemptor in plan.preemptors:
             pod, told = plan.holders[preemptor].pod, self._process.told
             facts = reference.Facts(told, [each.pod for info, each in staying.items() if info is not preemptor])
-            rules = (*reference.EXCLUSIONS, reference.has_extended_devices)
+            rules = (*reference.EXCLUSIONS, *[reference.has_extended_devices] * (not self._may_overlap(preemptor)))
             if len(plan.preemptors) == 1:
                 rules += (reference.has_companions, reference.keeps_the_spread, reference.has_attach_slots)
             for rule in rules:
@@ -246,6 +248,11 @@ class RemovalInvariants:
             if limit := self._broken_limit(preemptor, staying):
                 return f"{preemptor} breaks a limit of {limit[0]}"
         return None
+
+    def _may_overlap(self, preemptor):
+        """The reference knows only a lower bound on how many partitions can be had together."""
+        slices = self._process.told[DEVICE_SLICE].values() if preemptor.pod.request[DEVICES] else ()
+        return any(device.counters and device.reach == preemptor.node for each in slices for device in each.devices)
 
     def _broken_limit(self, preemptor, staying, reserves=()):
         beside = [*charges(each for info, each in staying.items() if info is not preemptor), *reserves]

@@ -36,6 +36,11 @@ def test_every_invariant_holds_under_faults(seed):
     run(seed)
 
 
+@pytest.mark.parametrize("seed", [636, 1350], ids=["owed devices", "plans in a cycle"])
+def test_so_they_do_in_rare_cases(seed):
+    run(seed)
+
+
 @pytest.mark.slow
 def test_a_seed_replays_exactly_in_another_process():
     def trace(hash_seed):
@@ -53,7 +58,7 @@ def test_the_seeds_reach_every_way_back_to_the_queue():
 @pytest.mark.slow
 def test_the_seeds_reach_every_turn_of_a_gang_and_every_kind_of_eviction_and_of_backfill():
     gangs = {"swap", "PlaceholderTimeOut", "GangSchedulingFailed", "a gang gave up its part", "PodGroup started"}
-    gangs.add("subgroup started")
+    gangs |= {"subgroup started", "bound within a topology"}
     evictions = {"eviction for a guarantee", "eviction for a DaemonSet", "eviction for a quota", "gang preemption"}
     evictions.add("eviction of a whole PodGroup")
     backfill = {"short pod went around", "long pod went beside"}

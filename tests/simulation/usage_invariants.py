@@ -125,7 +125,7 @@ def _budgets_on(simulation, application):
     for queue in application.queue.lineage:
         properties = queue.spec.properties
         for budget, user in ((properties.budget, None), (properties.user_budget, application.user)):
-            if budget and "cpu" in budget:
+            if budget and "cpu" in budget and not queue.is_draining:
                 rows = reading.rows(period_around(reading.days[-1], properties.budget_period))
                 own = (
                     used

@@ -110,7 +110,7 @@ class Budgets:
     def all_balances(self) -> list[Balance]:
         """With a blank one for each queue's budget that nobody has used."""
         budgeted = (each for each in self._tree.root.walk() if each.spec.properties.budget) if self.exist else ()
-        unused = (each for each in budgeted if (each.path, "") not in self.balances)
+        unused = (each for each in budgeted if not (each.is_draining or (each.path, "") in self.balances))
         return [*self.balances.values(), *(self._blank(each, "", each.spec.properties.budget) for each in unused)]
 
     def review(self, balance: Balance) -> bool:
@@ -154,7 +154,8 @@ class Budgets:
         return math.inf if application.started_s is None else application.submitted_s
 
     def _balances_above(self, leaf: Queue, user: str) -> Iterator[Balance]:
-        for queue in leaf.lineage if leaf.is_budgeted else ():
+        """A queue that has been removed from the file has no budget, since nobody could raise it."""
+        for queue in (each for each in leaf.lineage if not each.is_draining) if leaf.is_budgeted else ():
             properties = queue.spec.properties
             for whose, limits in (("", properties.budget), (user, properties.user_budget)):
                 if limits and (queue.path, whose) not in self.balances:

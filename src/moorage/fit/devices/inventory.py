@@ -120,7 +120,7 @@ class DeviceInventory:
                 self.offers.restock(pool_id := holding.device[0])
                 if self.extended.classes and (pool := self.pools.by_id.get(pool_id)):
                     self.extended.follow_devices(pool.nodes)
-                if sign < 0:
+                if sign < 0 or claim_uid in self._extended_uids:  # Then no other device has to be left for its pod.
                     self._changes.publish(DEVICE_FREED)
 
     def audit(self, held: Iterable[DeviceGrant], in_writes: Iterable[tuple[str, Holding]]) -> Iterator[str]:

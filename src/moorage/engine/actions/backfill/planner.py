@@ -1,7 +1,7 @@
 """The first job in line of each queue that backfills, and its plan."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import islice
 
 from moorage.engine.actions.backfill.jobs import has_prospects, jobs_in_line
@@ -22,6 +22,7 @@ from moorage.queues.queue import Queue
 DEPTH_MAX = 1000  # How far down a queue's line anything is looked for.
 COMPARISON_EFFORT = 5  # With another leaf's plan, in pods moved on trial.
 BACKOFF_MAX_S = 60
+SHUFFLES_MAX = 4
 
 
 @dataclass(slots=True)
@@ -31,6 +32,8 @@ class TopJob:
     made_from: object = None
     made_at: int = 0  # The ledger's count of changes.
     backoff_until_s: float = 0
+    taken: list[str] = field(default_factory=list)  # By the jobs ahead, when it last looked.
+    shuffles: tuple[object, int] = None, 0  # A state of the books, and how often `taken` has changed in that state.
 
 
 class Planner:
@@ -70,7 +73,11 @@ class Planner:
         return top.plan
 
     def _renew(self, top: TopJob) -> None:
-        job, taken, effort = top.job, self._taken(top.job), COMPARISON_EFFORT * (len(self.top_jobs) - 1)
+        job, taken, effort = (
+            top.job,
+            self._settled(top, self._taken(top.job)),
+            COMPARISON_EFFORT * (len(self.top_jobs) - 1),
+        )
         if top.made_from != (facts := self._facts(job, top.plan, taken)):
             self._cluster.table.refresh()
             search = PlanSearch(self._finder, job, ~self._cluster.table.mask_of(taken), Terms.STRICT)
@@ -84,6 +91,16 @@ class Planner:
         top.made_at = self._ledger.bookings + self._ledger.generation
         # All the leaves share one allowance.
         top.backoff_until_s = self._clock.now_s + min(backoff_s(effort * len(self.top_jobs)), BACKOFF_MAX_S)
+
+    def _settled(self, top: TopJob, taken: list[str]) -> list[str]:
+        """Under priority fences three jobs can each be ahead of the next, and would take a node in turn for ever.
+
+        So a job whose choice keeps changing, while nothing else does, keeps off all the nodes that it has lost.
+        """
+        books = self._ledger.bookings, self._cluster.table.generation, self._pending.joins, self._pending.count
+        count = (top.shuffles[1] if top.shuffles[0] == books else 0) + (taken != top.taken)
+        top.shuffles, top.taken = (books, count), sorted({*top.taken, *taken}) if count > SHUFFLES_MAX else taken
+        return top.taken
 
     def _taken(self, job: Job) -> list[str]:
         """A node serves one plan, and the job that is further ahead has the choice."""
