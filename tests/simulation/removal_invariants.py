@@ -219,7 +219,10 @@ class RemovalInvariants:
         is_simple = len(plan.preemptors) == 1 and not plan.preemptors[0].payer.limits
         is_guaranteed = any(queue.spec.guaranteed for each in followers for queue in each.leaf.lineage)
         is_bystander = all(each.gang is not victim.gang for each in followers)
-        staying = plan.staying(victim, *(() if is_simple and is_bystander and not is_guaranteed else followers))
+        gang = victim.pod_group
+        goes_whole = gang is not None and not gang.running and is_short(gang, [])
+        spared = [each for each in plan.victims if each.pod_group is gang] if goes_whole else [victim]
+        staying = plan.staying(*spared, *(() if is_simple and is_bystander and not is_guaranteed else followers))
         others = [(plan.victims[each], each) for each in plan.needed]
         keeps_rights = all(
             is_entitled(
