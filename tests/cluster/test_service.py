@@ -4,8 +4,8 @@ import os
 import signal
 import sys
 import time
+from functools import reduce
 
-import msgspec
 import pytest
 
 from moorage.kube.follower import Timing
@@ -122,10 +122,10 @@ def test_a_bound_pod_is_booked_however_long_its_request_is_written(cluster):
 
 @pytest.mark.needs(DEVICES)
 def test_an_object_nested_thousands_deep_makes_no_list_unreadable(cluster):
-    parameters = msgspec.Raw(b'{"deep":' + b"[" * 4000 + b"]" * 4000 + b"}")
+    parameters = {"deep": reduce(lambda inner, _: [inner], range(4000), [])}
     deep = device_claim("deep", config=[{"opaque": {"driver": DRIVER, "parameters": parameters}}])
     limit = sys.getrecursionlimit()
-    sys.setrecursionlimit(limit + 4000)  # For reading the server's reply.
+    sys.setrecursionlimit(limit + 10_000)  # For our own client, which takes two frames for each level.
     try:
         cluster.create(deep, node("n"), pod("plain"))
     finally:

@@ -279,7 +279,7 @@ def test_a_history_of_the_first_format_is_taken_up_and_replayed(rig, location, s
 
 @pytest.mark.parametrize("seed", [0, 5, 30])
 def test_under_the_fault_simulation_every_pod_is_counted_once_and_every_job_ends(location, runner, seed, monkeypatch):
-    monkeypatch.setattr(invariants, "check_nothing_lingers", id)  # It would count our listeners.
+    monkeypatch.setattr(invariants, "check_nothing_lingers", lambda *_: None)  # It would count our listeners.
     chaos = Chaos(seed)
     simulation, written, heard = chaos.simulation, set(), []
     rig, restart, run = Rig(runner, simulation), simulation.restart, simulation.run

@@ -101,9 +101,15 @@ class RealCluster(Cluster):
         return self.kubectl("logs", name)
 
     def finish_pod(self, name, namespace="default", phase="Succeeded"):
+        """A signal is lost if it comes before the shell has set its traps, so it is repeated."""
+
+        def signalled():
+            # The command may be killed with its container before it has answered.
+            self.kubectl("exec", name, "--container=main", "--", "kill", _SIGNAL_FOR[phase], "1", check=False)
+            return has_ended(self.pod(name))
+
         self.wait_running(name)
-        # The command may be killed with its container before it has answered.
-        self.kubectl("exec", name, "--container=main", "--", "kill", _SIGNAL_FOR[phase], "1", check=False)
+        patiently(signalled)
         assert self.wait_ended(name)["status"]["phase"] == phase
 
     def audit(self):
