@@ -37,3 +37,7 @@ def test_the_seeds_give_every_check_something_to_judge():
         if not (wanted := wanted - run(seed)):
             break
     assert wanted == set()
+
+
+def test_a_gang_keeps_the_quota_that_it_has_saved_up_while_it_waits_for_nodes():
+    run(1073)

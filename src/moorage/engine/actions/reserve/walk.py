@@ -114,7 +114,9 @@ class Walk:
         plan = planning.plans_for(job).of(job)
         if plan is None and job.gang and len(self.contest.leaders) >= LEADERS_MAX:
             return None
-        if plan is not None and (plan.terms is Terms.STRICT or not review.is_sound(plan)):
+        # A job that has saved up its quota goes straight on to a plan for nodes, or those behind would take that quota.
+        has_saved_up = plan is not None and not plan.placements and over is None
+        if plan is not None and (plan.terms is Terms.STRICT or not (has_saved_up or review.is_sound(plan))):
             return None
         if plan is not None and review.has_stalled(plan):
             planning.stall(plan)
