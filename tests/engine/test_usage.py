@@ -10,11 +10,13 @@ from moorage.engine.commands import Create, Patch
 from moorage.engine.core.account import Account
 from moorage.engine.engine import Engine, RecordPlace
 from moorage.engine.events import Outcome
+from moorage.engine.usage import meter
 from moorage.engine.usage import record as stored
 from moorage.engine.usage.days import day_of
 from moorage.engine.view import View
 from moorage.model.kinds import CONFIG_MAP
 from moorage.model.meta import timestamp
+from moorage.model.steps import at_once
 from tests.engine.remembering import DAY, HOUR, RECORD, gpu_job, record, run_for, start, stop, teams, used
 from tests.engine.staging import GPU, gang
 from tests.manifests import container, node, pod
@@ -33,14 +35,6 @@ def cluster(cluster):
 
 def usage_write(request):
     return isinstance(request, Create | Patch) and request.kind is CONFIG_MAP
-
-
-def finished(steps):
-    while True:
-        try:
-            next(steps)
-        except StopIteration as stop:
-            return stop.value
 
 
 def problems(cluster):
@@ -217,7 +211,7 @@ def test_a_day_that_is_too_large_keeps_its_totals_and_its_largest_users():
         Account(f"root.q{n % 7}", f"user-{n * 7919}", "ns"): {"cpu": n**3, "memory": 10**22 + n**4}
         for n in range(30_000)
     }
-    packed = finished(stored.pack_day(rows))
+    packed = at_once(stored.pack_day(rows))
     kept = stored.unpack_day(packed)
     assert len(packed) <= stored.PART_BYTES_MAX
     assert list(rows)[-1] in kept
@@ -227,6 +221,14 @@ def test_a_day_that_is_too_large_keeps_its_totals_and_its_largest_users():
             sum(each[resource] for who, each in day.items() if who.queue == "root.q3") for day in (rows, kept)
         )
         assert before == after
+
+
+def test_a_crowded_day_stays_bounded_in_memory_and_keeps_its_total(cluster, monkeypatch):
+    monkeypatch.setattr(meter, "ACCOUNTS_MAX", 1)
+    for number, (queue, user) in enumerate([("a", "ann"), ("a", "bo"), ("a", "cy"), ("b", "di"), ("a", "ann")]):
+        run_for(cluster, gpu_job(f"job{number}", queue, user, gpus=1), 100)
+    assert used(cluster, "user") == {"ann": 200, stored.OTHERS: 300}
+    assert used(cluster) == {"root.a": 400, "root": 100}
 
 
 def test_the_archives_have_room_for_every_day_that_is_kept():

@@ -15,7 +15,9 @@ TEAMS = [f"team{number}" for number in range(6)]
 def searches(monkeypatch):
     searched = []
     monkeypatch.setattr(
-        finder, "choose", lambda cluster, pod, *more: searched.append(pod.name) or choose(cluster, pod, *more)
+        finder,
+        "choose",
+        lambda cluster, pod, *more, **how: searched.append(pod.name) or choose(cluster, pod, *more, **how),
     )
     return searched
 

@@ -2,7 +2,7 @@
 
 from moorage.fit.peers.anchors import Anchors
 from moorage.model.kinds import POD
-from moorage.model.peers import Clause, PodSet
+from moorage.model.peers import Clause, PodSelector
 from moorage.model.selectors import Requirement
 from tests import manifests
 
@@ -23,7 +23,7 @@ CLAUSES = {
 def test_a_pod_is_near_each_set_that_has_it_once_and_until_that_is_removed():
     anchors, pod = Anchors(), POD.convert(manifests.pod("p", labels={"role": "web", "job": "mine"}))
     for name, clause in CLAUSES.items():
-        anchors.add(name, PodSet((clause,)))
+        anchors.add(name, PodSelector((clause,)))
     assert sorted(anchors.near(pod)) == sorted(name for name in CLAUSES if not name.startswith("not"))
     for name in CLAUSES:
         anchors.remove(name)

@@ -7,7 +7,7 @@ from moorage.fit.cluster import Cluster
 from moorage.fit.find import choose
 from moorage.fit.peers.parts import EXCEPTIONS_MAX, parts_of
 from moorage.model.kinds import NODE, POD
-from moorage.model.peers import Clause, PodSet
+from moorage.model.peers import Clause, PodSelector
 from moorage.model.selectors import Requirement
 from tests import manifests
 from tests.manifests import HOSTNAME, PREFERRED, REQUIRED
@@ -22,7 +22,7 @@ def test_a_pod_is_in_the_whole_and_in_no_exception_exactly_if_it_is_in_the_set()
         return Clause(tuple(map(Requirement, chance.choices("abc", k=4), operators, values)), ("default",))
 
     for _ in range(300):
-        pods = PodSet(tuple(clause() for _ in range(chance.randint(1, 2))))
+        pods = PodSelector(tuple(clause() for _ in range(chance.randint(1, 2))))
         whole, exceptions = parts_of(pods)
         splits.add(len(exceptions))
         for values in product(["x", "y", "z", None], repeat=3):

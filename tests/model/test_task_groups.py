@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from moorage.model.task_groups import MEMBERS_MAX, Policy, TaskGroupsError, read_policy, read_task_groups
+from moorage.model.task_groups import MEMBERS_MAX, PolicyParameters, TaskGroupsError, read_policy, read_task_groups
 
 REQUIRED = "requiredDuringSchedulingIgnoredDuringExecution"
 
@@ -108,11 +108,14 @@ def test_no_value_raises_anything_else(fields):
 @pytest.mark.parametrize(
     ("text", "policy"),
     [
-        ("", Policy(900)),
-        ("placeholderTimeoutInSeconds=30 gangSchedulingStyle=Hard\n", Policy(30, is_explicit=True, is_hard=True)),
-        ("gangSchedulingStyle=hard", Policy(900)),
-        ("a=b=c other=1 stray placeholderTimeoutInSeconds=900", Policy(900, is_explicit=True)),
-        *((f"placeholderTimeoutInSeconds={odd}", Policy(900)) for odd in ("0", "-5", "1m", "", "9" * 30)),
+        ("", PolicyParameters(900)),
+        (
+            "placeholderTimeoutInSeconds=30 gangSchedulingStyle=Hard\n",
+            PolicyParameters(30, is_explicit=True, is_hard=True),
+        ),
+        ("gangSchedulingStyle=hard", PolicyParameters(900)),
+        ("a=b=c other=1 stray placeholderTimeoutInSeconds=900", PolicyParameters(900, is_explicit=True)),
+        *((f"placeholderTimeoutInSeconds={odd}", PolicyParameters(900)) for odd in ("0", "-5", "1m", "", "9" * 30)),
     ],
 )
 def test_a_policy_falls_back_to_its_defaults(text, policy):

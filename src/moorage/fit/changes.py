@@ -64,4 +64,6 @@ class Subscriptions(Generic[_Subscriber]):
         return list(self.subscribers[topic])
 
     def touched_by(self, changes: Changes) -> dict[_Subscriber, None]:
+        if not self._topics:
+            return {}
         return {subscriber: None for topic in changes.topics for subscriber in self.subscribers.get(topic, ())}

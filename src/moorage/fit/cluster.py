@@ -207,7 +207,7 @@ class Cluster:
     def _rules_for(self, constraints: Constraints) -> list[Rule]:
         """A pod pays only for the rules that it uses. A node that fails several is counted against the first."""
         rules: list[Rule] = [self._ports] if constraints.host_ports else []
-        if constraints.claims or constraints.disks or constraints.attachables:
+        if constraints.has_volumes:
             rules += self._volume_rules
         if constraints.peers is not None:
             rules += self._peer_rules

@@ -6,10 +6,10 @@ from functools import reduce
 
 import numpy as np
 
-from moorage.fit.node_match import selected_by, with_labels
+from moorage.fit.node_match import selected_by, taint_sets_of, with_labels
 from moorage.fit.remedy import HOPELESS, RELAX, REPAIR, TOLERATE, Change, Fix, Remedy
 from moorage.fit.rule import ALL, Filter, Rule
-from moorage.fit.table import Coded, Mask, NodeTable, Scores
+from moorage.fit.table import Mask, NodeTable, Scores
 from moorage.model.constraints import NodeRules
 from moorage.model.node import BARRING_EFFECTS, Taint
 from moorage.model.peers import Spread
@@ -65,7 +65,7 @@ class Eligibility(Rule):
 
     def _taints(self, rules: NodeRules) -> Iterator[Filter]:
         """One mask for each key, since autoscalers give every node that they drain a value of its own."""
-        taint_sets = _taint_sets(self._table)
+        taint_sets = taint_sets_of(self._table)
         barred = defaultdict[str, list[tuple[Taint, int]]](list)
         for taints, code in taint_sets.codes.items():
             for taint in taints:
@@ -101,7 +101,7 @@ class _Tolerate(Remedy, frozen=True):
 
         if _spreads_by_taints(pod) or self._is_meant_for_others(pod)[row]:
             return None
-        names, taint_sets = barring(self.table.nodes[row].taints), _taint_sets(self.table)
+        names, taint_sets = barring(self.table.nodes[row].taints), taint_sets_of(self.table)
         verdicts = np.array([barring(taints) <= names for taints in taint_sets.codes], np.bool_)
         return Fix(f"tolerate {' and '.join(sorted(names))}", helps=verdicts[taint_sets.column])
 
@@ -113,10 +113,6 @@ class _Tolerate(Remedy, frozen=True):
         for name in filter(is_gpu, self.table.capacity.others):
             nodes |= self.table.allocatable(name) > 0
         return nodes | is_gpu(self.key)
-
-
-def _taint_sets(table: NodeTable) -> Coded[tuple[Taint, ...]]:
-    return table.coded("taints", lambda node: node.taints)
 
 
 def _bars(taint: Taint, rules: NodeRules) -> bool:

@@ -18,16 +18,16 @@ from moorage.model.refusal import Refusal
 
 
 def choose(
-    cluster: Cluster, pod: Pod, set_aside: Collection[str] = (), extra: Sequence[Filter] = ()
+    cluster: Cluster, pod: Pod, set_aside: Collection[str] = (), extra: Sequence[Filter] = (), *, diagnoses: bool = True
 ) -> Choice | NoChoice:
     """The extra filters come last, so that they are blamed only for nodes that the pod would otherwise have had."""
     try:
         filters = cluster.filters(pod)
         if pod.constraints.claims or pod.constraints.device_claims:
-            return _choose_with_claims(cluster, pod, filters, set_aside, extra)
+            return _choose_with_claims(cluster, pod, filters, set_aside, extra, diagnoses=diagnoses)
     except BlockedError as blocked:
         return NoChoice(Refusal(blocked.reason, str(blocked)), blocked.wakes_on, blocked=True)
-    found = best_node(cluster, pod, [*filters, *extra] if extra else filters, set_aside)
+    found = best_node(cluster, pod, [*filters, *extra] if extra else filters, set_aside, diagnoses=diagnoses)
     return found if isinstance(found, NoChoice) else Choice(found.name)
 
 
@@ -49,11 +49,18 @@ def choose_on(cluster: Cluster, pod: Pod, node: str, extra: Sequence[Filter] = (
 
 
 def _choose_with_claims(
-    cluster: Cluster, pod: Pod, filters: Sequence[Filter], set_aside: Collection[str], extra: Sequence[Filter]
+    cluster: Cluster,
+    pod: Pod,
+    filters: Sequence[Filter],
+    set_aside: Collection[str],
+    extra: Sequence[Filter],
+    *,
+    diagnoses: bool,
 ) -> Choice | NoChoice:
     """Provisioning may be under way on a selected node, so that node is kept unless the pod cannot use it."""
     volumes, devices = volume_search(cluster, pod), device_search(cluster, pod)
-    search = partial(best_node, cluster, pod, set_aside=set_aside, wishes=devices.wishes(), gpus=devices.gpu_request())
+    wishes, gpus = devices.wishes(), devices.gpu_request()
+    search = partial(best_node, cluster, pod, set_aside=set_aside, wishes=wishes, gpus=gpus, diagnoses=diagnoses)
     found = search([*filters, *volumes.filters, *devices.filters, *extra])
     if (pinned := volumes.loosely_pinned) and (isinstance(found, NoChoice) or found.name in set_aside):
         volumes = volume_search(cluster, pod, keep_pins=False)

@@ -6,6 +6,7 @@ import numpy as np
 
 from moorage.fit.table import Coded, Integers, Mask, NodeTable
 from moorage.model.constraints import NodeRules
+from moorage.model.node import Taint
 from moorage.model.selectors import NodeSelector, NodeTerm, Requirement, Selector
 
 
@@ -31,9 +32,13 @@ def selected_by(table: NodeTable, selector: NodeSelector) -> Mask:
     return mask
 
 
+def taint_sets_of(table: NodeTable) -> Coded[tuple[Taint, ...]]:
+    return table.coded("taints", lambda node: node.taints)
+
+
 def untolerated(table: NodeTable, rules: NodeRules, effects: tuple[str, ...]) -> Integers:
     """How many taints with these effects each node has that the pod does not tolerate."""
-    taint_sets = table.coded("taints", lambda node: node.taints)
+    taint_sets = taint_sets_of(table)
     counts = [
         sum(each.effect in effects and not rules.tolerates(each) for each in taints) for taints in taint_sets.codes
     ]

@@ -4,7 +4,7 @@ from collections.abc import Collection, Iterator, Sequence
 
 import numpy as np
 
-from moorage.fit.choice import NoChoice
+from moorage.fit.choice import NO_NODE, NoChoice
 from moorage.fit.cluster import Cluster
 from moorage.fit.devices.search import GpuRequest
 from moorage.fit.diagnosis import Diagnosis
@@ -27,6 +27,8 @@ def best_node(
     set_aside: Collection[str],
     wishes: Sequence[Score] = (),
     gpus: GpuRequest | None = None,
+    *,
+    diagnoses: bool = True,
 ) -> Node | NoChoice:
     """Of the nodes that pass every filter, the one that the pod prefers, and then the one with the best score.
 
@@ -49,7 +51,7 @@ def best_node(
         scores = (scores + closeness(cluster, pod, mask) * scores.max()) * mask
     if set_aside or cluster.suspects.by_node:
         scores = _demoted(cluster, scores.copy(), set_aside)
-    return first_to_pass(table, filters, scores) or _account_for(cluster, pod, filters)
+    return first_to_pass(table, filters, scores) or (_account_for(cluster, pod, filters) if diagnoses else NO_NODE)
 
 
 def first_to_pass(table: NodeTable, filters: Sequence[Filter], scores: Scores) -> Node | None:

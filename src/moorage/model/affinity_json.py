@@ -3,7 +3,7 @@
 from msgspec import field
 
 from moorage.model.meta import Metadata, Wire, shared
-from moorage.model.peers import INDIFFERENT, Clause, PeerRules, PodSet, PodTerm, Preferences, Spread
+from moorage.model.peers import INDIFFERENT, Clause, PeerRules, PodSelector, PodTerm, Preferences, Spread
 from moorage.model.selectors import LabelSelector, NodeSelector, NodeTerm, Requirement, Selector, matches, selector_for
 
 _REQUIRED = "requiredDuringSchedulingIgnoredDuringExecution"
@@ -46,7 +46,7 @@ class _Term(Wire, frozen=True):
         return Clause(clause.labels, (), ()) if picks_all else clause
 
     def view(self, clause: Clause) -> PodTerm:
-        return PodTerm(shared(PodSet((clause,))), self.topology_key)
+        return PodTerm(shared(PodSelector((clause,))), self.topology_key)
 
 
 class _PreferredPods(Wire, frozen=True):
@@ -85,7 +85,7 @@ class SpreadJson(Wire, frozen=True):
             own = {key: carrier.labels[key] for key in self.match_label_keys if key in carrier.labels}
             labels = tuple(dict.fromkeys(self.label_selector.requirements + selector_for(own)))
         # Unlike in affinity, an empty selector counts no pods.
-        pods = PodSet((Clause(labels or _NOTHING, (carrier.namespace,)),), without_terminating=True)
+        pods = PodSelector((Clause(labels or _NOTHING, (carrier.namespace,)),), without_terminating=True)
         return Spread(
             PodTerm(shared(pods), self.topology_key),
             self.max_skew,
@@ -106,7 +106,9 @@ def peer_rules(carrier: Metadata, affinity: AffinityJson, spreads: tuple[SpreadJ
         or affinity.node_affinity.preferred
     ):
         return None
-    companions = shared(PodSet(tuple(term.own_clause(carrier) for term in near.required)))  # One pod matches them all.
+    companions = shared(
+        PodSelector(tuple(term.own_clause(carrier) for term in near.required))
+    )  # One pod matches them all.
     seeks = tuple(PodTerm(companions, term.topology_key) for term in near.required)
     avoids = tuple(term.view(term.own_clause(carrier)) for term in apart.required)
     repels = tuple(term.view(term.clause(carrier)) for term in apart.required)
@@ -123,5 +125,5 @@ def peer_rules(carrier: Metadata, affinity: AffinityJson, spreads: tuple[SpreadJ
         *(term for _, term in wishes.pods),
         *(each.term for each in spread + wishes.spread),
     )
-    pod_sets = tuple(dict.fromkeys(term.pods for term in terms))
-    return PeerRules(seeks, avoids, repels, spread, INDIFFERENT if wishes == INDIFFERENT else wishes, pod_sets)
+    selectors = tuple(dict.fromkeys(term.pods for term in terms))
+    return PeerRules(seeks, avoids, repels, spread, INDIFFERENT if wishes == INDIFFERENT else wishes, selectors)

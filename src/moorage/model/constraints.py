@@ -82,5 +82,9 @@ class Constraints(Value, frozen=True):
     required_node: str = ""  # The one node that a DaemonSet's pod is for.
     unsupported: tuple[str, ...] = ()  # Rules that the pod uses and Moorage cannot honour.
 
+    @property
+    def has_volumes(self) -> bool:
+        return bool(self.claims or self.disks or self.attachables)
+
 
 UNCONSTRAINED = Constraints()  # Pods without any share this very object, so that telling them apart is quick.

@@ -16,7 +16,7 @@ class Clause(Value, frozen=True):
         return namespace in self.namespaces or (selector is not None and matches(selector, namespace_labels))
 
 
-class PodSet(Value, frozen=True):
+class PodSelector(Value, frozen=True):
     """The pods that meet all the clauses."""
 
     clauses: tuple[Clause, ...]
@@ -36,7 +36,7 @@ class PodSet(Value, frozen=True):
 
 
 class PodTerm(Value, frozen=True):
-    pods: PodSet
+    pods: PodSelector
     topology_key: str  # Nodes with one value of this label form a domain.
 
 
@@ -63,7 +63,7 @@ class PeerRules(Value, frozen=True):
     repels: tuple[PodTerm, ...] = ()  # The same terms as they act on others, once the pod is on a node.
     spread: tuple[Spread, ...] = ()
     preferences: Preferences = INDIFFERENT
-    pod_sets: tuple[PodSet, ...] = ()  # All that the above name, once each.
+    selectors: tuple[PodSelector, ...] = ()  # All that the above name, once each.
 
     @property
     def term_count(self) -> int:

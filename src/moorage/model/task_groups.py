@@ -52,19 +52,19 @@ class TaskGroup(Struct, frozen=True):
     placement: dict[str, object] = {}  # Fields of a pod's spec, as JSON.
 
 
-class Policy(Value, frozen=True):
+class PolicyParameters(Value, frozen=True):
     timeout_s: int = TIMEOUT_DEFAULT_S
     is_explicit: bool = False  # The timeout was given, and is not the default.
     is_hard: bool = False
 
 
-def read_policy(text: str) -> Policy:
+def read_policy(text: str) -> PolicyParameters:
     """Whatever cannot be read has its default, as in YuniKorn."""
     pairs = (piece.split("=") for piece in text.strip(_PADDING).split())
     given = {pair[0]: pair[1] for pair in pairs if len(pair) == 2}
     timeout = _TIMEOUT.fullmatch(given.get("placeholderTimeoutInSeconds", ""))
     is_hard = given.get("gangSchedulingStyle") == "Hard"
-    return Policy(int(timeout[1]) if timeout else TIMEOUT_DEFAULT_S, timeout is not None, is_hard)
+    return PolicyParameters(int(timeout[1]) if timeout else TIMEOUT_DEFAULT_S, timeout is not None, is_hard)
 
 
 def read_task_groups(text: str) -> tuple[TaskGroup, ...]:

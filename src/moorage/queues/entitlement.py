@@ -18,7 +18,7 @@ from moorage.model.resources import Resources, format_amount
 from moorage.queues.queue import Queue
 from moorage.queues.ranking import highest_below
 
-Taken = Counts[tuple[Queue, str]]  # What a plan's victims come to so far, by queue and resource.
+Taken = Counts[tuple[Queue, str]]  # What a preemption's victims come to so far, by queue and resource.
 
 
 class _Fence(NamedTuple):

@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Hashable, Iterator
 
-from moorage.engine.core.action import Action
+from moorage.engine.core.action import Action, Throttle
 from moorage.engine.core.job import Job, job_of
 from moorage.engine.cycle.cycle import Cycle
 from moorage.engine.pending.pending import Pending
@@ -13,7 +13,7 @@ from moorage.engine.placement.lendable import Lendable
 from moorage.fit.rule import Topic
 from moorage.queues.scheduling_queue import Batch
 
-PAUSE_MIN_S, PAUSE_PER_BATCH_S, PAUSE_MAX_S = 0.25, 0.002, 60  # That keeps it to 1% of a core.
+THROTTLE = Throttle(0.002, 0.25, 60)  # By the number of batches. That keeps runs to 1% of a core.
 
 
 class GiveLeftovers(Action):
@@ -27,7 +27,7 @@ class GiveLeftovers(Action):
     def delay_s(self, topics: Collection[Topic]) -> float | None:
         if not (self._ledger.budgets.exist and self._pending.count):
             return None
-        return min(max(PAUSE_PER_BATCH_S * self._looked_at, PAUSE_MIN_S), PAUSE_MAX_S)
+        return THROTTLE.pause_s(self._looked_at)
 
     def run(self) -> Iterator[None]:
         pools = self._pending.pools.items()
@@ -47,12 +47,11 @@ class GiveLeftovers(Action):
 
     def _try(self, batch: Batch, job: Job) -> bool:
         hold, waited = self._ledger.holds.on(job), len(batch.pods)
-        over = job.gang.over_quota(job.members) if job.gang else job.first.over_limit()
         self._looked_at += 20
         if hold is None or not hold.takes_leftovers:
             self._pending.activate([batch])
             return False
-        if over or self._cycle.plans.quota_kept_from(job.first) or place_job(self._finder, job).short:
+        if job.over_limit() or self._cycle.plans.quota_kept_from(job.first) or place_job(self._finder, job).short:
             return False
         self._cycle.serve(batch, skips_gates=True, takes_leftovers=True)
         if has_failed := len(batch.pods) == waited:

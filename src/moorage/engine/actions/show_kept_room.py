@@ -4,7 +4,7 @@ from collections.abc import Collection, Iterator
 from typing import NamedTuple
 
 from moorage.engine.controllers.handle import Handle
-from moorage.engine.core.action import Action
+from moorage.engine.core.action import Action, Throttle
 from moorage.engine.core.gang import Gang
 from moorage.engine.core.job import Job, job_of
 from moorage.engine.core.pod_info import WAITING, PodInfo
@@ -15,7 +15,7 @@ from moorage.engine.placement.plan import Terms
 from moorage.engine.placement.until import Basis, Until, is_near
 from moorage.fit.rule import Topic
 
-PAUSE_MIN_S, PAUSE_PER_NODE_S, PAUSE_MAX_S = 0.25, 0.02, 15  # Between runs. That keeps them under 1% of a core.
+THROTTLE = Throttle(0.02, 0.25, 15)  # By the number of nodes. That keeps runs under 1% of a core.
 TELL_AFTER_S = 10  # Many plans are over sooner, and each would cost two writes for every pod.
 
 
@@ -35,7 +35,7 @@ class ShowKeptRoom(Action):
         self.meter = IdleMeter()
         self._kept, self._conditions = kept, handle.conditions
         self._told: dict[Gang | PodInfo, _Told] = {}
-        self._pause_s = PAUSE_MIN_S
+        self._pause_s = THROTTLE.shortest_s
 
     def delay_s(self, topics: Collection[Topic]) -> float | None:
         return self._pause_s if self._kept or self._told or self.meter.is_running else None
@@ -44,7 +44,7 @@ class ShowKeptRoom(Action):
         rooms = list(self._kept)
         self.meter.note((room.idle for room in rooms), self._clock.now_s)
         size = sum(len(room.nodes) or 1 for room in rooms)
-        self._pause_s = min(max(PAUSE_PER_NODE_S * size, PAUSE_MIN_S), PAUSE_MAX_S)
+        self._pause_s = THROTTLE.pause_s(size)
         before, self._told = self._told, {}
         for plan in self._kept.plans():
             if plan.terms is not Terms.STRICT:  # The estimates of backfill speak for those.

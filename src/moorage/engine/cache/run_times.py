@@ -138,9 +138,7 @@ class PredictedEnds(Ends):
         super().__init__(clock)
         self.is_kept = False
         self._limits, self._predictor, self._on_raised = limits, predictor, on_raised
-        self._runs: dict[
-            PodInfo, tuple[int, float]
-        ] = {}  # When each started, and how long it was then expected to run.
+        self._runs: dict[PodInfo, tuple[int, float]] = {}  # Each one's start, and the run time then predicted.
         self._outrun_at = Heap[PodInfo]()
         self._timer_s = math.inf
 

@@ -99,7 +99,7 @@ class VictimCosts:
         return GangCost(members, loss | BUDGETED * self.overspends([spending]), spending)
 
     def condemn(self, info: PodInfo) -> None:
-        """An unfinished plan breaks the pod's PodGroup, so its room costs that plan nothing more."""
+        """An unfinished preemption breaks the pod's PodGroup, so its room costs nothing more."""
         self._condemned[info] = None
         self._victim_index.note(info)
 

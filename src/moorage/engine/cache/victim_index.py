@@ -1,4 +1,4 @@
-"""The pods whose room could be had, as NumPy columns, so that a plan can shortlist nodes from totals."""
+"""The pods whose room could be had, as NumPy columns, so that a preemption can shortlist nodes from totals."""
 
 import math
 from collections.abc import Callable, Hashable
@@ -53,7 +53,7 @@ class _Entry(NamedTuple):
 
 
 class VictimIndex:
-    """A change is only noted. The columns catch up when a plan needs them, so it is nearly free until then."""
+    """A change is only noted. The columns catch up when a preemption needs them, so it is nearly free until then."""
 
     def __init__(self) -> None:
         self.stale: dict[PodInfo, None] = {}

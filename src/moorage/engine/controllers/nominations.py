@@ -9,6 +9,7 @@ from moorage.engine.core.outbox import Outbox
 from moorage.engine.core.pod_info import BACKOFF, NOMINATED, WAITING, WAITING_FOR_GANG, PodInfo
 from moorage.engine.core.work_queue import WorkQueue
 from moorage.engine.placement.finder import NodeFinder
+from moorage.engine.placement.plans import roomy
 from moorage.engine.placement.reservation import Access
 from moorage.engine.writers.binding.binder import Binder
 from moorage.fit.changes import Subscriptions
@@ -16,7 +17,6 @@ from moorage.fit.choice import Choice
 from moorage.fit.demand import demand_of
 from moorage.fit.devices.extended import DEVICE_FREED
 from moorage.fit.rule import Topic
-from moorage.fit.search import feasible
 from moorage.model.kinds import NODE
 
 BACKOFF_S = 0.25  # After a nomination has proved unsound, so that taking it and losing it cannot become a busy loop.
@@ -78,9 +78,8 @@ class Nominations:
         for info in unsound:
             self._back_off(info)
         if not unsound:
-            for (
-                info
-            ) in choices:  # All give up their volumes first, since one pod's new volume may be another's old one.
+            # All give up their volumes first, since one pod's new volume may be another's old one.
+            for info in choices:
                 self._ledger.place(info, Choice(info.node), WAITING_FOR_GANG)
             for info, choice in choices.items():
                 self._start(info, choice)
@@ -92,10 +91,9 @@ class Nominations:
         with self._ledger.what_if() as statement:
             statement.keep_claims_of(info)
             statement.remove(info)
-            # The quick test first, to spare the cost of putting a refusal into words.
-            has_room = feasible(self._cluster.table, self._cluster.local_filters(info.pod)).any()
+            has_room = roomy(self._cluster, info).any()  # The quick test first.
             may_start = has_room and not statement.over_quota(info, info.request)
-            verdict = self._finder.find_node(info) if may_start else None
+            verdict = self._finder.find_node(info, diagnoses=False) if may_start else None
         if isinstance(verdict, Choice):
             self.place(info, verdict)
 
@@ -127,7 +125,7 @@ class Nominations:
         self._work_queue.pop(info, None)
 
     def take_in_changes(self) -> None:
-        for info in self._waits.touched_by(self._cluster.changes) if self._waits else ():
+        for info in self._waits.touched_by(self._cluster.changes):
             self._work_queue[info] = partial(self._review, info)
             # For all of them at once, since whether a pod still awaits anything decides how the others see its node.
             info.awaited = tuple(each for each in info.awaited if each.node)

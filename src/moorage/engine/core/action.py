@@ -4,7 +4,7 @@ import math
 from abc import ABC, abstractmethod
 from collections import deque
 from collections.abc import Collection, Iterable, Iterator, Sequence
-from typing import ClassVar
+from typing import ClassVar, NamedTuple
 
 from moorage.engine.core.clock import Clock
 from moorage.engine.core.topics import EVENT, LINE
@@ -16,11 +16,20 @@ ITEMS_PER_STEP = 100  # Of up to fifty microseconds each.
 SCHEDULED_EVERY_S = 0.25  # While pods are active. Otherwise actions are scheduled as soon as they are woken.
 
 
+class Throttle(NamedTuple):
+    """Keeps an action to a small part of a core: the more a run has done, the longer the pause before the next."""
+
+    per_effort_s: float
+    shortest_s: float
+    longest_s: float
+
+    def pause_s(self, effort: float) -> float:
+        return min(max(self.per_effort_s * effort, self.shortest_s), self.longest_s)
+
+
 class Action(ABC):
     wakes_on: ClassVar[frozenset[Topic]] = frozenset((EVENT, LINE))
-    deadline_s: ClassVar[float | None] = (
-        None  # How long active pods may keep it waiting. None is for as long as any are.
-    )
+    deadline_s: ClassVar[float | None] = None  # How long active pods may keep it waiting. None is no limit.
     weight: ClassVar[int] = 1  # A step takes about as long as so many placements.
     timed_as: ClassVar[Step | None] = None
 

@@ -8,9 +8,7 @@ from msgspec import Struct
 class Estimate(Struct, frozen=True, rename="camel"):
     start_time: float | None  # Unix seconds.
     basis: str  # A sentence with the time and what it rests on, or with why there is none.
-    promised: bool = (
-        False  # Room is kept for it, and time limits make this its latest start. Otherwise it is a forecast.
-    )
+    promised: bool = False  # Room is kept for it, and time limits make this its latest start.
 
 
 class Grounds(Flag):

@@ -60,7 +60,7 @@ class Gang(ABC):
         self.has_plan = False  # Room is kept for it.
         self.promised = math.inf  # Lower for the gangs whose strict plans were confirmed before its own.
         self.gathering_max_s = math.inf  # How long at a stretch.
-        self.is_in_doubt = False  # An unfinished preemption plan counts some members out, and may yet be dropped.
+        self.is_in_doubt = False  # An unfinished preemption counts some members out, and may yet be dropped.
         self.backoff_until_s = 0.0  # After a costly search for its nodes has failed.
         self.last_miss: tuple[object, NoChoice] | None = None  # The state in which that search failed, and why.
         self.vital_roles = frozenset[str]()  # To lose a member in one of these breaks it, or leaves a remnant.

@@ -9,6 +9,7 @@ from moorage.engine.core.pod_info import WAITING, PodInfo
 from moorage.fit.demand import Demand, demand_of
 from moorage.model.resources import Resources
 from moorage.queues.application import Application
+from moorage.queues.quota import OverLimit
 from moorage.queues.scheduling_queue import Batch
 
 
@@ -61,6 +62,10 @@ class Job(Struct, frozen=True):
     def charges(self) -> dict[Application, Resources]:
         """The quota that it takes to start."""
         return self.gang.charges(self.gang.lacking()) if self.gang else {self.first.payer: self.first.request}
+
+    def over_limit(self) -> OverLimit | None:
+        """The limit that keeps it from starting now."""
+        return self.gang.over_quota(self.members) if self.gang else self.first.over_limit()
 
     def includes(self, info: PodInfo) -> bool:
         return self.identity in (info, info.gang)

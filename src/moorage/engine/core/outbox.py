@@ -16,9 +16,7 @@ Severity = Literal["Normal", "Warning"]
 
 class Outbox:
     def __init__(self, clock: Clock) -> None:
-        self._on_reply: dict[
-            int, Callable[[Replied], object]
-        ] = {}  # By identity, as a resent request equals the first.
+        self._on_reply: dict[int, Callable[[Replied], object]] = {}  # By identity: a resent request is equal.
         self.journal = Journal()
         self.checkers: list[Checker] = []  # None in production, where a decision is then not even described.
         self.clock = clock

@@ -115,6 +115,11 @@ class PodInfo:
         """The quota that the pod needs to start, beyond what its gang has set aside."""
         return self.gang.uncovered(self) if self.gang else self.request
 
+    @property
+    def reserve(self) -> tuple[Application | None, Resources]:
+        """That of its gang."""
+        return self.gang.reserve if self.gang else (None, NOTHING)
+
     def over_limit(self) -> OverLimit | None:
         """The limit that keeps it from starting now."""
         return self.gang.over_limit(self) if self.gang else self.payer.over_limit(self.request)

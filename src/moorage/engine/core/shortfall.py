@@ -42,8 +42,6 @@ class Shortfall:
 
     def take(self, members: list[PodInfo]) -> list[PodInfo]:
         """The first of these that would make it good."""
-        if not self._by_role:
-            return members[: self.count]
         taken = []
         for info in members:
             if self.wants(info.membership.role):

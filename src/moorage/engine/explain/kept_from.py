@@ -108,7 +108,9 @@ class KeptFrom:
         finder, job = self._engine.finder, self._job
 
         def find(info: PodInfo, within: Sequence[Filter]) -> Choice | NoChoice:
-            return finder.find_node(info, Access.UNRESTRICTED, [self._left_by(plans, info), *others, *within])
+            return finder.find_node(
+                info, Access.UNRESTRICTED, [self._left_by(plans, info), *others, *within], diagnoses=False
+            )
 
         return not place_job(finder, job, find).short if job.gang else isinstance(find(job.first, ()), Choice)
 

@@ -189,7 +189,7 @@ class Pending:
             self._freed |= changes.nodes
             hinted |= dict.fromkeys(map(self.pools.__getitem__, helped))
             self.activations += 1
-        for reason in self._subscriptions.touched_by(changes) if self._subscriptions.subscribers else ():
+        for reason in self._subscriptions.touched_by(changes):
             if not (pool := self.pools[reason]).is_open and self._could_be_helped(pool):
                 hinted[pool] = None
                 self.activations += 1

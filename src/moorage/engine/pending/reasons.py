@@ -35,9 +35,7 @@ class WaitKind(StrEnum):
 
 class WaitReason(Struct, frozen=True):
     kind: ClassVar[WaitKind]
-    is_exact: ClassVar[bool] = (
-        False  # Whatever ends it is sure to wake its pool, so the flush reports any that did not.
-    )
+    is_exact: ClassVar[bool] = False  # Whatever ends it must wake its pool, so the flush reports any that did not.
 
     @property
     def wakes_on(self) -> tuple[Topic, ...]:

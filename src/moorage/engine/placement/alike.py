@@ -26,8 +26,7 @@ class Alike:
 
     @property
     def has_claims(self) -> bool:
-        constraints = self.pod.constraints
-        return bool(constraints.claims or constraints.device_claims or constraints.disks or constraints.attachables)
+        return self.pod.constraints.has_volumes or bool(self.pod.constraints.device_claims)
 
     @cached_property
     def loner(self) -> Pod:

@@ -22,7 +22,7 @@ from moorage.fit.search import feasible
 from moorage.fit.table import Mask
 from moorage.model.pod import Pod
 
-Reach = dict[Alike, Mask]  # The nodes that each kind of member could still get. It only shrinks along a branch.
+NodesLeft = dict[Alike, Mask]  # The nodes that each kind of member could still get. It only shrinks along a branch.
 
 
 def confined_to(nodes: Mask) -> Filter:
@@ -44,11 +44,11 @@ class Backtracking:
             kind.has_claims or kind.pod.constraints.pod_sets or (has_pools and kind.peers.spread) for kind in kinds
         )
 
-    def run(self, shortfall: Shortfall, reach: Reach) -> dict[PodInfo, Choice] | None:
+    def run(self, shortfall: Shortfall, reach: NodesLeft) -> dict[PodInfo, Choice] | None:
         self._visited.clear()
         return self._choices if self._extend(shortfall, reach) else None
 
-    def _extend(self, shortfall: Shortfall, reach: Reach) -> bool:
+    def _extend(self, shortfall: Shortfall, reach: NodesLeft) -> bool:
         if not shortfall.count:
             return True
         kinds = [kind for kind in reach if self._left(kind) and shortfall.wants(kind.role)]
@@ -73,7 +73,7 @@ class Backtracking:
                     return False
         return False
 
-    def _descend(self, kind: Alike, choice: Choice, shortfall: Shortfall, reach: Reach) -> bool:
+    def _descend(self, kind: Alike, choice: Choice, shortfall: Shortfall, reach: NodesLeft) -> bool:
         info = self._next_member(kind)
         self._choices[info] = choice
         self._nodes[kind].append(choice.node)
@@ -102,7 +102,7 @@ class Backtracking:
             rows, width, self._trusts_twins = rows[width:], width * 8, False
         return None
 
-    def _could_fit(self, shortfall: Shortfall, reach: Reach) -> bool:
+    def _could_fit(self, shortfall: Shortfall, reach: NodesLeft) -> bool:
         """False is certain. It counts places for each kind alone, and then for the first two together, and so on."""
         if not self._effort.allows(shortfall.count):
             return False
@@ -136,7 +136,7 @@ class Backtracking:
                 places.append(free // least)
         return bool(reduce(np.minimum, places).sum() >= sum(counts.values()) - spares)
 
-    def _twins(self, node: str, reach: Reach) -> Mask:
+    def _twins(self, node: str, reach: NodesLeft) -> Mask:
         """The node, and all that the remaining members cannot tell from it."""
         table, row = self._table, self._table.hosts[node].row
         if not self._trusts_twins:

@@ -28,7 +28,7 @@ def clashes(cluster: Cluster, members: Iterable[Pod], planned: Mask, pod: Pod, *
         if (
             any(selects(term, pod) for term in spread)
             or (both_claim and (not cluster.devices.pools.are_all_local or _share_a_claim(ours, theirs)))
-            or (_has_volumes(ours) and _has_volumes(theirs))
+            or (ours.has_volumes and theirs.has_volumes)
         ):
             barred |= table.everywhere() if is_strict else planned
         # Extended resources are counted like room, but that count does not bind the claims for the same devices.
@@ -48,10 +48,6 @@ def selects(term: PodTerm, pod: Pod) -> bool:
 
 def _share_a_claim(one: Constraints, other: Constraints) -> bool:
     return not {use.key for use in one.device_claims}.isdisjoint(use.key for use in other.device_claims)
-
-
-def _has_volumes(constraints: Constraints) -> bool:
-    return bool(constraints.claims or constraints.disks or constraints.attachables)
 
 
 def _repelling(one: Pod, other: Pod) -> Iterator[PodTerm]:

@@ -33,14 +33,20 @@ class NodeFinder:
         self._cluster, self._kinds = ledger.cluster, kinds
         self._owners = [kind.owners for kind in kinds]
 
-    def find_node(self, info: PodInfo, access: Access = _ORDINARY, within: Sequence[Filter] = ()) -> Choice | NoChoice:
-        """The best node that passes the pod's filters, the reservations that bind it, and those in `within`."""
+    def find_node(
+        self, info: PodInfo, access: Access = _ORDINARY, within: Sequence[Filter] = (), *, diagnoses: bool = True
+    ) -> Choice | NoChoice:
+        """The best node that passes the pod's filters, the reservations that bind it, and those in `within`.
+
+        Saying why there is none costs more than the search. Turn `diagnoses` off where nobody reads the refusal.
+        """
         if access is _UNRESTRICTED:
-            return choose(self._cluster, info.pod, (), within)
+            return choose(self._cluster, info.pod, (), within, diagnoses=diagnoses)
         if info.is_replacement and (choice := self._at_destination(info, within)):
             return choice
         extra = [*self._reservation_filters(info, access), *within] if any(self._owners) else within
-        return choose(self._cluster, info.pod, self.bind_failures.by_pod.get(info.pod.uid, ()), extra)
+        set_aside = self.bind_failures.by_pod.get(info.pod.uid, ())
+        return choose(self._cluster, info.pod, set_aside, extra, diagnoses=diagnoses)
 
     def try_node(self, info: PodInfo, node: str, access: Access) -> Choice | None:
         """Like `find_node` with one node to choose from. It saves the cost of putting a refusal into words."""

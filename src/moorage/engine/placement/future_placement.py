@@ -56,7 +56,7 @@ def place_without(
     table, searches = finder.ledger.cluster.table, 0
 
     def find_among(nodes: Mask, info: PodInfo, within: Sequence[Filter]) -> Choice | NoChoice:
-        return finder.find_node(info, Access.UNRESTRICTED, [Filter.fixed(KEPT, nodes), *within])
+        return finder.find_node(info, Access.UNRESTRICTED, [Filter.fixed(KEPT, nodes), *within], diagnoses=False)
 
     def find(info: PodInfo, within: Sequence[Filter]) -> Choice | NoChoice:
         nonlocal searches

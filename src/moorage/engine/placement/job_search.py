@@ -23,7 +23,7 @@ from moorage.engine.placement.alike import Alike, group_alike
 from moorage.engine.placement.backtracking import Backtracking, confined_to
 from moorage.engine.placement.effort import Effort, Find
 from moorage.engine.placement.finder import NodeFinder
-from moorage.engine.placement.topology_search import Reach, TopologySearch
+from moorage.engine.placement.topology_search import OpenNodes, TopologySearch
 from moorage.fit.changes import NODES
 from moorage.fit.choice import Choice, NoChoice
 from moorage.fit.cluster import Cluster
@@ -75,7 +75,7 @@ def place_members(
 ) -> Placement:
     """Likewise, for pods that need not have been submitted."""
     ledger, cluster = finder.ledger, finder.ledger.cluster
-    reach: Reach = (
+    open_nodes: OpenNodes = (
         finder.unreserved if find is None else lambda _: cluster.table.everywhere() if among is None else among
     )
     find = find or (lambda info, within: finder.find_node(info, within=within))
@@ -83,7 +83,7 @@ def place_members(
     if no_domain := _without_any_domain(cluster, ordered, shortfall):
         return no_domain
     if any(info.pod.constraints.pod_sets for info in ordered) and (
-        settled := _place_by_topology(finder, ordered, shortfall, find, reach)
+        settled := _place_by_topology(finder, ordered, shortfall, find, open_nodes)
     ):
         return settled
     greedy = _place_greedily(ledger, ordered, shortfall, find, {})
@@ -126,13 +126,13 @@ def _without_any_domain(cluster: Cluster, infos: Sequence[PodInfo], shortfall: S
 
 
 def _place_by_topology(
-    finder: NodeFinder, infos: Sequence[PodInfo], shortfall: Shortfall, find: Find, reach: Reach
+    finder: NodeFinder, infos: Sequence[PodInfo], shortfall: Shortfall, find: Find, open_nodes: OpenNodes
 ) -> Placement | None:
     """None if it has found no placement, and no proof that there is none."""
     ledger, cluster, needed = finder.ledger, finder.ledger.cluster, shortfall.copy().take(list(infos))
     members = [info for info in needed if info.pod.constraints.pod_sets]
     with ledger.what_if() as statement:
-        search = TopologySearch(finder, statement, find, reach)
+        search = TopologySearch(finder, statement, find, open_nodes)
         kinds = group_alike(cluster, infos)
         for kind in kinds if len(kinds) == 1 or len(infos) == shortfall.count else ():
             count = min(len(kind.members), shortfall.count)

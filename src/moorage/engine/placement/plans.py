@@ -252,7 +252,7 @@ class Plans(ReservationKind):
         job = job_of(info)
         horizons = self._ledger.horizons_of(job)
         charges = job.charges if job.gang else {info.payer: info.uncovered}
-        if job.gang is None and info.gang is not None and info.gang.reserve[0] is not None:
+        if job.gang is None and info.reserve[0] is not None:
             return None
         for plan in (each for each in plans if self._saves_quota(each, info) and self.binds(each, info)):
             # A short job is in the way only by its slot, which can outlast it.

@@ -26,15 +26,15 @@ from moorage.fit.topology.assignment import assign
 from moorage.model.resources import sum_of
 from moorage.model.topology import PodSet, rank_of
 
-Reach = Callable[[PodInfo], Mask]  # The nodes that `Find` might give a member, as far as reservations go.
+OpenNodes = Callable[[PodInfo], Mask]  # The nodes that `Find` might give a member, as far as reservations go.
 
 
 class TopologySearch:
-    def __init__(self, finder: NodeFinder, statement: Statement, find: Find, reach: Reach) -> None:
+    def __init__(self, finder: NodeFinder, statement: Statement, find: Find, open_nodes: OpenNodes) -> None:
         self.choices: dict[PodInfo, Choice] = {}  # They have been added to the statement.
         self._cluster, self._table = finder.ledger.cluster, finder.ledger.cluster.table
         self._failed_nodes = finder.bind_failures.by_pod
-        self._statement, self._find, self._reach = statement, find, reach
+        self._statement, self._find, self._open_nodes = statement, find, open_nodes
         self.effort = Effort(find, len(self._table.nodes))  # Nothing counts until a trial has failed.
 
     def place(self, members: Sequence[PodInfo]) -> bool:
@@ -49,7 +49,7 @@ class TopologySearch:
         with suppress(BlockedError):
             nodes = feasible(table, [*cluster.filters(kind.loner), *claim_filters(cluster, kind.pod)])
             counts = np.minimum(places_apart(cluster, kind.demand), device_search(cluster, kind.pod).places())
-            counts *= nodes & self._reach(kind.members[0])
+            counts *= nodes & self._open_nodes(kind.members[0])
             return counts
         return np.zeros(len(table.nodes), np.int64)
 

@@ -7,11 +7,13 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping
 from functools import lru_cache
 
+from moorage.config.queues.schema import ROOT
 from moorage.engine.core.account import Account, OpenAccount
 from moorage.engine.core.clock import Clock
 from moorage.engine.core.pod_info import BOUND, PodInfo
 from moorage.engine.usage.days import Rows, Used, by_day, plus, used_between
 from moorage.engine.usage.reading import Reading
+from moorage.engine.usage.record import OTHERS
 from moorage.model.node import Node
 from moorage.model.resources import Resources, is_gpu
 from moorage.queues.application import Application
@@ -24,10 +26,9 @@ GPU_MODEL_LABELS = (
     "k8s.amazonaws.com/accelerator",
 )
 USER_LENGTH_MAX = 253
+ACCOUNTS_MAX = 50_000  # In one day. Several times as many as the record has room for.
 
-Listener = Callable[
-    [Account, Used, int, int], None
-]  # Hears of usage that was spread evenly between two times of a day.
+Listener = Callable[[Account, Used, int, int], None]  # Hears of usage that was even between two times of a day.
 
 
 class Meter:
@@ -99,7 +100,8 @@ class Meter:
     def charge(self, account: Account, amounts: Mapping[str, int], from_s: int, to_s: int) -> None:
         for day, begin_s, end_s in by_day(from_s, to_s):
             rows, used = self.open_days[max(day, self.first_open_day)], used_between(amounts, begin_s, end_s)
-            rows[account] = plus(rows.get(account, {}), used)
+            row = _row_for(account, rows)
+            rows[row] = plus(rows.get(row, {}), used)
             self.by_queue[account.queue] = plus(self.by_queue.get(account.queue, {}), used)
             for listener in self.listeners:
                 listener(account, used, begin_s, end_s)
@@ -128,6 +130,14 @@ class Meter:
         elif at_s < running.since_s and sign > 0 and at_s >= self.floor_s:  # We have heard of its binding late.
             self.charge(running.account, amounts.named(), at_s, running.since_s)
         running.amounts.add(amounts, sign)
+
+
+def _row_for(account: Account, rows: Rows) -> Account:
+    """In a crowded day, a new account gives up its user and namespace. If that is not enough, its queue goes too."""
+    if len(rows) < ACCOUNTS_MAX or account in rows:
+        return account
+    merged = account._replace(user=OTHERS, namespace=OTHERS)
+    return merged if len(rows) < 2 * ACCOUNTS_MAX or merged in rows else merged._replace(queue=ROOT)
 
 
 @lru_cache(maxsize=1024)

@@ -1,6 +1,6 @@
 """A record as a whole, outside the scheduler: to carry it in a snapshot, and to make one up for the demo."""
 
-from collections.abc import Generator, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple, Self
 
 from moorage.engine.usage import record
@@ -9,6 +9,7 @@ from moorage.engine.usage.predictor import Predictor, without_image
 from moorage.engine.usage.record import Checkpoint, FairSharePart, UnreadableError
 from moorage.model.config_map import ConfigMap
 from moorage.model.kinds import CONFIG_MAP
+from moorage.model.steps import at_once
 
 
 class Past(NamedTuple):
@@ -33,7 +34,7 @@ class Past(NamedTuple):
     def of_days(cls, days: Mapping[int, Rows], as_of_s: int) -> Self:
         today = day_of(as_of_s)
         checkpoint = Checkpoint(as_of_s, days.get(today, {}), FairSharePart(), [])
-        return cls(checkpoint, {day: _at_once(record.pack_day(rows)) for day, rows in days.items() if day < today})
+        return cls(checkpoint, {day: at_once(record.pack_day(rows)) for day, rows in days.items() if day < today})
 
     def predictor(self) -> Predictor:
         predictor = Predictor()
@@ -54,20 +55,12 @@ class Past(NamedTuple):
         """Under the default names. All days are in one archive, which only a real API server would find too large."""
         as_of_s, rows, fair_share, run_times = self.checkpoint
         parts = {
-            record.key_of(day_of(as_of_s)): _at_once(record.pack_day(rows)),
-            record.FAIR_SHARE: _at_once(record.pack_fair_share(fair_share.queues, fair_share.rows)),
-            record.RUN_TIMES: _at_once(record.pack_run_times(run_times)),
+            record.key_of(day_of(as_of_s)): at_once(record.pack_day(rows)),
+            record.FAIR_SHARE: at_once(record.pack_fair_share(fair_share.queues, fair_share.rows)),
+            record.RUN_TIMES: at_once(record.pack_run_times(run_times)),
         }
         days = {record.key_of(day): packed for day, packed in sorted(self.archived_days.items())}
         contents = (record.checkpoint_data(as_of_s), parts), ({"version": record.VERSION}, days)
         for name, (data, binary) in zip(record.names_of(record.DEFAULT_NAME), contents, strict=False):
             head = {"apiVersion": "v1", "kind": CONFIG_MAP.name, "metadata": {"name": name, "namespace": namespace}}
             yield head | {"data": data, "binaryData": binary}
-
-
-def _at_once(steps: Generator[None, None, bytes]) -> bytes:
-    while True:
-        try:
-            next(steps)
-        except StopIteration as end:
-            return bytes(end.value)

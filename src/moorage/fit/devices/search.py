@@ -181,10 +181,7 @@ class DeviceSearch:
     @cached_property
     def _eligible(self) -> Mask:
         """A selector's error counts on any node that the pod could go to, so the order of tries cannot matter."""
-        mask = self._table.everywhere()
-        for filter_ in Eligibility(self._table).filters(self._pod):
-            mask &= filter_.passes(ALL)
-        return mask
+        return Eligibility(self._table).mask(self._pod.node_rules)
 
     def _reach_filters(self) -> Iterator[Filter]:
         for claim in self._claims:

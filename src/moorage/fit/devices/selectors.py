@@ -59,16 +59,6 @@ class Selector:
                 known[look] = self._evaluate(devices[index])
         return [known[look] for look in looks] * (len(devices) // len(looks))
 
-    def judge_at_once(self, devices: Sequence[Device]) -> list[Verdict]:
-        """For an administrator's expression, whose cost need not be rationed."""
-        steps = self.judge(devices)
-        while True:
-            try:
-                next(steps)
-            except StopIteration as end:
-                verdicts: list[Verdict] = end.value
-                return verdicts
-
     def _looks(self, devices: Sequence[Device]) -> list[tuple[Hashable, ...]]:
         """What the expression can see of each device, or just one look if that is only the driver."""
         driver = devices[0].driver

@@ -8,6 +8,7 @@ from moorage.fit.devices.selectors import Selector
 from moorage.model.device_taints import TaintSelector
 from moorage.model.devices import Device, DeviceClass, PoolId
 from moorage.model.node import Taint
+from moorage.model.steps import at_once
 
 
 class TaintRules:
@@ -32,6 +33,6 @@ class TaintRules:
             expressions += device_class.selectors
         chosen = [device for device in devices if selector.device in ("", device.id[1])]
         for expression in expressions:
-            verdicts = Selector(expression).judge_at_once(chosen) if chosen else []
+            verdicts = at_once(Selector(expression).judge(chosen)) if chosen else []  # An administrator wrote it.
             chosen = [device for device, verdict in zip(chosen, verdicts, strict=True) if verdict is True]
         return {device.id[1] for device in chosen}

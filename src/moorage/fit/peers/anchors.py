@@ -4,7 +4,7 @@ from collections.abc import Hashable
 from typing import Generic, TypeVar
 
 from moorage.model.counts import Groups
-from moorage.model.peers import PodSet
+from moorage.model.peers import PodSelector
 from moorage.model.pod import Pod
 
 _Anchor = tuple[str, str] | str | None  # What all of a set's pods have: a label, a label's key, or nothing known.
@@ -20,7 +20,7 @@ class Anchors(Generic[_Item]):
         self._filed: dict[str | None, Groups[_Anchor, _Item]] = {}  # Those of several namespaces are under None.
         self._places: dict[_Item, tuple[str | None, list[_Anchor]]] = {}
 
-    def add(self, item: _Item, pods: PodSet) -> None:
+    def add(self, item: _Item, pods: PodSelector) -> None:
         first = pods.clauses[0]
         scope = first.namespaces[0] if len(first.namespaces) == 1 and first.namespace_selector is None else None
         filed = self._filed.setdefault(scope, Groups())

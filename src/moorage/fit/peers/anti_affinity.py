@@ -1,6 +1,7 @@
 """Required pod anti-affinity: the node's domain has no pod that avoids the new pod, or that the new pod avoids."""
 
 from collections.abc import Sequence
+from functools import partial
 
 from moorage.fit.changes import NODES
 from moorage.fit.peers.domains import Domains
@@ -40,4 +41,4 @@ class PodAntiAffinity(Rule):
 
 
 def _holds_none(obstacle: str, domains: Domains, topics: tuple[Topic, ...], remedy: Change | None = None) -> Filter:
-    return Filter(obstacle, lambda rows: domains.around(rows) == 0, topics, None, remedy)
+    return Filter(obstacle, partial(domains.has_at_most, 0), topics, None, remedy)

@@ -27,7 +27,7 @@ class Domains:
 
     def add(self, node: str, count: int) -> None:
         if (row := self._table.row_of(node)) is not None and self.taking_part[row]:
-            self._counts[self._domain_of[row]] += count
+            self._counts[self._domain_of.item(row)] += count
             self.total += count
 
     def without(self, parts: Iterable["Domains"]) -> "Domains":
@@ -41,14 +41,20 @@ class Domains:
         """How many pods share each node's domain."""
         return self._counts.take(self._domain_of) if rows is ALL else self._counts[self._domain_of[rows]]
 
+    def has_at_most(self, most: int, rows: Rows) -> Any:  # noqa: ANN401
+        """Whether no more pods than that share each node's domain."""
+        if isinstance(rows, slice):
+            return (self._counts <= most).take(self._domain_of)
+        return self._counts.item(self._domain_of.item(rows)) <= most
+
     def lowest(self, min_domains: int) -> int:
         """The count of the emptiest domain. While there are too few domains, a missing one counts as empty."""
         if self._present is None:
             self._present = np.flatnonzero(np.bincount(self._domain_of[self.taking_part]))
         if len(self._present) < (min_domains or 1):
             return 0
-        counts = self._counts[self._present]
-        return int(counts[counts.argmin()])  # Several times quicker than `min` on a few zones.
+        counts = self._counts.take(self._present)
+        return int(counts.item(counts.argmin()))  # Several times quicker than `min` on a few zones.
 
 
 class Presence(NodeCounts):

@@ -8,18 +8,18 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from moorage.model.peers import PodSet
+from moorage.model.peers import PodSelector
 from moorage.model.selectors import Requirement
 
 EXCEPTIONS_MAX = 4  # Each is one more set to count.
 
 
 class Parts(NamedTuple):
-    whole: PodSet
-    exceptions: tuple[PodSet, ...] = ()  # They lie within the whole, and no two overlap.
+    whole: PodSelector
+    exceptions: tuple[PodSelector, ...] = ()  # They lie within the whole, and no two overlap.
 
 
-def parts_of(pods: PodSet) -> Parts:
+def parts_of(pods: PodSelector) -> Parts:
     exclusions = [each for clause in pods.clauses for each in clause.labels if each.operator == "NotIn" and each.values]
     if not 0 < len(exclusions) <= EXCEPTIONS_MAX:
         return Parts(pods)
@@ -28,7 +28,7 @@ def parts_of(pods: PodSet) -> Parts:
         for clause in pods.clauses
     )
 
-    def whole_and(*more: Requirement) -> PodSet:
+    def whole_and(*more: Requirement) -> PodSelector:
         return replace(pods, clauses=(replace(first, labels=first.labels + more), *others))
 
     # A pod is counted under the first exclusion that it fails.

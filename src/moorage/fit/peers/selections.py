@@ -14,7 +14,7 @@ from moorage.fit.table import Mask, NodeTable
 from moorage.model.kinds import NAMESPACE
 from moorage.model.meta import Labels
 from moorage.model.namespace import Namespace
-from moorage.model.peers import PeerRules, PodSet, PodTerm
+from moorage.model.peers import PeerRules, PodSelector, PodTerm
 from moorage.model.pod import Pod
 from moorage.model.selectors import matches
 
@@ -24,9 +24,9 @@ _Key = TypeVar("_Key", str, PodTerm)
 
 
 class Selection:
-    """The pods that one `PodSet` selects. A change to them or to rules about them publishes the set as a topic."""
+    """The pods that one `PodSelector` selects. A change to them or to rules about them publishes the set as a topic."""
 
-    def __init__(self, pods: PodSet, table: NodeTable) -> None:
+    def __init__(self, pods: PodSelector, table: NodeTable) -> None:
         self.pods = pods
         self.members = Presence(table)
         self.repellers: dict[str, Presence] = {}  # By topology key: the pods with required anti-affinity to them.
@@ -42,7 +42,7 @@ class Selection:
 class Members:
     """The pods that a term selects, as the selections of its parts."""
 
-    def __init__(self, pods: PodSet, whole: Selection, exceptions: list[Selection]) -> None:
+    def __init__(self, pods: PodSelector, whole: Selection, exceptions: list[Selection]) -> None:
         self.name, self.topic = str(pods), whole.pods
         self.whole, self.exceptions = whole, exceptions
         self.users = 0
@@ -61,15 +61,15 @@ class Selections(Rule):
     """A selection is kept while a waiting or resident pod uses it."""
 
     def __init__(self, table: NodeTable, changes: Changes) -> None:
-        self.tracked: dict[PodSet, Selection] = {}
+        self.tracked: dict[PodSelector, Selection] = {}
         self._table, self._changes = table, changes
-        self._members: dict[PodSet, Members] = {}  # For the sets as the pods' terms name them.
+        self._members: dict[PodSelector, Members] = {}  # For the sets as the pods' terms name them.
         self._anchors = Anchors[Selection]()
         self._residents: dict[str, Residents] = {}  # By namespace.
         self._namespace_labels: dict[str, Labels] = {}
         self._latest: tuple[Pod, list[Selection]] | None = None  # One decision asks about its pod several times.
 
-    def of(self, pods: PodSet) -> Members:
+    def of(self, pods: PodSelector) -> Members:
         """For a pod that is only being explained, they are counted on the spot and not kept."""
         return self._members.get(pods) or self._assemble(
             pods, lambda part: self.tracked.get(part) or self._gather(part)
@@ -82,7 +82,7 @@ class Selections(Rule):
             self._latest = pod, [each for each in self._anchors.near(pod) if self.selects(each.pods, pod)]
         return self._latest[1]
 
-    def selects(self, pods: PodSet, pod: Pod) -> bool:
+    def selects(self, pods: PodSelector, pod: Pod) -> bool:
         namespace_labels = self._namespace_labels.get(pod.namespace, {})
         for clause in pods.clauses:
             if not (clause.covers(pod.namespace, namespace_labels) and matches(clause.labels, pod.labels)):
@@ -90,7 +90,7 @@ class Selections(Rule):
         return not (pod.deleting and pods.without_terminating)
 
     def count_waiting(self, rules: PeerRules, sign: int) -> None:
-        for pods in rules.pod_sets:
+        for pods in rules.selectors:
             members = self._use(pods, sign)
             for selection in (members.whole, *members.exceptions):
                 selection.waiting_users += sign
@@ -150,7 +150,7 @@ class Selections(Rule):
             self._changes.publish(selection.pods)
 
     def _count_carrier(self, rules: PeerRules, node: str, sign: int) -> None:
-        members = {pods: self._use(pods, sign) for pods in rules.pod_sets}
+        members = {pods: self._use(pods, sign) for pods in rules.selectors}
         for term in rules.repels:
             whole, key = members[term.pods].whole, term.topology_key
             self._add(whole.repellers, key, node, sign)
@@ -174,7 +174,7 @@ class Selections(Rule):
         if not presence.by_node:
             del by_key[key]
 
-    def _use(self, pods: PodSet, sign: int) -> Members:
+    def _use(self, pods: PodSelector, sign: int) -> Members:
         members = self._members.get(pods)
         if members is None:
             members = self._members[pods] = self._assemble(pods, lambda part: self._track(part, 1))
@@ -185,11 +185,11 @@ class Selections(Rule):
                 self._track(selection.pods, -1)
         return members
 
-    def _assemble(self, pods: PodSet, selection_of: Callable[[PodSet], Selection]) -> Members:
+    def _assemble(self, pods: PodSelector, selection_of: Callable[[PodSelector], Selection]) -> Members:
         whole, exceptions = parts_of(pods)
         return Members(pods, selection_of(whole), list(map(selection_of, exceptions)))
 
-    def _track(self, pods: PodSet, sign: int) -> Selection:
+    def _track(self, pods: PodSelector, sign: int) -> Selection:
         selection = self.tracked.get(pods)
         if selection is None:
             selection = self.tracked[pods] = self._gather(pods)
@@ -202,7 +202,7 @@ class Selections(Rule):
             self._latest = None
         return selection
 
-    def _gather(self, pods: PodSet) -> Selection:
+    def _gather(self, pods: PodSelector) -> Selection:
         selection, first = Selection(pods, self._table), pods.clauses[0]
         lists = [each for clause in pods.clauses for each in clause.labels if each.operator == "In"]
         for namespace in self._residents if first.namespace_selector is not None else dict.fromkeys(first.namespaces):

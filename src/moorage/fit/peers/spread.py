@@ -1,6 +1,7 @@
 """Topology spread: with this pod, the node's domain is at most `maxSkew` ahead of the emptiest."""
 
 from collections.abc import Sequence
+from functools import partial
 
 from moorage.fit.changes import NODES
 from moorage.fit.node_match import selected_by, untolerated, with_labels
@@ -46,7 +47,7 @@ class TopologySpread(Rule):
         members, domains = self._selections.of(spread.term.pods), self.domains(pod, spread, keys)
         most = domains.lowest(spread.min_domains) + spread.max_skew - self._selections.selects(spread.term.pods, pod)
         obstacle = f"whose {spread.term.topology_key} would be skewed by more than {spread.max_skew}"
-        return Filter(obstacle, lambda rows: domains.around(rows) <= most, (members.topic, NODES), None, _SOFTEN)
+        return Filter(obstacle, partial(domains.has_at_most, most), (members.topic, NODES), None, _SOFTEN)
 
     def _taking_part(self, keys: tuple[str, ...], rules: NodeRules, by_affinity: bool, by_taints: bool) -> Mask:  # noqa: FBT001
         table, mask = self._table, self._table.everywhere()

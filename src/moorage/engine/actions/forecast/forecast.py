@@ -4,7 +4,7 @@ from collections.abc import Collection, Iterator, Sequence
 
 from moorage.engine.actions.forecast.line import LineForecast
 from moorage.engine.controllers.handle import Handle
-from moorage.engine.core.action import Action
+from moorage.engine.core.action import Action, Throttle
 from moorage.engine.core.estimate import Estimate, Expected, Grounds, unknown
 from moorage.engine.core.pod_info import WAITING, PodInfo
 from moorage.engine.facts import Fact, PodAsked
@@ -16,7 +16,7 @@ from moorage.fit.rule import Topic
 from moorage.model.meta import timestamp
 from moorage.queues.queue import Queue
 
-PAUSE_MIN_S, PAUSE_PER_EFFORT_S, PAUSE_MAX_S = 1, 0.005, 300  # Between runs. That keeps them to 0.3% of a core.
+THROTTLE = Throttle(0.005, 1, 300)  # That keeps runs to 0.3% of a core.
 PROMPT_EFFORT_MAX = 2000  # In a replay, a forecast that takes no more is made for every job as it comes.
 SUPPOSED_PODS_MAX = 2000  # With more, a forecast is too slow to be made for one question.
 CONDITIONS_MAX, TELL_AFTER_S = 200, 30  # A write for every pod of a long line would flood the API server.
@@ -104,7 +104,7 @@ class Forecast(Action):
 
     @property
     def _pause_s(self) -> float:
-        return min(max(PAUSE_PER_EFFORT_S * self._effort, PAUSE_MIN_S), PAUSE_MAX_S)
+        return THROTTLE.pause_s(self._effort)
 
     def _present(self) -> int:
         """It goes up with all that a forecast rests on. A condition that a forecast has caused is not among that."""

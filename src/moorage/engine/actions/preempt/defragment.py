@@ -6,8 +6,8 @@ from collections.abc import Hashable, Iterator
 from moorage.engine.actions.preempt import effort
 from moorage.engine.actions.preempt.effort import Steps
 from moorage.engine.actions.preempt.eligibility import Eligibility, preemptors_of
+from moorage.engine.actions.preempt.evaluator import Evaluator
 from moorage.engine.actions.preempt.moving import AGE_MIN_S, ByMoving
-from moorage.engine.actions.preempt.planner import Planner
 from moorage.engine.controllers.handle import Handle
 from moorage.engine.core.job import Job, job_of
 from moorage.engine.core.pod_info import total_request
@@ -24,13 +24,13 @@ SOON_S = 300  # Nothing is moved for a job that time limits will let in by then.
 
 
 class Defragmenter:
-    """Its passes take turns with those of preemption, since only one plan can be made at a time."""
+    """Its passes take turns with those of preemption, since victims are chosen for one job at a time."""
 
     def __init__(
-        self, handle: Handle, pending: Pending, finder: NodeFinder, planning: Planning, planner: Planner
+        self, handle: Handle, pending: Pending, finder: NodeFinder, planning: Planning, evaluator: Evaluator
     ) -> None:
         self._handle, self._ledger, self._clock = handle, handle.ledger, handle.clock
-        self._pending, self._finder, self._plans, self._planner = pending, finder, planning.plans, planner
+        self._pending, self._finder, self._plans, self._evaluator = pending, finder, planning.plans, evaluator
         self._moved_s = handle.moves.begun_s
         self._last_s, self._next_s = -math.inf, 0.0
         self._generation, self._ripe_s = -1, 0.0  # By then, time alone has changed all that it can.
@@ -89,12 +89,11 @@ class Defragmenter:
             return False
         if (plan := self._plans.of(job)) and not plan.is_bet and plan.start_s < now_s + SOON_S:
             return False
-        is_over_limit = job.gang.over_quota(members) if job.gang else first.over_limit()
-        return not (is_over_limit or self._plans.quota_kept_from(first) or self._ledger.holds.on(job))
+        return not (job.over_limit() or self._plans.quota_kept_from(first) or self._ledger.holds.on(job))
 
     def _try(self, job: Job) -> Steps[None]:
         closed = {node for plan in self._plans.in_the_way_of(job.first) for node in plan.needs}
         scarce = {each.quota for each in self._pending.pools if isinstance(each, OverQuota | QuotaKept)}
         right, members = ByMoving(self._handle, self._finder, job, self._moves_left(), closed, scarce), job.members
-        self._planner.forget_search()
-        yield from self._planner.preempt(members, Eligibility({info.leaf: right for info in members}))
+        self._evaluator.forget_search()
+        yield from self._evaluator.preempt(members, Eligibility({info.leaf: right for info in members}))

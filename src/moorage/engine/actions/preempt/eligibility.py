@@ -37,7 +37,7 @@ class Headroom:
     def rules_out(self, info: PodInfo, most_free: MostFree) -> bool:
         """True only where `eligibility_of` would deny the pod's job."""
         gang, request, is_covered = job_of(info).gang, info.pod.request.named(), False
-        if info.devices or (info.gang is not None and info.gang.reserve[0] is not None):
+        if info.devices or info.reserve[0] is not None:
             return False  # It is charged for more than its own request, or for less.
         is_mixed = gang is not None and len(gang.batches) > 1  # Another member may ask for what is guaranteed.
         count = 1 if gang is None or is_mixed else gang.missing
@@ -64,7 +64,7 @@ def eligibility_of(
     if first.pod.constraints.required_node and len(members) == 1:
         return Eligibility({first.leaf: ByNeed(first.pod.priority)})
     priority = min(info.pod.priority for info in members)
-    holder, reserve = first.gang.reserve if first.gang else (None, NOTHING)
+    holder, reserve = first.reserve
     entitlements = {}
     for leaf, request in _requests(members).items():
         unbooked = request.beyond(reserve) if holder and holder.queue is leaf else request
@@ -92,11 +92,11 @@ def preempts_by_priority(leaf: Queue) -> bool:
 
 
 def still_holds(eligibility: Eligibility, members: Sequence[PodInfo]) -> bool:
-    """For members that a plan has booked. Other pods of their queues may have used up a guarantee meanwhile."""
+    """For members that a preemption has booked. Other pods of their queues may have used up a guarantee meanwhile."""
     rights = eligibility.rights
     if not all(info.application and info.leaf in rights for info in members):
         return False
-    holder, reserve = members[0].gang.reserve if members[0].gang else (None, NOTHING)
+    holder, reserve = members[0].reserve
     return all(
         right.entitlement.still_holds(reserve if holder and holder.queue is leaf else NOTHING)
         for leaf, right in rights.items()

@@ -46,12 +46,12 @@ class ByMoving(SparingTheYoung):
     ) -> None:
         """No pod goes to a `closed` node. Others wait for the `scarce` quotas, and would take what a move frees."""
         super().__init__(handle.clock.now_s)
-        self._destinations: dict[PodInfo, str] = {}  # Of the victims, once the plan is complete.
+        self._destinations: dict[PodInfo, str] = {}  # Of the victims, once all are chosen.
         self._handle, self._finder, self._ledger, self._cluster = handle, finder, handle.ledger, handle.ledger.cluster
         self._leaf, self._priority = job.first.leaf, min(info.pod.priority for info in job.members)
         self._moves_max, self._closed, self._scarce = moves_max, closed, scarce
         self._tries_left = NODES_TRIED_MAX + job.missing
-        self._offered: dict[PodInfo, None] = {}  # Those of them that are leaving are the plan's victims so far.
+        self._offered: dict[PodInfo, None] = {}  # Those of them that are leaving are the victims so far.
         self._fits_somewhere: dict[Hashable, bool] = {}
 
     def ceiling(self, leaf: Queue) -> float:
@@ -136,7 +136,7 @@ class ByMoving(SparingTheYoung):
     def _find(self, replacement: PodInfo) -> Choice | None:
         self._cluster.table.refresh()
         is_open = Filter.fixed("", ~self._cluster.table.mask_of(self._closed))
-        found = self._finder.find_node(replacement, Access.MOVED, [is_open])
+        found = self._finder.find_node(replacement, Access.MOVED, [is_open], diagnoses=False)
         return found if isinstance(found, Choice) else None
 
     @contextmanager

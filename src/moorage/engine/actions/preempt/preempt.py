@@ -19,7 +19,7 @@ from moorage.engine.actions.preempt.eligibility import (
     preemptors_of,
     preempts_by_priority,
 )
-from moorage.engine.actions.preempt.planner import Planner
+from moorage.engine.actions.preempt.evaluator import Evaluator
 from moorage.engine.actions.preempt.remnants import evict_remnants
 from moorage.engine.cache.victim_costs import VictimCosts
 from moorage.engine.controllers.gangs.registry import Gangs
@@ -96,8 +96,8 @@ class Preempt(Action):
             planning.daemonsets.waiting,
             victim_costs,
         )
-        self._planner = Planner(handle, victim_costs, nominations, finder)
-        self._defragmenter = Defragmenter(handle, pending, finder, planning, self._planner)
+        self._evaluator = Evaluator(handle, victim_costs, nominations, finder)
+        self._defragmenter = Defragmenter(handle, pending, finder, planning, self._evaluator)
         # Both are by leaf. The pods of DaemonSets have a line of their own, under None.
         self._passes: dict[Queue | None, _Pass] = {}
         self._under_way: dict[Queue | Defragmenter | None, Steps[None]] = {}  # The one whose turn it is comes first.
@@ -123,7 +123,7 @@ class Preempt(Action):
         for info in [each for each in self._pods.values() if each.pod.nominated_node and each.batch]:
             yield from self._victim_costs.catch_up()
             if info.phase is WAITING and not self._ledger.holds.ordered_on(info):
-                self._planner.renominate(info)
+                self._evaluator.renominate(info)
             yield
 
     def run(self) -> Iterator[None]:
@@ -138,10 +138,10 @@ class Preempt(Action):
                 while steps < spent // self.weight:
                     steps += 1
                     yield
-                if spent >= turn_ends and not self._planner.is_booking:
+                if spent >= turn_ends and not self._evaluator.is_booking:
                     self._under_way[leaf] = work
                     break
-        self._planner.forget_search()
+        self._evaluator.forget_search()
         if has_unfinished or self._under_way:
             self.schedule(0)
         elif (due_s := self._next_due_s()) < math.inf:
@@ -253,9 +253,9 @@ class Preempt(Action):
     def _try(self, info: PodInfo, members: Sequence[PodInfo], eligibility: Eligibility, latest: _Pass) -> Steps[bool]:
         key, generation = _key(info), self._ledger.generation
         began_s = self._clock.now_s
-        why_not = yield from self._planner.preempt(members, eligibility)
+        why_not = yield from self._evaluator.preempt(members, eligibility)
         if why_not and eligibility.fallback and all(each.phase is WAITING for each in members):
-            why_not = yield from self._planner.preempt(members, eligibility.fallback)
+            why_not = yield from self._evaluator.preempt(members, eligibility.fallback)
         count = earlier.count + 1 if (earlier := latest.failures.pop(key, None)) else 1
         if why_not:
             of_age_s = self._ledger.victim_index.next_of_age_s(began_s)

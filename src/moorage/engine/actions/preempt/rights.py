@@ -45,11 +45,11 @@ class Right:
         return True
 
     def accepts(self, victims: Collection[PodInfo], newcomer: tuple[PodInfo, Choice] | None) -> bool:
-        """Whether these may go too, for a preemptor that has yet to be booked. Without one, the plan is complete."""
+        """Whether these may go too, for a preemptor that has yet to be booked. Without one, all are chosen."""
         return True
 
     def exercise(self) -> None:
-        """The plan that it has accepted is being carried out."""
+        """The preemption that it has accepted is being carried out."""
 
     def rank(self, victim: PodInfo, loss: int, work: float) -> Rank:
         """Lower goes first. `work` is what the pod would have to do again."""

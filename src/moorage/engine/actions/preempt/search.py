@@ -10,24 +10,24 @@ from moorage.engine.actions.preempt.victims import Candidate, VictimSelector
 from moorage.engine.cache.victim_set import Cost
 
 TRIES_PER_STEP = 8
-TRIES_FOR_FEWER = 4  # Once a plan is found, so many nodes are tried in the hope of fewer victims,
+TRIES_FOR_FEWER = 4  # Once victims are found, so many nodes are tried in the hope of fewer victims,
 TRIES_FOR_CHEAPER = 48  # and so many in the hope of a lesser loss, or of fewer broken gangs.
 
-Shortlist = Iterator[tuple[Cost, str]]
+NodesByCost = Iterator[tuple[Cost, str]]
 
 
 class Search:
     """Shared by the pods of one signature, so a gang pays for one shortlist. Every node is judged as it is now."""
 
     def __init__(self) -> None:
-        self._untried: Shortlist = iter(())
+        self._untried: NodesByCost = iter(())
         self._heap: list[tuple[Cost, int, str]] = []  # Nodes that have been tried, and the next that has not.
         self._serial = count()
         self._next_untried: str | None = None
         self._effort = 0
 
     def best(
-        self, selector: VictimSelector, shortlist: Callable[[], Shortlist], pause: Callable[[int], Steps[bool]]
+        self, selector: VictimSelector, shortlist: Callable[[], NodesByCost], pause: Callable[[int], Steps[bool]]
     ) -> Steps[Candidate | None]:
         """`pause` yields an effort, and says whether to go on. A list that has gone stale is made again, once."""
         is_fresh = False

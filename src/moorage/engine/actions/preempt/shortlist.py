@@ -81,7 +81,7 @@ class Shortlist:
         }
 
     def nodes(self) -> Iterator[tuple[Cost, str]]:
-        """Cheapest first. Each comes with a cost that no plan there can beat."""
+        """Cheapest first. Each comes with a cost that no victims there can beat."""
         left = self._usable.copy()
         for loss in [0, *np.flatnonzero(np.bincount(self._loss)).tolist()]:
             gangs, evictions = self._least_cost(self._loss <= loss)

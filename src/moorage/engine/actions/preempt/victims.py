@@ -14,7 +14,7 @@ from moorage.engine.core.pod_info import PodInfo
 from moorage.engine.placement.finder import NodeFinder
 from moorage.engine.writers.evictions import Evictions
 from moorage.fit.choice import Choice
-from moorage.model.resources import NOTHING, Resources, resources, sum_of
+from moorage.model.resources import Resources, resources, sum_of
 from moorage.queues.heap import Rank
 from moorage.queues.queue import Queue
 from moorage.queues.quota import OverLimit
@@ -162,7 +162,7 @@ class VictimSelector:
         selected = [
             each
             for each in going
-            if any(pods.takes_in(each.pod.namespace, each.pod.labels, in_doubt=True) for pods in peers.pod_sets)
+            if any(pods.takes_in(each.pod.namespace, each.pod.labels, in_doubt=True) for pods in peers.selectors)
         ]
         return bool(selected) and not self._passes_without(selected, node)
 
@@ -221,7 +221,7 @@ class VictimSelector:
         quota_view = Moment.LATER.quota_view()
         for info in victims:
             quota_view.refund(info.payer, info.refund)
-        holder, reserve = preemptor.gang.reserve if preemptor.gang else (None, NOTHING)
+        holder, reserve = preemptor.reserve
         if holder is not None:
             quota_view.refund(holder, reserve)
         return quota_view.over_limit(preemptor.payer, request)

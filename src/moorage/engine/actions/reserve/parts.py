@@ -43,6 +43,6 @@ class Parts:
         with self._handle.ledger.what_if() as statement:
             for other in others:
                 statement.remove(other)
-            verdict = self._finder.find_node(info)
+            verdict = self._finder.find_node(info, diagnoses=False)
             is_over = statement.over_quota(info, info.uncovered)
         return verdict.node if isinstance(verdict, Choice) and not is_over else None

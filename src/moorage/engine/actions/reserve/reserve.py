@@ -10,7 +10,7 @@ from moorage.engine.actions.reserve.walk import Walk
 from moorage.engine.controllers.gangs.registry import Gangs
 from moorage.engine.controllers.handle import Handle
 from moorage.engine.controllers.nominations import Nominations
-from moorage.engine.core.action import Action
+from moorage.engine.core.action import Action, Throttle
 from moorage.engine.core.gang import Gang
 from moorage.engine.core.pod_info import WAITING, PodInfo
 from moorage.engine.pending.pending import Pending
@@ -21,7 +21,7 @@ from moorage.fit.rule import Topic
 
 SINGLE_PODS_MAX = 32  # Those further back get their plans as the line moves.
 REVIEW_EFFORT = 30  # Of one plan, in pods moved on trial.
-PAUSE_MIN_S, PAUSE_PER_EFFORT_S, PAUSE_MAX_S = 0.25, 0.001, 60  # Between runs. That keeps them to 1% of a core.
+THROTTLE = Throttle(0.001, 0.25, 60)  # That keeps runs to 1% of a core.
 # Many plans of single pods cost more than a gang's one, and little hangs on their being made at once.
 SINGLES_PROMPT_MAX, SINGLES_PAUSE_S = 8, 20
 
@@ -46,8 +46,8 @@ class Reserve(Action):
         self._planning, self._plans, self._enabled = planning, planning.plans, enabled
         self._parts = Parts(handle, gangs, nominations, finder)
         review = Review(handle.ledger, pending, planning, self.schedule)
-        self._line, self._pause_s = Line(handle.ledger, pending, gangs, planning, pending.line.root), PAUSE_MIN_S
-        self._singles_due_s = 0.0
+        self._line = Line(handle.ledger, pending, gangs, planning, pending.line.root)
+        self._pause_s, self._singles_due_s = THROTTLE.shortest_s, 0.0
         self._ledger = handle.ledger
         self._offered_at = self._standing()
         self._new_walk = partial(Walk, handle, pending, gangs, planning, self._parts, review)
@@ -61,9 +61,7 @@ class Reserve(Action):
 
     def resume(self) -> Iterator[None]:
         """After a restart, make the plans again before any pod is placed. A pod that was never refused had none."""
-        if self._gangs.contenders or any(
-            True for info in self._ledger.pods.values() if info.batch and info.pod.condition
-        ):
+        if self._gangs.contenders or any(info.batch and info.pod.condition for info in self._ledger.pods.values()):
             yield from self.run()
 
     def run(self) -> Iterator[None]:
@@ -93,7 +91,7 @@ class Reserve(Action):
             self._offer_yielding_room()
             self._singles_due_s = now_s + SINGLES_PAUSE_S * (walk.singles > SINGLES_PROMPT_MAX)
         effort = planning.effort - effort + REVIEW_EFFORT * len(walk.contest.plans)
-        self._pause_s = min(max(PAUSE_PER_EFFORT_S * effort, PAUSE_MIN_S), PAUSE_MAX_S)
+        self._pause_s = THROTTLE.pause_s(effort)
 
     def _end(self, plans: Iterable[Plan]) -> None:
         for plan in plans:

@@ -23,7 +23,7 @@ from moorage.model.meta import YEAR_9999_S, timestamp
 from moorage.model.pod import Pod
 from moorage.model.refusal import Reason, Refusal
 from moorage.model.resources import Resources, format_amount
-from moorage.model.task_groups import Policy, TaskGroupsError, read_policy, read_task_groups
+from moorage.model.task_groups import PolicyParameters, TaskGroupsError, read_policy, read_task_groups
 from moorage.queues.application import Application, State
 from moorage.queues.placement import no_queue
 
@@ -54,7 +54,7 @@ class TaskGroupGang(Gang):
         self._origins = Origins()
         self._outgrown = set[PodInfo]()  # Those that have been told that they are larger than their placeholder.
         self._declarer: Pod | None = None
-        self._policy = Policy()
+        self._policy = PolicyParameters()
         self.flaw: Refusal | None = None  # Why it cannot form.
         self._is_clock_announced = False
         self._deserted_s = 0.0  # When its last real pod went.

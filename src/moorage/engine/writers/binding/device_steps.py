@@ -10,10 +10,10 @@ from moorage.engine.commands import Patch
 from moorage.engine.core.clock import Clock
 from moorage.engine.writers.binding.device_writes import DeviceWrites
 from moorage.engine.writers.binding.steps import Broken, Step, Wait
+from moorage.fit.devices.coverage import reaches
 from moorage.fit.devices.inventory import DeviceGrant, DeviceInventory
-from moorage.fit.node_match import selected_by
 from moorage.fit.table import NodeTable
-from moorage.model.device_claims import CONSUMERS_MAX, DELETE_PROTECTION, Allocation, DeviceClaim
+from moorage.model.device_claims import CONSUMERS_MAX, DELETE_PROTECTION, DeviceClaim
 from moorage.model.kinds import DEVICE_CLAIM
 from moorage.model.meta import timestamp
 from moorage.model.node import Node
@@ -46,18 +46,14 @@ class DeviceSteps:
         allocation = claim.allocation or grant.allocation
         if allocation is None:
             return f"resource claim {claim.name} lost its allocation"
-        if not self._reaches(allocation, node):
+        self.table.refresh()
+        if not reaches(self.table, allocation.node_selector, node.name):
             return f"the node cannot reach the devices of resource claim {claim.name}"
         if claim.allocation is None and not self.inventory.is_all_to_be_had(claim):
             return f"the devices for resource claim {claim.name} are no longer to be had"
         if grant.consumer.uid not in list(self.inventory.consumers_of(claim))[:CONSUMERS_MAX]:
             return f"resource claim {claim.name} can have no more consumers"
         return None
-
-    def _reaches(self, allocation: Allocation, node: Node) -> bool:
-        self.table.refresh()
-        selector = allocation.node_selector
-        return selector is None or bool(selected_by(self.table, selector)[self.table.hosts[node.name].row])
 
     def _reserve(self, claim: DeviceClaim, grant: DeviceGrant) -> Patch:
         """One write serves all the placed pods that share the claim."""

@@ -7,7 +7,7 @@ from itertools import islice
 from moorage.engine.actions.preempt import effort
 from moorage.engine.actions.preempt.effort import Steps
 from moorage.engine.actions.preempt.eligibility import Eligibility, still_holds
-from moorage.engine.actions.preempt.plan import Plan
+from moorage.engine.actions.preempt.preemption import Preemption
 from moorage.engine.actions.preempt.rights import Right
 from moorage.engine.actions.preempt.search import Search
 from moorage.engine.actions.preempt.shortlist import Shortlist
@@ -29,19 +29,21 @@ ROOMY_GANGS_MAX, NODES_PER_GANG_MAX = 4, 2  # That are tried in the hope of brea
 DOMAINS_MAX = 8  # That are tried for a job with a required topology.
 
 _NO_DOMAIN = "no {} would have room for it even without all the pods that it may remove"
-_OVERTAKEN = "the cluster changed while the plan was being made"
+_OVERTAKEN = "the cluster changed while its victims were being chosen"
 _NO_NODE = "no node would have room even without all the pods that it may remove"
 
 
-class Planner:
+class Evaluator:
     """Reuses a search for as long as successive pods are alike."""
 
     def __init__(self, handle: Handle, victim_costs: VictimCosts, nominations: Nominations, finder: NodeFinder) -> None:
-        self.is_booking = False  # An unfinished plan has booked something, so no other may be worked on.
+        self.is_booking = False  # An unfinished preemption has booked something, so no other may be worked on.
         self._handle, self._ledger, self._cluster = handle, handle.ledger, handle.ledger.cluster
         self._victim_costs, self._advance = victim_costs, finder.advance
         self._new_selector = partial(VictimSelector, finder, victim_costs, handle.evictions)
-        self._new_plan = partial(Plan, handle.ledger, victim_costs, nominations, handle.evictions, handle.conditions)
+        self._new_preemption = partial(
+            Preemption, handle.ledger, victim_costs, nominations, handle.evictions, handle.conditions
+        )
         self._search: tuple[Hashable, Search] = None, Search()
         self._has_other_domain = False  # The last attempt had a choice of domains, and has not taken the last.
 
@@ -52,42 +54,42 @@ class Planner:
     def preempt(self, members: Sequence[PodInfo], eligibility: Eligibility) -> Steps[str]:
         """Returns why that cannot be done, or else nothing."""
         gang, queues = job_of(members[0]).gang, self._handle.configuration.queues
-        plan: Plan | str = ""
+        preemption: Preemption | str = ""
         for attempt in range(DOMAINS_MAX):
             fill = partial(self._fill, members, eligibility, gang, attempt)
             found = yield from fill(())
-            plan = found if isinstance(found, Plan) or not plan else plan
-            if isinstance(found, Plan) or not self._has_other_domain:
+            preemption = found if isinstance(found, Preemption) or not preemption else preemption
+            if isinstance(found, Preemption) or not self._has_other_domain:
                 break
-        if isinstance(plan, Plan) and len(members) > 1 and plan.has_room_unused:
+        if isinstance(preemption, Preemption) and len(members) > 1 and preemption.has_room_unused:
             # The earlier members did not know which gangs the later ones would break.
-            broken = plan.broken
-            plan.abandon()
-            if isinstance(plan := (yield from fill(broken)), str):
-                plan = yield from fill(())
-        if isinstance(plan, Plan):
-            for _ in plan.spare_the_needless():
+            broken = preemption.broken
+            preemption.abandon()
+            if isinstance(preemption := (yield from fill(broken)), str):
+                preemption = yield from fill(())
+        if isinstance(preemption, Preemption):
+            for _ in preemption.spare_the_needless():
                 yield effort.BOOKING
             is_whole = gang is None or (gang.is_open and not gang.missing)
-            is_current = plan.is_intact and is_whole and queues is self._handle.configuration.queues
+            is_current = preemption.is_intact and is_whole and queues is self._handle.configuration.queues
             is_current = is_current and not any(map(self._ledger.holds.ordered_on, members))
             right = eligibility.rights[members[0].leaf] if members[0].application else None
             if is_current and right and still_holds(eligibility, members) and right.accepts((), None):
-                plan.carry_out(right)
+                preemption.carry_out(right)
             else:
-                plan.abandon()
-                plan = _OVERTAKEN
+                preemption.abandon()
+                preemption = _OVERTAKEN
         self.is_booking = False
         yield self._search[1].take_effort()
-        return plan if isinstance(plan, str) else ""
+        return preemption if isinstance(preemption, str) else ""
 
     def renominate(self, info: PodInfo) -> None:
         """Nominate the pod to the node in its status, if the pods that are leaving that node make room enough."""
         selector = self._new_selector(right := Right(), info)
         if (candidate := selector.on(info.pod.nominated_node)) and not selector.over_limit(candidate.victims):
-            plan = self._new_plan()
-            plan.add(info, candidate)
-            plan.carry_out(right)
+            preemption = self._new_preemption()
+            preemption.add(info, candidate)
+            preemption.carry_out(right)
 
     def _fill(
         self,
@@ -96,13 +98,13 @@ class Planner:
         gang: Gang | None,
         attempt: int,
         broken: Collection[Gang],
-    ) -> Steps[Plan | str]:
+    ) -> Steps[Preemption | str]:
         """The members of the PodGroups in `broken` are free from the start. Each attempt takes the next best domain."""
-        plan, self._has_other_domain = self._new_plan(), False
+        preemption, self._has_other_domain = self._new_preemption(), False
         if self.is_booking:
             self.forget_search()
         for each in broken:
-            plan.condemn(each)
+            preemption.condemn(each)
         for place, info in enumerate(in_placing_order(self._cluster, members, has_spares=False)):
             if place:
                 yield effort.BOOKING + self._search[1].take_effort()
@@ -117,13 +119,13 @@ class Planner:
                 elif right:
                     found = yield from self._clear_room(info, right)
                 if isinstance(found, str):
-                    plan.abandon()
+                    preemption.abandon()
                     return f"{found}, for {info.pod.name} after {place:,} other members" if place else found
                 self.is_booking = True
-                plan.add(info, found)
+                preemption.add(info, found)
                 if found.broken:
                     self.forget_search()
-        return plan
+        return preemption
 
     def _clear_domain(
         self, info: PodInfo, right: Right, members: Sequence[PodInfo], skip: int

@@ -17,9 +17,9 @@ from moorage.model.refusal import Reason, Refusal
 from moorage.model.resources import sum_of
 
 
-class Plan:
-    """A large gang takes many steps to plan for. Each is booked, as a nomination and as victims marked as leaving, so
-    that the next can build on it whatever happens in between. The cluster hears of none of it before `carry_out`.
+class Preemption:
+    """A large gang takes many steps. Each is booked, as a nomination and as victims marked as leaving, so that the
+    next can build on it whatever happens in between. The cluster hears of none of it before `carry_out`.
     """
 
     def __init__(
