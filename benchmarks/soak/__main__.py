@@ -1,4 +1,4 @@
-"""Churn, gangs, preemption, volumes, reloads, faults and failovers on a real API server. Exits 1 on any breach."""
+"""Every feature, with reloads, faults and failovers, on a real API server. Exits 1 on any breach."""
 
 import argparse
 import secrets

@@ -3,10 +3,12 @@
 At a soak's pace the real ones would take most of it to fill, and their growth would hide a leak.
 """
 
+import functools
 from importlib import import_module
 
 HISTORY_MAX = 200
 FEED_MAX = 50
+CACHE_MAX = 128
 
 
 def lower(module_name, **bounds):
@@ -16,11 +18,24 @@ def lower(module_name, **bounds):
         setattr(module, name, bound)
 
 
+def lower_every_lru_cache():
+    real = functools.lru_cache
+
+    def small(maxsize=CACHE_MAX, typed=False):
+        return real(min(maxsize, CACHE_MAX) if isinstance(maxsize, int) else maxsize, typed)
+
+    functools.lru_cache = small
+
+
 def main():
-    sharing = import_module("moorage.model.meta")._sharing  # noqa: SLF001
-    lower("moorage.model.meta", shared=sharing(1024), _REMEMBERED_MAX=128)  # Before any module imports `shared`.
+    lower_every_lru_cache()
+    lower("moorage.model.meta", _REMEMBERED_MAX=CACHE_MAX)
+    lower("moorage.engine.usage.meter", ACCOUNTS_MAX=HISTORY_MAX)
+    lower("moorage.engine.usage.predictor", LIKENESSES_MAX=HISTORY_MAX)
+    lower("moorage.history.keeper", EARLIER_MAX=HISTORY_MAX)
+    lower("moorage.web.samples", RECENT_MAX=12)
     lower("moorage.engine.controllers.applications.history", KEPT_MAX=HISTORY_MAX)
-    lower("moorage.web.dashboard.events", KEPT_MAX=FEED_MAX)
+    lower("moorage.web.dashboard.events", KEPT_MAX=FEED_MAX, TROUBLES_MAX=FEED_MAX)
     lower("moorage.kube.recorder", _REMEMBERED_MAX=200)
     import_module("moorage.cli").main()
 

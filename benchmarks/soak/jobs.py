@@ -5,12 +5,14 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from benchmarks.soak.stage import LASTING_NODES, NODE_CPUS, PRIORITIES, ZONES
+from benchmarks.soak.stage import CLAIM_TEMPLATES, LASTING_NODES, NODE_CPUS, PRIORITIES, RACK, ZONES
 from moorage.sandbox.nodes import GPU
 from moorage.sandbox.pods import RUN_FOR, STOP_FOR
 from tests.gang_manifests import gang_job, group_pods, pod_group
 from tests.manifests import HOSTNAME, REQUIRED, ZONE, claim, daemon_pod, pod
 from tests.queue_files import identity
+
+REQUIRED_TOPOLOGY = "kueue.x-k8s.io/podset-required-topology"
 
 
 @dataclass(frozen=True)
@@ -87,9 +89,9 @@ def task_groups(name, chance):
     return Job(pods[: chance.choice((1, 4, 4))], is_gang=True)  # Some leave placeholders unused.
 
 
-def _group(name, chance, queue_name, count, cpu, **spec):
-    volcano = chance.random() < 0.5
-    pods = group_pods(name, count, queue_name, volcano=volcano, cpu=cpu, annotations=_lasting(chance, 3, 6), **spec)
+def _group(name, chance, queue_name, count, cpu, topology=None, **spec):
+    volcano, annotations = chance.random() < 0.5, _lasting(chance, 3, 6) | (topology or {})
+    pods = group_pods(name, count, queue_name, volcano=volcano, cpu=cpu, annotations=annotations, **spec)
     manifests = [pod_group(name, count, volcano=volcano), *pods]
     chance.shuffle(manifests)
     return Job(manifests, is_gang=True)
@@ -97,6 +99,19 @@ def _group(name, chance, queue_name, count, cpu, **spec):
 
 def grouped(name, chance):
     return _group(name, chance, "root.gangs", chance.randint(2, 4), f"{chance.randint(500, 2500)}m")
+
+
+def close(name, chance):
+    return _group(name, chance, "root.gangs", chance.randint(2, 4), 1, {REQUIRED_TOPOLOGY: chance.choice((ZONE, RACK))})
+
+
+def with_device(name, chance):
+    claims = [{"name": "gpu", "resourceClaimTemplateName": chance.choice(list(CLAIM_TEMPLATES))}]
+    return Job(_pods(name, chance, "root.devices", None, (3, 10), resourceClaims=claims))
+
+
+def budgeted(name, chance):
+    return Job(_pods(name, chance, "root.budgeted", "100m", (1, 3)))
 
 
 def wide(name, chance):
@@ -144,6 +159,9 @@ STREAMS = (
     Stream(daemon, 0.08, 2),
     Stream(task_groups, 0.12, 4),
     Stream(grouped, 0.12, 4),
+    Stream(close, 0.08, 2),
+    Stream(with_device, 0.6, 10),
+    Stream(budgeted, 0.2, 4),
     Stream(wide, 0.06, 1),
     Stream(timed, 0.6, 10),
     Stream(with_volume, 0.4, 10),

@@ -3,18 +3,21 @@
 import signal
 import sys
 import time
+from pathlib import Path
 
 from moorage.model.errors import UserError
 from moorage.sandbox.client import answers
 from moorage.sandbox.workspace import LOOPBACK
 
 LEASE = "moorage-yunikorn"
+POLICY = Path(__file__).with_name("policy.py")
 
 
 class Replica:
     def __init__(self, workspace, kubeconfig):
         address = f"{LOOPBACK}:{workspace.reserve_port()}"
         flags = [f"--kubeconfig={kubeconfig}", f"--listen={address}", "--namespace=yunikorn", "--leader-elect"]
+        flags += [f"--policy={POLICY}", "--history"]
         self.url = f"http://{address}"
         self.process = workspace.spawn("scheduler", [sys.executable, "-m", "benchmarks.soak.forgetful", "run", *flags])
 

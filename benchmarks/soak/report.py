@@ -13,7 +13,8 @@ QUOTED_MAX = 5
 
 
 def happenings(soak):
-    counts = {**soak.witness.counts, **soak.nodes.counts, **soak.faults.counts, **soak.probe.counts}
+    counts = {**soak.witness.counts, **soak.nodes.counts, **soak.faults.counts, **soak.database.counts}
+    counts |= soak.probe.counts
     del counts[RESCUED]
     return counts | {"audits, at least": soak.probe.audits}
 

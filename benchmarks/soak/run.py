@@ -1,5 +1,6 @@
 """The course of a soak: failovers under load, a long reign under the same load, and then calm."""
 
+import os
 import signal
 import sys
 import time
@@ -15,9 +16,10 @@ from benchmarks.soak.probe import RESCUED, Probe, UnavailableError
 from benchmarks.soak.replicas import Replicas
 from benchmarks.soak.routines import Routines
 from benchmarks.soak.storage import Provisioner
-from benchmarks.soak.upsets import Faults, Nodes, Reloads
+from benchmarks.soak.upsets import Database, Faults, Nodes, Orders, Reloads
 from benchmarks.soak.witness import BOUND, Witness, condition
-from moorage.sandbox.control_plane import ControlPlane
+from moorage.history.location import VARIABLE
+from moorage.sandbox.control_plane import FEATURE_GATES, ControlPlane
 from moorage.sandbox.follower import Follower
 from moorage.sandbox.kubelet import Kubelet
 from moorage.sandbox.workspace import Workspace
@@ -41,7 +43,7 @@ class Soak:
     def __enter__(self):
         with ExitStack() as undo:
             workspace = undo.enter_context(Workspace())
-            plane = ControlPlane(workspace)
+            plane = ControlPlane(workspace, {"feature-gates": ",".join((*FEATURE_GATES, "DRAConsumableCapacity=true"))})
             self._api = plane.api
             daemon_set = stage.set_up(plane, self._chance("stage"))
             self.kubelet = undo.enter_context(Kubelet(plane.api))
@@ -52,6 +54,9 @@ class Soak:
             self.faults = Faults(proxy, self._chance("faults"))
             self._reloads = Reloads(plane.api, self._chance("reloads"))
             self._load = Load(plane.api, self.witness, daemon_set, self._chance("load"))
+            self._orders = Orders(plane.api, self.witness, self._chance("orders"))
+            self.database = Database(workspace)
+            os.environ[VARIABLE] = self.database.url
             self.replicas = Replicas(workspace, plane, proxy)
             self._undo = undo.pop_all()
         return self
@@ -69,8 +74,10 @@ class Soak:
                 unrest.every(3, self.faults.step)
                 unrest.every(5, self.nodes.step)
                 unrest.every(8, self._reloads.step)
+                unrest.every(4, self._orders.step)
+                unrest.every(90, self.database.step)
                 self._endure(duration_s, upkeep, unrest)
-            for upset in (self.faults, self.nodes, self._reloads):
+            for upset in (self.faults, self.nodes, self._reloads, self._orders, self.database):
                 upset.calm()
             self._settle(self._unfinished, DRAIN_MAX_S)
         self._load.clear_all()

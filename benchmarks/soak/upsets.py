@@ -1,10 +1,18 @@
 """What administrators and a bad network do meanwhile. Each class does one thing at a step, and can be calmed."""
 
+import json
+import time
 from collections import Counter
 from itertools import count
 
-from benchmarks.soak.stage import CONFIG_MAP, LASTING_NODES, PASSING_NODES, ZONES, queue_file, zoned_node
+import psycopg
+
+from benchmarks.soak.stage import CONFIG_MAP, LASTING_NODES, PASSING_NODES, RACK, ZONES, queue_file, zoned_node
+from moorage.config.settings import ORDERS_NAME
+from moorage.history.tables import JOBS
+from moorage.model.meta import timestamp
 from tests.cluster.proxy import BINDING
+from tests.postgres import Postgres
 
 WRITES = "create|patch|delete pods|pods/binding|pods/status|events|persistentvolumes|persistentvolumeclaims"
 WATCHED = ("pods", "pods", "nodes", "persistentvolumes", "persistentvolumeclaims", "configmaps", "podgroups")
@@ -53,6 +61,51 @@ class Reloads:
 
     def _write(self, text):
         self._api.patch("ConfigMap", CONFIG_MAP, {"data": {"queues.yaml": text}}, "yunikorn")
+
+
+class Orders:
+    """One order at a time."""
+
+    def __init__(self, api, witness, chance):
+        self._api, self._witness, self._chance = api, witness, chance
+
+    def step(self):
+        pods = [each for each in list(self._witness.pods.values()) if "nodeName" not in each["spec"]]
+        labels = self._chance.choice(pods)["metadata"].get("labels", {}) if pods else {}
+        application, now_s = {"namespace": "default", "application": labels.get("applicationId", "none")}, time.time()
+        span = {"from": timestamp(now_s), "until": timestamp(now_s + 60)}
+        orders = (
+            {"order": "hold", **application},
+            {"order": "boost", **application},
+            {"order": "move", **application, "queue": "root.owed"},
+            {"order": "pause", "queue": "root.spare"},
+            {"order": "reserve", "name": "repair", "nodes": f"{RACK}=rack-0", **span},
+        )
+        self._write(json.dumps(self._chance.choice(orders)))
+
+    def calm(self):
+        self._write(None)
+
+    def _write(self, text):
+        self._api.patch("ConfigMap", ORDERS_NAME, {"data": {"order": text}}, "yunikorn")
+
+
+class Database:
+    """The history's PostgreSQL, which crashes now and then."""
+
+    def __init__(self, workspace):
+        self.counts = Counter({"crashes of PostgreSQL": 0})
+        self._server = Postgres(workspace)
+        self.url = self._server.new_database()
+
+    def step(self):
+        self._server.stop()
+        self._server.start()
+        self.counts["crashes of PostgreSQL"] += 1
+
+    def calm(self):
+        with psycopg.connect(self.url) as connection:
+            [self.counts["jobs in the history"]] = connection.execute(f"SELECT count(*) FROM {JOBS.name}").fetchone()
 
 
 class Faults:

@@ -3,6 +3,7 @@
 import time
 from collections import Counter
 
+from benchmarks.soak.jobs import REQUIRED_TOPOLOGY
 from moorage.model.pod import PLACEHOLDER
 from tests.gang_manifests import POD_GROUP_LABEL, TASK_GROUP_NAME, VOLCANO_GROUP
 
@@ -11,6 +12,8 @@ PLACEHOLDERS = "placeholders bound"
 TASK_GROUP_MEMBERS = "task-group members bound"
 POD_GROUP_MEMBERS = "PodGroup members bound"
 WITH_VOLUMES = "pods bound with a volume"
+WITH_DEVICES = "pods bound with a claimed device"
+WITH_TOPOLOGY = "gang members bound in a required domain"
 PLANNED = "pods given a planned start"
 BACKFILLED = "pods bound around a planned one"
 TIMED_OUT = "pods ended by their time limit"
@@ -18,6 +21,13 @@ VICTIMS = {
     "guarantee": "victims of a guarantee",
     "DaemonSet": "victims of a DaemonSet",
     "maximum": "victims of a lowered maximum",
+    "higher priority": "victims of a higher priority",
+}
+REASONS = {
+    "budget": "pods told of a spent budget",
+    "is held by": "pods told of a hold",
+    "is paused by": "pods told of a pause",
+    "reserved as": "pods told of an advance reservation",
 }
 OBSERVATIONS = (
     BOUND,
@@ -25,11 +35,13 @@ OBSERVATIONS = (
     TASK_GROUP_MEMBERS,
     POD_GROUP_MEMBERS,
     WITH_VOLUMES,
+    WITH_DEVICES,
+    WITH_TOPOLOGY,
     PLANNED,
     BACKFILLED,
     TIMED_OUT,
 )
-OBSERVATIONS += tuple(VICTIMS.values())
+OBSERVATIONS += (*VICTIMS.values(), *REASONS.values())
 
 
 class Witness:
@@ -53,7 +65,9 @@ class Witness:
         arrived_s = self._arrived_s.setdefault(uid, time.monotonic())
         sights = set(_troubles(pod))
         if "nodeName" not in pod["spec"]:
-            if "should start by" in condition(pod, "PodScheduled").get("message", ""):
+            why = condition(pod, "PodScheduled").get("message", "")
+            sights.update(label for words, label in REASONS.items() if words in why)
+            if "should start by" in why:
                 self._planned.add(uid)
                 sights.add(PLANNED)
         elif before is None or "nodeName" not in before["spec"]:
@@ -67,7 +81,11 @@ class Witness:
         metadata = pod["metadata"]
         marks = metadata.get("labels", {}) | metadata.get("annotations", {})
         yield BOUND
-        if PLACEHOLDER in marks:
+        if REQUIRED_TOPOLOGY in marks:
+            yield WITH_TOPOLOGY
+        elif "resourceClaims" in pod["spec"]:
+            yield WITH_DEVICES
+        elif PLACEHOLDER in marks:
             yield PLACEHOLDERS
         elif TASK_GROUP_NAME in marks:
             yield TASK_GROUP_MEMBERS
