@@ -1,6 +1,7 @@
 """The chart on a real API server: installed, run with its own arguments and accounts, upgraded and removed."""
 
 import signal
+import subprocess
 
 import pytest
 import yaml
@@ -16,7 +17,7 @@ from moorage.sandbox.definitions import define_pod_groups
 from moorage.simulator.inputs.inventory import RECORD_NAMES
 from tests.cluster.releases import DEVICES, POLICIES
 from tests.cluster.waiting import eventually, stays
-from tests.deploy.helm import CHART, IMAGE, HelmError
+from tests.deploy.helm import CHART, CHECKOUT, IMAGE, HelmError
 from tests.deploy.predecessor import write_chart
 from tests.deploy.release import ADMISSION, SCHEDULER, Release, denials
 from tests.device_manifests import device_claim, device_class, gpus, user_of
@@ -30,6 +31,7 @@ QUEUES = document(queue("default"), queue("spare"), OWED)
 WEBHOOKS = ("MutatingWebhookConfiguration", "ValidatingWebhookConfiguration", guard.POLICY, guard.BINDING)
 LOCAL_KINDS = "Deployment Service ServiceAccount Role RoleBinding ConfigMap Secret Lease PodDisruptionBudget"
 GLOBAL_KINDS = "ClusterRole ClusterRoleBinding FlowSchema"
+FIRST_RELEASE = "c5e93f0"
 
 pytestmark = pytest.mark.filterwarnings("ignore::urllib3.exceptions.InsecureRequestWarning")  # The webhook's probe.
 
@@ -187,3 +189,56 @@ def test_a_yunikorn_release_is_shadowed_replaced_and_restored(cluster, release, 
     release.helm("rollback", "1")
     assert (release.deployment(SCHEDULER), inventory(api)) == (original, objects)
     assert api.get("Secret", "admission-controller-secrets", "yunikorn")["data"] == authorities
+
+
+@pytest.fixture
+def first_release(tmp_path):
+    """A folder with its chart and its source."""
+    archive = subprocess.run(
+        ["git", "archive", FIRST_RELEASE, "src", "deploy"], cwd=CHECKOUT, capture_output=True, check=False
+    )
+    if archive.returncode:
+        pytest.skip(f"this checkout does not have the commit {FIRST_RELEASE}")
+    subprocess.run(["tar", "-x"], cwd=tmp_path, input=archive.stdout, check=True)
+    return tmp_path
+
+
+def test_the_first_release_is_upgraded_and_restored_under_running_work(cluster, release, first_release):
+    api, expected = cluster.api, {}
+
+    def roll_to(source):
+        """New replicas are ready before the old ones stop, as in a rolling update."""
+        old, release.source = list(release.replicas), source
+        release.start(ADMISSION, SCHEDULER)
+        for replica in old:
+            replica.process.stop(signal.SIGTERM)
+
+    def run_work(suffix):
+        eventually(lambda: rehearse(api, pod("probe", schedulerName=None))["spec"]["schedulerName"] == "yunikorn")
+        work, placed = mixed_work(suffix)
+        cluster.create(*work)
+        expected.update(placed)
+        eventually(lambda: cluster.placements() == expected)
+
+    define_pod_groups(api, [COSCHEDULING])
+    cluster.create(node("roomy", cpu=32), storage_class())
+    if DEVICES.is_served:
+        cluster.create(gpus("roomy", 3), device_class())
+    values = {"replicaCount": 1, "yunikornDefaults": {"queues.yaml": QUEUES}}
+    release.helm("install", first_release / "deploy/helm", values=IMAGE | values)
+    roll_to(first_release / "src")
+    run_work("before")
+    original, objects = release.deployment(SCHEDULER), inventory(api)
+
+    release.helm("upgrade", CHART, "--reset-then-reuse-values")
+    roll_to(CHECKOUT / "src")
+    run_work("upgraded")
+    assert api.get("ConfigMap", "yunikorn-defaults", "yunikorn")["data"]["queues.yaml"] == QUEUES
+    assert not POLICIES.is_served or api.get(guard.POLICY, guard.NAME)
+
+    release.helm("rollback", "1")
+    roll_to(first_release / "src")
+    run_work("restored")
+    assert release.deployment(SCHEDULER) == original
+    assert {name for _, name in inventory(api) - objects} <= {guard.NAME, *RECORD_NAMES}
+    assert not POLICIES.is_served or api.get(guard.BINDING, guard.NAME) is None

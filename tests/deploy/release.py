@@ -10,7 +10,7 @@ from moorage.kube.lease import ADDRESS
 from moorage.sandbox.client import answers
 from moorage.sandbox.process import Process
 from moorage.sandbox.workspace import LOOPBACK
-from tests.deploy.helm import CHART, IMAGE, helm
+from tests.deploy.helm import CHART, CHECKOUT, IMAGE, helm
 from tests.prometheus import Scrape
 
 NAMESPACE = "yunikorn"
@@ -29,6 +29,7 @@ class Release:
     def __init__(self, plane, workspace, name="yunikorn"):
         self.name = name
         self.replicas = []
+        self.source = CHECKOUT / "src"  # In place of the image, for the replicas that are started from now on.
         self._plane = plane
         self._workspace = workspace
 
@@ -81,6 +82,7 @@ class Release:
             arguments.append(f"--url={url}")  # Nothing routes a Service here.
         environment = [
             f"KUBECONFIG={self._kubeconfig(pod['serviceAccountName'])}",
+            f"PYTHONPATH={self.source}",
             *(
                 f"{each['name']}={_DOWNWARD_API[each['valueFrom']['fieldRef']['fieldPath']]}"
                 for each in container["env"]
