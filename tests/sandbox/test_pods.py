@@ -21,6 +21,9 @@ def running(*commands, restart="Never", annotations=None):
         pytest.param(running(["sleep", "infinity"]), math.inf, id="an endless sleep"),
         pytest.param(running(["sleep", "1"], restart="Always"), math.inf, id="a restarted container never ends"),
         pytest.param(running(["sleep", "1"], annotations={"moorage/run-time": "1h"}), 3600, id="the annotation wins"),
+        pytest.param(
+            running(["nginx"], annotations={"moorage/run-time": "1h30m"}), 5400, id="as a simulation reads it"
+        ),
         pytest.param(running(["sleep", "1"], annotations={"moorage/run-time": "soon"}), 1, id="nonsense is ignored"),
     ],
 )

@@ -1,14 +1,11 @@
 """Who answers `moorage explain`: the files alone if they describe a cluster, and otherwise a running scheduler."""
 
-import gc
 from dataclasses import dataclass
 from pathlib import Path
-from urllib.parse import urlencode
 
 import msgspec
-import typer
 
-from moorage.cli.output import printable
+from moorage.cli.output import warn
 from moorage.engine.explain.answer import Answer
 from moorage.engine.explain.explainer import Explainer
 from moorage.engine.explain.question import Question
@@ -18,6 +15,7 @@ from moorage.manifests.documents import Document
 from moorage.manifests.files import read
 from moorage.model.errors import UserError
 from moorage.model.kinds import NODE, POD
+from moorage.service import collector
 
 
 @dataclass(frozen=True, slots=True)
@@ -29,25 +27,20 @@ class Inquiry:
     scheduler_namespace: str | None
 
     def about_cluster(self, manifests: bytes | None = None) -> Answer:
-        from moorage.cli.remote import Remote
-        from moorage.kube.http import Call
+        from moorage.cli.remote import Remote, question
         from moorage.web.explain import PATH
 
-        query = urlencode({"namespace": self.namespace, "pod": self.names}, doseq=True, errors="replace")
-        call = Call("GET" if manifests is None else "POST", f"{PATH}?{query}", manifests)
+        call = question(PATH, {"namespace": self.namespace, "pod": self.names}, manifests)
         return Remote(self.server, self.kubeconfig, self.scheduler_namespace).ask(call, Answer)
 
     def about_files(self, paths: list[Path]) -> Answer:
-        gc.disable()  # A dump is millions of objects and no garbage. Walking them would double the time.
-        try:
+        with collector.held_back():
             files = read(paths)
             documents = files.all_documents
             for note in files.left_out.told():
-                typer.echo(printable(f"moorage: {note}"), err=True)
+                warn(note)
             if self.server is None and any(document.kind == NODE.name for document in documents):
                 return self._answer_from(self._bundle(documents))
-        finally:
-            gc.enable()
         manifests = b"\n".join(_encoded(each) for each in documents if not _is_the_clusters_to_say(each))
         if not self._bundle(documents).pods:  # Faults are found here, where the files' names and lines are known.
             raise UserError("the files hold no pod, no workload and no node")

@@ -11,7 +11,7 @@ from rich.text import Text
 
 from moorage.cli.output import printable
 from moorage.engine.explain.answer import Answer, Explanation, State
-from moorage.fit.diagnosis import in_words
+from moorage.model.words import in_words
 
 NAMES_SHOWN_MAX = 5
 _OUTLOOKS = {State.BOUND: "has a node", State.BINDING: "has a node", State.ENDED: "will not start"}

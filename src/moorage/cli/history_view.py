@@ -6,7 +6,6 @@ import time
 from collections.abc import Callable, Iterable, Iterator
 from itertools import chain
 from pathlib import Path
-from urllib.parse import urlencode
 
 from moorage.cli.columns import Column, Grid, age
 from moorage.cli.hours import gpu_hours, hours, short
@@ -23,11 +22,10 @@ Ask = Callable[[dict[str, str]], Page]
 def from_scheduler(server: str | None, kubeconfig: Path | None, namespace: str | None) -> Ask:
     import_client_libraries()
 
-    from moorage.cli.remote import Remote
-    from moorage.kube.http import Call
+    from moorage.cli.remote import Remote, question
 
     remote = Remote(server, kubeconfig, namespace)
-    return lambda query: remote.ask(Call("GET", f"{PATH}?{urlencode(query, errors='replace')}"), Page)
+    return lambda query: remote.ask(question(PATH, query), Page)
 
 
 def from_database(option: str) -> Ask:

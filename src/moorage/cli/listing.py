@@ -4,15 +4,13 @@ import time
 from collections.abc import Hashable
 from contextlib import suppress
 from typing import Generic
-from urllib.parse import urlencode
 
 from msgspec.structs import replace
 
 from moorage.cli.columns import Grid
 from moorage.cli.output import TableOutput, as_json, closed_pipe_ignored, mention, print_lines, safe_output
-from moorage.cli.remote import Remote
+from moorage.cli.remote import Remote, question
 from moorage.cli.table_kinds import Kind, View
-from moorage.kube.http import Call
 from moorage.model.errors import UserError
 from moorage.web.tables.rows import AnyRow
 
@@ -26,8 +24,7 @@ class Listing(Generic[AnyRow]):
         self, kind: Kind[AnyRow], remote: Remote, names: list[str], filters: dict[str, str], output: TableOutput
     ) -> None:
         self._kind, self._remote, self._names, self._output = kind, remote, names, output
-        query = {name: value for name, value in filters.items() if value} | {"name": names}
-        self._call = Call("GET", f"{kind.path}?{urlencode(query, doseq=True, errors='replace')}")
+        self._call = question(kind.path, {**filters, "name": names})
         self._view = View(is_wide=output is TableOutput.WIDE)
         self._grid, self._has_titles = Grid(kind.columns(self._view)), False
         self._trouble = ""

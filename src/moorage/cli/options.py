@@ -16,7 +16,7 @@ KubeconfigOption = Annotated[
     Path | None, typer.Option(metavar="FILE", readable=False, help="The cluster whose Service is asked.")
 ]
 SchedulerNamespaceOption = Annotated[
-    str | None, typer.Option(metavar="NAME", help="Where that Service is. By default $NAMESPACE, then yunikorn.")
+    str | None, typer.Option(metavar="NAME", help="Where the scheduler is. By default $NAMESPACE, then yunikorn.")
 ]
 
 # For a command that reads a cluster itself.

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from moorage.cli.options import ClusterOption
+from moorage.cli.options import ClusterOption, SchedulerNamespaceOption
 from moorage.cli.tables import full_path
 from moorage.model.errors import UserError
 
@@ -22,9 +22,6 @@ _Namespace = Annotated[
 _Reason = Annotated[str, typer.Option(metavar="TEXT", help="Shown to everyone whom the order affects.")]
 _Cancel = Annotated[bool, typer.Option("--cancel", help="Undo the order.")]
 _DryRun = Annotated[bool, typer.Option("--dry-run", help="Check the order and your right to give it. Store nothing.")]
-_Home = Annotated[
-    str | None, typer.Option(metavar="NAME", help="Where the scheduler is. By default $NAMESPACE, then yunikorn.")
-]
 
 
 def hold(
@@ -34,7 +31,7 @@ def hold(
     reason: _Reason = "",
     dry_run: _DryRun = False,
     kubeconfig: ClusterOption = None,
-    scheduler_namespace: _Home = None,
+    scheduler_namespace: SchedulerNamespaceOption = None,
 ) -> None:
     """Keep an application's waiting pods from starting. It keeps its place in line."""
     ordering = _ordering(kubeconfig, scheduler_namespace, reason, is_dry_run=dry_run)
@@ -47,7 +44,7 @@ def release(
     namespace: _Namespace = "",
     dry_run: _DryRun = False,
     kubeconfig: ClusterOption = None,
-    scheduler_namespace: _Home = None,
+    scheduler_namespace: SchedulerNamespaceOption = None,
 ) -> None:
     """Undo a hold."""
     ordering = _ordering(kubeconfig, scheduler_namespace, is_dry_run=dry_run)
@@ -62,7 +59,7 @@ def boost(
     cancel: _Cancel = False,
     dry_run: _DryRun = False,
     kubeconfig: ClusterOption = None,
-    scheduler_namespace: _Home = None,
+    scheduler_namespace: SchedulerNamespaceOption = None,
 ) -> None:
     """Let an application go next. Its limits still apply, and nothing is preempted for it."""
     ordering = _ordering(kubeconfig, scheduler_namespace, reason, is_dry_run=dry_run)
@@ -78,7 +75,7 @@ def move(  # noqa: PLR0913 - Each is an option.
     cancel: _Cancel = False,
     dry_run: _DryRun = False,
     kubeconfig: ClusterOption = None,
-    scheduler_namespace: _Home = None,
+    scheduler_namespace: SchedulerNamespaceOption = None,
 ) -> None:
     """Put a waiting application in another queue, under that queue's limits."""
     if bool(queue) == cancel:
@@ -96,7 +93,7 @@ def pause(
     reason: _Reason = "",
     dry_run: _DryRun = False,
     kubeconfig: ClusterOption = None,
-    scheduler_namespace: _Home = None,
+    scheduler_namespace: SchedulerNamespaceOption = None,
 ) -> None:
     """Start nothing more in a queue, or below it. Running pods go on."""
     ordering = _ordering(kubeconfig, scheduler_namespace, reason, is_dry_run=dry_run)
@@ -104,7 +101,11 @@ def pause(
 
 
 def resume(
-    queue: _Queue, *, dry_run: _DryRun = False, kubeconfig: ClusterOption = None, scheduler_namespace: _Home = None
+    queue: _Queue,
+    *,
+    dry_run: _DryRun = False,
+    kubeconfig: ClusterOption = None,
+    scheduler_namespace: SchedulerNamespaceOption = None,
 ) -> None:
     """Undo a pause."""
     ordering = _ordering(kubeconfig, scheduler_namespace, is_dry_run=dry_run)
@@ -125,7 +126,7 @@ def reserve(  # noqa: PLR0913 - Each is an option.
     cancel: _Cancel = False,
     dry_run: _DryRun = False,
     kubeconfig: ClusterOption = None,
-    scheduler_namespace: _Home = None,
+    scheduler_namespace: SchedulerNamespaceOption = None,
 ) -> None:
     """Reserve nodes for a stretch of time. Before it, they take only pods that are sure to have ended."""
     if cancel == bool(nodes or until) or bool(nodes) != bool(until):

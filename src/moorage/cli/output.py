@@ -97,3 +97,7 @@ def print_lines(lines: Iterable[str]) -> None:
 
 def mention(text: str) -> None:
     sys.stderr.write(f"{printable(text)}\n")
+
+
+def warn(text: str) -> None:
+    mention(f"moorage: {text}")

@@ -1,12 +1,13 @@
 """Reaching a running scheduler: at the address given, else on this machine, else through the API server."""
 
 import asyncio
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import dataclass, field
 from functools import partial
 from http import HTTPStatus
 from pathlib import Path
 from typing import TypeVar
+from urllib.parse import urlencode
 
 import msgspec
 from yarl import URL
@@ -183,3 +184,9 @@ def server_url(text: str, flag: str) -> str:
     except ValueError:
         pass
     raise UserError(f"{flag} is not a URL such as {LOCAL_SERVER}")
+
+
+def question(path: str, query: Mapping[str, str | list[str]], body: bytes | None = None) -> Call:
+    """A value that is empty is left out."""
+    given = urlencode({name: value for name, value in query.items() if value}, doseq=True, errors="replace")
+    return Call("GET" if body is None else "POST", f"{path}?{given}", body)

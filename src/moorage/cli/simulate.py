@@ -7,17 +7,11 @@ from typing import Annotated
 import typer
 
 from moorage.cli.options import SinceOption, UntilOption
-from moorage.cli.output import printable, safe_output
+from moorage.cli.output import mention, safe_output, warn
+from moorage.config.queues.schema import BackfillOrder
 from moorage.simulator.replay.traces.options import DateOrder, DecimalMark, Format, TraceOptions
 
 _TRACES = "Traces"
-
-
-class Backfill(StrEnum):
-    ARRIVAL = "arrival"
-    SHORTEST = "shortest"
-    LEARNED = "learned"
-    OFF = "off"
 
 
 class ReportOutput(StrEnum):
@@ -47,7 +41,7 @@ def simulate(  # noqa: PLR0913
         list[str] | None,
         typer.Option(metavar="FILE|NAME", help="A policy in Python, or `default`. Give two to compare them."),
     ] = None,
-    backfill: Annotated[Backfill | None, typer.Option(help="Set moorage.backfill on the root queue.")] = None,
+    backfill: Annotated[BackfillOrder | None, typer.Option(help="Set moorage.backfill on the root queue.")] = None,
     output: Annotated[
         ReportOutput, typer.Option("--output", "-o", help="The form of the report.")
     ] = ReportOutput.TABLE,
@@ -86,7 +80,7 @@ def simulate(  # noqa: PLR0913
     """Replay a workload with the real scheduler on virtual time, and report who waited for how long."""
     from moorage.cli.simulate_jobs import check_destination, write_jobs
     from moorage.cli.simulate_runs import play, rendered
-    from moorage.cli.simulate_sources import Sources, variants_of, warn
+    from moorage.cli.simulate_sources import Sources, variants_of
     from moorage.history.location import locate
     from moorage.simulator.replay.traces.trace import BadRowsError
 
@@ -102,7 +96,7 @@ def simulate(  # noqa: PLR0913
         runs = play(scenario, variants, backfill, estimates=bool(jobs))
     except BadRowsError as error:
         for row in error.rows:
-            typer.echo(printable(row), err=True)
+            mention(row)
         raise
     if jobs:
         write_jobs(jobs, runs[0].outcome)

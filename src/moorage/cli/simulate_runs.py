@@ -1,6 +1,5 @@
 """The replays of `moorage simulate`, with a progress bar where someone is watching."""
 
-import gc
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -11,6 +10,7 @@ from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, T
 from moorage.cli.output import printable
 from moorage.cli.report_view import as_text
 from moorage.cli.simulate_sources import Variant
+from moorage.service import collector
 from moorage.simulator.replay.run import replay
 from moorage.simulator.replay.scenario import Scenario
 from moorage.simulator.replay.traces.assembly import with_own_names
@@ -20,7 +20,7 @@ from moorage.simulator.report import Run, as_html, as_json, summarise
 def play(scenario: Scenario, variants: list[Variant], backfill: str | None, *, estimates: bool) -> list[Run]:
     runs = []
     for label, queues, policy in variants:
-        with _progress(label or "Jobs", len(scenario.jobs)) as on_progress, _seldom_collecting():
+        with _progress(label or "Jobs", len(scenario.jobs)) as on_progress, collector.held_back():
             outcome = replay(
                 scenario, queues=queues, backfill=backfill, on_progress=on_progress, estimates=estimates, policy=policy
             )
@@ -41,14 +41,3 @@ def _progress(title: str, jobs: int) -> Iterator[Callable[[int], object] | None]
     with Progress(*columns, console=Console(stderr=True), transient=True, refresh_per_second=4) as progress:
         task = progress.add_task(printable(title), total=jobs)
         yield lambda settled: progress.update(task, completed=settled)
-
-
-@contextmanager
-def _seldom_collecting() -> Iterator[None]:
-    """Nearly all that a replay makes is freed by its reference count."""
-    thresholds = gc.get_threshold()
-    gc.set_threshold(50_000)
-    try:
-        yield
-    finally:
-        gc.set_threshold(*thresholds)

@@ -6,9 +6,7 @@ from itertools import product
 from pathlib import Path
 from typing import NamedTuple
 
-import typer
-
-from moorage.cli.output import printable
+from moorage.cli.output import warn
 from moorage.config.queues.reader import read_queues
 from moorage.config.yaml_text import LIMITS
 from moorage.manifests.content import content_of, name_of
@@ -48,10 +46,6 @@ def variants_of(paths: list[Path], policies: list[str]) -> list[Variant]:
 
 def _queues_in(path: Path) -> str:
     return queues_in_file(name_of(path), content_of(path, LIMITS.size_max), warn)
-
-
-def warn(text: str) -> None:
-    typer.echo(printable(f"moorage: {text}"), err=True)
 
 
 def _refuse_queue_file(path: Path) -> None:

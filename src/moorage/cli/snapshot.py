@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from moorage.cli.options import ClusterOption, OwnNamespaceOption, SchedulerNamesOption, scheduler_names
-from moorage.cli.output import printable
+from moorage.cli.output import mention, warn
 
 
 def snapshot(
@@ -37,9 +37,9 @@ def snapshot(
     reading = asyncio.run(read_cluster(find_credentials(kubeconfig), find_namespace(namespace), names))
     content = encode_snapshot(reading.items, taken_s, names, reading.unreadable)
     for warning in reading.warnings:
-        typer.echo(printable(f"moorage: {warning}"), err=True)
+        warn(warning)
     if file == Path("-"):
         sys.stdout.buffer.write(content)
         return
     write_snapshot(file, content)
-    typer.echo(printable(f"Wrote {reading.contents} to {file}."), err=True)
+    mention(f"Wrote {reading.contents} to {file}.")

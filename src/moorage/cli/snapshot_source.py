@@ -21,6 +21,7 @@ from moorage.manifests.redaction import redacted, without_foreign_keys
 from moorage.model.config_map import ConfigMap
 from moorage.model.errors import UserError
 from moorage.model.kinds import CONFIG_MAP, KINDS, NODE, POD
+from moorage.model.words import counted, in_words
 from moorage.service.leadership import record_name
 
 
@@ -35,7 +36,7 @@ class Reading:
         counts = Counter(item["kind"] for item in self.items)
         others = len(self.items) - counts[NODE.name] - counts[POD.name]
         parts = (counts[NODE.name], "node"), (counts[POD.name], "pod"), (others, "other object")
-        return "{}, {} and {}".format(*(f"{count:,} {noun}{'s' * (count != 1)}" for count, noun in parts))
+        return in_words([counted(*part) for part in parts])
 
 
 async def read_cluster(credentials: CredentialSource, namespace: str, scheduler_names: Collection[str]) -> Reading:

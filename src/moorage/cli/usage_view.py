@@ -4,13 +4,11 @@ from collections import Counter
 from collections.abc import Callable
 from functools import partial
 from typing import TypeVar
-from urllib.parse import urlencode
 
 from moorage.cli.columns import Column, Grid
 from moorage.cli.hours import gpu_hours, hours, in_hours, short
-from moorage.cli.output import as_json, closed_pipe_ignored, csv_date, csv_text, mention, print_csv, print_lines
-from moorage.cli.remote import Remote
-from moorage.kube.http import Call
+from moorage.cli.output import as_json, closed_pipe_ignored, csv_date, csv_text, mention, print_csv, print_lines, warn
+from moorage.cli.remote import Remote, question
 from moorage.model.meta import timestamp
 from moorage.model.resources import CPU, MEMORY, is_gpu
 from moorage.web.usage.rows import BUDGETS_PATH, USAGE_PATH, BudgetRow, Budgets, Grouping, Usage, UsageRow
@@ -47,10 +45,9 @@ def show_budgets(remote: Remote, query: dict[str, str], form: str) -> None:
 
 
 def _fetch(remote: Remote, path: str, query: dict[str, str], form: type[_Answer]) -> _Answer:
-    given = {name: value for name, value in query.items() if value}
-    answer = remote.ask(Call("GET", f"{path}?{urlencode(given, errors='replace')}"), form)
+    answer = remote.ask(question(path, query), form)
     for warning in answer.warnings:
-        mention(f"moorage: this may be incomplete. {warning}")
+        warn(f"this may be incomplete. {warning}")
     return answer
 
 

@@ -1,6 +1,5 @@
 """`moorage validate`."""
 
-import gc
 import json
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -8,6 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from moorage.cli.output import Output, OutputOption, safe_output
+from moorage.service import collector
 
 if TYPE_CHECKING:
     from moorage.config.queues.verdict import Verdict
@@ -34,11 +34,8 @@ def validate(
     from moorage.manifests.content import content_of
 
     refused = set(Level) if strict else {Level.ERROR, Level.NOT_PORTABLE} if yunikorn else {Level.ERROR}
-    gc.disable()  # A large document's nodes all stay in use, so collecting would only double the time.
-    try:
+    with collector.held_back():
         verdict = judge(*read_file(content_of(Path(file), LIMITS.size_max)), refused=refused)
-    finally:
-        gc.enable()
     if output is Output.JSON:
         typer.echo(json.dumps(verdict.as_json(), indent=2))
     else:

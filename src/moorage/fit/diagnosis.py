@@ -11,6 +11,7 @@ from moorage.fit.rule import ALL, BlockedError, Filter, Topic
 from moorage.fit.table import Mask, NodeTable, Scores
 from moorage.model.pod import Pod
 from moorage.model.refusal import Obstacle
+from moorage.model.words import in_words
 
 CHANGES_MAX = 4  # Advice that needs more changes than this is of no use.
 CONFIRMATIONS_MAX = 4  # How many nodes the costly filters are run on for one piece of advice.
@@ -138,7 +139,3 @@ class Diagnosis:
         else:
             gain = f"fit {self._table.nodes[row].name}"
         return f"To {gain}, {in_words([fix.change for fix in fixes.values()])}."
-
-
-def in_words(items: Sequence[str]) -> str:
-    return f"{', '.join(items[:-1])} and {items[-1]}" if len(items) > 1 else items[0]

@@ -5,12 +5,13 @@ from itertools import compress, islice
 
 from moorage.fit.claims import all_filters
 from moorage.fit.cluster import Cluster
-from moorage.fit.diagnosis import Diagnosis, in_words
+from moorage.fit.diagnosis import Diagnosis
 from moorage.fit.room import too_large
 from moorage.fit.rule import BlockedError, Filter
 from moorage.model.meta import Value
 from moorage.model.pod import Pod
 from moorage.model.refusal import Obstacle
+from moorage.model.words import in_words
 
 ADVICE_MAX = 4
 

@@ -7,6 +7,7 @@ from moorage.history.grouping import Membership, membership, spec_of
 from moorage.history.jobs import Amounts, Job, Preemption, Preemptor, Progress, Shape, State, add
 from moorage.history.notes import PodNote
 from moorage.model.resources import Resources, as_number
+from moorage.model.words import shortened
 
 PAUSE_MAX_S = 30  # So long may a job be without pods, as an application may. Its own controller may take longer.
 CLEARING_S = 60  # Pods that are deleted so soon after another has ended are only being cleared away.
@@ -226,5 +227,4 @@ def _clipped(preemption: Preemption) -> Preemption:
 
 def stored(text: str, length_max: int = NAME_MAX) -> str:
     """A tenant's text must not make a batch fail. PostgreSQL takes no NUL, and only short values in an index."""
-    text = text.replace("\0", "\N{REPLACEMENT CHARACTER}")
-    return text if len(text) <= length_max else f"{text[: length_max - 1]}…"
+    return shortened(text.replace("\0", "\N{REPLACEMENT CHARACTER}"), length_max)

@@ -7,10 +7,12 @@ from typing import Annotated, Any, NamedTuple
 from msgspec import Meta
 
 from moorage.manifests.documents import Document, Manifest, Route
+from moorage.manifests.naming import Naming
 from moorage.manifests.spark import SparkApplication, template_of
+from moorage.manifests.workloads import declares_gang
 from moorage.model.kinds import POD_GROUPS
 from moorage.model.meta import Labels, Wire
-from moorage.model.pod import APP_ID, POD_GROUP_LABEL, VOLCANO_GROUP, YUNIKORN, named_ids
+from moorage.model.pod import APP_ID, POD_GROUP_LABEL, YUNIKORN, named_ids
 from moorage.model.pod_groups import Dialect
 
 _PASSED_ON = "moorage/", YUNIKORN  # The prefixes of the labels and annotations that reach the pods.
@@ -33,11 +35,7 @@ class _Parts(NamedTuple):
     ends: bool = True
 
 
-class _Marks(Wire, frozen=True):
-    name: str = ""
-    generate_name: str = ""
-    namespace: str = ""
-    labels: Labels = {}
+class _Marks(Naming, frozen=True):
     annotations: Labels = {}
 
 
@@ -126,11 +124,7 @@ def made_of(group: str, resource: Document) -> Iterator[Document]:
         shown = {"labels": labels | own.labels, "annotations": annotations | own.annotations}
         if not named_ids(shown["labels"], shown["annotations"].get(APP_ID)):
             shown["labels"][APP_ID] = name
-        names_gang = POD_GROUP_LABEL in own.labels or own.annotations.keys() & {
-            VOLCANO_GROUP,
-            f"{YUNIKORN}task-group-name",
-        }
-        if parts.minimum and not names_gang:
+        if parts.minimum and not declares_gang(role.template):
             shown["labels"][POD_GROUP_LABEL], has_group = name, True
         spec: Manifest = {"template": deepcopy(role.template) | {"metadata": shown}}
         spec |= {"parallelism": role.count} if parts.ends else {"replicas": role.count}

@@ -5,6 +5,7 @@ from typing import Any
 
 from moorage.manifests.documents import Document, Manifest, Route
 from moorage.model.meta import Labels, Metadata, Wire
+from moorage.model.pod import POD_GROUP_LABEL, VOLCANO_GROUP, YUNIKORN
 
 _NEW_REVISION = "not-yet-created"  # Controllers label pods with hashes and UIDs, and no running pod shares these.
 _TEMPLATE: Route = ("spec", "template")
@@ -16,6 +17,7 @@ _REVISION_LABELS = {
     "Job": ("controller-uid", "batch.kubernetes.io/controller-uid"),
     "CronJob": ("controller-uid", "batch.kubernetes.io/controller-uid"),
 }
+_GANG_ANNOTATIONS = VOLCANO_GROUP, f"{YUNIKORN}task-groups", f"{YUNIKORN}task-group-name"
 WORKLOADS = frozenset(_REVISION_LABELS)
 _DAEMONS_TOLERATE = {
     "NoExecute": ("not-ready", "unreachable"),
@@ -89,9 +91,24 @@ class _Sized(Wire, frozen=True):
     spec: _Size = _Size()
 
 
+def job_of(workload: Document) -> Document:
+    """The part that says how many pods there are."""
+    if workload.kind != "CronJob":
+        return workload
+    return workload.part("Job", workload.body["spec"]["jobTemplate"], "spec", "jobTemplate")
+
+
+def declares_gang(pod: Manifest) -> bool:
+    """In any dialect. It may be a template."""
+    metadata = pod.get("metadata", {})
+    labels, annotations = metadata.get("labels") or {}, metadata.get("annotations") or {}
+    if any(map(pod.get("spec", {}).get, ("schedulingGroup", "workloadRef"))):
+        return True
+    return POD_GROUP_LABEL in labels or any(key in annotations for key in _GANG_ANNOTATIONS)
+
+
 def pods_at_once(workload: Document) -> int:
-    if workload.kind == "CronJob":
-        workload = workload.part("Job", workload.body["spec"]["jobTemplate"], "spec", "jobTemplate")
+    workload = job_of(workload)
     size = workload.read_as(_Sized).spec
     return min(size.parallelism, size.completions or size.parallelism) if workload.kind == "Job" else size.replicas
 

@@ -8,6 +8,7 @@ from msgspec import Struct
 from moorage.config.queues.schema import Amounts
 from moorage.model.refusal import Reason, Refusal
 from moorage.model.resources import CPU, MEMORY, PODS, Resources, Tally, format_amount
+from moorage.model.words import counted
 
 
 class _Ceiling(Struct, frozen=True):
@@ -102,7 +103,7 @@ class OverLimit(Struct, frozen=True):
             summary = f"Held by the maximum of {limit} {self.resource} for {holder}"
             detail = f"{subject} asks for {wanted} {self.resource} with {used} {taken}, which is {over} too much."
         else:
-            summary = f"Held by the maximum of {self.limit} running application{'s' * (self.limit > 1)} for {holder}"
+            summary = f"Held by the maximum of {counted(self.limit, 'running application')} for {holder}"
             detail = f"Its application needs a slot, with {self.used} {taken}."
         if self.wanted > self.limit:
             return Refusal(Reason.SKIPPED, summary, advice=f"{detail} It cannot start unless that limit is raised.")

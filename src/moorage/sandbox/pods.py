@@ -4,6 +4,7 @@ import math
 import re
 from datetime import UTC, datetime
 
+from moorage.config.syntax import BadValueError, duration_s, trimmed
 from moorage.sandbox.client import Object
 
 RUN_FOR = "moorage/run-time"  # As in a simulation.
@@ -66,8 +67,14 @@ def status_in(phase: str, pod: Object) -> Object:
 
 
 def _annotated_s(pod: Object, annotation: str) -> float | None:
-    match = re.fullmatch(_DURATION, pod["metadata"].get("annotations", {}).get(annotation, ""))
-    return _seconds(match) if match else None
+    """As `sleep` takes a time, or as a simulation does."""
+    text = trimmed(pod["metadata"].get("annotations", {}).get(annotation, ""))
+    if match := re.fullmatch(_DURATION, text):
+        return _seconds(match)
+    try:
+        return duration_s(text)
+    except BadValueError:
+        return None
 
 
 def _sleep_s(container: Object) -> float:

@@ -3,6 +3,8 @@
 import asyncio
 import ctypes
 import gc
+from collections.abc import Iterator
+from contextlib import contextmanager
 from time import thread_time
 from typing import NoReturn
 
@@ -13,6 +15,17 @@ PAUSE_FACTOR = 2000  # The pause is this multiple of the last collection's time,
 def hold_back() -> None:
     """Collect rarely during start-up, which frees little. Collection stays on, since a standby may never `settle`."""
     gc.set_threshold(500_000)
+
+
+@contextmanager
+def held_back() -> Iterator[None]:
+    """For a command that makes millions of objects and few cycles. Walking them would double its time."""
+    thresholds = gc.get_threshold()
+    gc.set_threshold(50_000)
+    try:
+        yield
+    finally:
+        gc.set_threshold(*thresholds)
 
 
 def settle() -> None:

@@ -23,6 +23,10 @@ class RequestError(Exception):
         super().__init__(message)
         self.status, self.message = status, message
 
+    @property
+    def body(self) -> dict[str, object]:
+        return {"status_code": self.status, "message": self.message, "description": self.message}
+
 
 def answer(body: object, status: int = 200) -> web.Response:
     return web.Response(body=encode(body) + b"\n", status=status, headers=HEADERS)
@@ -39,8 +43,7 @@ async def errors_as_json(request: web.Request, handler: Handler) -> web.StreamRe
     try:
         return await handler(request)
     except RequestError as error:
-        body = {"status_code": error.status, "message": error.message, "description": error.message}
-        response = answer(body, error.status)
+        response = answer(error.body, error.status)
         if error.status == HTTPStatus.UNAUTHORIZED:
             response.headers[hdrs.WWW_AUTHENTICATE] = "Bearer"
         return response

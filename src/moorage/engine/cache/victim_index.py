@@ -65,7 +65,7 @@ class VictimIndex:
         self._spare: list[int] = []
         self._whole = np.zeros((8, 0), np.int64)  # A slot is a column of these two.
         self._amounts = np.zeros((2, 0))
-        self._others: dict[str, dict[int, int]] = {}  # By resource and slot. Tenants can invent resources.
+        self._others: dict[str, dict[int, float]] = {}  # By resource and slot. Tenants can invent resources.
 
     @property
     def columns(self) -> NDArray[np.int64]:
@@ -135,7 +135,7 @@ class VictimIndex:
         self._whole[:, slot] = loss, *numbers, pod.priority, pod.created_s, info.saved_s, info.working_since_s
         self._amounts[0, slot], self._amounts[1, slot] = pod.request.cpu, pod.request.memory
         for name, amount in info.request.others:
-            self._others.setdefault(name, {})[slot] = amount
+            self._others.setdefault(name, {})[slot] = float(amount)  # A share is slow to convert.
         self.on_node.add(info.node, info, 1)
         self.revision += 1
 

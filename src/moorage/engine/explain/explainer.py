@@ -23,12 +23,12 @@ from moorage.engine.explain.start import estimate_of, in_line
 from moorage.engine.explain.supposed_gang import Prospect, gang_key, prospect_of
 from moorage.engine.pending.quota_line import quota_line
 from moorage.engine.writers.binding.attempt import Attempt
-from moorage.fit.diagnosis import in_words
 from moorage.fit.explanation import Verdict, judge
 from moorage.fit.rule import ALL
 from moorage.model.pod import Pod
 from moorage.model.pod_groups import PodGroup
 from moorage.model.refusal import Reason, Refusal
+from moorage.model.words import in_words
 from moorage.queues.application import Application
 
 FORECASTS_MAX = 10  # For the unlike pods of one question that have not been submitted.

@@ -5,8 +5,8 @@ from collections.abc import Collection, Mapping, Sequence
 from moorage.engine.core.pod_info import NOMINATED, PodInfo
 from moorage.engine.core.viewer import Viewer
 from moorage.engine.placement.kept_room import KeptRoom
-from moorage.fit.diagnosis import in_words
 from moorage.model.resources import format_amount
+from moorage.model.words import counted, in_words
 
 NAMES_MAX = 3
 
@@ -32,7 +32,7 @@ def pods_in_words(viewer: Viewer, infos: Collection[PodInfo]) -> str:
     count, names = len(infos), viewer.pod_names(each.pod for each in infos)
     shown = names if len(names) == count <= NAMES_MAX else names[: NAMES_MAX - 1]
     if rest := count - len(shown):
-        shown.append(f"{rest:,} more" if shown else f"{rest:,} other pod{'s' * (rest > 1)}")
+        shown.append(f"{rest:,} more" if shown else counted(rest, "other pod"))
     return in_words(shown)
 
 

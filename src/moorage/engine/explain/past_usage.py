@@ -8,6 +8,7 @@ from moorage.engine.core.viewer import Viewer
 from moorage.engine.engine import Engine
 from moorage.engine.usage.fair_share import NOBODY
 from moorage.model.resources import format_usage
+from moorage.model.words import counted
 from moorage.queues.policies import is_below_guarantee
 from moorage.queues.queue import Queue
 
@@ -24,13 +25,13 @@ def _findings(engine: Engine, viewer: Viewer, info: PodInfo, now_s: float) -> It
             least = min(ahead, key=lambda each: each.past_usage)
             rival = f"queue {least.path}" if viewer.is_administrator else "the first of those"
             used = _used(engine, queue, NOBODY, now_s)
-            behind = f"Past usage puts queue {queue.path} behind {_count(len(ahead), 'queue')}."
+            behind = f"Past usage puts queue {queue.path} behind {counted(len(ahead), 'other queue')}."
             comparison = _against(queue.past_usage, least.past_usage, rival, " for its weight")
             yield f"{behind} It has used {used}{comparison}."
     if ranks := _users_ahead(engine, info):
         first = min(ranks, key=ranks.__getitem__)
         rival = f"user {first}" if viewer.is_administrator else "the first of those"
-        behind = f"Past usage puts user {user} behind {_count(len(ranks), 'user')} of queue {leaf.path}."
+        behind = f"Past usage puts user {user} behind {counted(len(ranks), 'other user')} of queue {leaf.path}."
         comparison = _against(leaf.past_usage_of[user], ranks[first], rival, "")
         yield f"{behind} They have used {_used(engine, leaf, user, now_s)}{comparison}."
 
@@ -71,7 +72,3 @@ def _against(own: float, other: float, rival: str, measure: str) -> str:
     if own - other > math.log2(1000):
         return f", and {rival} has used next to nothing"
     return f", which{measure} is {2 ** (own - other):.3g} times as much as {rival}"
-
-
-def _count(number: int, noun: str) -> str:
-    return f"{number:,} other {noun}{'s' * (number > 1)}"

@@ -17,6 +17,7 @@ from moorage.engine.placement.job_search import Placement, place_job
 from moorage.fit.choice import NoChoice
 from moorage.fit.demand import demand_of, why_apart
 from moorage.fit.room import too_large
+from moorage.model.words import counted
 
 
 def gang_prospect(engine: Engine, viewer: Viewer, gang: Gang, *, names_limit: bool) -> str:
@@ -37,7 +38,7 @@ def gang_prospect(engine: Engine, viewer: Viewer, gang: Gang, *, names_limit: bo
 
 
 def need_in_words(title: str, count: int, noun: str) -> str:
-    return f"{title[0].upper()}{title[1:]} needs {count:,} {noun}{'s' * (count > 1)} at once"
+    return f"{title[0].upper()}{title[1:]} needs {counted(count, noun)} at once"
 
 
 def misfit_in_words(engine: Engine, placement: Placement, lacking: Sequence[PodInfo], whole: int) -> str:

@@ -7,6 +7,7 @@ from typing import TypeVar
 
 from moorage.fit.devices.cel_cost import cost_to_compile, cost_to_evaluate
 from moorage.model.devices import Device
+from moorage.model.words import shortened
 
 VERDICTS_MAX = 256  # For each expression.
 QUOTED_MAX = 120
@@ -90,8 +91,7 @@ class Selector:
 
 
 def quoted(expression: str) -> str:
-    line = " ".join(expression.split())
-    return f"the selector `{line if len(line) <= QUOTED_MAX else line[:QUOTED_MAX] + '…'}`"
+    return f"the selector `{shortened(' '.join(expression.split()), QUOTED_MAX)}`"
 
 
 def _strings_compared_with(expression: str, reads: Counter[str]) -> dict[str, set[str]]:

@@ -15,6 +15,7 @@ from moorage.model.errors import UserError
 from moorage.model.kinds import POD
 from moorage.model.meta import timestamp
 from moorage.model.resources import PODS, format_amount
+from moorage.model.words import counted
 from moorage.queues.identity import QUEUE, USER_INFO
 from moorage.queues.tree import RECOVERY
 from moorage.simulator.api_server import Manifest
@@ -71,7 +72,7 @@ def read_past(location: Location, query: Query) -> Past:
     reader.close()
     notes = (
         f"The jobs are those that ran from {timestamp(since_s)} to {timestamp(until_s)}.",
-        *(f"{what}: {number:,} job{'s' * (number != 1)}." for what, number in remarks.items() if number),
+        *(f"{what}: {counted(number, 'job')}." for what, number in remarks.items() if number),
     )
     on_nodes = f"The nodes are those of {timestamp(at_s)}, when there were most, without other schedulers' pods."
     return Past(jobs, nodes, queues, notes, on_nodes)

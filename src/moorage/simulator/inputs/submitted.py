@@ -58,7 +58,7 @@ class Submitter:
 
     def workload(self, entry: Entry) -> Batch | None:
         first = self._made(entry, 0)
-        parent = _job_of(entry.document)
+        parent = workloads.job_of(entry.document)
         sized, sources = parent.read_as(_Sized), (first, parent, entry.document)
         run_s, submit_s = annotated_s(RUN_TIME, *sources), self._submit_s(entry, *sources)
         count, at_once = self._size(entry, sized.spec)
@@ -141,13 +141,6 @@ class Submitter:
             self._notes.add(remark, subject)
         drop_unbound_volumes(document, inventory, self._notes, subject)
         return cast("Pod", view_of(document))
-
-
-def _job_of(workload: Document) -> Document:
-    """The part that says how many pods there are."""
-    if workload.kind != "CronJob":
-        return workload
-    return workload.part(JOB.name, workload.body["spec"]["jobTemplate"], "spec", "jobTemplate")
 
 
 def _own_limit_s(pod: Pod) -> int | None:

@@ -1,7 +1,8 @@
 """The manifests that a job is submitted with."""
 
+from moorage.manifests.workloads import declares_gang
 from moorage.model.kinds import POD_GROUPS
-from moorage.model.pod import APP_ID, POD_GROUP_LABEL, VOLCANO_GROUP, YUNIKORN
+from moorage.model.pod import APP_ID, POD_GROUP_LABEL
 from moorage.model.pod_groups import Dialect
 from moorage.simulator.api_server import Manifest
 from moorage.simulator.replay.scenario import Job, Replicas
@@ -15,7 +16,11 @@ def namespace_of(replicas: Replicas) -> str:
 
 def needs_group(job: Job) -> bool:
     """One pod is all or nothing anyway."""
-    return job.gang and sum(each.count for each in job.pods) > 1 and not any(map(_declares_gang, job.pods))
+    return (
+        job.gang
+        and sum(each.count for each in job.pods) > 1
+        and not any(declares_gang(each.manifest) for each in job.pods)
+    )
 
 
 def pod_group(job: Job, name: str) -> Manifest:
@@ -57,11 +62,3 @@ def pod_names(job: Job, position: int) -> list[str]:
         return [given]
     stem, width = given or (job.application or job.name) + (f"-{position}" if position else ""), len(str(count - 1))
     return [f"{stem}-{number:0{width}}" for number in range(count)]
-
-
-def _declares_gang(replicas: Replicas) -> bool:
-    metadata = replicas.manifest.get("metadata", {})
-    labels, annotations = metadata.get("labels") or {}, metadata.get("annotations") or {}
-    if any(map(replicas.manifest.get("spec", {}).get, ("schedulingGroup", "workloadRef"))):
-        return True
-    return POD_GROUP_LABEL in labels or VOLCANO_GROUP in annotations or f"{YUNIKORN}task-groups" in annotations

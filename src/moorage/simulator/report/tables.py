@@ -3,6 +3,7 @@
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 
+from moorage.model.words import counted
 from moorage.simulator.report import words
 from moorage.simulator.report.comparison import Change, Verdict
 from moorage.simulator.report.figures import Figures
@@ -40,7 +41,7 @@ class Table:
 
 def headline(report: Report) -> str:
     first = report.runs[0]
-    return f"{words.counted(first.overall.jobs, 'job')} on {words.counted(first.outcome.nodes, 'node')}"
+    return f"{counted(first.overall.jobs, 'job')} on {counted(first.outcome.nodes, 'node')}"
 
 
 def overview(report: Report) -> Table:
@@ -107,7 +108,7 @@ def most_changed(groups: Mapping[str, Change], rows_max: int) -> list[str]:
 
 def change_in_words(report: Report, change: Change) -> str:
     before, after = (words.name(run.label) for run in report.runs)
-    parts = [f"{change.sooner:,} of {words.counted(change.jobs, 'job')} start sooner and {change.later:,} later"]
+    parts = [f"{change.sooner:,} of {counted(change.jobs, 'job')} start sooner and {change.later:,} later"]
     if change.only_after:
         parts.append(f"{change.only_after:,} that never ran now do")
     if change.only_before:

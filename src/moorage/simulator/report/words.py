@@ -38,10 +38,6 @@ def pod_time(seconds: float) -> str:
     return f"{seconds / 60:,.1f} pod-minutes" if seconds else "0"
 
 
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'s' * (count != 1)}"
-
-
 def name(text: str, length_max: int = NAME_MAX) -> str:
     """Cut in the middle, since names often differ only at the end."""
     half = length_max // 2

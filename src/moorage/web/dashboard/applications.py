@@ -18,6 +18,7 @@ from moorage.web.public_ids import names_only
 from moorage.web.responses import VIEW
 from moorage.web.tables.orders import orders_in_words
 from moorage.web.tables.rows import Kept
+from moorage.web.usage.question import is_within
 
 _GANGS_SHOWN_MAX = 20
 _GROUPS_SHOWN_MAX = 20
@@ -37,7 +38,7 @@ def _applications(request: web.Request) -> Steps[Document]:
         return (yield from _REJECTIONS.page(request, rejections)) | {"counts": counts}
     shown = finished if query.get("tab") == "finished" else active
     if path := query.get("queue"):
-        shown = yield from chosen(shown, lambda each: f"{each.queue.path}.".startswith(f"{path}."))
+        shown = yield from chosen(shown, lambda each: is_within(each.queue.path, path))
     if "user" in query or "group" in query:
         shown = yield from chosen(shown, lambda each: _is_of(request, each))
     gangs, waiting = (yield from _gangs(view)), (yield from count_waiting(view, viewer))

@@ -12,6 +12,7 @@ from typing import Any, Generic, TypeVar
 
 from aiohttp import web
 
+from moorage.model.words import shortened
 from moorage.queues.quota import Usage
 from moorage.web.pacing.steps import PART, Steps, chosen, finished, parts
 from moorage.web.responses import VIEW, answer
@@ -40,7 +41,7 @@ def page_route(routes: web.RouteTableDef, name: str) -> Callable[[_Page], None]:
 
 def clipped(text: str) -> str:
     """A tenant can put 256 KiB into an annotation, and so into a name or a message."""
-    return text if len(text) <= _TEXT_MAX else f"{text[: _TEXT_MAX - 1]}…"
+    return shortened(text, _TEXT_MAX)
 
 
 def shown_resources(request: web.Request) -> list[str]:

@@ -73,7 +73,10 @@ class EventRoutes:
         try:
             await response.prepare(request)
             await _send(response, _encode({"InstanceUUID": self._instance}) + b"\n")
-            await self._follow(request, response, position)
+            try:
+                await self._follow(request, response, position)
+            except RequestError as error:  # The status has been sent, so the last line tells why the stream ends.
+                await _send(response, _encode(error.body) + b"\n")
         except (TimeoutError, ConnectionError):
             if request.transport is not None:
                 request.transport.abort()  # A graceful close would wait for data that the client is not reading.
@@ -84,14 +87,9 @@ class EventRoutes:
     async def _follow(self, request: web.Request, response: web.StreamResponse, position: int) -> None:
         ring = self._ring
         while request.transport is not None and not request.transport.is_closing():
-            try:
-                viewer = await request.app[GATE].viewer_of(request)
-            except RequestError as error:
-                await _send(response, _last_line(error.status, error.message))
-                return
+            viewer = await request.app[GATE].viewer_of(request)
             if position < ring.lowest_id or not request.app[VIEW].settings.tracks_events:
-                await _send(response, _last_line(200, "Event stream was closed by the producer"))
-                return
+                raise RequestError(200, "Event stream was closed by the producer")
             if position < ring.next_id:
                 position, lines = await self._lines_from(position, viewer)
                 await _send(response, lines)
@@ -119,10 +117,6 @@ class EventRoutes:
 
 def _documents(records: list[EventRecord], viewer: Viewer) -> list[dict[str, object]]:
     return [record.document(viewer) for record in records if record.is_for(viewer)]
-
-
-def _last_line(status: int, words: str) -> bytes:
-    return _encode({"status_code": status, "message": words, "description": words}) + b"\n"
 
 
 async def _send(response: web.StreamResponse, lines: bytes) -> None:

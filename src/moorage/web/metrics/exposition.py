@@ -13,9 +13,8 @@ from typing import Literal, NamedTuple
 CONTENT_TYPE = "text/plain; version=0.0.4; charset=utf-8"
 
 Text = Iterator[str | None]  # The engine can run between any two pieces. None is only such a pause.
-Row = tuple[
-    str, Mapping[str, int], *tuple[str, ...]
-]  # A queue or resource, its values, and the labels that they share.
+# A queue or resource, its values, and the labels that they share.
+Row = tuple[str, Mapping[str, int], *tuple[str, ...]]
 
 _ESCAPES = str.maketrans({"\\": "\\\\", '"': '\\"', "\n": "\\n"})
 _NOT_IN_A_NAME = re.compile(r"[^a-zA-Z0-9_:]")

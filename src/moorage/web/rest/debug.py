@@ -15,6 +15,7 @@ from aiohttp import web
 from moorage.config.queues import rendering
 from moorage.config.queues.schema import DEFAULT_PARTITION
 from moorage.engine.view import ADMINISTRATOR
+from moorage.model.words import counted
 from moorage.web import events, samples
 from moorage.web.config import other_keys
 from moorage.web.pacing.steps import Steps
@@ -64,7 +65,7 @@ async def _stacks(_request: web.Request) -> web.Response:
         for ident, frame in sys._current_frames().items()  # noqa: SLF001 - It is documented, and has no other name.
     ]
     alike = Counter(_places(_awaiting(task)) for task in asyncio.all_tasks())
-    tasks = [f"{count} task{'s' * (count > 1)}:\n{places}" for places, count in sorted(alike.items())]
+    tasks = [f"{counted(count, 'task')}:\n{places}" for places, count in sorted(alike.items())]
     return web.Response(text="\n".join([*threads, *tasks]))
 
 

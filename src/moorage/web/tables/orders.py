@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from moorage.config.orders import AnyOrder, ApplicationOrder
 from moorage.engine.view import View, Viewer
+from moorage.model.words import counted
 from moorage.queues.application import Application
 from moorage.web.pacing.steps import Steps, parts
 from moorage.web.tables.rows import OrderRow
@@ -13,7 +14,7 @@ def order_rows(view: View, viewer: Viewer) -> Steps[list[OrderRow]]:
     rows = [_row(each, each.queue, each.effect) for each in view.pauses]
     for each in list(view.advance_reservations):
         count = view.nodes_in(each)
-        rows.append(_row(each, each.name, f"{count:,} node{'s' * (count != 1)} with {each.nodes} {each.effect}"))
+        rows.append(_row(each, each.name, f"{counted(count, 'node')} with {each.nodes} {each.effect}"))
     for applications in parts(view.active_applications):
         rows += (row for each in viewer.only(applications) for row in _of_application(view, each))
         yield

@@ -10,6 +10,7 @@ from typing import Generic, TypeVar
 
 from msgspec import Struct
 
+from moorage.model.words import counted
 from moorage.web.usage.rows import BudgetRow
 
 QUEUES_PATH, APPLICATIONS_PATH, NODES_PATH = "/api/v1/queues", "/api/v1/applications", "/api/v1/nodes"
@@ -141,7 +142,7 @@ class LargestGangs(Struct, frozen=True, rename="camel"):
 
     def __str__(self) -> str:
         in_rack = f" {self.in_one_rack:,} in one rack ({self.rack})," if self.in_one_rack else ""
-        total = f"{self.anywhere:,} GPU{'s' * (self.anywhere != 1)}"
+        total = counted(self.anywhere, "GPU")
         return f"The largest gang that fits now has {total} in all,{in_rack} and {self.on_one_node:,} on one node."
 
 

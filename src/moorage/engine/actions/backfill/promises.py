@@ -12,6 +12,7 @@ from moorage.engine.placement.kept_room import KeptRooms
 from moorage.engine.placement.plan import Plan, Terms
 from moorage.engine.placement.until import Basis, is_near
 from moorage.model.meta import timestamp
+from moorage.model.words import counted
 from moorage.queues.queue import Queue
 
 
@@ -89,4 +90,4 @@ def _without_names(estimate: Estimate) -> Estimate:
 def _grounds(plan: Plan, last: str) -> str:
     if not (others := sum(info.node in plan.needs for info in plan.awaited[:-1])):
         return f"when the time limit of {last} ends"
-    return f"when the time limits of {last} and {others:,} other pod{'s' * (others > 1)} have ended"
+    return f"when the time limits of {last} and {counted(others, 'other pod')} have ended"

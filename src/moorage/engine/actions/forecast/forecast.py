@@ -11,9 +11,9 @@ from moorage.engine.facts import Fact, PodAsked
 from moorage.engine.pending.pending import Pending
 from moorage.engine.placement.advance_reservations import AdvanceReservations
 from moorage.engine.placement.until import is_near
-from moorage.fit.diagnosis import in_words
 from moorage.fit.rule import Topic
 from moorage.model.meta import timestamp
+from moorage.model.words import in_words
 from moorage.queues.queue import Queue
 
 THROTTLE = Throttle(0.005, 1, 300)  # That keeps runs to 0.3% of a core.

@@ -4,10 +4,10 @@ from collections.abc import Iterator
 
 from moorage.engine.core.outbox import Outbox
 from moorage.engine.core.pod_info import PodInfo
-from moorage.fit.diagnosis import in_words
 from moorage.model.pod import Pod
 from moorage.model.pod_groups import PodGroup, Priority
 from moorage.model.refusal import Reason, Refusal
+from moorage.model.words import in_words
 
 
 class Objections:

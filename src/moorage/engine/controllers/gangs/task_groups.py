@@ -18,12 +18,12 @@ from moorage.engine.controllers.handle import Handle
 from moorage.engine.core.gang import Entry, Gang
 from moorage.engine.core.outbox import Severity
 from moorage.engine.core.pod_info import ASSUMED, BOUND, REJECTED, PodInfo
-from moorage.fit.diagnosis import in_words
 from moorage.model.meta import YEAR_9999_S, timestamp
 from moorage.model.pod import Pod
 from moorage.model.refusal import Reason, Refusal
 from moorage.model.resources import Resources, format_amount
 from moorage.model.task_groups import PolicyParameters, TaskGroupsError, read_policy, read_task_groups
+from moorage.model.words import counted, in_words
 from moorage.queues.application import Application, State
 from moorage.queues.placement import no_queue
 
@@ -256,7 +256,7 @@ class TaskGroupGang(Gang):
         else:
             self.stage = Stage.FORMING
             count = sum(map(self.placeholders.wanted, groups))
-            self._announce("Normal", "CreatingPlaceholders", f"Creating {count:,} placeholder{'s' * (count > 1)}")
+            self._announce("Normal", "CreatingPlaceholders", f"Creating {counted(count, 'placeholder')}")
 
     def _form(self) -> None:
         placeholders = self.placeholders
