@@ -1,10 +1,12 @@
 """The resident memory of the last leader and its standby.
 
 It grows while the bounded histories fill, which is no leak. So the slope is taken from when they are seen to be full.
+Connections and Events come and go by the megabyte, so the slope is that of each minute's lowest sample.
 """
 
 import statistics
 import time
+from itertools import groupby
 from typing import NamedTuple
 
 import psutil
@@ -48,5 +50,7 @@ class Memory:
         return self._slope(role, "pods_bound")
 
     def _slope(self, role, against):
-        points = [(getattr(sample, against), sample.anonymous[role]) for sample in self.judged]
+        minutes = groupby(self.judged, lambda sample: sample.at_s // 60)
+        lowest = (min(samples, key=lambda sample: sample.anonymous[role]) for _, samples in minutes)
+        points = [(getattr(sample, against), sample.anonymous[role]) for sample in lowest]
         return statistics.linear_regression(*zip(*points, strict=True)).slope

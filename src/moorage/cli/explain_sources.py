@@ -34,7 +34,7 @@ class Inquiry:
         return Remote(self.server, self.kubeconfig, self.scheduler_namespace).ask(call, Answer)
 
     def about_files(self, paths: list[Path]) -> Answer:
-        with collector.held_back():
+        with collector.collecting_seldom():
             files = read(paths)
             documents = files.all_documents
             for note in files.left_out.told():

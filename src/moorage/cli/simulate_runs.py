@@ -20,7 +20,7 @@ from moorage.simulator.report import Run, as_html, as_json, summarise
 def play(scenario: Scenario, variants: list[Variant], backfill: str | None, *, estimates: bool) -> list[Run]:
     runs = []
     for label, queues, policy in variants:
-        with _progress(label or "Jobs", len(scenario.jobs)) as on_progress, collector.held_back():
+        with _progress(label or "Jobs", len(scenario.jobs)) as on_progress, collector.collecting_seldom():
             outcome = replay(
                 scenario, queues=queues, backfill=backfill, on_progress=on_progress, estimates=estimates, policy=policy
             )

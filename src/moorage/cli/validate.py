@@ -34,7 +34,7 @@ def validate(
     from moorage.manifests.content import content_of
 
     refused = set(Level) if strict else {Level.ERROR, Level.NOT_PORTABLE} if yunikorn else {Level.ERROR}
-    with collector.held_back():
+    with collector.collecting_seldom():
         verdict = judge(*read_file(content_of(Path(file), LIMITS.size_max)), refused=refused)
     if output is Output.JSON:
         typer.echo(json.dumps(verdict.as_json(), indent=2))

@@ -18,7 +18,7 @@ def hold_back() -> None:
 
 
 @contextmanager
-def held_back() -> Iterator[None]:
+def collecting_seldom() -> Iterator[None]:
     """For a command that makes millions of objects and few cycles. Walking them would double its time."""
     thresholds = gc.get_threshold()
     gc.set_threshold(50_000)
