@@ -37,6 +37,8 @@ def main():
     lower("moorage.engine.controllers.applications.history", KEPT_MAX=HISTORY_MAX)
     lower("moorage.web.dashboard.events", KEPT_MAX=FEED_MAX, TROUBLES_MAX=FEED_MAX)
     lower("moorage.kube.recorder", _REMEMBERED_MAX=200)
+    writer = import_module("moorage.kube.writer")
+    lower(writer.__name__, Limits=functools.partial(writer.Limits, event_backlog=HISTORY_MAX))
     lower("moorage.service.collector", PAUSE_FACTOR=200)  # Garbage of four minutes would be 20 MiB of noise.
     import_module("moorage.cli").main()
 
