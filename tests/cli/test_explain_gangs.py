@@ -121,6 +121,14 @@ def test_a_fault_in_an_operators_manifest_has_its_line(shell):
     assert shell.explain("-f", "ray.yaml").err.startswith(f"moorage: ray.yaml, line {line}: ")
 
 
+@pytest.mark.parametrize("spec", [[{"containers": []}], "text"])
+def test_a_gangs_template_whose_spec_is_no_map_is_refused_with_its_line(shell, spec):
+    job = pytorch(2)
+    job["spec"]["pytorchReplicaSpecs"]["Worker"]["template"] = {"spec": spec}
+    (shell.folder / "job.json").write_text(json.dumps(job))
+    assert shell.explain("-f", "job.json").err.startswith("moorage: job.json, line 1: spec must be a map")
+
+
 @pytest.mark.parametrize("name", ["x", "default/x", "podgroup.scheduling.volcano.sh/x"])
 def test_the_name_of_a_group_stands_for_its_waiting_pods(shell, name):
     shell.save("all.yaml", *NODES, pod("other"), *gang("volcano", "x", 2))

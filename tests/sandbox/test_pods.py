@@ -25,6 +25,7 @@ def running(*commands, restart="Never", annotations=None):
             running(["nginx"], annotations={"moorage/run-time": "1h30m"}), 5400, id="as a simulation reads it"
         ),
         pytest.param(running(["sleep", "1"], annotations={"moorage/run-time": "soon"}), 1, id="nonsense is ignored"),
+        pytest.param(running(["sleep", "1"], annotations={"moorage/run-time": "-5s"}), 1, id="so is a negative time"),
     ],
 )
 def test_how_long_a_pod_runs(manifest, seconds):

@@ -41,6 +41,7 @@ class _Marks(Naming, frozen=True):
 
 class _Marked(Wire, frozen=True):
     metadata: _Marks = _Marks()
+    spec: dict[str, Any] = {}  # Anything but a map is refused here, where its line is known.
 
 
 class _Replicas(Wire, frozen=True):

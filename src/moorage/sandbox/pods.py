@@ -72,9 +72,10 @@ def _annotated_s(pod: Object, annotation: str) -> float | None:
     if match := re.fullmatch(_DURATION, text):
         return _seconds(match)
     try:
-        return duration_s(text)
+        seconds = duration_s(text)
     except BadValueError:
         return None
+    return seconds if seconds >= 0 else None
 
 
 def _sleep_s(container: Object) -> float:
