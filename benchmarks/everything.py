@@ -48,8 +48,9 @@ def training(name, leaf, chance, **spec):
 
 
 def sweep(name, _leaf, chance, **spec):
-    pods = (manifests.pod(f"{name}-{each}", 4, app=name, requests={GPU: 1}, **spec) for each in range(8))
-    return [manifests.replica(pod, name=name) for pod in itertools.islice(pods, chance.randint(1, 8))]
+    count = chance.randint(1, 8)
+    pods = (manifests.pod(f"{name}-{each}", 4, app=name, requests={GPU: 1}, **spec) for each in range(count))
+    return [manifests.replica(pod, name=name) for pod in pods]
 
 
 def notebook(name, _leaf, chance, **spec):

@@ -5,12 +5,13 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from benchmarks.soak.stage import CLAIM_TEMPLATES, LASTING_NODES, NODE_CPUS, PRIORITIES, RACK, ZONES
+from benchmarks.soak.stage import CLAIM_TEMPLATES, LASTING_NODES, NODE_CPUS, PRIORITIES, ZONES
 from moorage.sandbox.nodes import GPU
 from moorage.sandbox.pods import RUN_FOR, STOP_FOR
 from tests.gang_manifests import gang_job, group_pods, pod_group
 from tests.manifests import HOSTNAME, REQUIRED, ZONE, claim, daemon_pod, pod
 from tests.queue_files import identity
+from tests.topology_manifests import RACK
 
 REQUIRED_TOPOLOGY = "kueue.x-k8s.io/podset-required-topology"
 

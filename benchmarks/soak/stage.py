@@ -9,13 +9,13 @@ from tests.device_manifests import API, claim_spec, device_class, device_slice, 
 from tests.gang_manifests import priority_class
 from tests.manifests import ZONE, config_map, manifest, node, pod, storage_class
 from tests.queue_files import document, queue
+from tests.topology_manifests import RACK
 
 CONTROLLERS = ("garbage-collector", "persistentvolume-binder", "resourceclaim")
 ZONES = ("east", "west")
 LASTING_NODES = tuple(f"{zone}-lasting-{number}" for zone in ZONES for number in range(4))  # Never deleted.
 DEVICE_NODES = LASTING_NODES[::4]  # Beside their device plugin's GPUs, they have two that claims can share.
 PASSING_NODES = 4
-RACK = "example.com/rack"
 CLAIM_TEMPLATES = {"whole": wanted(), "share": share("6Gi")}
 NODE_CPUS = 8
 PRIORITIES = {"low": -10, "usual": 0, "high": 10}

@@ -7,12 +7,13 @@ from itertools import count
 
 import psycopg
 
-from benchmarks.soak.stage import CONFIG_MAP, LASTING_NODES, PASSING_NODES, RACK, ZONES, queue_file, zoned_node
+from benchmarks.soak.stage import CONFIG_MAP, LASTING_NODES, PASSING_NODES, ZONES, queue_file, zoned_node
 from moorage.config.settings import ORDERS_NAME
 from moorage.history.tables import JOBS
 from moorage.model.meta import timestamp
 from tests.cluster.proxy import BINDING
 from tests.postgres import Postgres
+from tests.topology_manifests import RACK
 
 WRITES = "create|patch|delete pods|pods/binding|pods/status|events|persistentvolumes|persistentvolumeclaims"
 WATCHED = ("pods", "pods", "nodes", "persistentvolumes", "persistentvolumeclaims", "configmaps", "podgroups")

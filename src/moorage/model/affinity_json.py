@@ -106,9 +106,8 @@ def peer_rules(carrier: Metadata, affinity: AffinityJson, spreads: tuple[SpreadJ
         or affinity.node_affinity.preferred
     ):
         return None
-    companions = shared(
-        PodSelector(tuple(term.own_clause(carrier) for term in near.required))
-    )  # One pod matches them all.
+    # One pod matches them all.
+    companions = shared(PodSelector(tuple(term.own_clause(carrier) for term in near.required)))
     seeks = tuple(PodTerm(companions, term.topology_key) for term in near.required)
     avoids = tuple(term.view(term.own_clause(carrier)) for term in apart.required)
     repels = tuple(term.view(term.clause(carrier)) for term in apart.required)

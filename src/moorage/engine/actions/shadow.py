@@ -119,8 +119,9 @@ class Shadow(Action):
             if info is None or info.pod.uid in self._left_waiting or _waits_for_others(info):
                 continue
             pod, now_s = info.pod, self._clock.now_s
-            choice = self._finder.find_node(info, Access.UNRESTRICTED, diagnoses=False)
-            if isinstance(choice, Choice) and not info.payer.over_limit(info.request):
+            is_over_limit = info.payer.over_limit(info.request)
+            choice = None if is_over_limit else self._finder.find_node(info, Access.UNRESTRICTED, diagnoses=False)
+            if isinstance(choice, Choice):
                 since_s = self._fitting_since_s[pod.uid] = known.get(pod.uid, now_s)
                 if now_s - since_s < PATIENCE_S:
                     self.schedule(PATIENCE_S / 2)
