@@ -220,6 +220,17 @@ def test_the_first_release_is_upgraded_and_restored_under_running_work(cluster, 
         expected.update(placed)
         eventually(lambda: cluster.placements() == expected)
 
+    def charge(path):
+        cluster.create(pod("brief", app=path, annotations=identity(path)))
+        eventually(lambda: "brief" in cluster.placements())
+        stays(lambda: "brief" in cluster.placements(), 1)  # Usage is in whole seconds.
+        cluster.delete_pod("brief")
+        eventually(lambda: path in queues_on_record(api))
+
+    def upgrade():
+        release.helm("upgrade", CHART, "--reset-then-reuse-values")
+        roll_to(CHECKOUT / "src")
+
     define_pod_groups(api, [COSCHEDULING])
     cluster.create(node("roomy", cpu=32), storage_class())
     if DEVICES.is_served:
@@ -230,9 +241,9 @@ def test_the_first_release_is_upgraded_and_restored_under_running_work(cluster, 
     run_work("before")
     original, objects = release.deployment(SCHEDULER), inventory(api)
 
-    release.helm("upgrade", CHART, "--reset-then-reuse-values")
-    roll_to(CHECKOUT / "src")
+    upgrade()
     run_work("upgraded")
+    charge("root.spare")
     assert api.get("ConfigMap", "yunikorn-defaults", "yunikorn")["data"]["queues.yaml"] == QUEUES
     assert not POLICIES.is_served or api.get(guard.POLICY, guard.NAME)
 
@@ -242,3 +253,7 @@ def test_the_first_release_is_upgraded_and_restored_under_running_work(cluster, 
     assert release.deployment(SCHEDULER) == original
     assert {name for _, name in inventory(api) - objects} <= {guard.NAME, *RECORD_NAMES}
     assert not POLICIES.is_served or api.get(guard.BINDING, guard.NAME) is None
+
+    upgrade()
+    charge("root.owed")
+    assert "root.spare" in queues_on_record(api)
