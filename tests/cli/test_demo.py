@@ -78,7 +78,7 @@ def test_the_dashboard_has_a_past_at_once_and_ctrl_c_ends_it_quietly_and_gives_t
         output, errors = process.communicate(timeout=30)
     assert overview["history"]["at"][-1] - overview["history"]["at"][0] > 500
     assert (process.returncode, errors) == (0, b"")
-    assert SHOW_CURSOR.encode() in output[-20:]
+    assert output.rindex(SHOW_CURSOR.encode()) > output.rindex(HIDE_CURSOR.encode())
 
 
 def test_if_the_usual_port_is_taken_it_uses_another_unless_told_to_use_that_one(monkeypatch):
