@@ -1,4 +1,4 @@
-"""What should be gone once every job has been deleted."""
+"""What should be gone once the faults have stopped and every job has been deleted."""
 
 from benchmarks.soak.probe import get
 
@@ -10,7 +10,9 @@ def leftovers(api, leader):
         return get(leader, f"{PARTITION}/{path}").json() or []
 
     queues = list(_walk(rest("queues")))
+    checks = get(leader, "/ws/v1/scheduler/healthcheck").json()["HealthChecks"]
     found = {
+        "failed health checks": [check["Name"] for check in checks if not check["Succeeded"]],
         "pods": [pod["metadata"]["name"] for pod in api.items("Pod")],
         "applications": [each["applicationID"] for each in rest("applications/active")],
         "dynamic queues": [queue["queuename"] for queue in queues if not queue["isManaged"]],

@@ -84,7 +84,7 @@ class Probe:
         is_refused = failed.pop("Configuration", None) is not None
         self._reloads["queue files refused"] += is_refused and not self._is_refused
         self._is_refused = is_refused
-        failed.pop("Job history", None)  # Its database crashes on purpose.
+        failed.pop("Job history", None)  # Its database crashes on purpose. It must pass again at the end.
         self.mismatches += failed.values()
 
 
