@@ -133,7 +133,7 @@ def parse_arguments(arguments=None):
     parser.add_argument("--waiting", type=at_least(1), default=20_000, help="pods in the backlog (default: 20000)")
     parser.add_argument("--ends", type=at_least(2), default=400, help="for each contender (default: 400)")
     parser.add_argument("--rate", type=at_least(1), default=20, help="ends a second (default: 20)")
-    parser.add_argument("--settle", type=at_least(1), default=75, help="seconds before the ends, at most (default: 75)")
+    parser.add_argument("--settle", type=at_least(1), default=120, help="most seconds before the ends (default: 120)")
     options = parser.parse_args(arguments)
     if 2 * options.ends > options.nodes * RESIDENTS_PER_NODE:
         parser.error("the nodes hold too few pods for so many ends: raise --nodes, or lower --ends")
