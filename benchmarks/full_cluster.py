@@ -35,7 +35,8 @@ ENDS_PER_S = 100
 
 
 class FullCluster:
-    def __init__(self, objects):
+    def __init__(self, objects, gang_size=GANG):
+        self.gang_size = gang_size
         self.engine, self.now_s, self.sent = Engine(), 0, Counter()
         self.running = list(objects[POD])
         self.slices_s, self.profile = [], None
@@ -50,6 +51,9 @@ class FullCluster:
             kind = POD if manifest["kind"] == POD.name else POD_GROUPS[Dialect.COSCHEDULING]
             manifest["metadata"]["creationTimestamp"] = time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime(self.now_s))
             self.engine.handle(Changed(kind, viewed(kind, manifest["metadata"]["name"], manifest)), self.now_s)
+
+    def add_gang(self, name, leaf):
+        self.add(pod_group(name, self.gang_size), *group_pods(name, self.gang_size, leaf, cpu=2, memory="4Gi"))
 
     def timed(self, seconds, *events):
         started = time.perf_counter()
@@ -78,7 +82,7 @@ class FullCluster:
         self.sent[type(command)] += 1
 
 
-def furnish(nodes):
+def furnish(nodes, gang_size):
     def running(i):
         spec = {"nodeName": f"n{i % nodes}", "activeDeadlineSeconds": 1000 + i * 7919 % 50_000}
         return manifests.pod(
@@ -87,7 +91,7 @@ def furnish(nodes):
 
     tenants = (queue(f"q{number}", guaranteed={"vcore": nodes // 10}) for number in range(100))
     timed = queue("timed", properties={"moorage.backfill": "arrival"})
-    queues = document(*tenants, queue("owed", guaranteed={"vcore": 4 * GANG}), queue("plain"), timed)
+    queues = document(*tenants, queue("owed", guaranteed={"vcore": 4 * gang_size}), queue("plain"), timed)
     return {
         CONFIG_MAP: [viewed(CONFIG_MAP, 0, manifests.config_map("yunikorn-configs", {"queues.yaml": queues}))],
         NODE: [viewed(NODE, i, manifests.node(f"n{i}", PODS_PER_NODE, "64Gi")) for i in range(nodes)],
@@ -109,34 +113,35 @@ def one_pod(cluster):
 
 def gang(cluster):
     """Each member needs two victims."""
-    cluster.add(pod_group("gang", GANG), *group_pods("gang", GANG, "root.owed", cpu=2, memory="4Gi"))
+    cluster.add_gang("gang", "root.owed")
     cluster.run(DELAY_S - 2)
     plan_s = cluster.timed(2)
-    assert len(cluster.engine.evictions.victims) == 2 * GANG
+    assert len(cluster.engine.evictions.victims) == 2 * cluster.gang_size
     return {"plan_ms": plan_s, "longest_slice_ms": max(cluster.slices_s)}
 
 
 def waiting_gangs(cluster):
-    """Two gangs without a right to preempt. The first keeps the room as it frees, and the second waits behind it."""
+    """Two gangs without a right to preempt. Room is kept for the first, and the second waits behind it."""
     for name in ("first", "second"):
-        cluster.add(pod_group(name, GANG), *group_pods(name, GANG, "root.plain", cpu=2, memory="4Gi"))
+        cluster.add_gang(name, "root.plain")
     cluster.run(5)
     nodes = len(cluster.running) // PODS_PER_NODE
-    ending = [cluster.running[i // 2 + i % 2 * nodes] for i in range(min(1500, 2 * nodes))]  # Two on each node in turn.
+    ends = 2 * min(cluster.gang_size * 3 // 4, nodes)
+    ending = [cluster.running[i // 2 + i % 2 * nodes] for i in range(ends)]  # Two on each node in turn.
     ends_s = [cluster.timed(1 / ENDS_PER_S, Deleted(POD, pod)) for pod in ending]
     assert not cluster.sent[Bind]
-    assert cluster.engine.tree.root.nominated.pods == len(ending) // 2
+    assert [kept.job.first.payer.id for kept in cluster.engine.kept] == ["first"]
     return {"mean_per_end_ms": math.fsum(ends_s) / len(ends_s), "median_per_end_ms": statistics.median(ends_s)}
 
 
 def backfill(cluster):
     """A gang is planned for, and a short pod goes around it into the room of each pod that ends."""
-    cluster.add(pod_group("first", GANG), *group_pods("first", GANG, "root.timed", cpu=2, memory="4Gi"))
+    cluster.add_gang("first", "root.timed")
     cluster.run(5)
     cluster.add(*(each for n in range(200) for each in job(f"short{n}", "root.timed", 5, activeDeadlineSeconds=60)))
     cluster.run(5)
     ends_s, longest_s = [], 0
-    for pod in cluster.running[:1000]:
+    for pod in cluster.running[: cluster.gang_size]:
         ends_s.append(cluster.timed(1 / ENDS_PER_S, Deleted(POD, pod)))
         longest_s = max([longest_s, *cluster.slices_s])
     cluster.run(1)
@@ -151,11 +156,12 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--scene", action="append", choices=SCENES, help="repeatable; default: all")
     parser.add_argument("--nodes", type=int, default=5000)
+    parser.add_argument("--gang", type=int, default=GANG, help="pods in each gang")
     parser.add_argument("--profile", action="store_true", help="print where the time goes")
     options = parser.parse_args()
-    objects = furnish(options.nodes)
+    objects = furnish(options.nodes, options.gang)
     for name in options.scene or SCENES:
-        cluster = FullCluster(objects)
+        cluster = FullCluster(objects, options.gang)
         cluster.profile = profile = cProfile.Profile() if options.profile else None
         figures_s = SCENES[name](cluster)
         gc.unfreeze()
