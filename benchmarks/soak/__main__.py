@@ -13,7 +13,7 @@ from moorage.model.errors import UserError
 
 def main():
     parser = argparse.ArgumentParser(prog="python -m benchmarks.soak", description=__doc__)
-    parser.add_argument("--minutes", type=at_least(1), default=report.FULL_MINUTES, help="of load (default: 20)")
+    parser.add_argument("--minutes", type=at_least(1), default=70, help="of load (default: 70)")
     parser.add_argument("--seed", type=int, default=secrets.randbelow(10_000), help="default: any")
     parser.add_argument("--log", type=Path, help="a file in which to keep the schedulers' logs")
     options = parser.parse_args()
