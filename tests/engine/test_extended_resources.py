@@ -18,7 +18,7 @@ from tests.device_manifests import (
     wanted,
 )
 from tests.engine.observing import evicted
-from tests.engine.staging import DIALECTS, GPU, gang, impatient, tenant
+from tests.engine.staging import DIALECTS, GPU, gang, impatient, tenant, tenants
 from tests.manifests import container, node, pod
 from tests.queue_files import document, queue
 from tests.simulation.network import binding, creation, patch_of
@@ -120,6 +120,15 @@ def test_a_preemptor_gets_its_victims_device(cluster):
     cluster.settle(node("n"), gpus("n"), tenant("borrower", requests={GPU: 1}))
     cluster.settle(tenant("owner", "root.a", requests={GPU: 1}), seconds=40)
     assert (len(evicted(cluster)), devices(cluster)) == (1, {"owner": ["n/gpu0"]})
+
+
+@pytest.mark.parametrize("broken", ["gpu0", "gpu1"])
+def test_no_pod_is_evicted_for_a_device_that_has_been_tainted_under_it(cluster, broken):
+    cluster.set_queues(impatient(queue("a", guaranteed={GPU: 1}), queue("b")))
+    cluster.settle(node("n"), gpus("n", 2), *tenants("borrower", 2, requests={GPU: 1}))
+    [sound] = [name for name, held in devices(cluster).items() if held != [f"n/{broken}"]]
+    cluster.settle(taint_rule(device=broken), tenant("owner", "root.a", requests={GPU: 1}), seconds=40)
+    assert (evicted(cluster), "owner" in cluster.placed()) == ([sound], True)
 
 
 @pytest.mark.parametrize("other", [node("b", resources={GPU: 1}), node("b")], ids=["plugin", "dra"])

@@ -31,11 +31,7 @@ class _Census(NamedTuple):
 
     free: list[DeviceId]
     held: int  # For extended resources.
-    withheld: int
-
-    @property
-    def total(self) -> int:
-        return len(self.free) + self.held + self.withheld
+    total: int
 
 
 class ExtendedResources:
@@ -151,11 +147,15 @@ class ExtendedResources:
             set_node(name, replace(host.node, allocatable=published))
 
     def withhold(self, node: str) -> None:
-        """A class can go by two names, and what is asked for under one is not there under the other."""
-        withheld: dict[str, int] = {}
-        for names in self._by_class(self._provided.get(node, NOTHING).named()).values():
+        """A class can go by two names, and what is asked for under one is not there under the other.
+
+        The node is not counted again within a statement, so a tainted device that a pod gives up there is withheld.
+        """
+        withheld, provided = dict[str, int](), self._provided.get(node, NOTHING)
+        for names in self._by_class(provided.named()).values():
             requested = {name: self._requested(node, name) for name in names}
-            taken = self._census(self.classes[names[0]], node).withheld + sum(requested.values())
+            census = self._census(self.classes[names[0]], node)
+            taken = max(provided[names[0]] - len(census.free) - census.held, 0) + sum(requested.values())
             withheld |= {name: taken - requested[name] for name in names}
         before, after = self._table.withheld.get(node, NOTHING), resources(withheld)
         if after != before:
@@ -182,4 +182,4 @@ class ExtendedResources:
                 usable.append(device)
         free = stock.first_fit(each for each in usable if stock.is_open(each) and stock.could_serve(each, ()))
         total = len(stock.first_fit((*held, *usable), when_idle=True))
-        return _Census([each.id for each in free], len(held), max(total - len(held) - len(free), 0))
+        return _Census([each.id for each in free], len(held), max(total, len(held) + len(free)))
