@@ -4,6 +4,7 @@ import math
 
 from msgspec.structs import replace
 
+from moorage.engine.core.job import job_of
 from moorage.model.kinds import NODE
 from tests import reference
 from tests.reference_limits import broken_limit, charges
@@ -14,8 +15,8 @@ def check_delays_no_plan(process, info, node):
     has_reserve = info.gang is not None and info.gang.reserve[0] is not None  # Its group could not end without it.
     has_own_claim = info.is_nominated or info.is_replacement or info.pod.constraints.required_node or has_reserve
     for plan in filter(None, map(engine.plans.of_leaf, engine.plans.strict)):
-        # A gang has one turn, though each member's booking raises its queue's share.
-        turn, is_member = (info.gang or info, plan, process.timeline.now_s), plan.job.includes(info)
+        # A gang has one turn, though each member's booking raises its queue's share. A spare has a turn of its own.
+        turn, is_member = (job_of(info).identity, plan, process.timeline.now_s), plan.job.includes(info)
         is_behind = process.was_behind.setdefault(turn, engine.plans.precedes(plan.job.first, info))
         if is_behind and not (has_own_claim or is_member or plan.is_predicted):  # A prediction promises nothing.
             _check(process, plan, info, node)

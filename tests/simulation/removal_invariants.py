@@ -290,7 +290,10 @@ class RemovalInvariants:
         return claims
 
     def _has_unseen_rivals(self, preemptor):
-        """Devices can be taken by a write in doubt, by a claim that outlives its pod, or for an extended resource."""
+        """Devices can be taken by a write in doubt, by a claim that outlives its pod, or for an extended resource.
+
+        Nor does a preemptor count on a device that it could reach, while a pod that is leaving another node has it.
+        """
         engine = self._engine
         holders = {info.pod.uid for info in engine.pods.values() if info.node}
         has_orphans = any(
@@ -298,8 +301,15 @@ class RemovalInvariants:
         )
         is_owed = self._are_devices_owed(preemptor.node)
         return bool(preemptor.pod.constraints.device_claims) and bool(
-            engine.binder.device_writes or has_orphans or is_owed
+            engine.binder.device_writes or has_orphans or is_owed or self._is_freed_elsewhere(preemptor.node)
         )
+
+    def _is_freed_elsewhere(self, node):
+        inventory = self._engine.cluster.devices
+        leaving = (each for each in self._engine.pods.values() if each.leaving and each.node not in ("", node))
+        claims = (claim for each in leaving for claim in inventory.existing_claims_of(each.pod))
+        devices = (inventory.pools.device(holding.device) for claim in claims for holding in claim.taken)
+        return any(each and not isinstance(each.reach, str) for each in devices)
 
     def _has_earlier_moves(self, plan):
         return any(victim not in plan.victims for victim in self._engine.finder.moves.owners)

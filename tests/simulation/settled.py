@@ -82,7 +82,7 @@ class Settled:
         """For a pod that could start alone."""
         pod = self.pod(info)
         assert not info.node, f"{info} keeps a node, and has nothing to wait for"
-        if self.is_over_limit([info]):
+        if self._is_over_limit_alone(info):
             assert pod.condition.message.startswith("Held by"), f"{info} is over a limit, and says {pod.condition}"
             assert pod.condition.reason == "SchedulingSkipped", f"{info} is over a limit, and says {pod.condition}"
             assert not self.engine.planning.node_of(info) or self.engine.plans.strict, (
@@ -107,6 +107,16 @@ class Settled:
                 return True
             beside.append(charge)
         return False
+
+    def _is_over_limit_alone(self, info):
+        """For as much as its gang has set aside, only the pods that run can be in its way."""
+        holder, reserve = info.reserve
+        if holder is not info.application:
+            return self.is_over_limit([info])
+        [whole], held = self._charges([info]), self._charges(self.held)
+        running, beyond = self._charges(self.running), Counter(whole.amounts) - Counter(reserve.named())
+        is_over = broken_limit(self.engine, Charge(holder, beyond), [*running, *held, *self.reserves])
+        return is_over or broken_limit(self.engine, whole, running)
 
     def open_nodes(self, info, facts, pod):
         """Those that the pod fits, and that are not rightly reserved for another."""

@@ -10,6 +10,15 @@ import pytest
 from tests.simulation import chaos
 
 QUICK_SEEDS, SEEDS = 20, 120
+RARE_CASES = {
+    "owed devices": 636,
+    "plans in a cycle": 1350,
+    "a claim shared with a victim": 617,
+    "a spare member that is further ahead than its gang": 3271,
+    "a victim's tainted device": 3738,
+    "reserves above a lowered maximum": 4099,
+    "a device that comes free on another node": 4157,
+}
 REPLAY = """
 from tests.simulation import chaos
 print([(event.subject.name, event.note, event.at_s) for seed in range(8) for event in chaos.run(seed).events])
@@ -36,9 +45,7 @@ def test_every_invariant_holds_under_faults(seed):
     run(seed)
 
 
-@pytest.mark.parametrize(
-    "seed", [636, 1350, 617], ids=["owed devices", "plans in a cycle", "a claim shared with a victim"]
-)
+@pytest.mark.parametrize("seed", RARE_CASES.values(), ids=RARE_CASES)
 def test_so_they_do_in_rare_cases(seed):
     run(seed)
 
