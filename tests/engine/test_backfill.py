@@ -9,7 +9,7 @@ from moorage.model.meta import timestamp
 from moorage.model.time_limits import KUEUE_LIMIT
 from tests.device_manifests import device_claim, device_class, gpus, user_of, wanted
 from tests.engine.observing import holding, running
-from tests.engine.staging import DIALECTS, gang
+from tests.engine.staging import DIALECTS, gang, only_on, tenant, tenants
 from tests.manifests import HOSTNAME, container, daemon_pod, manifest, node
 from tests.queue_files import document, identity, job, queue
 
@@ -90,6 +90,44 @@ def test_other_queues_go_around_by_the_same_rule(cluster):
     cluster.settle(*job("long", "root.other", **within(2000)))
     cluster.settle(*job("short", "root.other", **within(20)), daemon_pod("agent", "n", cpu=None))
     assert {name for name in cluster.placed() if name != "old-0"} == {"short-0", "agent"}
+
+
+def two_queues(cluster, order_of_a="arrival"):
+    """The pods of `a` are always behind by fair shares. Four pods of `b` fill the one node that they can have."""
+    a, b = (
+        queue("a", properties={"moorage.backfill": order_of_a}),
+        queue("b", properties={"moorage.backfill": "arrival"}),
+    )
+    cluster.set_queues(document(a, b))
+    cluster.settle(node("n"), node("own", cpu=8), tenant("own", "root.a", "own", cpu=8))
+    cluster.settle(*tenants("old", 4, on="n", **within(1000)))
+
+
+def finish_in_turn(cluster, count):
+    """The pods on that node end, the oldest first."""
+    for _ in range(count):
+        on_n = [cluster.pod(name) for name, each in cluster.placed().items() if each == "n" and "large" not in name]
+        for each in sorted(on_n, key=lambda each: each.scheduled_s)[:1]:
+            cluster.finish(each.name)
+        cluster.settle(seconds=20)
+
+
+@pytest.mark.parametrize("order", ["arrival", "off"])
+@pytest.mark.parametrize("rivals", ["pods", "gangs"])
+def test_a_pod_whose_queue_is_always_behind_is_not_starved_for_its_size(cluster, order, rivals):
+    two_queues(cluster, order)
+    gangs = [each for number in range(20) for each in gang("coscheduling", f"g{number}", 2, "root.b", **within(1000))]
+    cluster.settle(*(tenants("small", 40, **within(1000)) if rivals == "pods" else gangs))
+    cluster.settle(*job("large", "root.a", cpu=4, **only_on("n")))
+    finish_in_turn(cluster, 16)
+    assert running(cluster) == {"own": 1, "large": 1}
+
+
+def test_pods_of_one_size_keep_to_fair_shares(cluster):
+    two_queues(cluster)
+    cluster.settle(*tenants("small", 40, **within(1000)), *tenants("behind", 4, "root.a", **within(1000)))
+    finish_in_turn(cluster, 16)
+    assert running(cluster) == {"own": 1, "small": 4}
 
 
 def test_quota_is_kept_as_room_is(cluster):

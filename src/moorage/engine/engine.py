@@ -165,7 +165,7 @@ class Engine:
 
         # The cycle, and the actions in the order in which they run.
         self.cycle = cycle = Cycle(handle, pending, finder, planning, self.binder, nominations, gangs)
-        self.planner = Planner(pending, finder, self.plans, daemonsets, clock)
+        self.planner = Planner(pending, finder, planning, clock)
         self.backfill = Backfill(handle, pending, self.planner, cycle, self.kept, is_watched=is_watched)
         cycle.gates.append(self.backfill)
         self.preempt = Preempt(handle, pending, gangs, nominations, finder, planning, victim_costs)

@@ -58,7 +58,6 @@ class Gang(ABC):
         self.is_open = False  # Enough members exist to make it whole.
         self.leads = False  # It has the first turn at room that comes free, and may take placeholders one by one.
         self.has_plan = False  # Room is kept for it.
-        self.promised = math.inf  # Lower for the gangs whose strict plans were confirmed before its own.
         self.gathering_max_s = math.inf  # How long at a stretch.
         self.is_in_doubt = False  # An unfinished preemption counts some members out, and may yet be dropped.
         self.backoff_until_s = 0.0  # After a costly search for its nodes has failed.

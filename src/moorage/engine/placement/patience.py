@@ -54,9 +54,9 @@ class Patience:
     """Of one waiting job."""
 
     def __init__(self) -> None:
-        self.is_firm = False  # Its plans are.
-        self.overtaken = 0.0  # How many nodes' worth of its planned room has gone to smaller pods.
+        self.overtaken = 0.0  # How many nodes' worth of its room has gone to smaller pods.
         self.seen: set[PodInfo] = set()  # The pods that were on its planned node when that was last counted.
+        self.seniors: list[Plan] = []  # The plans that kept nodes from it then.
         self.grounds: object = None  # What its plan was made from.
         self.retry_s = 0.0  # No plan is sought before then.
         self.failures = 0  # Searches in a row that found none.

@@ -10,7 +10,7 @@ from moorage.engine.core.clock import back_off
 from moorage.engine.core.gang import Gang
 from moorage.engine.core.job import Job
 from moorage.engine.core.pod_info import PodInfo
-from moorage.engine.core.topics import DAEMONSET
+from moorage.engine.core.topics import DAEMONSET, LINE
 from moorage.engine.pending.pending import Pending
 from moorage.engine.placement.finder import NodeFinder
 from moorage.engine.placement.future_placement import backoff_s
@@ -22,6 +22,7 @@ from moorage.engine.placement.plans import DaemonSetPlans, Plans
 from moorage.engine.placement.precedence import has_priority
 from moorage.fit.claims import all_filters
 from moorage.fit.cluster import Cluster
+from moorage.fit.demand import Demand, could_serve, scarce
 from moorage.fit.rule import BlockedError
 from moorage.fit.table import Mask
 from moorage.model.constraints import UNCONSTRAINED
@@ -86,7 +87,7 @@ class Planning:
         if plan is None:
             self.note_denial(job)
         else:
-            plan.is_firm |= patience.is_firm
+            plan.is_firm |= job.identity in self.plans.promised
         return plan
 
     def note_denial(self, job: Job) -> None:
@@ -121,6 +122,35 @@ class Planning:
             better.rank, better.is_firm = plan.rank, plan.is_firm
             self.adopt(better)
 
+    def firm_up(self, plan: Plan, ahead: Iterable[Demand]) -> None:
+        """A single pod's plan gives way to whoever is ahead by fair shares, with two exceptions.
+
+        A pod that was first when it began to gather is not stopped halfway: no job `ahead` could use its node. And a
+        pod is not starved for its size: it stands firm once a whole node's worth of its room has gone to smaller pods.
+        """
+        job, patience = plan.job, self.patience[plan.job.identity]
+        for node, outlook in plan.outlooks.items():
+            residents = self._ledger.residents.get(node, {})
+            if not patience.seen.isdisjoint(residents):
+                self._count_overtakers(job, residents, outlook.lack)
+            patience.seen = set(residents)
+        is_contested = (could_serve(self._cluster, demand)[plan.rows].any() for demand in ahead)
+        if has_gathered(plan) and not any(is_contested):
+            self._make_firm(job)
+        plan.is_firm = job.identity in self.plans.promised
+
+    def note_seniors(self, job: Job, seniors: list[Plan]) -> None:
+        """These plans keep nodes from the job. A single pod is overtaken on those nodes too, with a plan or without."""
+        if job.gang is not None or job.identity in self.plans.promised:
+            return
+        patience, table = self.patience[job.identity], self._cluster.table
+        started = [info for plan in patience.seniors if not plan.job.is_waiting for info in plan.placements]
+        patience.seniors = seniors
+        for demand in job.demands if started else ():
+            usable = could_serve(self._cluster, demand)
+            rivals = [info for info in started if (row := table.row_of(info.node)) is not None and usable[row]]
+            self._count_overtakers(job, rivals, scarce(self._cluster, demand, 1))
+
     def reserve_required_node(self, info: PodInfo) -> None:
         """A DaemonSet's pod has found its node full."""
         job = Job(info, None)
@@ -146,7 +176,24 @@ class Planning:
         del self.patience[identity]
         self.plans.lenders.pop(identity, None)
         if isinstance(identity, PodInfo):
+            self.plans.promised.pop(identity, None)
             identity.is_lender = False
+
+    def _count_overtakers(self, job: Job, rivals: Iterable[PodInfo], lack: Collection[str]) -> None:
+        patience, request = self.patience[job.identity], job.first.pod.request
+        for info in rivals:
+            if info not in patience.seen and (node := self._cluster.node(info.node)):
+                sizes = ((info.pod.request[name], name) for name in lack if node.allocatable[name])
+                parts = (size / node.allocatable[name] for size, name in sizes if size < request[name])
+                patience.overtaken += max(parts, default=0)
+        if patience.overtaken >= 1:
+            self._make_firm(job)
+
+    def _make_firm(self, job: Job) -> None:
+        if job.identity not in self.plans.promised:
+            self.plans.promise(job)
+            self._pending.activate(job.batches)  # It may now have room that was kept from it.
+            self._cluster.changes.publish(LINE)
 
     def _keeps_nodes_from(self, other: Plan, plan: Plan) -> bool:
         if other.terms is Terms.STRICT:

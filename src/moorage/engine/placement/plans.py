@@ -13,7 +13,7 @@ from moorage.engine.core.topics import LINE, PLANS, RESERVED
 from moorage.engine.facts import Journal, NodeReserved
 from moorage.engine.pending.pending import Pending
 from moorage.engine.placement.plan import Plan, Terms
-from moorage.engine.placement.precedence import has_priority, precedes
+from moorage.engine.placement.precedence import has_priority
 from moorage.engine.placement.reservation import Access, ReservationKind, kept
 from moorage.fit.cluster import Cluster
 from moorage.fit.demand import Supply
@@ -41,6 +41,7 @@ class Plans(ReservationKind):
         self.on_node, self.under_limit = Groups[str, Plan](), Groups[Quota, Plan]()
         self.strict: dict[Queue, Plan] = {}  # By leaf.
         self.lenders: dict[Gang | PodInfo, None] = {}  # Jobs that have had to let go of room which they had gathered.
+        self.promised: dict[Gang | PodInfo, int] = {}  # The gangs with strict plans and the firm pods, in their order.
         self.revision = 0  # Goes up whenever a plan comes or goes.
         self._queue_keys: dict[Queue, Rank] = {}
         self._keys_as_of, self._promises = -1, 0
@@ -68,16 +69,16 @@ class Plans(ReservationKind):
         if self.owners.get(plan.job.identity) is plan:
             self._unfile(plan, staying=())
             if plan.job.gang is not None:
-                plan.job.gang.promised = math.inf
+                self.promised.pop(plan.job.gang, None)
 
     def confirm_strict(self) -> None:
         """Every leaf has had its say. From now on a change in fair shares lets no other gang past these."""
-        plans = (plan for plan in self.strict.values() if plan.job.gang and plan.job.gang.promised == math.inf)
-        for plan in sorted(
-            filter(lambda each: each.job.is_waiting, plans), key=lambda each: self._place_in_line(each.job.first)
-        ):
-            assert plan.job.gang is not None
-            plan.job.gang.promised = self._promises = self._promises + 1
+        jobs = (plan.job for plan in self.strict.values() if plan.job.gang and plan.job.gang not in self.promised)
+        for job in sorted((each for each in jobs if each.is_waiting), key=lambda each: self._place_in_line(each.first)):
+            self.promise(job)
+
+    def promise(self, job: Job) -> None:
+        self.promised[job.identity] = self._promises = self._promises + 1
 
     def take_in_departure(self, info: PodInfo) -> None:
         """The pod has left the line. If it took the node of a pod like it, that pod is planned on its node."""
@@ -153,7 +154,16 @@ class Plans(ReservationKind):
         return plan.placements.get(info, "") if plan else ""
 
     def precedes(self, one: PodInfo, other: PodInfo, *, other_leads: bool = False) -> bool:
-        return precedes(one, other, self._place_in_line, other_leads=other_leads)
+        """The order of the line, except that a leading gang or a firm pod lets only a higher priority pass.
+
+        What a gang holds counts towards its queue's share. By shares alone it would stop at half, and stay there.
+        """
+        if (one_leads := self._leads(one)) != (other_leads or self._leads(other)):
+            return not has_priority(other, one) if one_leads else has_priority(one, other)
+        ours, theirs = self._promise_of(one), self._promise_of(other)
+        if ours == theirs or has_priority(one, other) or has_priority(other, one):
+            return self._place_in_line(one) < self._place_in_line(other)
+        return ours < theirs
 
     def binds(self, plan: Plan, info: PodInfo) -> bool:
         """Whether the pod must leave the plan's room alone, unless it will have gone in time."""
@@ -266,6 +276,12 @@ class Plans(ReservationKind):
         owner = plan.job.first
         has_waited = self._ledger.clock.now_s >= owner.pod.created_s + SAVES_QUOTA_AFTER_S
         return plan.job.is_waiting and (has_waited or plan.terms is _STRICT or has_priority(owner, info))
+
+    def _leads(self, info: PodInfo) -> bool:
+        return info in self.promised or (info.gang is not None and (info.gang.leads or info.gang.has_plan))
+
+    def _promise_of(self, info: PodInfo) -> float:
+        return self.promised.get(info.gang if info.gang and info.gang.has_plan else info, math.inf)
 
     def _place_in_line(self, info: PodInfo) -> Rank:
         """A search compares one pod with many owners, so the keys of the queues are kept until the books change."""

@@ -1,6 +1,7 @@
 """The first job in line of each queue that backfills, and its plan."""
 
 import math
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from itertools import islice
 
@@ -14,7 +15,7 @@ from moorage.engine.placement.finder import NodeFinder
 from moorage.engine.placement.future_placement import backoff_s
 from moorage.engine.placement.plan import Plan, Terms
 from moorage.engine.placement.plan_search import PlanSearch
-from moorage.engine.placement.plans import Plans
+from moorage.engine.placement.planning import Planning
 from moorage.engine.placement.precedence import has_priority
 from moorage.model.constraints import UNCONSTRAINED
 from moorage.queues.queue import Queue
@@ -37,10 +38,10 @@ class TopJob:
 
 
 class Planner:
-    def __init__(self, pending: Pending, finder: NodeFinder, plans: Plans, daemonsets: Plans, clock: Clock) -> None:
+    def __init__(self, pending: Pending, finder: NodeFinder, planning: Planning, clock: Clock) -> None:
         self.top_jobs: dict[Queue, TopJob] = {}
         self.due_s = math.inf  # When a plan may have to change even though nothing happens.
-        self._pending, self._finder, self._plans, self._daemonsets = pending, finder, plans, daemonsets
+        self._pending, self._finder, self._planning, self._plans = pending, finder, planning, planning.plans
         self._ledger, self._cluster = finder.ledger, finder.ledger.cluster
         self._clock = clock
 
@@ -73,11 +74,11 @@ class Planner:
         return top.plan
 
     def _renew(self, top: TopJob) -> None:
-        job, taken, effort = (
-            top.job,
-            self._settled(top, self._taken(top.job)),
-            COMPARISON_EFFORT * (len(self.top_jobs) - 1),
-        )
+        self._firm_up(top.plan)  # Before it moves away from the pods that have overtaken it.
+        job, effort = top.job, COMPARISON_EFFORT * (len(self.top_jobs) - 1)
+        self._planning.note_seniors(job, seniors := list(self._seniors(job)))
+        needs = (node for plan in seniors for node in plan.needs)
+        taken = self._settled(top, [*self._planning.daemonsets.on_node, *needs])
         if top.made_from != (facts := self._facts(job, top.plan, taken)):
             self._cluster.table.refresh()
             open_nodes = self._finder.advance.open_to(job) & ~self._cluster.table.mask_of(taken)
@@ -87,11 +88,16 @@ class Planner:
             # A new plan wakes the pods behind it, whose new conditions are events that could renew it without end.
             if not (plan and top.plan and _terms_of(plan) == _terms_of(top.plan)):
                 self._set(top, plan)
+                self._firm_up(plan)
             top.made_from = facts if top.plan is None else self._facts(job, top.plan, taken)
             effort += search.effort
         top.made_at = self._ledger.bookings + self._ledger.generation
         # All the leaves share one allowance.
         top.backoff_until_s = self._clock.now_s + min(backoff_s(effort * len(self.top_jobs)), BACKOFF_MAX_S)
+
+    def _firm_up(self, plan: Plan | None) -> None:
+        if plan is not None and not plan.is_firm:
+            self._planning.firm_up(plan, (demand for each in self._seniors(plan.job) for demand in each.job.demands))
 
     def _settled(self, top: TopJob, taken: list[str]) -> list[str]:
         """Under priority fences three jobs can each be ahead of the next, and would take a node in turn for ever.
@@ -103,7 +109,7 @@ class Planner:
         top.shuffles, top.taken = (books, count), sorted({*top.taken, *taken}) if count > SHUFFLES_MAX else taken
         return top.taken
 
-    def _taken(self, job: Job) -> list[str]:
+    def _seniors(self, job: Job) -> Iterator[Plan]:
         """A node serves one plan, and the job that is further ahead has the choice."""
         first, plans = job.first, self._plans
 
@@ -115,8 +121,7 @@ class Planner:
             return plans.precedes(other, first, other_leads=job.gang is not None)
 
         others = (plan for plan in plans.owners.values() if plan.job.is_waiting and not plan.job.includes(first))
-        seniors = (plan for plan in others if plan.job.first.leaf is not first.leaf and is_ahead(plan.job.first))
-        return [*self._daemonsets.on_node, *(node for plan in seniors for node in plan.needs)]
+        return (plan for plan in others if plan.job.first.leaf is not first.leaf and is_ahead(plan.job.first))
 
     def _set(self, top: TopJob, plan: Plan | None) -> None:
         if plan is not None:

@@ -23,7 +23,7 @@ class Contest:
         self.saving: dict[Quota, Job] = {}  # The one job that may save up each limit which has no room for it.
         self._cluster, self._quota_view = cluster, QuotaView()
         self.leaders: list[tuple[Gang, dict[Demand, list[str]]]] = []  # With what each kind of member lacks.
-        self._wanted: dict[Demand, None] = {}  # By the jobs that have plans.
+        self.wanted: dict[Demand, None] = {}  # By the jobs that have plans.
         self._claimants: dict[str, Integers] = {}  # By resource: for each node, 1 + a leader's index, or 0.
         self._rivals: dict[Demand, int] = {}
         self._drawn = 0, cluster.table.generation  # How many leaders `_claimants` shows, and for which rows.
@@ -42,7 +42,7 @@ class Contest:
         """The job has a plan, or takes placeholders, or both."""
         if plan is not None:
             self.plans[plan] = None
-            self._wanted |= dict.fromkeys(job.demands if plan.placements else ())
+            self.wanted |= dict.fromkeys(job.demands if plan.placements else ())
         if over is not None:
             self.saving[over.quota] = job
         elif job.first.payer.limits:
@@ -53,10 +53,6 @@ class Contest:
             if not any(lacks.values()):  # If no one resource is to blame, then any could be.
                 lacks = {demand: list(demand.request.named()) for demand in lacks}
             self.leaders.append((job.gang, lacks))
-
-    def is_first(self, plan: Plan) -> bool:
-        """Whether no job ahead that has a plan could use this plan's nodes."""
-        return not any(could_serve(self._cluster, demand)[plan.rows].any() for demand in self._wanted)
 
     def rival_of(self, job: Job) -> Gang | None:
         """The leader that a gang competes with."""

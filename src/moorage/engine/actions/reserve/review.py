@@ -9,7 +9,7 @@ from moorage.engine.core.job import Job
 from moorage.engine.core.pod_info import WAITING
 from moorage.engine.pending.pending import Pending
 from moorage.engine.placement.plan import Plan
-from moorage.engine.placement.planning import Planning, has_gathered, is_blocked
+from moorage.engine.placement.planning import Planning, is_blocked
 from moorage.queues.quota import OverLimit
 
 
@@ -54,22 +54,3 @@ class Review:
         if (next_s := min(ends_s, overrun_s)) != math.inf:
             self.look_again(next_s - now_s)
         return False
-
-    def firm_up(self, plan: Plan, is_first: Callable[[Plan], bool]) -> None:
-        """A single pod's plan gives way to whoever is ahead by fair shares, with two exceptions.
-
-        A pod that was first when it began to gather is not stopped halfway. And a pod is not starved for its size: it
-        stands firm once a whole node's worth of its room has gone to smaller pods.
-        """
-        patience, request = self._planning.patience[plan.job.identity], plan.job.first.pod.request
-        for node, outlook in plan.outlooks.items():
-            residents, whole = self._ledger.residents.get(node, {}), self._cluster.table.hosts[node].allocatable
-            is_known = not patience.seen.isdisjoint(residents)
-            for info in (each for each in residents if is_known and each not in patience.seen):
-                sizes = ((info.pod.request[name], name) for name in outlook.lack)
-                patience.overtaken += max(
-                    (size / whole[name] for size, name in sizes if size < request[name]), default=0
-                )
-            patience.seen = set(residents)
-        if patience.overtaken >= 1 or (has_gathered(plan) and is_first(plan)):
-            plan.is_firm = patience.is_firm = True

@@ -66,7 +66,7 @@ class Walk:
             if (over and (is_required or not self._may_save(job, over))) or not (plan := self._plan(job, rank, over)):
                 return
             if not plan.is_firm:
-                self._review.firm_up(plan, self.contest.is_first)
+                self._planning.firm_up(plan, self.contest.wanted)
             self.contest.admit(job, plan, over)
             if not is_required:
                 self._count_single(info)
@@ -184,9 +184,10 @@ class Walk:
                 and not has_priority(job.first, owner)
             ):
                 yield from plan.needs
-        for plan in self._plans.strict.values():
-            if plan.job.is_waiting and self._plans.precedes(plan.job.first, job.first):
-                yield from plan.needs
+        waiting = (plan for plan in self._plans.strict.values() if plan.job.is_waiting)
+        seniors = [plan for plan in waiting if self._plans.precedes(plan.job.first, job.first)]
+        self._planning.note_seniors(job, seniors)
+        yield from (node for plan in seniors for node in plan.needs)
 
     def _may_save(self, job: Job, over: OverLimit) -> bool:
         """No pod's end says when an application's slot comes free, so a job that lacks one keeps nothing."""
