@@ -130,6 +130,19 @@ def test_pods_of_one_size_keep_to_fair_shares(cluster):
     assert running(cluster) == {"own": 1, "small": 4}
 
 
+def test_a_job_goes_around_once_another_queues_plan_has_ended(cluster):
+    cluster.set_queues(document(queue("default", properties={"moorage.backfill": "arrival"}), queue("other")))
+    cluster.settle(node("n"), node("m"), *tenants("old", 4, "root.other", "n", **within(1000)))
+    cluster.settle(*tenants("older", 3, "root.other", "m"))
+    cluster.settle(*gang("coscheduling", "rival", 2, "root.other", **only_on("m")))
+    cluster.settle(*job("first", cpu=4, **only_on("n")))
+    cluster.settle(*job("later"))
+    assert "later" not in running(cluster)
+    cluster.delete("rival-0")
+    cluster.run(2)
+    assert "later" in running(cluster)
+
+
 def test_quota_is_kept_as_room_is(cluster):
     end_s = half_full(cluster, backfilling(queue("default", maximum={"vcore": 4})), cores=99)
     cluster.settle(*job("big", cpu=4))

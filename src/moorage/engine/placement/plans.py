@@ -42,7 +42,7 @@ class Plans(ReservationKind):
         self.strict: dict[Queue, Plan] = {}  # By leaf.
         self.lenders: dict[Gang | PodInfo, None] = {}  # Jobs that have had to let go of room which they had gathered.
         self.promised: dict[Gang | PodInfo, int] = {}  # The gangs with strict plans and the firm pods, in their order.
-        self.revision = 0  # Goes up whenever a plan comes or goes.
+        self.revision = 0  # Goes up whenever a plan comes or goes, or a job is promised its turn.
         self._queue_keys: dict[Queue, Rank] = {}
         self._keys_as_of, self._promises = -1, 0
         self._of_member: dict[PodInfo, Plan] = {}
@@ -79,6 +79,7 @@ class Plans(ReservationKind):
 
     def promise(self, job: Job) -> None:
         self.promised[job.identity] = self._promises = self._promises + 1
+        self.revision += 1
 
     def take_in_departure(self, info: PodInfo) -> None:
         """The pod has left the line. If it took the node of a pod like it, that pod is planned on its node."""

@@ -113,7 +113,8 @@ class Backfill(Action):
         seen, newcomers = self._passed.pop(leaf, (None, []))
         if (plan := self._fresh_plan(leaf)) is None:
             return
-        head, present = plan.job, (plan, plan.ends.revision, self._ledger.bookings, self._cluster.table.generation)
+        plans = plan, plan.ends.revision, self._cycle.plans.revision  # The plans of other queues keep room too.
+        head, present = plan.job, (plans, self._ledger.bookings, self._cluster.table.generation)
         self._passed[leaf] = present, []
         are_others_tried = seen == present and len(self._pending.line.backfill_lines.get(leaf, ())) <= DEPTH_MAX
         for batch in newcomers if are_others_tried and len(newcomers) <= 1 else self._candidates(leaf):
