@@ -5,6 +5,7 @@ import math
 from datetime import datetime
 
 from moorage.engine.core.pod_info import NOMINATED
+from moorage.engine.writers.conditions import Conditions
 from moorage.model.kinds import CONFIG_MAP, NODE, POD
 from moorage.model.selectors import matches, read_selector
 from tests.orders import KEY
@@ -28,7 +29,10 @@ def check_the_held(simulation):
             condition = simulation.get(POD, info.pod.key).condition
             assert info.phase is not NOMINATED, f"{info} keeps a node against {hold}"
             assert not info.has_plan, f"{info} keeps room against {hold}"
-            assert condition.reason == "SchedulingSkipped", f"{info} says {condition} in spite of {hold}"
+            is_backing_off = engine.clock.is_set((Conditions, info.pod.uid))  # From the writes that the storm refused.
+            assert is_backing_off or condition.reason == "SchedulingSkipped", (
+                f"{info} says {condition} in spite of {hold}"
+            )
             simulation.feats["a pod was held"] += 1
 
 
