@@ -1,6 +1,7 @@
 """A job that fits the free room waits only for a job that may keep that room, and only for as long as it may."""
 
 import math
+from dataclasses import replace
 
 from tests.simulation.busy.workload import TASK_GROUP
 
@@ -55,6 +56,10 @@ def _must_lend(scene, owner, job):
     if scene.workload.backfill == "off" or job.kind is TASK_GROUP or job.limit_s == math.inf:
         return False
     limited = [each for each in scene.residents if each.job is None or each.limit_ends_s != math.inf]
+    if scene.workload.claims_devices and any(each.job.gpus for each in scene.residents if each not in limited):
+        owner = replace(
+            owner, gpus=0
+        )  # Devices are not counted, so a bet on them does not tell how soon it can be won.
     return scene.now_s + job.limit_s < scene.start_s(owner, limited)
 
 

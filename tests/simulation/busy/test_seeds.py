@@ -29,6 +29,10 @@ def test_a_plan_outlasts_the_writing_and_release_of_claims(seed):
     run(seed)
 
 
+def test_a_bet_on_devices_is_judged_by_room_alone():
+    run(6124)
+
+
 @pytest.mark.slow
 def test_the_seeds_give_every_check_something_to_judge():
     waits = {"room was kept", "a known start was kept", "a renamed gang started", "a renamed gang waited"}
