@@ -56,6 +56,8 @@ def _must_lend(scene, owner, job):
     if scene.workload.backfill == "off" or job.kind is TASK_GROUP or job.limit_s == math.inf:
         return False
     limited = [each for each in scene.residents if each.job is None or each.limit_ends_s != math.inf]
+    if limited != scene.residents and not scene.has_quota(owner, scene.residents):
+        return False  # It may be betting on quota. It has no nodes until then, whose time limits could bound its start.
     if scene.workload.claims_devices and any(each.job.gpus for each in scene.residents if each not in limited):
         owner = replace(
             owner, gpus=0

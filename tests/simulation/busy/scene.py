@@ -53,8 +53,7 @@ class Scene:
 
     def fits(self, job, residents, nodes=None):
         """Whether the whole job has nodes and quota beside these pods."""
-        used = sum(each.pod.request.cpu for each in residents if each.job and each.job.queue == job.queue) / 1000
-        if job.rule == "missing claim" or used + sum(job.sizes) > self.workload.maxima.get(job.queue, math.inf):
+        if job.rule == "missing claim" or not self.has_quota(job, residents):
             return False
         names = tuple(self.workload.nodes if nodes is None else nodes)
         pods = [each.pod for each in residents if each.pod.node in names]
@@ -64,6 +63,10 @@ class Scene:
             members = sorted(job.members, key=lambda pod: -pod.request.cpu)
             self._answers[question] = _can_place(objects, pods, members, _RULES + _PEER_RULES * bool(job.rule))
         return self._answers[question]
+
+    def has_quota(self, job, residents):
+        used = sum(each.pod.request.cpu for each in residents if each.job and each.job.queue == job.queue) / 1000
+        return used + sum(job.sizes) <= self.workload.maxima.get(job.queue, math.inf)
 
     def start_s(self, job, residents):
         """When the job first fits, if these pods run to their time limits."""

@@ -29,8 +29,9 @@ def test_a_plan_outlasts_the_writing_and_release_of_claims(seed):
     run(seed)
 
 
-def test_a_bet_on_devices_is_judged_by_room_alone():
-    run(6124)
+@pytest.mark.parametrize("seed", [6124, 6173])
+def test_a_bet_on_quota_need_not_lend(seed):
+    run(seed)
 
 
 @pytest.mark.slow
