@@ -192,6 +192,17 @@ def test_unlike_members_share_the_tightest_rack_that_holds_them_all(cluster):
     assert racks_of(cluster) == "mmm"
 
 
+@pytest.mark.parametrize("request_", [{"required": RACK}, {"preferred": RACK}], ids=str)
+def test_unlike_members_wait_in_a_cluster_without_nodes(cluster, request_):
+    cluster.set_queues(impatient(queue("default", guaranteed={GPU: 64}, properties={"moorage.backfill": "arrival"})))
+    annotations = kueue(**request_, group_name="all")
+    chief = members(1, annotations, requests={GPU: 4}, role="chief")
+    cluster.settle(pod_group("job", 3), *chief, *members(2, annotations, role="worker"), seconds=90)
+    assert not explain(cluster, "job-chief-0").can_start
+    cluster.settle(*racks(m=3))
+    assert racks_of(cluster) == "mmm"
+
+
 def test_each_template_is_a_pod_set_of_its_own(cluster):
     cluster.settle(*racks(a=2, m=3), pod_group("job", 5), *members(2, role="critic"), *members(3, role="actor"))
     assert racks_of(cluster) == "mmmaa"

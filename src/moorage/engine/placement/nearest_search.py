@@ -141,7 +141,7 @@ class NearestSearch:
         level, wanted = required_levels(self._cluster, demand)[0], min(wanted, self._job.missing)
         lasting = feasible(self._cluster.table, self._cluster.pod_sets.filters(self._job.first.pod)) & level.nodes
         shares = np.minimum(1 - self._lack(demand, 0), most[demand]) * lasting
-        lack = np.maximum(wanted - np.bincount(level.domains, shares), 0)
+        lack = np.maximum(wanted - level.sums(shares), 0)
         return [
             level.domains,
             np.where(level.totals(most[demand] * lasting) < wanted, np.inf, lack).take(level.domains),

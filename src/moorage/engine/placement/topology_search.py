@@ -73,7 +73,7 @@ class TopologySearch:
             level = hierarchy.levels[depth]
             room = [level.totals(each * level.nodes) for each in counts]
             tests = [each >= len(kind.members) for each, kind in zip(room, kinds, strict=True)]
-            tests += [np.bincount(level.domains, self._table.free(name) * usable) >= total[name] for name in total]
+            tests += [level.sums(self._table.free(name) * usable) >= total[name] for name in total]
             if depth > widest:
                 tests.append(level.totals(placed) == placed.sum())
             domains = np.flatnonzero(np.all(tests, axis=0))

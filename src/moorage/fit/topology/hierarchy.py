@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from moorage.fit.table import Integers, Mask
+from moorage.fit.table import Integers, Mask, Scores
 from moorage.model.topology import LevelName
 
 HOSTNAME = "kubernetes.io/hostname"
@@ -19,7 +19,11 @@ class Level:
     nodes: Mask  # Those that really are in a domain. The others share one for each parent.
 
     def totals(self, column: Integers | Mask) -> Integers:
-        return np.bincount(self.domains, column, len(self.parents)).astype(np.int64)
+        return self.sums(column).astype(np.int64)
+
+    def sums(self, column: Integers | Mask | Scores) -> Scores:
+        """The whole cluster is a domain even when it has no nodes."""
+        return np.bincount(self.domains, column, len(self.parents)).astype(np.float64, copy=False)
 
 
 @dataclass(frozen=True, slots=True)

@@ -118,7 +118,7 @@ class Shortlist:
         left = np.ones(len(free), np.bool_)
         for loss in [0, *np.flatnonzero(np.bincount(self._loss)).tolist()]:
             most = level.totals(self._places(is_open := self._loss <= loss))
-            evictions = np.bincount(level.domains, self._total(is_open, self._evictions.astype(float))[:-1])
+            evictions = level.sums(self._total(is_open, self._evictions.astype(float))[:-1])
             needed = np.maximum(pods - free, 0) * evictions / np.maximum(most - free, 1)
             found = np.flatnonzero(left & (most >= pods))
             left[found] = False
