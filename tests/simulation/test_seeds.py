@@ -18,6 +18,8 @@ RARE_CASES = {
     "a victim's tainted device": 3738,
     "reserves above a lowered maximum": 4099,
     "a device that comes free on another node": 4157,
+    "a held pod's condition backs off": 6026,
+    "a controller goes on under a spent budget": 9726,
 }
 REPLAY = """
 from tests.simulation import chaos

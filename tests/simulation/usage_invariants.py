@@ -103,7 +103,8 @@ def check_within_budgets(simulation, info):
     """For a pod that is being started. Only a new job of one pod is plain enough to judge."""
     application = info.application
     is_new = application.started_s is None and info.gang is None and not info.is_nominated
-    if is_new and info.request.cpu and not info.pod.constraints.required_node:
+    may_go_on = application.is_shared and info.pod.controller  # With work that its controller began earlier.
+    if is_new and not may_go_on and info.request.cpu and not info.pod.constraints.required_node:
         for properties, left in _budgets_on(simulation, application):
             late = REVIEW_WITHIN_S * simulation.engine.cluster.table.capacity.cpu
             assert left > -late or properties.when_spent == "last", f"{info} starts, though its budget is spent"
