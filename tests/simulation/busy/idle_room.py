@@ -1,7 +1,6 @@
 """A job that fits the free room waits only for a job that may keep that room, and only for as long as it may."""
 
 import math
-from dataclasses import replace
 
 from tests.simulation.busy.workload import TASK_GROUP
 
@@ -58,10 +57,6 @@ def _must_lend(scene, owner, job):
     limited = [each for each in scene.residents if each.job is None or each.limit_ends_s != math.inf]
     if limited != scene.residents and not scene.has_quota(owner, scene.residents):
         return False  # It may be betting on quota. It has no nodes until then, whose time limits could bound its start.
-    if scene.workload.claims_devices and any(each.job.gpus for each in scene.residents if each not in limited):
-        owner = replace(
-            owner, gpus=0
-        )  # Devices are not counted, so a bet on them does not tell how soon it can be won.
     return scene.now_s + job.limit_s < scene.start_s(owner, limited)
 
 
